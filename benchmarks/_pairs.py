@@ -1,0 +1,113 @@
+"""Each of our classes beside its peer, with the same settings spelled out for both."""
+
+from _common import Model
+
+TREE = Model("sklearn.tree.DecisionTreeClassifier", criterion="gini")
+STUMP = TREE.but(max_depth=1)
+REGRESSION_TREE = Model("sklearn.tree.DecisionTreeRegressor", criterion="squared_error")
+
+_GROWN = {"max_depth": None, "min_samples_leaf": 1}
+_CLASSIFY = _GROWN | {"criterion": "gini"}
+_REGRESS = _GROWN | {"criterion": "squared_error"}
+_FOREST = _CLASSIFY | {"n_estimators": 100, "max_features": "sqrt"}
+_REGRESSION_FOREST = _REGRESS | {"n_estimators": 100, "max_features": 1.0}
+_BAG = {"estimator": TREE, "n_estimators": 10}
+_BOOST = {"estimator": STUMP, "n_estimators": 50, "learning_rate": 1.0}
+
+
+def _namesakes(module, name, **settings):
+    ours = Model(f"skensemble.{name}", **settings)
+    return ours, Model(f"{module}.{name}", **settings)
+
+
+def _over_bagging(name, sampler, **settings):
+    shared = _BAG | {"sampling_strategy": "auto"}
+    # Unseeded, as by default: the bagger seeds each member's sampler itself.
+    sampler = Model(f"imblearn.over_sampling.{sampler}", random_state=None, **settings)
+    peer = Model("imblearn.ensemble.BalancedBaggingClassifier", sampler=sampler)
+    return Model(f"skensemble.{name}", **shared, **settings), peer.but(**shared)
+
+
+def _resampled_boosting(name, peer, **settings):
+    ours = Model(f"skensemble.{name}", sampling_strategy="auto")
+    peer = Model(f"imbens.ensemble.{peer}")
+    return ours.but(**_BOOST, **settings), peer.but(**_BOOST, **settings)
+
+
+def _easy_ensemble():
+    pair = _namesakes(
+        "imblearn.ensemble",
+        "EasyEnsembleClassifier",
+        n_estimators=10,
+        sampling_strategy="auto",
+        replacement=False,
+    )
+    members = _namesakes("sklearn.ensemble", "AdaBoostClassifier", **_BOOST)
+    return tuple(
+        model.but(estimator=member) for model, member in zip(pair, members, strict=True)
+    )
+
+
+CLASSIFIERS = {
+    "BalancedRandomForest": _namesakes(
+        "imblearn.ensemble",
+        "BalancedRandomForestClassifier",
+        sampling_strategy="all",
+        replacement=True,
+        bootstrap=False,
+        **_FOREST,
+    ),
+    "EasyEnsemble": _easy_ensemble(),
+    "OverBagging": _over_bagging("OverBaggingClassifier", "RandomOverSampler"),
+    "SMOTEBagging": _over_bagging("SMOTEBaggingClassifier", "SMOTE", k_neighbors=5),
+    "RUSBoost": _resampled_boosting(
+        "RUSBoostClassifier", "RUSBoostClassifier", replacement=False
+    ),
+    "SMOTEBoost": _resampled_boosting(
+        "SMOTEBoostClassifier", "SMOTEBoostClassifier", k_neighbors=5
+    ),
+    "RAMOBoost": _resampled_boosting(
+        "RAMOBoostClassifier", "SMOTEBoostClassifier", k_neighbors=5
+    ),
+    "RUSBoost/imblearn": _namesakes(
+        "imblearn.ensemble",
+        "RUSBoostClassifier",
+        sampling_strategy="auto",
+        replacement=False,
+        **_BOOST,
+    ),
+    "BalancedBagging": _namesakes(
+        "imblearn.ensemble",
+        "BalancedBaggingClassifier",
+        sampling_strategy="auto",
+        replacement=False,
+        **_BAG,
+    ),
+    "DecisionTree": _namesakes("sklearn.tree", "DecisionTreeClassifier", **_CLASSIFY),
+    "RandomForest": _namesakes("sklearn.ensemble", "RandomForestClassifier", **_FOREST),
+    "ExtraTrees": _namesakes("sklearn.ensemble", "ExtraTreesClassifier", **_FOREST),
+    "Bagging": _namesakes("sklearn.ensemble", "BaggingClassifier", **_BAG),
+    "AdaBoost": _namesakes("sklearn.ensemble", "AdaBoostClassifier", **_BOOST),
+}
+
+REGRESSORS = {
+    "DecisionTree": _namesakes("sklearn.tree", "DecisionTreeRegressor", **_REGRESS),
+    "RandomForest": _namesakes(
+        "sklearn.ensemble", "RandomForestRegressor", **_REGRESSION_FOREST
+    ),
+    "ExtraTrees": _namesakes(
+        "sklearn.ensemble", "ExtraTreesRegressor", **_REGRESSION_FOREST
+    ),
+    "Bagging": _namesakes(
+        "sklearn.ensemble", "BaggingRegressor", **_BAG | {"estimator": REGRESSION_TREE}
+    ),
+    "AdaBoost": _namesakes(
+        "sklearn.ensemble",
+        "AdaBoostRegressor",
+        loss="linear",
+        **_BOOST | {"estimator": REGRESSION_TREE.but(max_depth=3)},
+    ),
+}
+
+# The ensembles for imbalanced data that have speed and default-accuracy targets.
+BALANCED = list(CLASSIFIERS)[:7]
