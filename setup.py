@@ -1,0 +1,34 @@
+"""Build the Cython engine. All other settings are in pyproject.toml."""
+
+import sys
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# Without fused multiply-adds, every vector width rounds alike and gives one model.
+GCC_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+
+engine = Extension(
+    "*",
+    ["skensemble/_engine/*.pyx"],
+    language="c++",
+    include_dirs=["skensemble/_engine"],
+    depends=["skensemble/_engine/portable.h"],
+    extra_compile_args=["/O2"] if sys.platform == "win32" else GCC_FLAGS,
+)
+
+setup(
+    ext_modules=cythonize(
+        [engine],
+        build_dir="build",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": True}},
+)

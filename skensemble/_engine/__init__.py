@@ -1,0 +1,1 @@
+"""Compiled kernels. They release the GIL and know nothing of scikit-learn."""

@@ -1,0 +1,60 @@
+# What a set of rows costs: its weight times its impurity.
+from libc.math cimport sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+
+cdef enum Criterion:
+    GINI
+    ENTROPY
+    HELLINGER
+    SQUARED_ERROR
+
+
+cdef inline double binary_log(double x) noexcept nogil:
+    """log2 of a positive normal number to 1e-13, in operations that vectorise."""
+    cdef uint64_t bits, exponent_bits
+    cdef double mantissa, exponent, ratio, square, series
+    memcpy(&bits, &x, 8)
+    # The offset puts the mantissa between sqrt(1/2) and sqrt(2).
+    bits += 0x3FF0000000000000ULL - 0x3FE6A09E667F3BCDULL
+    exponent_bits = (bits >> 52) | 0x4330000000000000ULL
+    bits = (bits & 0x000FFFFFFFFFFFFFULL) + 0x3FE6A09E667F3BCDULL
+    memcpy(&mantissa, &bits, 8)
+    memcpy(&exponent, &exponent_bits, 8)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    square = ratio * ratio
+    series = 1.0 / 11 + square * (1.0 / 13 + square * (1.0 / 15))
+    series = 1.0 / 5 + square * (1.0 / 7 + square * (1.0 / 9 + square * series))
+    series = 1.0 + square * (1.0 / 3 + square * series)
+    return (exponent - 4503599627371519.0) + 2.8853900817779268 * ratio * series
+
+
+cdef inline double class_cost(
+    Criterion criterion, double part, double whole
+) noexcept nogil:
+    """One class's term of the cost. Weights are whole numbers."""
+    if criterion == GINI:
+        return part * (whole - part) / whole
+    if criterion == ENTROPY:
+        return part * binary_log(whole / max(part, 1.0))
+    return 0.5 * sqrt(part * (whole - part))
+
+
+cdef inline double two_class_cost(
+    Criterion criterion, double first, double second
+) noexcept nogil:
+    cdef double whole = first + second
+    if criterion == GINI:
+        return 2.0 * first * second / whole
+    if criterion == ENTROPY:
+        return class_cost(ENTROPY, first, whole) + class_cost(ENTROPY, second, whole)
+    return sqrt(first * second)
+
+
+cdef inline double squared_error_gain(
+    double left_weight, double left_moment, double weight, double moment
+) noexcept nogil:
+    """The sum of squares between the two sides of a cut."""
+    cdef double gap = left_moment * weight - left_weight * moment
+    return gap * gap / (left_weight * (weight - left_weight) * weight)

@@ -1,0 +1,153 @@
+"""Random draws of rows."""
+from libc.stdint cimport int32_t, uint64_t
+from libcpp.vector cimport vector
+
+from .generator cimport next_below, next_bits, next_uniform
+from .portable cimport count_bits, lowest_bit, vectorized
+
+import numpy as np
+
+
+cdef class Stream:
+    """The random numbers of one member, fixed by a seed and the member's index."""
+
+    cdef uint64_t state
+
+    def __init__(self, uint64_t seed, uint64_t index=0):
+        # Mixing twice keeps neighbouring seeds from sharing their members.
+        cdef uint64_t state = next_bits(&seed) + index
+        self.state = next_bits(&state)
+
+    def seed(self):
+        """A seed that any `random_state` parameter accepts."""
+        return next_bits(&self.state) >> 33
+
+    def draw(
+        self, const int32_t[::1] pool, Py_ssize_t size, bint replace,
+        const double[::1] cumulative=None,
+    ):
+        """Draw from the pool: uniformly, or with replacement by cumulative weights."""
+        cdef Py_ssize_t i, n = pool.shape[0]
+        if size > n and (n == 0 or not replace):
+            raise ValueError(f"Cannot draw {size} of {n} rows.")
+        if cumulative is not None and cumulative.shape[0] != n:
+            raise ValueError("The pool and its weights differ in length.")
+        result = np.empty(size, dtype=np.int32)
+        cdef int32_t[::1] out = result
+        cdef uint64_t state = self.state
+        cdef const double* running = first_of(cumulative)
+        cdef vector[uint64_t] marks
+        with nogil:
+            if not replace:
+                marks.resize(n // 64 + 1)
+                draw_distinct(&state, &pool[0], n, marks.data(), &out[0], size)
+            else:
+                for i in range(size):
+                    out[i] = pool[next_place(&state, n, running)]
+        self.state = state
+        return result
+
+    def draw_pairs(
+        self, const int32_t[::1] pool, const int32_t[:, ::1] neighbors, Py_ssize_t size,
+        const double[::1] cumulative=None,
+    ):
+        """Seeds from the pool, one neighbour of each, and a step between 0 and 1."""
+        seeds, partners = np.empty((2, size), dtype=np.int32)
+        steps = np.empty(size)
+        cdef int32_t[::1] seeds_view = seeds, partners_view = partners
+        cdef double[::1] steps_view = steps
+        cdef const double* running = first_of(cumulative)
+        cdef uint64_t state = self.state
+        cdef Py_ssize_t i, place
+        with nogil:
+            for i in range(size):
+                place = next_place(&state, pool.shape[0], running)
+                seeds_view[i] = pool[place]
+                partners_view[i] = neighbors[place, next_below(&state, neighbors.shape[1])]
+                steps_view[i] = next_uniform(&state)
+        self.state = state
+        return seeds, partners, steps
+
+
+cdef const double* first_of(const double[::1] optional) noexcept:
+    if optional is None:
+        return NULL
+    return &optional[0]
+
+
+cdef inline Py_ssize_t next_place(
+    uint64_t* state, Py_ssize_t n, const double* cumulative
+) noexcept nogil:
+    if cumulative == NULL:
+        return next_below(state, n)
+    cdef double drawn = next_uniform(state) * cumulative[n - 1]
+    cdef Py_ssize_t half, place = 0
+    while n > 1:
+        half = n >> 1
+        place += half & -<Py_ssize_t>(cumulative[place + half - 1] <= drawn)
+        n -= half
+    return place
+
+
+cdef inline uint64_t bit_of(int32_t position) noexcept nogil:
+    return <uint64_t>1 << (position & 63)
+
+
+cdef vectorized draw_distinct(
+    uint64_t* state, const int32_t* pool, Py_ssize_t n, uint64_t* marks,
+    int32_t* out, Py_ssize_t size,
+) noexcept nogil:
+    # Marking the smaller of the chosen and the rest keeps repeats below one in two.
+    cdef bint marks_rest = 2 * size > n
+    cdef Py_ssize_t block, filled = 0, wanted = n - size if marks_rest else size
+    cdef int32_t position
+    cdef uint64_t word
+    while wanted:
+        position = next_below(state, n)
+        wanted -= (marks[position >> 6] & bit_of(position)) == 0
+        marks[position >> 6] |= bit_of(position)
+    for block in range(n // 64 + 1):
+        word = ~marks[block] if marks_rest else marks[block]
+        while word and filled < size:
+            out[filled] = pool[64 * block + lowest_bit(word)]
+            filled += 1
+            word &= word - 1
+
+
+def tally(list draws, Py_ssize_t n_rows):
+    """The distinct rows of some draws in ascending order, and how often each came."""
+    cdef const int32_t[::1] drawn = np.concatenate(draws)
+    cdef Py_ssize_t n_distinct, most = min(drawn.shape[0], n_rows)
+    rows, counts = np.empty(most, dtype=np.int32), np.zeros(most)
+    cdef int32_t[::1] rows_view = rows
+    cdef double[::1] counts_view = counts
+    cdef vector[uint64_t] marks = vector[uint64_t](n_rows // 64 + 1)
+    cdef vector[int32_t] ranks = vector[int32_t](marks.size())
+    with nogil:
+        count_rows(
+            &drawn[0], drawn.shape[0], marks.data(), ranks.data(), marks.size(),
+            &rows_view[0], &counts_view[0], &n_distinct,
+        )
+    return rows[:n_distinct], counts[:n_distinct]
+
+
+cdef vectorized count_rows(
+    const int32_t* drawn, Py_ssize_t n_drawn, uint64_t* marks, int32_t* ranks,
+    Py_ssize_t n_blocks, int32_t* rows, double* counts, Py_ssize_t* n_distinct,
+) noexcept nogil:
+    # A bit for each row, so that a small bag never pays for a pass over all rows.
+    cdef Py_ssize_t i, block, n = 0
+    cdef uint64_t word
+    for i in range(n_drawn):
+        marks[drawn[i] >> 6] |= bit_of(drawn[i])
+    for block in range(n_blocks):
+        ranks[block] = n
+        word = marks[block]
+        while word:
+            rows[n] = 64 * block + lowest_bit(word)
+            n += 1
+            word &= word - 1
+    for i in range(n_drawn):
+        block = drawn[i] >> 6
+        counts[ranks[block] + count_bits(marks[block] & (bit_of(drawn[i]) - 1))] += 1
+    n_distinct[0] = n

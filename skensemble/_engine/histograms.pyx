@@ -1,0 +1,63 @@
+"""Whole histograms, so that a large child's can be had by subtraction."""
+from libc.string cimport memset
+
+from .binning cimport MISSING
+from .buckets cimport PLANE
+
+
+cdef enum:
+    POOL_BYTES = 64 * 1024 * 1024
+
+
+cdef class HistogramPool:
+    """A bounded set of slots, each with a plane for every lane and column."""
+
+    cdef void reset(self, const Rows* rows, int n_lanes) noexcept nogil:
+        cdef int slot
+        if n_lanes != self.n_lanes or rows.n_columns != self.n_columns:
+            self.slots.clear()
+        self.n_lanes, self.n_columns, self.n_bins = n_lanes, rows.n_columns, rows.n_bins
+        self.idle.clear()
+        for slot in range(<int>self.slots.size()):
+            self.release(slot)
+
+    cdef int acquire(self) except -2 nogil:
+        """An empty slot, or -1 if the pool is used up."""
+        cdef Py_ssize_t lane, column, size = self.n_lanes * self.n_columns * PLANE
+        cdef int64_t* plane
+        cdef int slot = self.slots.size()
+        if self.idle.empty():
+            if (slot + 1) * size * sizeof(int64_t) > POOL_BYTES:
+                return -1
+            self.slots.resize(slot + 1)
+            self.slots[slot].resize(size)
+            self.idle.reserve(slot + 1)
+            return slot
+        slot = self.idle.back()
+        self.idle.pop_back()
+        plane = self.slots[slot].data()
+        for lane in range(self.n_lanes):
+            for column in range(self.n_columns):
+                memset(plane, 0, self.n_bins[column] * sizeof(int64_t))
+                plane[MISSING] = 0
+                plane += PLANE
+        return slot
+
+    cdef void release(self, int slot) noexcept nogil:
+        if slot >= 0:
+            self.idle.push_back(slot)
+
+    cdef Planes planes(self, int slot) noexcept nogil:
+        return Planes(self.slots[slot].data(), self.n_columns * PLANE)
+
+    cdef void subtract(self, int slot, int part) noexcept nogil:
+        cdef int64_t* plane = self.slots[slot].data()
+        cdef const int64_t* removed = self.slots[part].data()
+        cdef Py_ssize_t lane, column, code
+        for lane in range(self.n_lanes):
+            for column in range(self.n_columns):
+                for code in range(self.n_bins[column]):
+                    plane[code] -= removed[code]
+                plane[MISSING] -= removed[MISSING]
+                plane += PLANE
+                removed += PLANE

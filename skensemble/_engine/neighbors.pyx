@@ -1,0 +1,211 @@
+"""Exact nearest neighbours.
+
+Points are sorted into the leaves of a k-d tree, called blocks. A block of queries
+visits the blocks of points from near to far, skips those that its bounding boxes rule
+out, and measures the rest with vector instructions. So the search prunes where the data
+has few dimensions, and costs no more than brute force where it has many.
+"""
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+from libcpp.algorithm cimport nth_element, sort
+from libcpp.pair cimport pair
+from libcpp.vector cimport vector
+
+from .portable cimport vectorized
+
+import numpy as np
+
+ctypedef pair[float, int32_t] Keyed
+
+
+cdef enum:
+    BLOCK = 64
+    SPREAD_SAMPLE = 32
+
+
+cdef struct Block:
+    const float* points  # [dimension][BLOCK]
+    const int32_t* indices
+    const float* low
+    const float* high
+    int n
+
+
+cdef struct Found:
+    # For each query of a block, its k nearest so far, nearest first.
+    float* distances
+    int32_t* indices
+    float[BLOCK] radii
+    int k
+
+
+@cython.final
+cdef class PointBlocks:
+    """Finite points, sorted into blocks."""
+
+    cdef Py_ssize_t n_points, n_dimensions, n_blocks
+    cdef vector[float] points, low, high
+    cdef vector[int32_t] indices
+    cdef vector[Keyed] order
+
+    def __init__(self, const float[:, ::1] points):
+        cdef Py_ssize_t i, block, dimension, cell
+        cdef float value
+        self.n_points, self.n_dimensions = points.shape[0], points.shape[1]
+        self.n_blocks = (self.n_points + BLOCK - 1) // BLOCK
+        with nogil:
+            self.order.resize(self.n_points)
+            for i in range(self.n_points):
+                self.order[i].second = i
+            self.arrange(&points[0, 0], 0, self.n_points)
+            self.indices.resize(self.n_blocks * BLOCK)
+            self.points.resize(self.n_blocks * BLOCK * self.n_dimensions)
+            self.low.resize(self.n_blocks * self.n_dimensions, INFINITY)
+            self.high.resize(self.n_blocks * self.n_dimensions, -INFINITY)
+            for i in range(self.n_blocks * BLOCK):
+                block = i // BLOCK
+                self.indices[i] = self.order[min(i, self.n_points - 1)].second
+                for dimension in range(self.n_dimensions):
+                    cell = block * self.n_dimensions + dimension
+                    value = points[self.indices[i], dimension]
+                    self.points[cell * BLOCK + i % BLOCK] = value
+                    self.low[cell] = min(value, self.low[cell])
+                    self.high[cell] = max(value, self.high[cell])
+
+    def __len__(self):
+        return self.n_points
+
+    cdef void arrange(
+        self, const float* points, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        """Halve the points along their widest dimension, down to single blocks."""
+        cdef Py_ssize_t i, dimension, widest = 0, n = stop - start
+        cdef Py_ssize_t middle = start + (n + BLOCK - 1) // BLOCK // 2 * BLOCK
+        cdef double value, total, squares, greatest = -1.0
+        if n <= BLOCK:
+            return
+        for dimension in range(self.n_dimensions):
+            total = squares = 0.0
+            for i in range(SPREAD_SAMPLE):
+                value = points[
+                    self.order[start + i * n // SPREAD_SAMPLE].second * self.n_dimensions
+                    + dimension
+                ]
+                total += value
+                squares += value * value
+            if squares - total * total / SPREAD_SAMPLE > greatest:
+                greatest, widest = squares - total * total / SPREAD_SAMPLE, dimension
+        for i in range(start, stop):
+            self.order[i].first = points[self.order[i].second * self.n_dimensions + widest]
+        nth_element(
+            self.order.begin() + start, self.order.begin() + middle,
+            self.order.begin() + stop,
+        )
+        self.arrange(points, start, middle)
+        self.arrange(points, middle, stop)
+
+    cdef Block block(self, Py_ssize_t index) noexcept nogil:
+        cdef Py_ssize_t cell = index * self.n_dimensions
+        return Block(
+            &self.points[cell * BLOCK], &self.indices[index * BLOCK], &self.low[cell],
+            &self.high[cell], min(BLOCK, self.n_points - index * BLOCK),
+        )
+
+    def nearest(self, PointBlocks queries, int k):
+        """The indices of each query's k nearest points, nearest first."""
+        if not 0 < k <= self.n_points or queries.n_dimensions != self.n_dimensions:
+            raise ValueError(f"Cannot find {k} neighbours among these points.")
+        indices = np.zeros((queries.n_blocks * BLOCK, k), dtype=np.int32)
+        distances = np.full(indices.shape, np.inf, dtype=np.float32)
+        places = np.empty(queries.n_points, dtype=np.int32)
+        cdef int32_t[:, ::1] indices_view = indices
+        cdef float[:, ::1] distances_view = distances
+        cdef int32_t[::1] places_view = places
+        cdef Py_ssize_t i, index
+        cdef Found found
+        found.k = k
+        for index in range(queries.n_blocks):
+            found.indices = &indices_view[index * BLOCK, 0]
+            found.distances = &distances_view[index * BLOCK, 0]
+            with nogil:
+                self.search(queries.block(index), &found)
+            PyErr_CheckSignals()
+        for i in range(queries.n_points):
+            places_view[queries.indices[i]] = i
+        return indices[places]
+
+    cdef int search(self, Block queries, Found* found) except -1 nogil:
+        cdef vector[Keyed] visits
+        cdef Py_ssize_t i, index, dimension
+        cdef Block block
+        cdef float gap, total, widest
+        for index in range(self.n_blocks):
+            block = self.block(index)
+            total = 0.0
+            for dimension in range(self.n_dimensions):
+                gap = max(
+                    block.low[dimension] - queries.high[dimension],
+                    queries.low[dimension] - block.high[dimension], <float>0.0,
+                )
+                total += gap * gap
+            visits.push_back(Keyed(total, index))
+        sort(visits.begin(), visits.end())
+        for i in range(BLOCK):
+            found.radii[i] = INFINITY if i < queries.n else 0.0
+        for index in range(self.n_blocks):
+            widest = 0.0
+            for i in range(BLOCK):
+                widest = max(found.radii[i], widest)
+            if visits[index].first >= widest:
+                break
+            visit(queries, self.block(visits[index].second), self.n_dimensions, found)
+        return 0
+
+
+cdef vectorized visit(
+    Block queries, Block block, Py_ssize_t n_dimensions, Found* found
+) noexcept nogil:
+    cdef float[BLOCK] gaps, distances
+    cdef Py_ssize_t query, i, dimension
+    cdef float gap, value, radius
+    cdef int n_closer
+    for i in range(BLOCK):
+        gaps[i] = 0.0
+    for dimension in range(n_dimensions):
+        for i in range(BLOCK):
+            value = queries.points[dimension * BLOCK + i]
+            gap = value - min(max(value, block.low[dimension]), block.high[dimension])
+            gaps[i] += gap * gap
+
+    for query in range(queries.n):
+        radius = found.radii[query]
+        if gaps[query] >= radius:
+            continue
+        for i in range(BLOCK):
+            distances[i] = 0.0
+        for dimension in range(n_dimensions):
+            value = queries.points[dimension * BLOCK + query]
+            for i in range(BLOCK):
+                gap = block.points[dimension * BLOCK + i] - value
+                distances[i] += gap * gap
+        n_closer = 0
+        for i in range(BLOCK):
+            n_closer += distances[i] < radius
+        for i in range(block.n if n_closer else 0):
+            if distances[i] < found.radii[query]:
+                insert(found, query, distances[i], block.indices[i])
+
+
+cdef inline void insert(
+    Found* found, Py_ssize_t query, float distance, int32_t index
+) noexcept nogil:
+    cdef float* distances = found.distances + query * found.k
+    cdef int32_t* indices = found.indices + query * found.k
+    cdef int place = found.k - 1
+    while place and distances[place - 1] > distance:
+        distances[place], indices[place] = distances[place - 1], indices[place - 1]
+        place -= 1
+    distances[place], indices[place] = distance, index
+    found.radii[query] = distances[found.k - 1]

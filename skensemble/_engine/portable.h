@@ -1,0 +1,28 @@
+// The few things that Cython cannot say.
+#pragma once
+#include <cstdint>
+
+// Compile a function, with all that it calls, once for each vector width. The loader
+// picks one. Define SKENSEMBLE_BASELINE to build the baseline alone.
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && \
+    !defined(SKENSEMBLE_BASELINE)
+#define VECTORIZED_VOID __attribute__((flatten, \
+    target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
+#elif defined(__GNUC__)
+#define VECTORIZED_VOID __attribute__((flatten)) void
+#else
+#define VECTORIZED_VOID void
+#endif
+
+#ifdef _MSC_VER
+#include <bitset>
+#define count_bits(word) ((int)std::bitset<64>(word).count())
+#define lowest_bit(word) count_bits(((word) - 1) & ~(word))
+#define prefetch(address)
+#define rarely(condition) (condition)
+#else
+#define count_bits __builtin_popcountll
+#define lowest_bit __builtin_ctzll
+#define prefetch __builtin_prefetch
+#define rarely(condition) __builtin_expect(!!(condition), 0)
+#endif

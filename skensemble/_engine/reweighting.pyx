@@ -1,0 +1,192 @@
+"""The weight updates of SAMME, AdaBoost.M2 and AdaBoost.R2.
+
+A member's output comes as `values[leaves[i]]`, so that a tree pays for `exp` once a
+leaf. With two classes, `values` may hold the second class alone. Each function returns
+the member's error and weight. A useless member gets weight 0 and changes nothing.
+"""
+from libc.math cimport exp, fabs, log
+from libc.stdint cimport int32_t
+from libcpp.vector cimport vector
+
+from .portable cimport vectorized
+
+# The error of a perfect member, which keeps its weight finite.
+cdef double LEAST_ERROR = 1e-10
+# An error this near to chance is chance, whatever the rounding.
+cdef double CHANCE_MARGIN = 1e-9
+# No row's weight falls to zero, or into the slow subnormal range.
+cdef double LEAST_WEIGHT = 1e-100
+
+cdef enum:
+    WAYS = 8  # partial sums, in a fixed order
+
+
+cdef double member_weight(double error, double rate, int n_choices) noexcept nogil:
+    if error >= 1.0 - 1.0 / n_choices - CHANCE_MARGIN:
+        return 0.0
+    error = max(error, LEAST_ERROR)
+    return rate * (log((1.0 - error) / error) + log(n_choices - 1.0))
+
+
+cdef vector[double] supports(
+    const double[:, ::1] values, int n_classes, bint votes
+) except * nogil:
+    """Each leaf's support for each class; with `votes`, 1 for its first best class."""
+    cdef vector[double] result
+    cdef Py_ssize_t leaf, label, best
+    cdef double* row
+    result.resize(values.shape[0] * n_classes)
+    for leaf in range(values.shape[0]):
+        row = &result[leaf * n_classes]
+        row[0] = 1.0 - values[leaf, 0]
+        for label in range(values.shape[1]):
+            row[n_classes - values.shape[1] + label] = values[leaf, label]
+        if votes:
+            best = 0
+            for label in range(n_classes):
+                best = label if row[label] > row[best] else best
+            for label in range(n_classes):
+                row[label] = label == best
+    return result
+
+
+cdef inline double total_of(const double* partial) noexcept nogil:
+    cdef double total = 0.0
+    cdef int way
+    for way in range(WAYS):
+        total += partial[way]
+    return total
+
+
+cdef vectorized sum_products(
+    double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
+    const double* table, int n_classes, double* total,
+) noexcept nogil:
+    cdef double[WAYS] partial
+    cdef Py_ssize_t i, way, block
+    for way in range(WAYS):
+        partial[way] = 0.0
+    for block in range(n // WAYS):
+        for way in range(WAYS):
+            i = block * WAYS + way
+            partial[way] += weights[i] * table[<Py_ssize_t>leaves[i] * n_classes + labels[i]]
+    for i in range(n // WAYS * WAYS, n):
+        partial[0] += weights[i] * table[<Py_ssize_t>leaves[i] * n_classes + labels[i]]
+    total[0] = total_of(partial)
+
+
+cdef vectorized multiply(
+    double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
+    const double* table, int n_classes,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        weights[i] *= table[<Py_ssize_t>leaves[i] * n_classes + labels[i]]
+
+
+cdef vectorized normalize(double* weights, Py_ssize_t n) noexcept nogil:
+    cdef double[WAYS] partial
+    cdef double scale, least = LEAST_WEIGHT
+    cdef Py_ssize_t i, way
+    for way in range(WAYS):
+        partial[way] = 0.0
+    for i in range(n // WAYS):
+        for way in range(WAYS):
+            partial[way] += weights[i * WAYS + way]
+    for i in range(n // WAYS * WAYS, n):
+        partial[0] += weights[i]
+    scale = 1.0 / max(total_of(partial), least * least)
+    for i in range(n):
+        weights[i] = max(weights[i] * scale, least)
+
+
+def update_rows(
+    double[::1] weights, const int32_t[::1] labels, const int32_t[::1] leaves,
+    const double[:, ::1] values, int n_classes, double rate, bint votes,
+):
+    """SAMME if `votes`; otherwise AdaBoost.M2 for two classes."""
+    cdef vector[double] table
+    cdef Py_ssize_t n = weights.shape[0]
+    cdef double error, alpha
+    cdef size_t cell
+    with nogil:
+        table = supports(values, n_classes, votes)
+        for cell in range(table.size()):
+            table[cell] = 1.0 - table[cell]
+        sum_products(
+            &weights[0], &leaves[0], &labels[0], n, table.data(), n_classes, &error
+        )
+        alpha = member_weight(error, rate, max(n_classes, 2))
+        if alpha > 0 and error > 0:
+            for cell in range(table.size()):
+                table[cell] = max(exp(alpha * (table[cell] - 1.0)), LEAST_WEIGHT)
+            multiply(&weights[0], &leaves[0], &labels[0], n, table.data(), n_classes)
+            normalize(&weights[0], n)
+    return error, alpha
+
+
+def update_pairs(
+    double[:, ::1] pair_weights, double[::1] weights, const int32_t[::1] labels,
+    const int32_t[::1] leaves, const double[:, ::1] values, double rate,
+):
+    """AdaBoost.M2. A pair is a row and a wrong class; `weights` gets the row sums."""
+    cdef Py_ssize_t i, label, n = weights.shape[0], n_classes = values.shape[1]
+    cdef vector[double] if_right, if_wrong
+    cdef const double* support
+    cdef double alpha, factor, total, error = 0.0
+    cdef double* pairs
+    with nogil:
+        for i in range(n):
+            support, pairs = &values[leaves[i], 0], &pair_weights[i, 0]
+            total = weights[i] * (1.0 - support[labels[i]])
+            for label in range(n_classes):
+                total += pairs[label] * support[label]
+            error += 0.5 * total
+        alpha = member_weight(error, rate, 2)
+        if alpha > 0 and error > 0:
+            support = &values[0, 0]
+            for i in range(values.shape[0] * n_classes):
+                if_right.push_back(max(exp(-0.5 * alpha * support[i]), 1e-50))
+                if_wrong.push_back(max(exp(-0.5 * alpha * (1.0 - support[i])), 1e-50))
+            for i in range(n):
+                support, pairs = &if_wrong[leaves[i] * n_classes], &pair_weights[i, 0]
+                factor = if_right[leaves[i] * n_classes + labels[i]]
+                for label in range(n_classes):
+                    pairs[label] *= factor * support[label]
+            normalize(&pair_weights[0, 0], n * n_classes)
+            for i in range(n):
+                pairs = &pair_weights[i, 0]
+                pairs[labels[i]] = total = 0.0
+                for label in range(n_classes):
+                    total += pairs[label]
+                weights[i] = total
+    return error, alpha
+
+
+def update_regression(
+    double[::1] weights, const double[:, ::1] targets, const int32_t[::1] leaves,
+    const double[:, ::1] values, str loss, double rate,
+):
+    """AdaBoost.R2 with a linear, square or exponential loss."""
+    cdef bint is_square = loss == "square", is_exponential = loss == "exponential"
+    cdef Py_ssize_t i, n = weights.shape[0]
+    cdef double alpha, worst = 0.0, error = 0.0
+    cdef vector[double] losses
+    with nogil:
+        losses.resize(n)
+        for i in range(n):
+            losses[i] = fabs(values[leaves[i], 0] - targets[i, 0])
+            worst = max(worst, losses[i])
+        for i in range(n if worst > 0 else 0):
+            losses[i] /= worst
+            if is_square:
+                losses[i] *= losses[i]
+            elif is_exponential:
+                losses[i] = 1.0 - exp(-losses[i])
+            error += weights[i] * losses[i]
+        alpha = member_weight(error, rate, 2)
+        if alpha > 0 and error > 0:
+            for i in range(n):
+                weights[i] *= max(exp(alpha * (losses[i] - 1.0)), LEAST_WEIGHT)
+            normalize(&weights[0], n)
+    return error, alpha

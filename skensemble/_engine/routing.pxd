@@ -1,0 +1,9 @@
+from libc.stdint cimport int32_t
+
+from .nodes cimport Node
+from .table cimport Rows
+
+
+cdef int route(
+    const Node* nodes, Py_ssize_t n_nodes, const Rows* rows, int32_t* leaves
+) except -1 nogil

@@ -1,0 +1,64 @@
+"""Sending binned rows down the tree that was just grown, as boosting does."""
+from libc.stdint cimport uint8_t
+from libcpp.vector cimport vector
+
+from .binning cimport N_CODES
+from .portable cimport rarely, vectorized
+from .splits cimport UNDECIDED, assign_sides
+from .table cimport raw_value
+
+
+cdef enum:
+    BLOCK_ROWS = 512
+
+
+cdef struct Step:
+    # A leaf leads to itself, so every row can take the same number of steps.
+    const uint8_t* sides
+    int32_t column, left
+
+
+cdef int route(
+    const Node* nodes, Py_ssize_t n_nodes, const Rows* rows, int32_t* leaves
+) except -1 nogil:
+    cdef vector[uint8_t] sides
+    cdef vector[Step] steps
+    cdef Py_ssize_t index
+    cdef uint8_t* own_sides
+    cdef int depth = 1
+    sides.resize((n_nodes // 2 + 1) * N_CODES)
+    steps.resize(n_nodes)
+    for index in range(n_nodes):
+        depth = max(depth, nodes[index].depth)
+        steps[index] = Step(sides.data(), 0, index)
+        if nodes[index].left:
+            own_sides = sides.data() + (nodes[index].number + 1) * N_CODES
+            assign_sides(&nodes[index].split, rows, own_sides)
+            steps[index] = Step(own_sides, nodes[index].split.column, nodes[index].left)
+    walk(nodes, steps.data(), depth, rows[0], leaves)
+    return 0
+
+
+cdef inline int32_t advance(
+    const Node* nodes, const Step* step, int32_t node, const Rows* rows, Py_ssize_t row
+) noexcept nogil:
+    cdef int side = step.sides[rows.codes[row * rows.n_columns + step.column]]
+    if rarely(side == UNDECIDED):
+        side = raw_value(rows, row, step.column) > nodes[node].split.threshold
+    return step.left + side
+
+
+cdef vectorized walk(
+    const Node* nodes, const Step* steps, int depth, Rows rows, int32_t* places
+) noexcept nogil:
+    cdef Py_ssize_t start, stop, row, _level
+    cdef Step root = steps[0]
+    for start from 0 <= start < rows.n_rows by BLOCK_ROWS:
+        stop = min(start + BLOCK_ROWS, rows.n_rows)
+        for row in range(start, stop):
+            places[row] = advance(nodes, &root, 0, &rows, row)
+        for _level in range(1, depth):
+            for row in range(start, stop):
+                places[row] = advance(nodes, &steps[places[row]], places[row], &rows, row)
+        for row in range(start, stop):
+            places[row] = ~nodes[places[row]].number

@@ -1,0 +1,3 @@
+# The flags of a stored split.
+cdef enum:
+    MISSING_LEFT = 1

@@ -1,0 +1,140 @@
+"""Prediction: sending raw rows down stored trees."""
+from libc.math cimport isnan
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from .matrix cimport Matrix, Values, value_at
+from .portable cimport rarely, vectorized
+
+import numpy as np
+
+
+cdef enum:
+    BLOCK_ROWS = 1024
+
+
+cdef struct Splits:
+    const int32_t* columns
+    const double* thresholds
+    const uint8_t* flags
+    const int32_t* children
+
+
+cdef class Walker:
+    """The routing arrays of a forest whose indices have been checked."""
+
+    cdef const int64_t[::1] starts
+    cdef Splits splits
+    cdef Py_ssize_t n_columns
+    cdef object owners
+
+    def __init__(self, forest):
+        cdef const int32_t[::1] columns = forest.columns
+        cdef const double[::1] thresholds = forest.thresholds
+        cdef const uint8_t[::1] flags = forest.flags
+        cdef const int32_t[:, ::1] children = forest.children
+        self.owners = columns, thresholds, flags, children
+        self.n_columns = forest.n_columns
+        self.starts = forest.starts
+        self.splits = Splits(&columns[0], &thresholds[0], &flags[0], &children[0, 0])
+
+    cdef int check_width(self, Matrix matrix) except -1:
+        if matrix.values.n_columns != self.n_columns:
+            raise ValueError(
+                f"X has {matrix.values.n_columns} features, but the trees are expecting "
+                f"{self.n_columns}."
+            )
+        return 0
+
+    cdef void walk(
+        self, Py_ssize_t tree, const Values* values, const int32_t* rows, int n,
+        int32_t* places,
+    ) noexcept nogil:
+        """Write ~leaf, counted within the tree, for up to BLOCK_ROWS rows."""
+        cdef int64_t first = self.starts[tree]
+        cdef int i
+        if first == self.starts[tree + 1]:
+            for i in range(n):
+                places[i] = ~0
+            return
+        descend(
+            Splits(
+                self.splits.columns + first, self.splits.thresholds + first,
+                self.splits.flags + first, self.splits.children + 2 * first,
+            ),
+            values[0], rows, n, places,
+        )
+
+    def leaves(self, Matrix matrix, const int32_t[::1] rows, Py_ssize_t tree):
+        """The leaf of each of the rows, counted within the tree."""
+        self.check_width(matrix)
+        result = np.empty(rows.shape[0], dtype=np.int32)
+        cdef int32_t[::1] out = result
+        cdef Py_ssize_t start
+        with nogil:
+            for start from 0 <= start < rows.shape[0] by BLOCK_ROWS:
+                self.walk(
+                    tree, &matrix.values, &rows[start],
+                    min(BLOCK_ROWS, rows.shape[0] - start), &out[start],
+                )
+        return np.invert(result, out=result)
+
+    def add_values(
+        self, Matrix matrix, const int32_t[::1] rows, const double[:, ::1] values,
+        const double[::1] weights, double[:, ::1] totals,
+    ):
+        """Add each tree's weighted leaf values to the rows' totals, in their order."""
+        if weights.shape[0] != self.starts.shape[0] - 1:
+            raise ValueError("The trees and their weights differ in number.")
+        self.check_width(matrix)
+        cdef int32_t[BLOCK_ROWS] places
+        cdef Py_ssize_t start, tree, i, j, n, width = values.shape[1]
+        cdef const double* own_values
+        cdef double* out
+        cdef double weight
+        with nogil:
+            for start from 0 <= start < rows.shape[0] by BLOCK_ROWS:
+                n = min(BLOCK_ROWS, rows.shape[0] - start)
+                out = &totals[start, 0]
+                for tree in range(weights.shape[0]):
+                    self.walk(tree, &matrix.values, &rows[start], n, places)
+                    own_values = &values[self.starts[tree] + tree, 0]
+                    weight = weights[tree]
+                    if width == 1:
+                        for i in range(n):
+                            out[i] += weight * own_values[~places[i]]
+                        continue
+                    for i in range(n):
+                        for j in range(width):
+                            out[i * width + j] += (
+                                weight * own_values[~places[i] * width + j]
+                            )
+
+
+cdef inline int32_t child_of(
+    const Splits* splits, Py_ssize_t node, const Values* values, Py_ssize_t row
+) noexcept nogil:
+    cdef double value = value_at(values, row, splits.columns[node])
+    cdef bint goes_right = value > splits.thresholds[node]
+    if rarely(isnan(value)):
+        goes_right = not splits.flags[node] & MISSING_LEFT
+    return splits.children[2 * node + goes_right]
+
+
+cdef vectorized descend(
+    Splits splits, Values values, const int32_t* rows, int n, int32_t* places
+) noexcept nogil:
+    # All rows step down together and drop out at their leaves, without a branch.
+    cdef int32_t[BLOCK_ROWS] moving
+    cdef Py_ssize_t i, k, n_left, n_moving = 0
+    for i in range(n):
+        places[i] = child_of(&splits, 0, &values, rows[i])
+        moving[n_moving] = i
+        n_moving += places[i] >= 0
+    while n_moving:
+        n_left = 0
+        for k in range(n_moving):
+            i = moving[k]
+            places[i] = child_of(&splits, places[i], &values, rows[i])
+            moving[n_left] = i
+            n_left += places[i] >= 0
+        n_moving = n_left

@@ -1,0 +1,1 @@
+"""The public classes: defaults, documentation and a choice of parts."""

@@ -1,0 +1,160 @@
+"""The base of all ensembles that average independent members."""
+
+import warnings
+from dataclasses import KW_ONLY
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+
+from .._data.features import Features
+from .._data.training import TrainingData
+from .._fitting.averaging import Average, ColumnDraw, Job, fit_average
+from .._sampling.bag import Sampler
+from .._sampling.outside import OutsideSampler
+from .._typing import Floats, Indices
+from .base import as_targets, parameters
+from .ensemble import Ensemble
+
+_LEAST_UNSEEN_SHARE = 0.05
+_OUT_OF_BAG_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
+
+
+@parameters
+class AveragingEnsemble(Ensemble):
+    _attributes = """
+        estimators_samples_ : list of ndarray
+            The rows that each member saw, as often as they were drawn. Parents of
+            synthetic rows count as seen.
+        oob_score_ : float
+            With `oob_score`, the score of the out-of-bag predictions.
+        oob_decision_function_, oob_prediction_ : ndarray
+            With `oob_score`, a classifier's or regressor's out-of-bag predictions. A row
+            that every member saw has NaN.
+        """
+
+    _: KW_ONLY
+    oob_score: Any = False
+    n_jobs: int | None = None
+    warm_start: bool = False
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        raise NotImplementedError
+
+    def _column_draw(self, n_columns: int) -> ColumnDraw:
+        return ColumnDraw(n_columns, replace=False)
+
+    def _is_warm(self) -> bool:
+        return self.warm_start and self.__sklearn_is_fitted__()
+
+    def _fit(self, data: TrainingData) -> None:
+        earlier: Average | None = self._model if self._is_warm() else None
+        earlier_member = self.estimator_ if earlier else None
+        recipe = self._choose_member()
+        if earlier:
+            self._check_warm_start(earlier, earlier_member, data)
+        sampler = self._sampler(data)
+        if self.oob_score:
+            self._check_out_of_bag(sampler, data)
+
+        n_new = self.n_estimators - (len(earlier.members) if earlier else 0)
+        if n_new:
+            # Only an int can give the same seed again.
+            draws_seed = not earlier or isinstance(self.random_state, Integral)
+            seed = self._draw_seed() if draws_seed else self._model.histories[-1].seed
+            job = Job(data, recipe, sampler, self._column_draw(data.X.n_columns), seed)
+            with self._progress(n_new) as on_members:
+                self._model = fit_average(
+                    job, self.n_estimators, earlier, self.n_jobs, on_members
+                )
+        else:
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new "
+                "trees.",
+                stacklevel=3,
+            )
+        for name in _OUT_OF_BAG_ATTRIBUTES:
+            vars(self).pop(name, None)
+        if self.oob_score:
+            self._score_out_of_bag(data)
+
+    def _check_warm_start(
+        self, earlier: Average, earlier_member: Any, data: TrainingData
+    ) -> None:
+        if self.n_estimators < len(earlier.members):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"len(estimators_)={len(earlier.members)} when warm_start==True"
+            )
+        if data.classes is not None and not np.array_equal(data.classes, self.classes_):
+            raise ValueError(
+                f"warm_start needs the classes of the first fit, {self.classes_.tolist()}"
+                f", but y has {data.classes.tolist()}. Set warm_start=False to start anew."
+            )
+        kinds = [
+            type(self._engine_member(m)) for m in (earlier_member, self.estimator_)
+        ]
+        if kinds[0] is not kinds[1]:
+            raise ValueError(
+                "warm_start cannot add members of another kind. Restore the earlier "
+                "estimator, or set warm_start=False to start anew."
+            )
+        if self.oob_score and any(h.digest != data.digest for h in earlier.histories):
+            raise ValueError(
+                "oob_score with warm_start needs the same rows, in the same order, at "
+                "each fit. Set one of the two to False."
+            )
+
+    def _check_out_of_bag(self, sampler: Any, data: TrainingData) -> None:
+        if isinstance(sampler, OutsideSampler):
+            sampler = sampler.first
+        is_plain = sampler.labels is None
+        if is_plain and not any(sampler.steps):
+            raise ValueError(
+                "Out of bag estimation only available if bootstrap=True or max_samples "
+                "leaves rows out. Set oob_score=False and cross-validate instead."
+            )
+        for code, share in enumerate(sampler.unseen_shares(data.pools)):
+            if share < _LEAST_UNSEEN_SHARE:
+                rows = "rows"
+                if data.classes is not None:
+                    rows += f" of class {data.classes.tolist()[code]!r}"
+                raise ValueError(
+                    f"oob_score is not available: a member sees {1 - share:.0%} of the "
+                    f"{rows}, which leaves too few out of bag. Set oob_score=False and "
+                    "cross-validate instead."
+                )
+
+    def _score_out_of_bag(self, data: TrainingData) -> None:
+        outputs = self._model.out_of_bag(data.given_X)
+        scored = outputs if data.kept is None else outputs[data.kept]
+        is_known = ~np.isnan(scored[:, 0])
+        if not is_known.all():
+            warnings.warn(
+                f"Some inputs do not have OOB scores: every member saw {(~is_known).sum()}"
+                " of the rows, and oob_score_ leaves them out. Raise n_estimators.",
+                stacklevel=4,
+            )
+        if data.classes is None:
+            self.oob_prediction_ = as_targets(outputs)
+            metric, predicted = r2_score, as_targets(scored[is_known])
+        else:
+            self.oob_decision_function_ = outputs
+            metric = accuracy_score
+            predicted = data.classes[scored[is_known].argmax(axis=1)]
+        metric = self.oob_score if callable(self.oob_score) else metric
+        self.oob_score_ = (
+            metric(data.y[is_known], predicted) if is_known.any() else np.nan
+        )
+
+    def _outputs(self, X: Features) -> Floats:
+        return self._model.mean(X, self.n_jobs)
+
+    @property
+    def estimators_samples_(self) -> list[Indices]:
+        return self._fitted().seen()
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self._fitted().members.importances()

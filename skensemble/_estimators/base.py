@@ -1,0 +1,213 @@
+"""What all estimators share: constructors, validation, safe fitting and storage."""
+
+import inspect
+import textwrap
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._data.features import Features
+from .._data.training import TrainingData
+from .._storage import FORMAT_VERSION, pack, require, unpack
+from .._typing import Floats
+from .kinds import ParameterError
+from .parameters import PARAMETERS, Parameter
+
+_Class = TypeVar("_Class", bound=type)
+
+
+@dataclass_transform(eq_default=False)
+def parameters(cls: _Class) -> _Class:
+    """Make the class's annotated fields its constructor parameters."""
+    return dataclass(repr=False, eq=False)(cls)
+
+
+@dataclass_transform(eq_default=False)
+def public(cls: _Class) -> _Class:
+    """Finish a public estimator: its constructor, docstring and place in pickles."""
+    made: Any = parameters(cls)
+    entries = []
+    for name, given in inspect.signature(made).parameters.items():
+        kind, text = made._parameter(name)
+        text = textwrap.indent(textwrap.fill(" ".join(text.split()), 80), "    ")
+        entries.append(f"{name} : {kind.text}, default={given.default!r}\n{text}")
+    attributes = [
+        inspect.cleandoc(vars(base)["_attributes"])
+        for base in made.__mro__
+        if "_attributes" in vars(base)
+    ]
+    summary, _, rest = inspect.cleandoc(made.__doc__ or "").partition("\nReferences\n")
+    made.__doc__ = "\n\n".join(
+        [
+            summary.strip(),
+            "Parameters\n----------\n" + "\n\n".join(entries),
+            "Attributes\n----------\n" + "\n".join(attributes),
+            *([f"References\n{rest}"] if rest else []),
+        ]
+    )
+    made.__module__ = "skensemble"
+    return made
+
+
+@parameters
+class Estimator(BaseEstimator):
+    """A subclass implements `_fit`, and keeps what it learns in `_model`."""
+
+    _families: ClassVar[tuple[str, ...]] = ()
+    _attributes = """
+        n_features_in_ : int
+            The number of columns of X.
+        feature_names_in_ : ndarray of str
+            Their names, if X was a frame.
+        feature_importances_ : ndarray
+            Each column's share of the fall in impurity, or the members' own measure.
+        """
+
+    @classmethod
+    def _parameter(cls, name: str) -> Parameter:
+        families = [f for base in cls.__mro__ for f in vars(base).get("_families", ())]
+        keys = [*(f"{family}.{name}" for family in families), name]
+        return next(PARAMETERS[key] for key in keys if key in PARAMETERS)
+
+    def _check_parameters(self) -> None:
+        for field in fields(self):
+            value, kind = getattr(self, field.name), self._parameter(field.name).kind
+            if not kind.accepts(value):
+                raise ParameterError(
+                    f"The {field.name!r} parameter of {type(self).__name__} must be "
+                    f"{kind.text}. Got {value!r} instead."
+                )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If that fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            NaN marks a missing value.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight acts as a number of copies of its row. Rows of weight 0 are dropped.
+
+        Returns
+        -------
+        self
+        """
+        before = dict(vars(self))
+        try:
+            self._check_parameters()
+            if y is None:
+                raise ValueError(
+                    f"{type(self).__name__} requires y to be passed, but the target y "
+                    "is None."
+                )
+            features = self._features(X, reset=not self._is_warm())
+            data = TrainingData(features, y, sample_weight, is_classifier(self))
+            self._fit(data)
+            if data.classes is not None:
+                self.classes_, self.n_classes_ = data.classes, data.n_outputs
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, data: TrainingData) -> None:
+        raise NotImplementedError
+
+    def _outputs(self, X: Features) -> Floats:
+        """A column for each class or target."""
+        raise NotImplementedError
+
+    def _is_warm(self) -> bool:
+        return False
+
+    def _features(self, X: Any, reset: bool = False) -> Features:
+        if not reset:
+            check_is_fitted(self)
+        features = Features(X)
+        validate_data(self, features.given, reset=reset, skip_check_array=True)
+        return features
+
+    def _draw_seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return self._model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: pack(value) for name, value in vars(self).items()}
+        return {**state, "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("_format_version", None)
+        require(isinstance(version, int), "it has no format version")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This model has format {version}, and this skensemble reads formats up "
+                f"to {FORMAT_VERSION}. Upgrade skensemble."
+            )
+        vars(self).update({name: unpack(value) for name, value in state.items()})
+
+    def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
+        """Become a fitted member of the ensemble, on the given columns or all."""
+        self._model, self.random_state = model, seed
+        self.n_features_in_ = (
+            ensemble.n_features_in_ if columns is None else len(columns)
+        )
+        if is_classifier(self):
+            self.classes_, self.n_classes_ = ensemble.classes_, ensemble.n_classes_
+        return self
+
+
+class Classifier(ClassifierMixin):
+    _attributes = """
+        classes_ : ndarray
+            The labels, in the order of the columns of `predict_proba`.
+        n_classes_ : int
+            Their number.
+        """
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, for each row."""
+        return self._outputs(self._features(X))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest `predict_proba`, for each row."""
+        return self._labels(self.predict_proba(X))
+
+    def _labels(self, probabilities: Floats) -> np.ndarray:
+        return self.classes_.take(probabilities.argmax(axis=1))
+
+
+class Regressor(RegressorMixin):
+    _families = ("regressor",)
+
+    def predict(self, X: Any) -> Floats:
+        """The predicted target of each row."""
+        return as_targets(self._outputs(self._features(X)))
+
+
+def as_targets(outputs: Floats) -> Floats:
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

@@ -1,0 +1,167 @@
+"""AdaBoost, and the base of all boosters."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+
+from .._data.features import Features
+from .._data.training import TrainingData
+from .._fitting.boosted import AdaBoostRecipe
+from .._fitting.boosting import boost, to_decision, to_probabilities, weighted_median
+from .._fitting.outside import OutsideRecipe
+from .._fitting.rules import Rule
+from .._sampling.history import DrawHistory
+from .._typing import Floats
+from .base import Classifier, Regressor, parameters, public
+from .ensemble import Ensemble
+from .tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+
+@parameters
+class BoostingEnsemble(Ensemble):
+    _resamples: ClassVar[bool] = False
+    _attributes = """
+        estimator_weights_ : ndarray
+            The weight of each member in the ensemble's answer.
+        estimator_errors_ : ndarray
+            Each member's weighted error on the training rows.
+        """
+
+    estimator: Any = None
+    _: KW_ONLY
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+
+    def _outside_recipe(self, member: Any) -> OutsideRecipe:
+        return OutsideRecipe(member, rescales_weights=True)
+
+    def _recipe(self) -> AdaBoostRecipe:
+        self._check_parameters()
+        loss = getattr(self, "loss", None)
+        return AdaBoostRecipe(
+            self._choose_member(), self.n_estimators, self.learning_rate, loss
+        )
+
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
+        return self._recipe().rule_and_sampler(
+            data.targets, data.weights, data.n_outputs
+        )
+
+    def _fit(self, data: TrainingData) -> None:
+        member = self._choose_member()
+        rule, sampler = self._rule_and_sampler(data)
+        trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
+        with self._progress(self.n_estimators) as on_round:
+            self._model, indices, adaptive = boost(
+                trainer,
+                rule,
+                sampler,
+                self.n_estimators,
+                seed,
+                self._resamples,
+                on_round,
+            )
+        if self._resamples:
+            self._history = DrawHistory.of(data, sampler, seed, indices, adaptive)
+
+    def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
+        self.estimator_ = self._member()
+        return super()._adopt(model, ensemble, columns, seed)
+
+    @property
+    def estimator_weights_(self) -> Floats:
+        return self._fitted().weights
+
+    @property
+    def estimator_errors_(self) -> Floats:
+        return self._fitted().errors
+
+    @property
+    def feature_importances_(self) -> Floats:
+        model = self._fitted()
+        return model.members.importances(model.weights)
+
+    def staged_score(
+        self, X: Any, y: Any, sample_weight: Any = None
+    ) -> Iterator[float]:
+        """`score` after each round."""
+        metric = accuracy_score if isinstance(self, Classifier) else r2_score
+        for predicted in self.staged_predict(X):
+            yield metric(y, predicted, sample_weight=sample_weight)
+
+
+class BoostingClassifier(Classifier, BoostingEnsemble):
+    def _outputs(self, X: Features) -> Floats:
+        return to_probabilities(*self._model.scores(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The weighted vote for each class; of two classes, for the second."""
+        return to_decision(*self._fitted().scores(self._features(X)))
+
+    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        """`decision_function` after each round."""
+        for stage in self._fitted().staged_scores(self._features(X)):
+            yield to_decision(*stage)
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        """`predict_proba` after each round."""
+        for stage in self._fitted().staged_scores(self._features(X)):
+            yield to_probabilities(*stage)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """`predict` after each round."""
+        yield from map(self._labels, self.staged_predict_proba(X))
+
+
+@public
+class AdaBoostClassifier(BoostingClassifier):
+    """A weighted vote of members that each stress the errors of the earlier ones.
+
+    The rule is SAMME, and the default member a tree of one split. Boosting ends early at
+    a perfect member, or when no member beats chance.
+
+    References
+    ----------
+    Zhu, Zou, Rosset and Hastie, "Multi-class AdaBoost", 2009.
+    """
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier(max_depth=1)
+
+    def _fit(self, data: TrainingData) -> None:
+        super()._fit(data)
+        if not self._model.weights.any():
+            raise ValueError(
+                "The estimator is worse than random, or no better, on the first round. "
+                "Give AdaBoostClassifier a stronger one, such as a deeper tree."
+            )
+
+
+@public
+class AdaBoostRegressor(Regressor, BoostingEnsemble):
+    """A weighted median of members that each stress the errors of the earlier ones.
+
+    The rule is AdaBoost.R2, and the default member a tree of depth 3.
+
+    References
+    ----------
+    Drucker, "Improving Regressors using Boosting Techniques", 1997.
+    """
+
+    _: KW_ONLY
+    loss: str = "linear"
+
+    def _default_member(self) -> Any:
+        return DecisionTreeRegressor(max_depth=3)
+
+    def _outputs(self, X: Features) -> Floats:
+        return weighted_median(self._model.outputs(X), self._model.weights)[:, None]
+
+    def staged_predict(self, X: Any) -> Iterator[Floats]:
+        """`predict` after each round."""
+        outputs = self._fitted().outputs(self._features(X))
+        for end in range(1, len(self) + 1):
+            yield weighted_median(outputs[:, :end], self._model.weights[:end])

@@ -1,0 +1,135 @@
+"""What all ensembles share: the choice of member, and showing the fitted ones."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import KW_ONLY
+from typing import Any
+
+import sklearn.tree
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils import Tags, get_tags
+
+from .._fitting.outside import OutsideMembers
+from .base import Estimator, parameters
+from .kinds import ParameterError
+from .tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+_OUR_TREES = {
+    DecisionTreeClassifier: DecisionTreeClassifier,
+    DecisionTreeRegressor: DecisionTreeRegressor,
+    sklearn.tree.DecisionTreeClassifier: DecisionTreeClassifier,
+    sklearn.tree.DecisionTreeRegressor: DecisionTreeRegressor,
+}
+
+
+def engine_tree(estimator: Any) -> Any:
+    """Our tree with the estimator's settings, or None if there is no such tree."""
+    ours = _OUR_TREES.get(type(estimator))
+    if ours is None:
+        return None
+    tree = ours()
+    for name, value in vars(estimator).items():
+        if name in vars(tree):
+            setattr(tree, name, value)
+    if type(estimator) is ours:
+        return tree
+    defaults = type(estimator)().get_params(deep=False)
+    for name, default in defaults.items():
+        value = getattr(estimator, name)
+        if name in vars(tree):
+            if not ours._parameter(name).kind.accepts(value):
+                return None
+        elif type(value) is not type(default) or value != default:
+            return None
+    return tree
+
+
+@parameters
+class Ensemble(Estimator):
+    _attributes = """
+        estimator_ : estimator
+            The unfitted member.
+        estimators_ : list of estimators
+            The fitted members.
+        """
+
+    _: KW_ONLY
+    random_state: Any = None
+    verbose: int = 0
+
+    def _default_member(self) -> Any:
+        raise NotImplementedError
+
+    def _member(self) -> Any:
+        given = getattr(self, "estimator", None)
+        return self._default_member() if given is None else given
+
+    def _engine_member(self, member: Any) -> Any:
+        """The member as one of our estimators, if it can run on the shared bins."""
+        return engine_tree(member)
+
+    def _outside_recipe(self, member: Any) -> Any:
+        raise NotImplementedError
+
+    def _choose_member(self) -> Any:
+        """Set `estimator_`, and return the recipe for its copies."""
+        member = self._member()
+        has_tags = hasattr(member, "__sklearn_tags__")
+        if has_tags and (is_regressor if is_classifier(self) else is_classifier)(
+            member
+        ):
+            raise ParameterError(
+                f"The 'estimator' parameter of {type(self).__name__} must be a "
+                f"{'classifier' if is_classifier(self) else 'regressor'}. Got {member!r}."
+            )
+        is_given = member is getattr(self, "estimator", None)
+        self.estimator_ = clone(member) if is_given else member
+        ours = self._engine_member(self.estimator_)
+        return self._outside_recipe(self.estimator_) if ours is None else ours._recipe()
+
+    @contextmanager
+    def _progress(self, total: int) -> Iterator[Callable[..., object] | None]:
+        if not self.verbose:
+            yield None
+            return
+        from tqdm.auto import tqdm  # Slow to import, and seldom wanted.
+
+        with tqdm(total=total, desc=type(self).__name__, unit="member") as bar:
+            yield bar.update
+
+    @property
+    def estimators_(self) -> list[Any]:
+        model = self._fitted()
+        if isinstance(model.members, OutsideMembers):
+            return model.members.estimators
+        # Kept on the model, which stores its fields only and is replaced by each fit.
+        if not hasattr(model, "public_members"):
+            columns = getattr(model, "columns", [None] * len(model.members))
+            model.public_members = [
+                self._public_member(model.members, *pair) for pair in enumerate(columns)
+            ]
+        return model.public_members
+
+    def _public_member(self, members: Any, index: int, columns: Any) -> Any:
+        member = self._engine_member(self.estimator_)
+        model = members.member(index, columns)
+        return member._adopt(model, self, columns, int(members.seeds[index]))
+
+    def __len__(self) -> int:
+        return len(self._fitted().members)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        member = getattr(self, "estimator", None)
+        if hasattr(member, "__sklearn_tags__") and self._engine_member(member) is None:
+            tags.input_tags.allow_nan = get_tags(member).input_tags.allow_nan
+        return tags

@@ -1,0 +1,154 @@
+"""Forests: trees on random rows that try random columns at each split."""
+
+from dataclasses import KW_ONLY, fields
+from typing import Any, ClassVar
+
+from sklearn.base import is_classifier
+
+from .._data.training import TrainingData
+from .._sampling import plans
+from .._sampling.bag import Sampler
+from .averaging import AveragingEnsemble
+from .base import Classifier, Regressor, parameters, public
+from .tree import DecisionTreeClassifier, DecisionTreeRegressor, TreeParameters
+
+
+@parameters
+class BaseForest(AveragingEnsemble, TreeParameters):
+    _families = ("forest",)
+    _splitter: ClassVar[str] = "best"
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    bootstrap: bool = True
+    max_samples: float | None = None
+
+    def _default_member(self) -> Any:
+        tree = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
+        shared = {
+            part.name: getattr(self, part.name) for part in fields(TreeParameters)
+        }
+        return tree(splitter=self._splitter, **shared)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.max_samples is not None and not self.bootstrap:
+            raise ValueError(
+                "`max_sample` cannot be set if `bootstrap=False`. Set bootstrap=True, or "
+                "max_samples=None."
+            )
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        return plans.random_rows(
+            data.n_rows, data.weights, self.max_samples, self.bootstrap
+        )
+
+
+@parameters
+class ForestClassifier(Classifier, BaseForest):
+    _: KW_ONLY
+    max_features: float | str | None = "sqrt"
+    class_weight: Any = None
+
+    def _weighs_classes_in_bags(self) -> bool:
+        return self.class_weight == "balanced_subsample"
+
+    def _default_member(self) -> Any:
+        tree = super()._default_member()
+        if self._weighs_classes_in_bags():
+            is_named = isinstance(self.class_weight, str)
+            tree.class_weight = "balanced" if is_named else self.class_weight
+        return tree
+
+    def _fit(self, data: TrainingData) -> None:
+        if self.class_weight is not None and not self._weighs_classes_in_bags():
+            data.weigh_classes(self.class_weight)
+        super()._fit(data)
+
+
+@parameters
+class ForestRegressor(Regressor, BaseForest):
+    _: KW_ONLY
+    criterion: str = "squared_error"
+    max_features: float | str | None = 1.0
+
+
+@public
+class RandomForestClassifier(ForestClassifier):
+    """The mean of trees that each grow on a bootstrap of the rows.
+
+    References
+    ----------
+    Breiman, "Random Forests", Machine Learning 45, 2001.
+    """
+
+
+@public
+class RandomForestRegressor(ForestRegressor):
+    """The mean of trees that each grow on a bootstrap of the rows.
+
+    References
+    ----------
+    Breiman, "Random Forests", Machine Learning 45, 2001.
+    """
+
+
+@public
+class ExtraTreesClassifier(ForestClassifier):
+    """The mean of trees that take the best of a few random thresholds.
+
+    References
+    ----------
+    Geurts, Ernst and Wehenkel, "Extremely randomized trees", Machine Learning 63, 2006.
+    """
+
+    _splitter = "random"
+
+    _: KW_ONLY
+    bootstrap: bool = False
+
+
+@public
+class ExtraTreesRegressor(ForestRegressor):
+    """The mean of trees that take the best of a few random thresholds.
+
+    References
+    ----------
+    Geurts, Ernst and Wehenkel, "Extremely randomized trees", Machine Learning 63, 2006.
+    """
+
+    _splitter = "random"
+
+    _: KW_ONLY
+    bootstrap: bool = False
+
+
+@public
+class BalancedRandomForestClassifier(ForestClassifier):
+    """A random forest whose trees each see equally many rows of every class.
+
+    Its probabilities refer to balanced classes, not to the real rates.
+
+    References
+    ----------
+    Chen, Liaw and Breiman, "Using Random Forest to Learn Imbalanced Data", 2004.
+    """
+
+    _families = ("balanced forest",)
+
+    _: KW_ONLY
+    criterion: str = "hellinger"
+    bootstrap: bool = False
+    sampling_strategy: Any = "all"
+    replacement: bool = True
+
+    def _weighs_classes_in_bags(self) -> bool:
+        return True
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        sampler = plans.undersampling(data, self.sampling_strategy, self.replacement)
+        return (
+            plans.then_bootstrap(sampler, self.max_samples)
+            if self.bootstrap
+            else sampler
+        )

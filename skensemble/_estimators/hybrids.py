@@ -1,0 +1,71 @@
+"""Boosters inside a bagger."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import sklearn.ensemble
+from sklearn.utils.metaestimators import available_if
+
+from .._data.features import Features
+from .._data.training import TrainingData
+from .._fitting.boosted import BoostedMembers
+from .._fitting.boosting import from_decision, to_decision, to_probabilities
+from .._sampling import plans
+from .._sampling.bag import Sampler
+from .._typing import Floats
+from .bagging import AnyMemberClassifier
+from .base import public
+from .boosting import AdaBoostClassifier
+
+_ADABOOSTS = (AdaBoostClassifier, sklearn.ensemble.AdaBoostClassifier)
+
+
+@public
+class EasyEnsembleClassifier(AnyMemberClassifier):
+    """AdaBoost on each of several under-sampled sets.
+
+    The default member is AdaBoost with 50 stumps. The weak learners of AdaBoost members
+    are pooled into one weighted vote; other members are averaged.
+
+    References
+    ----------
+    Liu, Wu and Zhou, "Exploratory Undersampling for Class-Imbalance Learning", 2009.
+    """
+
+    n_estimators: int = 10
+    estimator: Any = None
+    _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+
+    def _default_member(self) -> Any:
+        return AdaBoostClassifier()
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        return plans.undersampling(data, self.sampling_strategy, self.replacement)
+
+    def _pools(self) -> bool:
+        return isinstance(self.estimator_, _ADABOOSTS)
+
+    def _pooled_scores(self, X: Features) -> tuple[Floats, float]:
+        members = self._model.members
+        if isinstance(members, BoostedMembers):
+            return members.pooled.scores(X)
+        totals = [m.estimator_weights_.sum() / len(self) for m in members.estimators]
+        scores = [
+            from_decision(members.decision(i, X), t) for i, t in enumerate(totals)
+        ]
+        return sum(scores[1:], scores[0]), sum(totals)
+
+    def _outputs(self, X: Features) -> Floats:
+        if self._pools():
+            return to_probabilities(*self._pooled_scores(X))
+        return super()._outputs(X)
+
+    @available_if(AnyMemberClassifier._has_decision_function)
+    def decision_function(self, X: Any) -> Floats:
+        """The pooled vote of AdaBoost members, or the mean of other members' scores."""
+        self._fitted()
+        if self._pools():
+            return to_decision(*self._pooled_scores(self._features(X)))
+        return super().decision_function(X)

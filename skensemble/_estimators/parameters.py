@@ -1,0 +1,152 @@
+"""Every parameter, validated and documented in one place.
+
+A key is a parameter's name, or "family.name" where the name means something else in the
+classes that list that family in `_families`.
+"""
+
+from typing import NamedTuple
+
+from .kinds import (
+    BOOL,
+    CALLABLE,
+    DICT,
+    JOBS,
+    NONE,
+    SEED,
+    Kind,
+    having,
+    integer,
+    number,
+    one_of,
+    share,
+)
+
+
+class Parameter(NamedTuple):
+    kind: Kind
+    text: str
+
+
+_STRATEGIES = one_of(
+    "auto", "all", "minority", "majority", "not minority", "not majority"
+)
+_CLASS_WEIGHT = """A factor on the row weights of each class, keyed by its label.
+"balanced" makes the classes weigh the same"""
+
+PARAMETERS = {
+    # Trees
+    "criterion": Parameter(
+        one_of("gini", "entropy", "log_loss", "hellinger"),
+        """The impurity that a split lowers. "log_loss" is "entropy". "hellinger", the
+        square root of the product of two class shares, does not depend on the class
+        ratio; with more classes it adds up each class against the rest.""",
+    ),
+    "regressor.criterion": Parameter(
+        one_of("squared_error"), "The impurity that a split lowers."
+    ),
+    "splitter": Parameter(
+        one_of("best", "random"),
+        "Try every threshold of a column, or one that is drawn at random.",
+    ),
+    "max_depth": Parameter(
+        integer(1) | NONE, "The most splits between the root and a leaf."
+    ),
+    "min_samples_split": Parameter(
+        integer(2) | share(),
+        "The fewest distinct rows in a node that is split, or their share of the bag.",
+    ),
+    "min_samples_leaf": Parameter(
+        integer(1) | share(ends="()"),
+        "The fewest distinct rows in a leaf, or their share of the bag.",
+    ),
+    "min_weight_fraction_leaf": Parameter(
+        number(0, 0.5, "[]"), "The least share of a tree's weight in a leaf."
+    ),
+    "max_features": Parameter(
+        integer(1) | share() | one_of("sqrt", "log2") | NONE,
+        """How many random columns to try at each split: a count, a share, a function of
+        their number, or all. More are tried if all of these are constant.""",
+    ),
+    "max_leaf_nodes": Parameter(
+        integer(2) | NONE, "Make the best splits first, and stop at this many leaves."
+    ),
+    "min_impurity_decrease": Parameter(
+        number(0),
+        "The least fall in impurity, times the node's share of the weight, for a split.",
+    ),
+    "class_weight": Parameter(DICT | one_of("balanced") | NONE, f"{_CLASS_WEIGHT}."),
+    "forest.class_weight": Parameter(
+        DICT | one_of("balanced", "balanced_subsample") | NONE,
+        f"""{_CLASS_WEIGHT} in the data, and "balanced_subsample" in each bag. A
+        balanced forest takes both to mean each bag, so nothing is corrected twice.""",
+    ),
+    # Members
+    "estimator": Parameter(
+        having("estimator", "fit", "predict") | NONE,
+        """The member: any estimator or pipeline, with or without `sample_weight`. None
+        is the member named above. Decision trees run on the engine.""",
+    ),
+    "n_estimators": Parameter(integer(1), "The number of members."),
+    "learning_rate": Parameter(
+        number(0, 1e6, "(]"), "A factor on each member's weight and on its update."
+    ),
+    "loss": Parameter(
+        one_of("linear", "square", "exponential"),
+        "How a row's error, as a share of the largest error, becomes its loss.",
+    ),
+    # Rows and columns
+    "bootstrap": Parameter(BOOL, "Whether a member's rows are drawn with replacement."),
+    "balanced forest.bootstrap": Parameter(
+        BOOL, "Whether to bootstrap each class again, after the balanced draw."
+    ),
+    "max_samples": Parameter(
+        integer(1) | share(float("inf"), "()") | NONE,
+        "The size of that draw, as a count or a share of the rows. None is all of them.",
+    ),
+    "bagging.max_features": Parameter(
+        integer(1) | share(), "How many columns a member sees, as a count or a share."
+    ),
+    "bootstrap_features": Parameter(
+        BOOL, "Whether a member's columns are drawn with replacement."
+    ),
+    "sampling_strategy": Parameter(
+        number(0, 1, "(]") | _STRATEGIES | DICT | CALLABLE,
+        """The class sizes that a member sees. A float is the ratio of the smallest to
+        the largest; classes that meet it are left alone. A string names the classes to
+        resample, and "auto" makes all equal. A dict gives the number of rows for each
+        label, and a callable makes such a dict from y.""",
+    ),
+    "replacement": Parameter(BOOL, "Whether under-sampling draws with replacement."),
+    "sampler": Parameter(
+        having("sampler", "fit_resample") | NONE,
+        """An imbalanced-learn sampler to apply to each bag, in place of random
+        under-sampling. It keeps its own settings, unless `sampling_strategy` is set.""",
+    ),
+    "k_neighbors": Parameter(
+        integer(1),
+        """A synthetic row lies between a row and one of this many nearest rows of its
+        class, measured on standardised columns. Small classes use all they have.""",
+    ),
+    "m_neighbors": Parameter(
+        integer(1), "How many nearest rows, of any class, tell how hard a row is."
+    ),
+    "alpha": Parameter(
+        number(0), "How strongly hard rows are preferred as seeds. 0 ignores hardness."
+    ),
+    # Running
+    "oob_score": Parameter(
+        BOOL | CALLABLE,
+        """Whether to predict each row with the members that never saw it, and score that
+        by accuracy, R2 or the given `metric(y_true, y_pred)`. It is refused if members
+        see nearly all rows of some class.""",
+    ),
+    "warm_start": Parameter(
+        BOOL, "Whether `fit` keeps the members that it has, and adds the missing ones."
+    ),
+    "n_jobs": Parameter(
+        JOBS | NONE,
+        "How many members to fit at once; -1 uses all cores. It never changes the model.",
+    ),
+    "random_state": Parameter(SEED, "The seed. An int gives the same model each time."),
+    "verbose": Parameter(integer(0) | BOOL, "Whether to show a progress bar."),
+}

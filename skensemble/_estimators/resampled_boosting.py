@@ -1,0 +1,118 @@
+"""AdaBoost.M2 with classes that are balanced afresh for each round."""
+
+import warnings
+from dataclasses import KW_ONLY
+from typing import Any
+
+from .._data.training import TrainingData
+from .._fitting.rules import M2, Rule
+from .._sampling import plans
+from .._sampling.bag import Sampler
+from .._typing import Indices
+from .base import parameters, public
+from .boosting import BoostingClassifier
+from .tree import DecisionTreeClassifier
+
+
+@parameters
+class ResampledBoosting(BoostingClassifier):
+    _resamples = True
+    _attributes = """
+        estimators_samples_ : list of ndarray
+            The real rows that each member saw, as often as they were drawn.
+        """
+
+    _: KW_ONLY
+    sampling_strategy: Any = "auto"
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier(criterion="entropy", max_depth=4)
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        raise NotImplementedError
+
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
+        sampler = self._sampler(data)
+        return M2(
+            data.targets, data.weights, self.learning_rate, data.n_outputs
+        ), sampler
+
+    def _fit(self, data: TrainingData) -> None:
+        super()._fit(data)
+        if len(self) < self.n_estimators:
+            warnings.warn(
+                f"{type(self).__name__} kept {len(self)} of {self.n_estimators} rounds: "
+                "no further member beat chance, on any of many draws.",
+                stacklevel=3,
+            )
+
+    @property
+    def estimators_samples_(self) -> list[Indices]:
+        return [self._history.seen(member) for member in range(len(self))]
+
+
+@public
+class RUSBoostClassifier(ResampledBoosting):
+    """Boosting in which each round sees a random part of the large classes.
+
+    The default member is an entropy tree of depth 4. A round that is no better than
+    chance is drawn again.
+
+    References
+    ----------
+    Seiffert, Khoshgoftaar, Van Hulse and Napolitano, "RUSBoost: A Hybrid Approach to
+    Alleviating Class Imbalance", 2010.
+    """
+
+    _: KW_ONLY
+    replacement: bool = False
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        return plans.undersampling(data, self.sampling_strategy, self.replacement)
+
+
+@public
+class SMOTEBoostClassifier(ResampledBoosting):
+    """Boosting in which each round sees all rows, and new SMOTE rows of small classes.
+
+    The default member is an entropy tree of depth 4. A synthetic row gets the mean
+    weight, and serves for one round only.
+
+    References
+    ----------
+    Chawla, Lazarevic, Hall and Bowyer, "SMOTEBoost: Improving Prediction of the Minority
+    Class in Boosting", 2003.
+    """
+
+    _: KW_ONLY
+    k_neighbors: int = 5
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        return plans.all_rows_and_smote(data, self.sampling_strategy, self.k_neighbors)
+
+
+@public
+class RAMOBoostClassifier(ResampledBoosting):
+    """SMOTEBoost that makes more synthetic rows around the hard rows of a class.
+
+    A row seeds new ones in proportion to its boosting weight, times a rank that rises
+    with the number of other classes' rows among its neighbours. The default member is
+    an entropy tree of depth 4.
+
+    References
+    ----------
+    Chen, He and Garcia, "RAMOBoost: Ranked Minority Oversampling in Boosting", 2010.
+    """
+
+    _: KW_ONLY
+    k_neighbors: int = 10
+    m_neighbors: int = 5
+    alpha: float = 0.3
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        return plans.all_rows_and_smote(
+            data,
+            self.sampling_strategy,
+            self.k_neighbors,
+            (self.m_neighbors, self.alpha),
+        )

@@ -1,0 +1,1 @@
+"""The averaging loop, the boosting loop, and the members that they fit."""

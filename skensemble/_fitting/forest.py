@@ -1,0 +1,190 @@
+"""Engine trees as they are stored: one set of arrays for all of them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from .._data.features import Features
+from .._engine.traversal import Walker
+from .._storage import require, stored_as
+from .._typing import Floats, Indices
+
+_STEPS_FOR_A_THREAD = 50_000  # rows times trees
+
+
+@stored_as("forest")
+@dataclass(eq=False)
+class Forest:
+    """Tree t owns the splits from `starts[t]` to `starts[t + 1]`, and one leaf more.
+
+    A child c is split c of its tree if c >= 0, and leaf ~c otherwise. Split 0 is the
+    root, and a split comes before its children.
+    """
+
+    n_columns: int
+    n_classes: int  # 0 in regression
+    seeds: np.ndarray
+    starts: np.ndarray
+
+    columns: Indices
+    thresholds: Floats  # `value <= threshold` goes left
+    flags: np.ndarray  # where missing values go
+    children: Indices
+    gains: Floats  # the fall in weight times impurity
+
+    values: Floats  # class shares, or targets; of two classes, only the second
+    leaf_rows: Indices
+    leaf_weights: Floats
+    leaf_impurities: Floats  # empty for classes, whose shares tell it
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def check(self) -> None:
+        """Traversal has no bounds checks, so nothing loaded is trusted."""
+        n_splits, sizes = len(self.columns), np.diff(self.starts)
+        n_leaves = n_splits + len(self)
+        require(
+            len(self) > 0
+            and self.starts[0] == 0
+            and self.starts[-1] == n_splits
+            and self.starts.max() <= n_splits
+            and self.starts.min() >= 0
+            and sizes.min() >= 0,
+            "the trees overlap",
+        )
+        width = 1 if self.n_classes == 2 else self.n_classes or self.values.shape[-1]
+        require(
+            self.columns.shape == self.thresholds.shape == (n_splits,)
+            and self.flags.shape == self.gains.shape == (n_splits,)
+            and self.children.shape == (n_splits, 2)
+            and self.values.shape == (n_leaves, width)
+            and self.leaf_rows.shape == self.leaf_weights.shape == (n_leaves,),
+            "the arrays of its trees differ in length",
+        )
+        require(
+            ((self.columns >= 0) & (self.columns < self.n_columns)).all(),
+            "a split reads a column that does not exist",
+        )
+        own = (np.arange(n_splits) - np.repeat(self.starts[:-1], sizes))[:, None]
+        size = np.repeat(sizes, sizes)[:, None]
+        is_split = (self.children > own) & (self.children < size)
+        is_leaf = (self.children < 0) & (~self.children <= size)
+        require((is_split | is_leaf).all(), "a split leads outside its tree")
+
+    def __getstate__(self) -> dict[str, object]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        joined = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            if isinstance(value, np.ndarray)
+            else value
+            for name, value in parts[0].__getstate__().items()
+        }
+        sizes = [[0], *(np.diff(part.starts) for part in parts)]
+        return cls(**{**joined, "starts": np.concatenate(sizes).cumsum()})  # type: ignore[arg-type]
+
+    def _leaves_of(self, tree: int) -> slice:
+        return slice(self.starts[tree] + tree, self.starts[tree + 1] + tree + 1)
+
+    def on_columns(self, columns: Indices | None) -> Self:
+        """The same trees, for a table of the given ascending columns alone."""
+        if columns is None:
+            return self
+        places = np.searchsorted(columns, self.columns).astype(np.int32)
+        return replace(self, n_columns=len(columns), columns=places)
+
+    def member(self, tree: int, columns: Indices | None = None) -> Self:
+        splits, leaves = slice(*self.starts[tree : tree + 2]), self._leaves_of(tree)
+        used = self.columns[splits]
+        return type(self)(
+            self.n_columns,
+            self.n_classes,
+            self.seeds[tree : tree + 1],
+            np.array([0, len(used)], dtype=np.int64),
+            used,
+            self.thresholds[splits],
+            self.flags[splits],
+            self.children[splits],
+            self.gains[splits],
+            self.values[leaves],
+            self.leaf_rows[leaves],
+            self.leaf_weights[leaves],
+            self.leaf_impurities[leaves],
+        ).on_columns(columns)
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self)
+
+    def leaves(self, tree: int, X: Features, rows: Indices | None = None) -> Indices:
+        return self._walker.leaves(X.matrix, X.all_rows if rows is None else rows, tree)
+
+    def widen(self, values: Floats, total: float = 1.0) -> Floats:
+        """Restore the first of two classes, given what both add up to."""
+        if self.n_classes != 2:
+            return values
+        return np.concatenate([np.maximum(total - values, 0), values], axis=1)
+
+    def output(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
+        values = self.values[self._leaves_of(member)]
+        return self.widen(values.take(self.leaves(member, X, rows), axis=0))
+
+    def vote(self, member: int, X: Features) -> Floats:
+        return one_hot(self.output(member, X).argmax(axis=1), self.n_classes)
+
+    @cached_property
+    def _votes(self) -> Floats:
+        votes = one_hot(self.widen(self.values).argmax(axis=1), self.n_classes)
+        return votes[:, 1:].copy() if self.n_classes == 2 else votes
+
+    def total(
+        self,
+        X: Features,
+        weights: Floats | None = None,
+        votes: bool = False,
+        n_threads: int = 1,
+    ) -> Floats:
+        weights = np.ones(len(self)) if weights is None else weights
+        values = self._votes if votes else self.values
+        totals = np.zeros((X.n_rows, values.shape[1]))
+        walker, matrix, rows = self._walker, X.matrix, X.all_rows
+
+        def add(part: slice) -> None:
+            walker.add_values(matrix, rows[part], values, weights, totals[part])
+
+        n_threads = min(n_threads, X.n_rows * len(self) // _STEPS_FOR_A_THREAD)
+        if n_threads <= 1:
+            add(slice(None))
+        else:
+            bounds = np.linspace(0, X.n_rows, n_threads + 1).astype(int)
+            with ThreadPoolExecutor(n_threads) as threads:
+                list(threads.map(add, [slice(*pair) for pair in pairwise(bounds)]))
+        # The same order of adding as the kernel's, so that a class with no share gets 0.
+        return self.widen(totals, weights.cumsum()[-1])
+
+    def importances(self, weights: Floats | None = None) -> Floats:
+        """The mean over the trees of each column's share in the tree's gain."""
+        trees = np.repeat(np.arange(len(self)), np.diff(self.starts))
+        tree_gains = np.bincount(trees, self.gains, len(self))
+        shares = self.gains / np.where(tree_gains > 0, tree_gains, 1)[trees]
+        if weights is not None:
+            shares = shares * weights[trees]
+        return to_shares(np.bincount(self.columns, shares, self.n_columns))
+
+
+def one_hot(codes: np.ndarray, n_classes: int) -> Floats:
+    return (codes[:, None] == np.arange(n_classes)).astype(np.float64)
+
+
+def to_shares(amounts: np.ndarray) -> Floats:
+    total = amounts.sum()
+    return amounts / total if total > 0 else amounts.astype(np.float64)

@@ -1,0 +1,228 @@
+"""Members that are any scikit-learn estimator."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from .._data.features import Features, select
+from .._data.training import TrainingData
+from .._engine.draws import Stream, tally
+from .._sampling.bag import Bag, Synthetic
+from .._sampling.outside import seeded_clone
+from .._storage import stored_as
+from .._typing import Floats, Indices
+from .forest import one_hot, to_shares
+from .members import add_outputs, source_of
+
+
+@stored_as("outside members")
+@dataclass(eq=False)
+class OutsideMembers:
+    n_columns: int
+    classes: Any  # None in regression
+    estimators: list[Any]
+    columns: list[Indices | None]
+    on_codes: list[bool]  # the member refused the user's labels
+
+    def __len__(self) -> int:
+        return len(self.estimators)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(
+            parts[0].n_columns,
+            parts[0].classes,
+            [estimator for part in parts for estimator in part.estimators],
+            [columns for part in parts for columns in part.columns],
+            [on_codes for part in parts for on_codes in part.on_codes],
+        )
+
+    def call(
+        self, member: int, method: str, X: Features, rows: Indices | None = None
+    ) -> np.ndarray:
+        given = X.select(rows, self.columns[member])
+        return np.asarray(getattr(self.estimators[member], method)(given))
+
+    def _codes(self, member: int, labels: np.ndarray) -> np.ndarray:
+        labels = np.ravel(labels)
+        if self.on_codes[member]:
+            return labels.astype(np.intp)
+        return np.searchsorted(self.classes, labels)
+
+    def output(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
+        estimator = self.estimators[member]
+        if self.classes is None:
+            predicted = self.call(member, "predict", X, rows)
+            return predicted.astype(np.float64).reshape(len(predicted), -1)
+        if not hasattr(estimator, "predict_proba"):
+            return self.vote(member, X, rows)
+        shares = self.call(member, "predict_proba", X, rows)
+        aligned = np.zeros((len(shares), len(self.classes)))
+        aligned[:, self._codes(member, estimator.classes_)] = shares
+        return aligned
+
+    def vote(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
+        predicted = self.call(member, "predict", X, rows)
+        return one_hot(self._codes(member, predicted), len(self.classes))
+
+    def decision(self, member: int, X: Features) -> Floats:
+        return self.call(member, "decision_function", X)
+
+    def total(
+        self,
+        X: Features,
+        weights: Floats | None = None,
+        votes: bool = False,
+        n_threads: int = 1,
+    ) -> Floats:
+        return add_outputs(self, X, weights, votes, n_threads)
+
+    def importances(self, weights: Floats | None = None) -> Floats:
+        total = np.zeros(self.n_columns)
+        for member, estimator in enumerate(self.estimators):
+            if not hasattr(estimator, "feature_importances_"):
+                raise AttributeError(
+                    f"feature_importances_ needs members that have it, and "
+                    f"{type(estimator).__name__} has none."
+                )
+            columns = self.columns[member]
+            shares = to_shares(np.asarray(estimator.feature_importances_, dtype=float))
+            np.add.at(
+                total,
+                slice(None) if columns is None else columns,
+                shares if weights is None else shares * weights[member],
+            )
+        return to_shares(total)
+
+
+def weight_parameter(estimator: Any) -> str | None:
+    """The name under which the estimator's `fit` takes row weights."""
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        name = weight_parameter(last) if hasattr(last, "fit") else None
+        return name and f"{step}__{name}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+@dataclass(eq=False)
+class OutsideRecipe:
+    template: Any
+    # Plain bagging passes counts as weights, which is quicker. Balanced bags repeat
+    # their rows, so that a member which counts its classes sees them balanced.
+    counts_as_weights: bool = False
+    # Boosting weights add up to 1, which a penalised model would take for one row.
+    rescales_weights: bool = False
+    on_engine = False
+
+    def trainer(self, data: TrainingData, n_columns: int) -> "OutsideTrainer":
+        return OutsideTrainer(self, data)
+
+
+class OutsideTrainer:
+    def __init__(self, recipe: OutsideRecipe, data: TrainingData) -> None:
+        self.template, self.data = recipe.template, data
+        self.weight_name = weight_parameter(self.template)
+        self.counts_as_weights = (
+            recipe.counts_as_weights and self.weight_name == "sample_weight"
+        )
+        self.rescales_weights = recipe.rescales_weights
+        self.members = OutsideMembers(data.X.n_columns, data.classes, [], [], [])
+
+    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+        if bag.replacement is None:
+            if bag.is_weighted and self.weight_name is None:
+                bag = self._draw_by_weight(bag, stream)
+            bag = self._cover_classes(bag, stream)
+        data, own = source_of(bag, self.data)
+
+        repeats = own.repeats()
+        if self.counts_as_weights:
+            repeats[:] = 1
+        rows = np.repeat(own.rows, repeats[: len(own.rows)])
+        if own.synthetic is None:
+            X = data.X.select(rows, columns)
+        else:
+            X = select(data.X.with_synthetic_rows(rows, own.synthetic), None, columns)
+        keywords = {}
+        if self.weight_name and (own.is_weighted or repeats.sum() < own.size):
+            each = own.weights / repeats
+            if self.rescales_weights:
+                each *= own.size / own.weights.sum()
+            keywords[self.weight_name] = np.repeat(each, repeats)
+        origins = np.repeat(own.origins(), repeats)
+
+        estimator = seeded_clone(self.template, stream)
+        # The weights are ours, not metadata that the member must have asked for.
+        with config_context(enable_metadata_routing=False):
+            on_codes = _fit_labels_or_codes(estimator, X, data, origins, keywords)
+        self.members.estimators.append(estimator)
+        self.members.columns.append(columns)
+        self.members.on_codes.append(on_codes)
+        return bag
+
+    def _draw_by_weight(self, bag: Bag, stream: Stream) -> Bag:
+        """For a member that takes no weights."""
+        n_real = len(bag.rows)
+        pool = np.arange(len(bag.weights), dtype=np.int32)
+        drawn = stream.draw(pool, bag.size, True, np.cumsum(bag.weights))
+        rows, counts = tally([bag.rows[drawn[drawn < n_real]]], self.data.n_rows)
+        made = drawn[drawn >= n_real] - n_real
+        synthetic = None
+        if bag.synthetic is not None and len(made):
+            synthetic = Synthetic(*(part[made] for part in bag.synthetic))  # type: ignore[arg-type]
+        weights = np.concatenate([counts, np.ones(len(made))])
+        return Bag(rows, weights, bag.size, counts, False, synthetic, is_adaptive=True)
+
+    def _cover_classes(self, bag: Bag, stream: Stream) -> Bag:
+        """Add a row of each class that the draw missed: many members need them all."""
+        if self.data.labels is None:
+            return bag
+        sizes = np.bincount(self.data.labels[bag.origins()], None, self.data.n_outputs)
+        if sizes.all():
+            return bag
+        added = [
+            stream.draw(self.data.pools[c], 1, True) for c in np.flatnonzero(sizes == 0)
+        ]
+        rows = np.concatenate(added)
+        rows.sort()
+        places = np.searchsorted(bag.rows, rows)
+        counts = bag.repeats()[: len(bag.rows)].astype(np.float64)
+        return bag._replace(
+            rows=np.insert(bag.rows, places, rows),
+            weights=np.insert(bag.weights, places, bag.weights.sum() / bag.size),
+            counts=np.insert(counts, places, 1),
+            size=bag.size + len(rows),
+            is_adaptive=True,
+        )
+
+    def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
+        X, method = self.data.X, self.members.vote if votes else self.members.output
+        return X.all_rows, method(-1, X)
+
+    def drop_last(self) -> None:
+        members = self.members
+        del members.estimators[-1], members.columns[-1], members.on_codes[-1]
+
+    def finish(self) -> OutsideMembers:
+        return self.members
+
+
+def _fit_labels_or_codes(
+    estimator: Any, X: Any, data: TrainingData, rows: Indices, keywords: dict[str, Any]
+) -> bool:
+    """Fit, and tell whether it took class codes to do so."""
+    try:
+        estimator.fit(X, data.y[rows], **keywords)
+    except ValueError as refusal:
+        if data.labels is None or np.array_equal(data.labels, data.y):
+            raise
+        try:
+            estimator.fit(X, data.labels[rows], **keywords)
+        except ValueError:
+            raise refusal from None
+        return True
+    return False

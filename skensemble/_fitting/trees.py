@@ -1,0 +1,123 @@
+"""Members that are engine trees."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._data.training import TrainingData, balancing_factors
+from .._engine.draws import Stream
+from .._engine.grower import Grower
+from .._engine.table import Table
+from .._sampling.bag import Bag
+from .._typing import Floats, Indices
+from .forest import Forest
+from .members import source_of
+
+
+@dataclass(eq=False)
+class TreeRecipe:
+    settings: dict[str, Any]  # the parameters of a DecisionTree
+    on_engine = True
+
+    def trainer(self, data: TrainingData, n_columns: int) -> "TreeTrainer":
+        return TreeTrainer(self.settings, data, n_columns)
+
+
+def count_features(max_features: Any, n_columns: int) -> int:
+    if max_features is None:
+        return n_columns
+    if isinstance(max_features, str):
+        return max(int(getattr(math, max_features)(n_columns)), 1)
+    if isinstance(max_features, Integral):
+        return int(max_features)
+    return max(int(max_features * n_columns), 1)
+
+
+def _rows_and_share(limit: float) -> tuple[float, float]:
+    return (limit, 0.0) if isinstance(limit, Integral) else (1, limit)
+
+
+class TreeTrainer:
+    def __init__(
+        self, settings: dict[str, Any], data: TrainingData, n_columns: int
+    ) -> None:
+        split_rows, split_share = _rows_and_share(settings["min_samples_split"])
+        leaf_rows, leaf_share = _rows_and_share(settings["min_samples_leaf"])
+        self.grower = Grower(
+            criterion=settings["criterion"],
+            is_random=settings["splitter"] == "random",
+            max_features=min(
+                count_features(settings["max_features"], n_columns), n_columns
+            ),
+            max_depth=settings["max_depth"],
+            max_leaves=settings["max_leaf_nodes"],
+            min_split_rows=split_rows,
+            min_split_share=split_share,
+            min_leaf_rows=leaf_rows,
+            min_leaf_share=leaf_share,
+            min_weight_share=settings["min_weight_fraction_leaf"],
+            min_decrease=settings["min_impurity_decrease"],
+        )
+        self.class_weight = settings.get("class_weight")
+        if isinstance(self.class_weight, dict):
+            self.class_weight = data.class_factors(self.class_weight)
+        self.data = data
+        self.whole = data.table()
+        self.all_columns = np.arange(data.X.n_columns, dtype=np.int32)
+        self.seeds: list[int] = []
+
+    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+        self.grow(bag, stream.seed(), columns)
+        return bag
+
+    def grow(self, bag: Bag, seed: int, columns: Indices | None = None) -> None:
+        data, bag = source_of(bag, self.data)
+        weights = bag.weights
+        if self.class_weight is not None:
+            weights = weights * self.class_factors(data.targets[bag.origins()], bag)
+        self.grow_on(self.table_of(data, bag), weights, seed, columns, bag.size)
+
+    def grow_on(
+        self,
+        table: Table,
+        weights: Floats,
+        seed: int,
+        columns: Indices | None,
+        size: int,
+    ) -> None:
+        columns = self.all_columns if columns is None else columns
+        self.grower.grow(table, weights, seed, columns, size)
+        self.seeds.append(seed)
+
+    def table_of(self, data: TrainingData, bag: Bag) -> Table:
+        whole = self.whole if data is self.data else data.table()
+        if len(bag.rows) == data.n_rows and bag.synthetic is None:
+            return whole
+        return whole.take(bag.rows, bag.synthetic)
+
+    def class_factors(self, labels: Indices, bag: Bag) -> Floats:
+        """For each weight of the bag. "balanced" refers to the bag's own classes."""
+        if isinstance(self.class_weight, str):
+            return balancing_factors(np.bincount(labels, bag.repeats()))[labels]
+        factors = self.class_weight[labels]
+        # A bag of weightless classes alone still makes a tree.
+        return factors if factors.any() else factors + 1
+
+    def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
+        return self.outputs_on(self.whole)
+
+    def outputs_on(self, table: Table) -> tuple[Indices, Floats]:
+        return self.grower.leaves(table), self.grower.writer.last_values()
+
+    def drop_last(self) -> None:
+        self.grower.writer.drop_last()
+        self.seeds.pop()
+
+    def finish(self) -> Forest:
+        seeds, self.seeds = np.array(self.seeds, dtype=np.uint32), []
+        n_classes = 0 if self.data.classes is None else self.data.n_outputs
+        arrays = self.grower.writer.take_arrays()
+        return Forest(self.data.X.n_columns, n_classes, seeds, **arrays)

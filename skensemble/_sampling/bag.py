@@ -1,0 +1,60 @@
+"""The rows that one member is fitted on."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .._data.training import TrainingData
+from .._engine.draws import Stream
+from .._typing import Floats, Indices
+
+
+class Synthetic(NamedTuple):
+    """New rows, each `steps` of the way from a seed row to a partner row."""
+
+    seeds: Indices
+    partners: Indices
+    steps: Floats
+
+
+class Bag(NamedTuple):
+    """Distinct real rows, then synthetic ones. X is never copied."""
+
+    rows: Indices
+    weights: Floats  # of each real and synthetic row, repeats included
+    size: int  # in rows, repeats included
+    counts: Floats | None = None  # of the real rows; None if all are 1
+    is_weighted: bool = False  # the weights say more than the counts
+    synthetic: Synthetic | None = None
+    # The seed alone cannot draw this bag again.
+    is_adaptive: bool = False
+    # What an outside sampler made of `rows`; the member is fitted on this instead.
+    replacement: TrainingData | None = None
+
+    def origins(self) -> Indices:
+        """For each weight, the row whose target it has."""
+        if self.synthetic is None:
+            return self.rows
+        return np.concatenate([self.rows, self.synthetic.seeds])
+
+    def repeats(self) -> np.ndarray:
+        """For each weight, how many rows it stands for."""
+        repeats = np.ones(len(self.weights), dtype=np.intp)
+        if self.counts is not None:
+            repeats[: len(self.counts)] = self.counts
+        return repeats
+
+    def seen(self) -> Indices:
+        """Real rows as often as they were drawn, and undrawn parents once."""
+        rows = self.rows
+        if self.counts is not None:
+            rows = np.repeat(rows, self.counts.astype(np.intp))
+        if self.synthetic is None:
+            return rows
+        parents = np.concatenate([self.synthetic.seeds, self.synthetic.partners])
+        return np.sort(np.concatenate([rows, np.setdiff1d(parents, rows)]))
+
+
+class Sampler(Protocol):
+    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+        """The bag of member `index`. A booster passes its current row weights."""

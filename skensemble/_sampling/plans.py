@@ -1,0 +1,141 @@
+"""The draws that define each method."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._data.training import TrainingData
+from .._engine.draws import Stream, tally
+from .._typing import Floats
+from .bag import Bag
+from .by_class import ClassSampler, Step
+from .smote import prepare_smote
+from .strategy import target_sizes
+
+
+def bag_size(max_samples: Any, n_rows: int, replace: bool) -> int:
+    if max_samples is None:
+        return n_rows
+    size = max_samples if isinstance(max_samples, Integral) else max_samples * n_rows
+    if size > (2**31 - 1 if replace else n_rows):
+        raise ValueError(
+            f"max_samples must be <= n_samples ({n_rows}) without replacement, and "
+            f"below 2**31 with it. Got {max_samples}."
+        )
+    return max(int(size), 1)
+
+
+def all_rows(n_rows: int, weights: Floats | None) -> ClassSampler:
+    return ClassSampler(n_rows, None, weights, [[]])
+
+
+def random_rows(
+    n_rows: int, weights: Floats | None, max_samples: Any, replace: bool
+) -> ClassSampler:
+    """A bootstrap, or without replacement a pasting."""
+    size = bag_size(max_samples, n_rows, replace)
+    return ClassSampler(n_rows, None, weights, [_steps(n_rows, size, replace)])
+
+
+def _steps(available: int, size: int, replace: bool) -> list[Step]:
+    return [(size, replace)] if replace or size < available else []
+
+
+def _shares(sizes: list[int], max_samples: Any, replace: bool) -> list[int]:
+    """Each class's part of a bag. None is left out."""
+    total = bag_size(max_samples, sum(sizes), replace)
+    ends = np.round(np.cumsum(sizes) * (total / sum(sizes))).astype(np.int64)
+    parts = np.diff(ends, prepend=0)
+    return np.clip(parts, 1, None if replace else sizes).tolist()
+
+
+def _by_class(data: TrainingData, steps: list[list[Step]]) -> ClassSampler:
+    labels = data.targets.astype(np.min_scalar_type(data.n_outputs))
+    sampler = ClassSampler(data.n_rows, labels, data.weights, steps)
+    sampler.pools = data.pools
+    return sampler
+
+
+def stratified_rows(
+    data: TrainingData, max_samples: Any, replace: bool
+) -> ClassSampler:
+    sizes = data.class_sizes.tolist()
+    shares = _shares(sizes, max_samples, replace)
+    return _by_class(
+        data, [_steps(*pair, replace) for pair in zip(sizes, shares, strict=True)]
+    )
+
+
+def undersampling(
+    data: TrainingData,
+    strategy: Any,
+    replace: bool,
+    before: ClassSampler | None = None,
+) -> ClassSampler:
+    """Cut classes down, each from its own rows or from what `before` drew of them."""
+    sampler = before or _by_class(data, [[] for _ in data.pools])
+    sizes = _drawn_sizes(sampler)
+    for code, wanted in target_sizes(strategy, data, sizes, down=True).items():
+        sampler.steps[code] += _steps(sizes[code], min(wanted, sizes[code]), replace)
+    return sampler
+
+
+def then_bootstrap(sampler: ClassSampler, max_samples: Any) -> ClassSampler:
+    shares = _shares(_drawn_sizes(sampler), max_samples, replace=True)
+    for steps, share in zip(sampler.steps, shares, strict=True):
+        steps.append((share, True))
+    return sampler
+
+
+def _drawn_sizes(sampler: ClassSampler) -> list[int]:
+    return [
+        steps[-1][0] if steps else len(pool)
+        for steps, pool in zip(sampler.steps, sampler.pools, strict=True)
+    ]
+
+
+def _oversampled_sizes(data: TrainingData, strategy: Any) -> list[int]:
+    sizes = data.class_sizes.tolist()
+    targets = target_sizes(strategy, data, sizes, down=False)
+    return [targets.get(code, size) for code, size in enumerate(sizes)]
+
+
+def oversampling(
+    data: TrainingData, strategy: Any, k_neighbors: int | None = None
+) -> ClassSampler:
+    """OverBagging; with `k_neighbors`, SMOTEBagging."""
+    sizes = _oversampled_sizes(data, strategy)
+    sampler = _by_class(data, [[(size, True)] for size in sizes])
+    if k_neighbors is not None:
+        grown = np.flatnonzero(sizes > data.class_sizes).tolist()
+        sampler.smote = prepare_smote(data, grown, k_neighbors)
+    return sampler
+
+
+def all_rows_and_smote(
+    data: TrainingData,
+    strategy: Any,
+    k_neighbors: int,
+    ranking: tuple[int, float] | None = None,
+) -> ClassSampler:
+    """SMOTEBoost; with `ranking`, RAMOBoost."""
+    added = _oversampled_sizes(data, strategy) - data.class_sizes
+    sampler = _by_class(data, [[] for _ in data.pools])
+    sampler.n_synthetic = added.tolist()
+    sampler.smote = prepare_smote(
+        data, np.flatnonzero(added).tolist(), k_neighbors, ranking
+    )
+    return sampler
+
+
+class BoostedBootstrap:
+    """AdaBoost.R2's draw: as many rows as there are, by their boosting weights."""
+
+    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+        assert boosted is not None
+        n_rows = len(boosted)
+        pool = np.arange(n_rows, dtype=np.int32)
+        drawn = stream.draw(pool, n_rows, True, np.cumsum(boosted))
+        rows, counts = tally([drawn], n_rows)
+        return Bag(rows, counts, n_rows, counts)
