@@ -1,0 +1,159 @@
+"""A stored model keeps opening, and a damaged one is refused."""
+
+import copy
+import io
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from helpers import (
+    ALL,
+    SAMPLING,
+    answers,
+    assert_same_answers,
+    each,
+    make,
+    random_weights,
+    recorder_for,
+    table_for,
+    taking,
+)
+from numpy.testing import assert_array_equal
+
+import skensemble
+
+
+class PublicUnpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        if module == "skensemble":
+            assert name in skensemble.__all__
+        else:
+            assert module.partition(".")[0] in ("numpy", "builtins"), (module, name)
+        return super().find_class(module, name)
+
+
+def fitted(cls, **parameters):
+    X, y = table_for(cls, (100, 60, 40))
+    weights = random_weights(len(y)) * (np.arange(len(y)) % 9 > 0)
+    return make(cls, **parameters).fit(X, y, weights), X
+
+
+def arrays(value, path=()):
+    """Each array within a stored state, with the keys that lead to it."""
+    if isinstance(value, np.ndarray):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value))[:2]:
+            yield from arrays(value[key], (*path, key))
+
+
+def load_with(model, path, array):
+    state = place = copy.deepcopy(model.__getstate__())
+    for key in path[:-1]:
+        place = place[key]
+    place[path[-1]] = array
+    loaded = type(model).__new__(type(model))
+    loaded.__setstate__(state)
+    return loaded
+
+
+def is_refused(model, path, array):
+    try:
+        load_with(model, path, array)
+    except ValueError as error:
+        return "damaged" in str(error)
+    return False
+
+
+@each(ALL)
+def test_a_pickle_names_only_public_classes(cls):
+    model, X = fitted(cls)
+    answers(model, X)  # Whatever these cache must stay out of the pickle.
+    for name in ("estimators_", "estimators_samples_", "feature_importances_"):
+        getattr(model, name, None)
+    for stored in (model, *getattr(model, "estimators_", [])[:1]):
+        loaded = PublicUnpickler(io.BytesIO(pickle.dumps(stored))).load()
+        assert_same_answers(loaded, stored, X)
+        assert_array_equal(loaded.feature_importances_, stored.feature_importances_)
+
+
+@each(taking("estimator"))
+def test_outside_members_add_no_private_names(cls):
+    model, X = fitted(cls, estimator=recorder_for(cls))
+    stored = pickle.dumps(model)
+    assert b"skensemble._" not in stored
+    assert_same_answers(pickle.loads(stored), model, X)
+
+
+@each(ALL)
+def test_a_model_opens_from_read_only_memory(cls, tmp_path):
+    model, X = fitted(cls)
+    joblib.dump(model, tmp_path / "model")
+    loaded = joblib.load(tmp_path / "model", mmap_mode="r")
+    assert_same_answers(loaded, model, X)
+    if cls in SAMPLING:
+        assert_array_equal(
+            loaded.estimators_samples_[-1], model.estimators_samples_[-1]
+        )
+
+
+@each(taking("warm_start"))
+def test_a_loaded_model_can_grow(cls):
+    X, y = table_for(cls)
+    loaded = pickle.loads(pickle.dumps(make(cls, warm_start=True).fit(X, y)))
+    loaded.set_params(n_estimators=8).fit(X, y)
+    assert_same_answers(loaded, make(cls, n_estimators=8).fit(X, y), X)
+
+
+@each(ALL)
+def test_a_newer_format_asks_for_an_upgrade(cls):
+    model, _ = fitted(cls)
+    with pytest.raises(ValueError, match="Upgrade"):
+        load_with(model, ["_format_version"], 10**6)
+
+
+@each(ALL)
+@pytest.mark.parametrize("damage", ["short", "large", "negative"])
+def test_damaged_trees_are_refused(cls, damage):
+    model, _ = fitted(cls)
+    indices = {"starts", "columns", "children"}
+    names = (
+        indices | {"thresholds", "flags", "values"} if damage == "short" else indices
+    )
+    found = [pair for pair in arrays(model.__getstate__()) if pair[0][-1] in names]
+    assert {path[-1] for path, _ in found} == names
+    for path, array in found:
+        damaged = array[:-1] if damage == "short" else array.copy()
+        if damage != "short":
+            damaged.flat[-1] = 10**6 if damage == "large" else -(10**6)
+        assert is_refused(model, path, damaged), path
+
+
+def test_a_tree_that_loops_is_refused():
+    model, _ = fitted(skensemble.DecisionTreeClassifier)
+    (path, children), *_ = (
+        pair for pair in arrays(model.__getstate__()) if pair[0][-1] == "children"
+    )
+    assert is_refused(model, path, np.zeros_like(children))
+
+
+@each(taking("k_neighbors"))
+def test_damaged_neighbors_are_refused(cls):
+    model, _ = fitted(cls)
+    found = [
+        (path, array)
+        for path, array in arrays(model.__getstate__())
+        if path[-1] in ("rows", "neighbors")
+    ]
+    for path, array in found:
+        assert is_refused(model, path, array + 10**6), path
+        assert is_refused(model, path, array[:-1]), path
+    assert found
+
+
+@each(ALL)
+def test_trees_for_a_wider_table_are_never_walked(cls):
+    model, X = fitted(cls)
+    with pytest.raises(ValueError, match=r"damaged|expecting 4"):
+        load_with(model, ["n_features_in_"], 1).predict(X[:, :1])
