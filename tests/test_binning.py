@@ -52,8 +52,8 @@ def test_a_value_that_occurs_once_in_many_rows_is_found():
 
 
 def tail(rng):
-    X = rng.standard_normal((60_000, 3))
-    return X, (X[:, 0] > 2.9) & (X[:, 0] < 3.2)
+    X = rng.standard_normal((200_000, 2))
+    return X, (X[:, 0] > 3.1) & (X[:, 0] < 3.4)
 
 
 def heavy_tail(rng):

@@ -16,6 +16,7 @@ from helpers import (
     random_weights,
     recorder_for,
     table_for,
+    takes,
     taking,
 )
 from numpy.testing import assert_allclose, assert_array_equal
@@ -66,9 +67,10 @@ def test_weights_equal_repeated_rows_on_average(cls):
     X, y = np.repeat([0.0, 1, 0, 1], sizes)[:, None], np.repeat([0, 0, 1, 1], sizes)
     counts = np.repeat([3, 1, 1, 3], sizes)
     grid = np.array([[0.0], [1.0]])
+    rate = {"learning_rate": 1.0} if takes(cls, "learning_rate") else {}
 
     def mean_answers(*data):
-        fits = [make(cls, random_state=seed).fit(*data) for seed in range(20)]
+        fits = [make(cls, random_state=seed, **rate).fit(*data) for seed in range(20)]
         return np.mean([answers(model, grid) for model in fits], axis=0)
 
     repeated = mean_answers(X.repeat(counts, axis=0), y.repeat(counts))
