@@ -32,29 +32,23 @@ class Bins:
         self.codes = np.empty(X.values.shape, dtype=np.uint8)
         self.lowest = np.empty_like(self.edges)
         self.highest = np.empty_like(self.edges)
-        self._encode(X, np.arange(X.n_columns))
+        self._encode(X, [(0, X.n_columns)])
 
         overlooked = np.flatnonzero(few_values & ~self.is_exact)
         completed = [column for column in overlooked if self._complete(X, column)]
         if completed:
-            self._encode(X, np.array(completed))
+            self._encode(X, [(column, column + 1) for column in completed])
         binning.center_edges(self.edges, self.n_bins, self.lowest, self.highest)
+        binning.lay_grids(self)
 
-    def _encode(self, X: Features, columns: np.ndarray) -> None:
-        self.lowest[columns], self.highest[columns] = np.inf, -np.inf
-        step = max(_CELLS_BETWEEN_SIGNALS // len(columns), 1)
-        for start in range(0, X.n_rows, step):
-            binning.encode(
-                X.matrix,
-                columns.astype(np.int32),
-                start,
-                min(start + step, X.n_rows),
-                self.edges,
-                self.n_bins,
-                self.codes,
-                self.lowest,
-                self.highest,
-            )
+    def _encode(self, X: Features, column_ranges: list[tuple[int, int]]) -> None:
+        binning.lay_grids(self)
+        for first, end in column_ranges:
+            self.lowest[first:end], self.highest[first:end] = np.inf, -np.inf
+            step = max(_CELLS_BETWEEN_SIGNALS // (end - first), 1)
+            for start in range(0, X.n_rows, step):
+                stop = min(start + step, X.n_rows)
+                binning.encode(X.matrix, self, start, stop, first, end)
         self.is_exact = ~(self.lowest < self.highest).any(axis=1)
 
     def _complete(self, X: Features, column: int) -> bool:

@@ -2,6 +2,7 @@
 
 import zlib
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -102,10 +103,11 @@ class TrainingData:
         if any(label not in class_weight for label in known):
             for label in class_weight:
                 self.class_index(label, "class_weight")
-        factors = np.array([class_weight.get(label, 1) for label in known], dtype=float)
+        given = [class_weight.get(label, 1) for label in known]
+        factors = np.array([f if isinstance(f, Real) else np.nan for f in given], float)
         if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
             raise ValueError(
-                "class_weight must be finite, not negative and not all zero. Got "
+                "class_weight must be finite numbers, not negative and not all zero. Got "
                 f"{class_weight}."
             )
         return moderate(factors) * (factors > 0)

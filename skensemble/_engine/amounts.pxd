@@ -1,8 +1,9 @@
 # Weights and targets in fixed point.
 from libc.math cimport fabs, frexp, ldexp
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 from .buckets cimport Entry, Lanes
+from .sums cimport ordered_sum
 from .table cimport Rows
 
 
@@ -13,34 +14,16 @@ cdef enum:
     LEAST_TARGET_BITS = 16  # a node whose targets span fewer bits is scaled afresh
 
 
-cdef inline Py_ssize_t make_entries(
-    const Rows* rows, const double* weights, Entry* entries, double* unit
-) noexcept nogil:
-    """List the rows of positive weight. `unit` is the weight that 1 stands for."""
-    cdef double[8] partial
-    cdef double scale, total = 0.0
-    cdef Py_ssize_t i, j, n = 0, n_rows = rows.n_rows
-    cdef const int32_t* labels = rows.labels
+cdef inline double weight_scale(const double* weights, Py_ssize_t n) noexcept nogil:
+    """A power of two, which keeps whole weights exact. It seldom changes in boosting."""
     cdef int exponent
-    for j in range(8):
-        partial[j] = 0.0
-    for i in range(n_rows // 8):
-        for j in range(8):
-            partial[j] += weights[8 * i + j]
-    for i in range(n_rows // 8 * 8, n_rows):
-        total += weights[i]
-    for j in range(8):
-        total += partial[j]
-    # A power of two keeps whole weights exact.
-    frexp(total, &exponent)
-    scale = ldexp(1.0, WEIGHT_BITS - exponent)
-    unit[0] = 1.0 / scale
-    for i in range(n_rows):
-        entries[n].weight = max(<int64_t>(weights[i] * scale), 1)
-        entries[n].row = i
-        entries[n].lane = labels[i] if labels else 0
-        n += weights[i] > 0
-    return n
+    frexp(ordered_sum(weights, n), &exponent)
+    return ldexp(1.0, WEIGHT_BITS - ((exponent + 3) & ~3))
+
+
+cdef inline int64_t fixed_weight(double weight, double scale) noexcept nogil:
+    """No row of positive weight rounds to nothing."""
+    return max(<int64_t>(weight * scale), <int64_t>(weight > 0))
 
 
 cdef inline double target_of(

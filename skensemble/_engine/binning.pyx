@@ -1,9 +1,9 @@
 """Choosing bin edges and coding values."""
-from libc.math cimport INFINITY, isnan, nextafter
-from libc.stdint cimport int32_t, uint8_t
+from libc.math cimport INFINITY, nextafter
+from libc.string cimport memset
 
-from .matrix cimport Matrix, Values, midpoint, value_at
-from .portable cimport vectorized
+from .matrix cimport Matrix, Values, midpoint, read_row
+from .portable cimport rarely, vectorized
 
 import numpy as np
 
@@ -81,43 +81,86 @@ cdef int spread_edges(
     return n_edges
 
 
+cdef BinView view_bins(bins) except *:
+    # Read-only views, since a worker may get the arrays from a memory map.
+    cdef const double[:, ::1] edges = bins.edges, grids = bins.grids
+    cdef const double[:, ::1] lowest = bins.lowest, highest = bins.highest
+    cdef const int32_t[::1] n_bins = bins.n_bins
+    cdef const uint8_t[::1] first_steps = bins.first_steps
+    cdef const uint8_t[:, ::1] first_codes = bins.first_codes
+    return BinView(
+        <double*>&edges[0, 0], <double*>&lowest[0, 0], <double*>&highest[0, 0],
+        &n_bins[0], <double*>&grids[0, 0], <double*>&grids[1, 0],
+        <uint8_t*>&first_steps[0], <uint8_t*>&first_codes[0, 0],
+    )
+
+
+def lay_grids(bins):
+    """Make the grids that lead into the current edges."""
+    cdef Py_ssize_t column, n_columns = len(bins.n_bins)
+    bins.grids = np.zeros((2, n_columns))
+    bins.first_steps = np.empty(n_columns, dtype=np.uint8)
+    bins.first_codes = np.empty((n_columns, GRID_CELLS), dtype=np.uint8)
+    cdef BinView view = view_bins(bins)
+    for column in range(n_columns):
+        lay_grid(&view, column)
+
+
+cdef void lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
+    cdef const double* edges = bins.edges + column * N_CODES
+    cdef uint8_t* first_codes = bins.first_codes + column * GRID_CELLS
+    cdef int[N_CODES] cells
+    cdef int code, cell, crowd = 0, step = 1, n_edges = bins.n_bins[column] - 1
+    cdef double scale = (GRID_CELLS - 2) / (edges[max(n_edges - 1, 0)] - edges[0])
+    if 0 < scale < INFINITY:
+        bins.grid_origins[column], bins.grid_scales[column] = edges[0], scale
+    for code in range(n_edges):
+        cells[code] = grid_cell(bins, column, edges[code])
+        crowd = crowd + 1 if code and cells[code] == cells[code - 1] else 1
+        while 2 * step <= crowd:
+            step *= 2
+    bins.first_steps[column] = step
+    cells[n_edges] = GRID_CELLS - 1
+    cell = 0
+    for code in range(n_edges + 1):
+        # Starting lower than needed keeps the search inside the column's edges.
+        memset(first_codes + cell, min(code, N_CODES - 2 * step), cells[code] + 1 - cell)
+        cell = cells[code] + 1
+
+
 def encode(
-    Matrix matrix, const int32_t[::1] columns, Py_ssize_t start, Py_ssize_t stop,
-    const double[:, ::1] edges, const int32_t[::1] n_bins,
-    uint8_t[:, ::1] codes, double[:, ::1] lowest, double[:, ::1] highest,
+    Matrix matrix, bins, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first_column,
+    Py_ssize_t end_column,
 ):
     """Code the given rows and columns, and widen each bin's range to hold them."""
-    cdef Py_ssize_t i, column
+    cdef BinView view = view_bins(bins)
+    cdef uint8_t[:, ::1] codes = bins.codes
+    cdef Py_ssize_t row, first
     with nogil:
-        while start < stop:
-            for i in range(columns.shape[0]):
-                column = columns[i]
+        for row from start <= row < stop by BLOCK_ROWS:
+            for first from first_column <= first < end_column by TILE_COLUMNS:
                 encode_block(
-                    matrix.values, column, start, min(start + BLOCK_ROWS, stop),
-                    &edges[column, 0], n_bins[column], &codes[0, column],
-                    &lowest[column, 0], &highest[column, 0],
+                    matrix.values, view, row, min(row + BLOCK_ROWS, stop), first,
+                    min(TILE_COLUMNS, end_column - first), &codes[0, first],
                 )
-            start += BLOCK_ROWS
 
 
 cdef vectorized encode_block(
-    Values source, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop,
-    const double* edges, int n_bins, uint8_t* codes, double* lowest, double* highest,
+    Values source, BinView bins, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first,
+    Py_ssize_t n, uint8_t* codes,
 ) noexcept nogil:
-    cdef double[IN_FLIGHT] values
-    cdef uint8_t[IN_FLIGHT] found
-    cdef Py_ssize_t[IN_FLIGHT] rows
-    cdef int i
-    while start < stop:
-        for i in range(IN_FLIGHT):
-            rows[i] = min(start + i, stop - 1)
-            values[i] = value_at(&source, rows[i], column)
-        find_codes(edges, n_bins, values, found, IN_FLIGHT)
-        for i in range(IN_FLIGHT):
-            codes[rows[i] * source.n_columns] = found[i]
-            lowest[found[i]] = min(values[i], lowest[found[i]])
-            highest[found[i]] = max(values[i], highest[found[i]])
-        start += IN_FLIGHT
+    cdef double[TILE_COLUMNS] values
+    cdef uint8_t* found
+    cdef Py_ssize_t row, j, cell
+    for row in range(start, stop):
+        found = codes + row * source.n_columns
+        read_row(&source, row, first, n, values)
+        code_tile(&bins, first, n, values, found)
+        for j in range(n):
+            cell = (first + j) * N_CODES + found[j]
+            if rarely((values[j] < bins.lowest[cell]) | (values[j] > bins.highest[cell])):
+                bins.lowest[cell] = min(bins.lowest[cell], values[j])
+                bins.highest[cell] = max(bins.highest[cell], values[j])
 
 
 def center_edges(

@@ -8,17 +8,19 @@ from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from .amounts cimport (
-    LEAST_TARGET_BITS, TARGET_BITS, make_entries, state_moments, target_spread,
+    LEAST_TARGET_BITS, TARGET_BITS, state_moments, target_spread,
     target_unit,
 )
-from .buckets cimport Entry, Lanes, Planes
+from .buckets cimport Lanes, Planes
 from .criteria cimport (
     ENTROPY, GINI, HELLINGER, SQUARED_ERROR, Criterion, class_cost,
 )
 from .histograms cimport HistogramPool
 from .nodes cimport Node
+from .roots cimport Roots
 from .routing cimport route
-from .splitter cimport Span, Splitter
+from .search cimport Span
+from .splitter cimport Splitter
 from .table cimport Rows, Table
 from .writer cimport ForestWriter
 
@@ -34,7 +36,6 @@ CRITERIA = {
 
 
 cdef enum:
-    PADDING = 32  # entries past the end, for loops that look ahead
     WHOLE_ROWS = 256  # a smaller node is cheaper to fill than to subtract
     CELLS_BETWEEN_SIGNALS = 1 << 27
 
@@ -46,6 +47,7 @@ cdef class Grower:
     cdef readonly ForestWriter writer
     cdef Splitter splitter
     cdef HistogramPool pool
+    cdef Roots roots
 
     cdef Criterion criterion
     cdef Py_ssize_t max_depth, max_leaves
@@ -58,7 +60,6 @@ cdef class Grower:
     cdef int n_lanes
     cdef double least_rows, least_weight, least_gain
     cdef bint keeps_histograms
-    cdef vector[Entry] entries
     cdef vector[int64_t] extras, sums
     cdef vector[double] lowest_targets
     cdef vector[Node] nodes
@@ -72,6 +73,7 @@ cdef class Grower:
         self.writer = ForestWriter()
         self.splitter = Splitter()
         self.pool = HistogramPool()
+        self.roots = Roots()
         self.criterion = CRITERIA[criterion]
         self.splitter.search.scan.criterion = self.criterion
         self.splitter.search.is_random = is_random
@@ -90,7 +92,6 @@ cdef class Grower:
         """Grow a tree on the given columns. Shares of rows refer to `bag_size`."""
         if weights.shape[0] != table.rows.n_rows:
             raise ValueError("The table and its weights differ in length.")
-        cdef double weight_unit
         cdef double leaf_rows = max(
             self.min_leaf_rows, ceil(self.min_leaf_share * bag_size)
         )
@@ -98,16 +99,17 @@ cdef class Grower:
             self.min_split_rows, ceil(self.min_split_share * bag_size), 2 * leaf_rows
         )
         self.rows = table.rows
+        self.roots.visit(table)
         self.splitter.columns.assign(&columns[0], &columns[0] + columns.shape[0])
         self.splitter.search.random_state = seed
         self.splitter.search.scan.min_rows = leaf_rows
         with nogil:
             self.prepare(leaf_rows > 1)
-            self.plant_root(&weights[0], &weight_unit)
+            self.plant_root(&weights[0])
             self.split_nodes()
             self.writer.write(
                 self.nodes.data(), self.nodes.size(), self.sums.data(), self.n_lanes,
-                &self.rows, self.entries.data(), weight_unit,
+                &self.rows, self.roots.entries, self.roots.unit,
             )
 
     def leaves(self, Table table):
@@ -131,23 +133,26 @@ cdef class Grower:
             for row in range(n_rows):
                 self.extras[n_targets * n_rows + row] = 1
         self.lowest_targets.resize(n_targets)
-        if <Py_ssize_t>self.entries.size() < n_rows + PADDING:
-            self.entries.resize(n_rows + PADDING)
         self.splitter.prepare(&self.rows, &self.lanes)
         self.pool.reset(&self.rows, self.n_lanes)
         self.keeps_histograms = (
             2 * self.splitter.search.max_features > self.rows.n_columns
+            and not self.splitter.search.is_random
         )
         self.nodes.clear()
         self.sums.clear()
         self.frontier.clear()
         return 0
 
-    cdef int plant_root(self, const double* weights, double* unit) except -1 nogil:
+    cdef int plant_root(self, const double* weights) except -1 nogil:
         cdef Node* root
         self.add_nodes(1, 0)
         root = &self.nodes[0]
-        root.n = make_entries(&self.rows, weights, self.entries.data(), unit)
+        root.slot = self.roots.plant(
+            weights, self.splitter, self.pool,
+            self.keeps_histograms and self.rows.n_rows >= WHOLE_ROWS,
+        )
+        root.n = self.roots.n_entries
         if root.n == 0:
             raise ValueError("A tree needs a row of positive weight.")
         self.splitter.sum_rows(self.span(0))
@@ -189,7 +194,7 @@ cdef class Grower:
 
     cdef inline Span span(self, Py_ssize_t index) noexcept nogil:
         return Span(
-            self.entries.data() + self.nodes[index].start, self.nodes[index].n,
+            self.roots.entries + self.nodes[index].start, self.nodes[index].n,
             self.sums.data() + index * self.n_lanes,
         )
 
@@ -241,7 +246,7 @@ cdef class Grower:
 
     cdef int give_histogram(self, Py_ssize_t index) except -1 nogil:
         cdef Node* node = &self.nodes[index]
-        if self.keeps_histograms and node.n >= WHOLE_ROWS:
+        if self.keeps_histograms and node.n >= WHOLE_ROWS and node.slot < 0:
             node.slot = self.pool.acquire()
             if node.slot >= 0:
                 self.splitter.fill_whole(self.span(index), self.pool.planes(node.slot), 1)
@@ -273,12 +278,12 @@ cdef class Grower:
         cdef Node* node = &self.nodes[index]
         cdef double rough_cost = node.split.cost
         spans[0].sums, spans[1].sums = self.span(first).sums, self.span(first + 1).sums
-        self.splitter.divide(self.span(index), &node.split, &spans[0], &spans[1])
+        self.splitter.divide(self.span(index), &node.split, spans)
         if node.split.cost != rough_cost:
             node.gain = self.gain_of(index, node.split.cost)
         node.left = first
         for child in range(2):
-            self.nodes[first + child].start = spans[child].entries - self.entries.data()
+            self.nodes[first + child].start = spans[child].entries - self.roots.entries
             self.nodes[first + child].n = spans[child].n
             self.nodes[first + child].weight = self.weigh(first + child)
             self.nodes[first + child].target_span = node.target_span
@@ -303,20 +308,21 @@ cdef class Grower:
             and children[large].n >= WHOLE_ROWS
             and children[0].target_span == children[1].target_span == parent.target_span
         )
-        if not inherits:
+        if inherits:
+            children[large].slot = self.pool.writable(parent.slot)
+        else:
             self.pool.release(parent.slot)
         if splits[small]:
             self.give_histogram(parent.left + small)
-        if inherits:
-            children[large].slot = parent.slot
-            if children[small].slot >= 0:
-                self.pool.subtract(parent.slot, children[small].slot)
-            else:
-                self.splitter.fill_whole(
-                    self.span(parent.left + small), self.pool.planes(parent.slot), -1
-                )
-        elif splits[large]:
-            self.give_histogram(parent.left + large)
+        if children[large].slot < 0:
+            if splits[large]:
+                self.give_histogram(parent.left + large)
+        elif children[small].slot >= 0:
+            self.pool.subtract(children[large].slot, children[small].slot)
+        else:
+            self.splitter.fill_whole(
+                self.span(parent.left + small), self.pool.planes(children[large].slot), -1
+            )
 
         for child in range(1, -1, -1):
             if splits[child]:

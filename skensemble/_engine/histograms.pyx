@@ -12,11 +12,16 @@ cdef enum:
 cdef class HistogramPool:
     """A bounded set of slots, each with a plane for every lane and column."""
 
+    def __init__(self):
+        self.pinned = -1
+
     cdef void reset(self, const Rows* rows, int n_lanes) noexcept nogil:
         cdef int slot
         if n_lanes != self.n_lanes or rows.n_columns != self.n_columns:
             self.slots.clear()
-        self.n_lanes, self.n_columns, self.n_bins = n_lanes, rows.n_columns, rows.n_bins
+            self.pinned = -1
+        self.n_lanes, self.n_columns = n_lanes, rows.n_columns
+        self.n_bins = rows.bins.n_bins
         self.idle.clear()
         for slot in range(<int>self.slots.size()):
             self.release(slot)
@@ -44,8 +49,22 @@ cdef class HistogramPool:
         return slot
 
     cdef void release(self, int slot) noexcept nogil:
-        if slot >= 0:
+        if slot >= 0 and slot != self.pinned:
             self.idle.push_back(slot)
+
+    cdef void unpin(self) noexcept nogil:
+        cdef int slot = self.pinned
+        self.pinned = -1
+        self.release(slot)
+
+    cdef int writable(self, int slot) except -2 nogil:
+        """The slot itself or, if it is pinned, a copy. -1 if the pool is used up."""
+        if slot != self.pinned:
+            return slot
+        slot = self.acquire()
+        if slot >= 0:
+            self.slots[slot] = self.slots[self.pinned]
+        return slot
 
     cdef Planes planes(self, int slot) noexcept nogil:
         return Planes(self.slots[slot].data(), self.n_columns * PLANE)

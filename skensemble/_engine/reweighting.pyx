@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
 from .portable cimport vectorized
+from .sums cimport ordered_sum
 
 # The error of a perfect member, which keeps its weight finite.
 cdef double LEAST_ERROR = 1e-10
@@ -18,7 +19,7 @@ cdef double CHANCE_MARGIN = 1e-9
 cdef double LEAST_WEIGHT = 1e-100
 
 cdef enum:
-    WAYS = 8  # partial sums, in a fixed order
+    BLOCK_ROWS = 512
 
 
 cdef double member_weight(double error, double rate, int n_choices) noexcept nogil:
@@ -28,51 +29,43 @@ cdef double member_weight(double error, double rate, int n_choices) noexcept nog
     return rate * (log((1.0 - error) / error) + log(n_choices - 1.0))
 
 
-cdef vector[double] supports(
-    const double[:, ::1] values, int n_classes, bint votes
-) except * nogil:
-    """Each leaf's support for each class; with `votes`, 1 for its first best class."""
-    cdef vector[double] result
+cdef void write_losses(
+    const double[:, ::1] values, int n_classes, bint votes, double* table
+) noexcept nogil:
+    """1 less each leaf's support for each class. A vote goes to the first best."""
     cdef Py_ssize_t leaf, label, best
     cdef double* row
-    result.resize(values.shape[0] * n_classes)
     for leaf in range(values.shape[0]):
-        row = &result[leaf * n_classes]
+        row = table + leaf * n_classes
         row[0] = 1.0 - values[leaf, 0]
         for label in range(values.shape[1]):
             row[n_classes - values.shape[1] + label] = values[leaf, label]
-        if votes:
-            best = 0
-            for label in range(n_classes):
-                best = label if row[label] > row[best] else best
-            for label in range(n_classes):
-                row[label] = label == best
-    return result
+        best = 0
+        for label in range(n_classes):
+            best = label if row[label] > row[best] else best
+        for label in range(n_classes):
+            row[label] = <double>(label != best) if votes else 1.0 - row[label]
 
 
-cdef inline double total_of(const double* partial) noexcept nogil:
-    cdef double total = 0.0
-    cdef int way
-    for way in range(WAYS):
-        total += partial[way]
-    return total
-
-
-cdef vectorized sum_products(
-    double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
-    const double* table, int n_classes, double* total,
+cdef vectorized sum_losses(
+    const double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
+    const double* table, int n_classes, double* sums,
 ) noexcept nogil:
-    cdef double[WAYS] partial
-    cdef Py_ssize_t i, way, block
-    for way in range(WAYS):
-        partial[way] = 0.0
-    for block in range(n // WAYS):
-        for way in range(WAYS):
-            i = block * WAYS + way
-            partial[way] += weights[i] * table[<Py_ssize_t>leaves[i] * n_classes + labels[i]]
-    for i in range(n // WAYS * WAYS, n):
-        partial[0] += weights[i] * table[<Py_ssize_t>leaves[i] * n_classes + labels[i]]
-    total[0] = total_of(partial)
+    """Add up the weights, the weighted losses, and the plain losses."""
+    cdef double[BLOCK_ROWS] losses
+    cdef Py_ssize_t start, size, i
+    sums[0] = sums[1] = sums[2] = 0.0
+    for start from 0 <= start < n by BLOCK_ROWS:
+        size = min(BLOCK_ROWS, n - start)
+        for i in range(size):
+            losses[i] = table[
+                <Py_ssize_t>leaves[start + i] * n_classes + labels[start + i]
+            ]
+        sums[2] += ordered_sum(losses, size)
+        for i in range(size):
+            losses[i] *= weights[start + i]
+        sums[1] += ordered_sum(losses, size)
+        sums[0] += ordered_sum(weights + start, size)
 
 
 cdef vectorized multiply(
@@ -80,22 +73,16 @@ cdef vectorized multiply(
     const double* table, int n_classes,
 ) noexcept nogil:
     cdef Py_ssize_t i
+    cdef double least = LEAST_WEIGHT
     for i in range(n):
-        weights[i] *= table[<Py_ssize_t>leaves[i] * n_classes + labels[i]]
+        weights[i] = max(
+            weights[i] * table[<Py_ssize_t>leaves[i] * n_classes + labels[i]], least
+        )
 
 
 cdef vectorized normalize(double* weights, Py_ssize_t n) noexcept nogil:
-    cdef double[WAYS] partial
-    cdef double scale, least = LEAST_WEIGHT
-    cdef Py_ssize_t i, way
-    for way in range(WAYS):
-        partial[way] = 0.0
-    for i in range(n // WAYS):
-        for way in range(WAYS):
-            partial[way] += weights[i * WAYS + way]
-    for i in range(n // WAYS * WAYS, n):
-        partial[0] += weights[i]
-    scale = 1.0 / max(total_of(partial), least * least)
+    cdef double least = LEAST_WEIGHT, scale = 1.0 / ordered_sum(weights, n)
+    cdef Py_ssize_t i
     for i in range(n):
         weights[i] = max(weights[i] * scale, least)
 
@@ -104,24 +91,29 @@ def update_rows(
     double[::1] weights, const int32_t[::1] labels, const int32_t[::1] leaves,
     const double[:, ::1] values, int n_classes, double rate, bint votes,
 ):
-    """SAMME if `votes`; otherwise AdaBoost.M2 for two classes."""
+    """SAMME if `votes`; otherwise AdaBoost.M2 for two classes.
+
+    The weights are right up to a common factor. That lets the more numerous of the right
+    and the wrong rows keep theirs, which saves the next tree most of its work.
+    """
     cdef vector[double] table
     cdef Py_ssize_t n = weights.shape[0]
-    cdef double error, alpha
+    cdef double[3] sums
+    cdef double error, alpha, unchanged_loss
     cdef size_t cell
     with nogil:
-        table = supports(values, n_classes, votes)
-        for cell in range(table.size()):
-            table[cell] = 1.0 - table[cell]
-        sum_products(
-            &weights[0], &leaves[0], &labels[0], n, table.data(), n_classes, &error
-        )
+        table.resize(values.shape[0] * n_classes)
+        write_losses(values, n_classes, votes, table.data())
+        sum_losses(&weights[0], &leaves[0], &labels[0], n, table.data(), n_classes, sums)
+        error = sums[1] / sums[0]
         alpha = member_weight(error, rate, max(n_classes, 2))
         if alpha > 0 and error > 0:
+            unchanged_loss = 2 * sums[2] > n or alpha > 20
             for cell in range(table.size()):
-                table[cell] = max(exp(alpha * (table[cell] - 1.0)), LEAST_WEIGHT)
+                table[cell] = exp(alpha * (table[cell] - unchanged_loss))
             multiply(&weights[0], &leaves[0], &labels[0], n, table.data(), n_classes)
-            normalize(&weights[0], n)
+            if not 1e-6 < sums[0] < 1e6:
+                normalize(&weights[0], n)
     return error, alpha
 
 

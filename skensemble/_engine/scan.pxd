@@ -63,14 +63,14 @@ cdef inline void run_sums(Scan* scan, Buckets* buckets, bint clear) noexcept nog
 
 
 cdef inline void cost_two_classes(
-    Scan* scan, Criterion criterion, Py_ssize_t start, Py_ssize_t stop
+    Scan* scan, Criterion criterion, Py_ssize_t n
 ) noexcept nogil:
     cdef double first_base = scan.base[0], first_total = scan.totals[0]
     cdef double second_base = scan.base[1], second_total = scan.totals[1]
     cdef const double* running = scan.running
     cdef double[CUTS] first, second
     cdef Py_ssize_t block, j
-    for block from start <= block < stop by CUTS:
+    for block from 0 <= block < n by CUTS:
         for j in range(CUTS):
             first[j] = first_base + running[block + j]
             second[j] = second_base + running[PLANE + block + j]
@@ -83,11 +83,11 @@ cdef inline void cost_two_classes(
 
 
 cdef inline void weigh_left_sides(
-    Scan* scan, Py_ssize_t start, Py_ssize_t stop
+    Scan* scan, Py_ssize_t n
 ) noexcept nogil:
     cdef double[CUTS] weights
     cdef Py_ssize_t block, j, position
-    for block from start <= block < stop by CUTS:
+    for block from 0 <= block < n by CUTS:
         for j in range(CUTS):
             weights[j] = 0.0
         for position in range(scan.n_own):
@@ -110,17 +110,17 @@ cdef inline double lane_cost(
 
 
 cdef inline void cost_lanes(
-    Scan* scan, Criterion criterion, Py_ssize_t start, Py_ssize_t stop
+    Scan* scan, Criterion criterion, Py_ssize_t n
 ) noexcept nogil:
     """Costs as a sum over the classes, or over the targets."""
     cdef double[CUTS] costs
     cdef Py_ssize_t block, j, position
     cdef int first = 0 if criterion <= HELLINGER else 1
     if criterion <= HELLINGER and scan.n_own == 2:
-        cost_two_classes(scan, criterion, start, stop)
+        cost_two_classes(scan, criterion, n)
         return
-    weigh_left_sides(scan, start, stop)
-    for block from start <= block < stop by CUTS:
+    weigh_left_sides(scan, n)
+    for block from 0 <= block < n by CUTS:
         for j in range(CUTS):
             costs[j] = 0.0
         for position in range(first, scan.n_lanes - (scan.count >= 0)):
@@ -136,51 +136,49 @@ cdef inline void cost_lanes(
 
 cdef inline void forbid_small_sides(
     Scan* scan, const double* running, double base, double total, double least,
-    Py_ssize_t start, Py_ssize_t stop,
+    Py_ssize_t n,
 ) noexcept nogil:
-    cdef Py_ssize_t k = start
-    while k < stop and base + running[k] < least:
-        scan.costs[k] = INFINITY
-        k += 1
-    while stop > k and total - base - running[stop - 1] < least:
-        stop -= 1
-        scan.costs[stop] = INFINITY
+    cdef Py_ssize_t k
+    for k in range(n):
+        if min(base + running[k], total - base - running[k]) < least:
+            scan.costs[k] = INFINITY
 
 
 cdef inline int cheapest_cut(
-    Scan* scan, Py_ssize_t start, Py_ssize_t stop, double to_beat
+    Scan* scan, Py_ssize_t n, double to_beat
 ) noexcept nogil:
     """The first allowed cut of least cost, or -1 if none costs less than `to_beat`."""
     cdef double even = to_beat, odd = to_beat
     cdef Py_ssize_t k
     # Each call gets a constant criterion, and so a loop of its own.
     if scan.criterion == GINI:
-        cost_lanes(scan, GINI, start, stop)
+        cost_lanes(scan, GINI, n)
     elif scan.criterion == ENTROPY:
-        cost_lanes(scan, ENTROPY, start, stop)
+        cost_lanes(scan, ENTROPY, n)
     elif scan.criterion == HELLINGER:
-        cost_lanes(scan, HELLINGER, start, stop)
+        cost_lanes(scan, HELLINGER, n)
     else:
-        cost_lanes(scan, scan.criterion, start, stop)
+        cost_lanes(scan, scan.criterion, n)
 
     if scan.count >= 0:
         forbid_small_sides(
             scan, scan.running + scan.count * PLANE, scan.base[scan.count],
-            scan.totals[scan.count], scan.min_rows, start, stop,
+            scan.totals[scan.count], scan.min_rows, n,
         )
     if scan.min_weight > 0:
-        weigh_left_sides(scan, start, stop)
+        weigh_left_sides(scan, n)
         forbid_small_sides(
-            scan, scan.left_weights, 0.0, scan.weight, scan.min_weight, start, stop
+            scan, scan.left_weights, 0.0, scan.weight, scan.min_weight, n
         )
 
-    scan.costs[stop] = INFINITY
-    for k in range(start, stop, 2):
+    scan.costs[n] = INFINITY
+    for k in range(0, n, 2):
         even = min(scan.costs[k], even)
         odd = min(scan.costs[k + 1], odd)
     even = min(odd, even)
     if even >= to_beat:
         return -1
-    while scan.costs[start] != even:
-        start += 1
-    return start
+    k = 0
+    while scan.costs[k] != even:
+        k += 1
+    return k

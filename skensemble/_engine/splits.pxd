@@ -2,7 +2,7 @@
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .binning cimport MISSING, N_CODES, find_codes
+from .binning cimport MISSING, N_CODES, code_of
 from .table cimport Rows
 
 
@@ -23,22 +23,21 @@ cdef struct Split:
     uint8_t left_bin, right_bin
 
 
-cdef inline void assign_sides(
+cdef inline bint assign_sides(
     const Split* split, const Rows* rows, uint8_t* sides
 ) noexcept nogil:
-    """Write the side of each of the N_CODES codes."""
+    """Write the side of each of the N_CODES codes. Tell whether any is undecided."""
     cdef Py_ssize_t first = split.column * <Py_ssize_t>N_CODES
     cdef uint8_t code = split.left_bin
     if not split.is_rough:
-        find_codes(
-            rows.edges + first, rows.n_bins[split.column], &split.threshold, &code, 1
-        )
+        code = code_of(&rows.bins, split.column, split.threshold)
     memset(sides, RIGHT, N_CODES)
     memset(sides, LEFT, code)
     sides[MISSING] = LEFT if split.missing_left else RIGHT
     if split.is_rough:
         sides[code] = sides[split.right_bin] = UNDECIDED
-    elif rows.highest[first + code] <= split.threshold:
+    elif rows.bins.highest[first + code] <= split.threshold:
         sides[code] = LEFT
-    elif rows.lowest[first + code] <= split.threshold:
+    elif rows.bins.lowest[first + code] <= split.threshold:
         sides[code] = UNDECIDED
+    return sides[code] == UNDECIDED

@@ -1,7 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t
-from libcpp.vector cimport vector
 
-from .binning cimport N_CODES
+from .binning cimport N_CODES, BinView
 from .matrix cimport Values, interpolate, value_at
 
 
@@ -12,11 +11,7 @@ cdef struct Rows:
     const double* targets  # row after row
     int n_outputs  # classes or targets
 
-    # For each column, N_CODES entries.
-    const double* edges
-    const double* lowest
-    const double* highest
-    const int32_t* n_bins
+    BinView bins
     const uint8_t* is_exact  # no bin of the column holds two values
 
     Values values
@@ -29,8 +24,6 @@ cdef struct Rows:
 cdef class Table:
     cdef Rows rows
     cdef object owners
-    cdef vector[int32_t] origins, labels
-    cdef vector[double] targets
 
 
 cdef inline double raw_value(
@@ -48,4 +41,4 @@ cdef inline double raw_value(
     )
     # A synthetic value moves into the range of its bin, so that ranges stay true.
     cell = column * N_CODES + rows.codes[row * rows.n_columns + column]
-    return min(max(value, rows.lowest[cell]), rows.highest[cell])
+    return min(max(value, rows.bins.lowest[cell]), rows.bins.highest[cell])

@@ -1,15 +1,14 @@
 """Binned rows with their targets: what a tree is grown on."""
 from libc.string cimport memcpy
 
-from .binning cimport IN_FLIGHT, find_codes
-from .matrix cimport Matrix
+from .binning cimport TILE_COLUMNS, code_tile, view_bins
+from .matrix cimport Matrix, address_of, read_row
 from .portable cimport prefetch, vectorized
 
 import numpy as np
 
 
 cdef enum:
-    BLOCK_ROWS = 256
     AHEAD = 16
 
 
@@ -18,10 +17,6 @@ cdef class Table:
 
     def __init__(self, Matrix matrix, bins, targets, int n_outputs):
         cdef const uint8_t[:, ::1] codes = bins.codes
-        cdef const double[:, ::1] edges = bins.edges
-        cdef const double[:, ::1] lowest = bins.lowest
-        cdef const double[:, ::1] highest = bins.highest
-        cdef const int32_t[::1] n_bins = bins.n_bins
         cdef const uint8_t[::1] is_exact = bins.is_exact.view(np.uint8)
         cdef const int32_t[::1] labels
         cdef const double[:, ::1] numbers
@@ -30,10 +25,7 @@ cdef class Table:
         self.rows.n_rows = self.rows.n_real = codes.shape[0]
         self.rows.n_columns = codes.shape[1]
         self.rows.codes = &codes[0, 0]
-        self.rows.edges = &edges[0, 0]
-        self.rows.lowest = &lowest[0, 0]
-        self.rows.highest = &highest[0, 0]
-        self.rows.n_bins = &n_bins[0]
+        self.rows.bins = view_bins(bins)
         self.rows.is_exact = &is_exact[0]
         self.rows.n_outputs = n_outputs
         if targets.ndim == 1:
@@ -50,42 +42,41 @@ cdef class Table:
         """The given rows, then any synthetic ones, as one compact table."""
         if self.rows.origins:
             raise ValueError("Rows are taken from the whole table only.")
-        cdef const int32_t[::1] seeds, partners
+        cdef const int32_t[::1] origins = real, partners
         cdef const double[::1] steps
         cdef Table part = Table.__new__(Table)
         part.rows = self.rows
-        part.rows.n_rows = part.rows.n_real = real.shape[0]
-        part.origins.assign(&real[0], &real[0] + real.shape[0])
         if synthetic is not None:
             seeds, partners, steps = synthetic
-            part.origins.insert(
-                part.origins.end(), &seeds[0], &seeds[0] + seeds.shape[0]
-            )
-            part.rows.n_rows += seeds.shape[0]
+            origins = np.concatenate([real, seeds])
             part.rows.partners = &partners[0]
             part.rows.steps = &steps[0]
+        part.rows.n_real, part.rows.n_rows = real.shape[0], origins.shape[0]
+        part.rows.origins = &origins[0]
 
-        cdef Py_ssize_t i, n = part.rows.n_rows
-        cdef int output, n_outputs = self.rows.n_outputs
-        cdef uint8_t[:, ::1] codes = np.empty((n, self.rows.n_columns), dtype=np.uint8)
-        part.owners = self, synthetic, codes
-        part.rows.codes = &codes[0, 0]
-        part.rows.origins = part.origins.data()
+        cdef Py_ssize_t i, n = origins.shape[0]
+        cdef Py_ssize_t output, n_targets = 0 if self.rows.labels else self.rows.n_outputs
+        cdef uint8_t[::1] memory = np.empty(
+            n * (8 * n_targets + 4 + self.rows.n_columns), dtype=np.uint8
+        )
+        cdef double* targets = <double*>&memory[0]
+        cdef int32_t* labels = <int32_t*>(targets + n * n_targets)
+        cdef uint8_t* codes = <uint8_t*>(labels + n)
+        part.owners = self, synthetic, origins, memory
+        part.rows.codes = codes
         with nogil:
-            copy_codes(self.rows, part.rows.origins, part.rows.n_real, &codes[0, 0])
-            code_synthetic_rows(part.rows, &codes[0, 0])
+            copy_codes(self.rows, &origins[0], real.shape[0], codes)
+            code_synthetic_rows(part.rows, codes)
             if self.rows.labels:
-                part.labels.resize(n)
-                part.rows.labels = part.labels.data()
+                part.rows.labels = labels
                 for i in range(n):
-                    part.labels[i] = self.rows.labels[part.origins[i]]
+                    labels[i] = self.rows.labels[origins[i]]
             else:
-                part.targets.resize(n * n_outputs)
-                part.rows.targets = part.targets.data()
+                part.rows.targets = targets
                 for i in range(n):
-                    for output in range(n_outputs):
-                        part.targets[i * n_outputs + output] = self.rows.targets[
-                            <Py_ssize_t>part.origins[i] * n_outputs + output
+                    for output in range(n_targets):
+                        targets[i * n_targets + output] = self.rows.targets[
+                            origins[i] * n_targets + output
                         ]
         return part
 
@@ -106,25 +97,20 @@ cdef vectorized copy_codes(
 
 
 cdef vectorized code_synthetic_rows(Rows rows, uint8_t* codes) noexcept nogil:
-    cdef double[IN_FLIGHT] values
-    cdef uint8_t[IN_FLIGHT] found
-    cdef Py_ssize_t column, start, stop, row, block = rows.n_real
-    cdef int i
-    while block < rows.n_rows:
-        stop = min(block + BLOCK_ROWS, rows.n_rows)
-        for column in range(rows.n_columns):
-            for start from block <= start < stop by IN_FLIGHT:
-                for i in range(IN_FLIGHT):
-                    row = min(start + i, stop - 1)
-                    values[i] = interpolate(
-                        value_at(&rows.values, rows.origins[row], column),
-                        value_at(&rows.values, rows.partners[row - rows.n_real], column),
-                        rows.steps[row - rows.n_real],
-                    )
-                find_codes(
-                    rows.edges + column * N_CODES, rows.n_bins[column], values, found,
-                    IN_FLIGHT,
-                )
-                for i in range(IN_FLIGHT):
-                    codes[min(start + i, stop - 1) * rows.n_columns + column] = found[i]
-        block = stop
+    cdef double[TILE_COLUMNS] values, others
+    cdef Py_ssize_t first, n, row, made, ahead, j
+    cdef double step
+    for first from 0 <= first < rows.n_columns by TILE_COLUMNS:
+        n = min(TILE_COLUMNS, rows.n_columns - first)
+        for row in range(rows.n_real, rows.n_rows):
+            made = row - rows.n_real
+            ahead = min(row + 4, rows.n_rows - 1)
+            for j from first <= j < first + n by 8:
+                prefetch(address_of(&rows.values, rows.origins[ahead], j))
+                prefetch(address_of(&rows.values, rows.partners[ahead - rows.n_real], j))
+            read_row(&rows.values, rows.origins[row], first, n, values)
+            read_row(&rows.values, rows.partners[made], first, n, others)
+            step = rows.steps[made]
+            for j in range(n):
+                values[j] = interpolate(values[j], others[j], step)
+            code_tile(&rows.bins, first, n, values, codes + row * rows.n_columns + first)

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import sklearn.tree
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
 
 from .._fitting.outside import OutsideMembers
@@ -74,7 +74,7 @@ class Ensemble(Estimator):
     def _choose_member(self) -> Any:
         """Set `estimator_`, and return the recipe for its copies."""
         member = self._member()
-        has_tags = hasattr(member, "__sklearn_tags__")
+        has_tags = isinstance(member, BaseEstimator)
         if has_tags and (is_regressor if is_classifier(self) else is_classifier)(
             member
         ):
@@ -130,6 +130,6 @@ class Ensemble(Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         member = getattr(self, "estimator", None)
-        if hasattr(member, "__sklearn_tags__") and self._engine_member(member) is None:
+        if isinstance(member, BaseEstimator) and self._engine_member(member) is None:
             tags.input_tags.allow_nan = get_tags(member).input_tags.allow_nan
         return tags

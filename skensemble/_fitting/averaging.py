@@ -87,6 +87,7 @@ class Job:
     sampler: Sampler
     columns: ColumnDraw
     seed: int
+    is_abandoned: bool = False  # threads cannot be killed, so they look here
 
     def __sizeof__(self) -> int:
         # Dask scatters an argument only if it knows the argument to be large.
@@ -112,6 +113,8 @@ def _fit_batch(
     trainer = job.recipe.trainer(job.data, job.columns.size)
     all_columns, adaptive = [], {}
     for index in indices:
+        if job.is_abandoned:
+            raise InterruptedError
         stream = Stream(job.seed, index)
         bag = job.sampler.draw(stream, index)
         columns = job.columns.draw(stream, job.data.X.n_columns)
@@ -154,14 +157,16 @@ def fit_average(
     members = [earlier.members] if earlier else []
     columns = list(earlier.columns) if earlier else []
     adaptive: dict[int, Indices] = {}
-    for batch, batch_columns, batch_adaptive in parallel(
-        delayed(_fit_batch)(job, range(*pair)) for pair in pairwise(bounds)
-    ):
-        members.append(batch)
-        columns += batch_columns
-        adaptive |= batch_adaptive
-        if on_members:
-            on_members(len(batch))
+    tasks = (delayed(_fit_batch)(job, range(*pair)) for pair in pairwise(bounds))
+    try:
+        for batch, batch_columns, batch_adaptive in parallel(tasks):
+            members.append(batch)
+            columns += batch_columns
+            adaptive |= batch_adaptive
+            if on_members:
+                on_members(len(batch))
+    finally:
+        job.is_abandoned = True
     history = DrawHistory.of(
         data, replayed, job.seed, range(first, n_members), adaptive
     )

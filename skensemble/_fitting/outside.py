@@ -114,7 +114,7 @@ class OutsideRecipe:
     # Plain bagging passes counts as weights, which is quicker. Balanced bags repeat
     # their rows, so that a member which counts its classes sees them balanced.
     counts_as_weights: bool = False
-    # Boosting weights add up to 1, which a penalised model would take for one row.
+    # Boosting weights have no natural scale, and a penalised model would feel it.
     rescales_weights: bool = False
     on_engine = False
 

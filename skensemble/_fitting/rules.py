@@ -9,7 +9,7 @@ from .._typing import Floats, Indices
 
 
 class Rule(Protocol):
-    weights: Floats  # of the rows; they add up to 1
+    weights: Floats  # of the rows; only their ratios matter
     votes: bool  # a member's label counts, not its probabilities
 
     def reset(self) -> None: ...

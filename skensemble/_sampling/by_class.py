@@ -37,6 +37,8 @@ class ClassSampler:
         for per_row in (self.labels, self.weights):
             require(per_row is None or per_row.shape == (self.n_rows,), "rows differ")
         require(len(self.pools) == len(self.steps), "classes do not match the draws")
+        for smote in filter(None, self.smote):
+            smote.check_rows(self.n_rows)
 
     @cached_property
     def pools(self) -> list[Indices]:

@@ -12,6 +12,7 @@ from .._engine.draws import Stream, tally
 from .._typing import Floats
 from .bag import Bag
 from .by_class import ClassSampler
+from .plans import all_rows
 
 
 def seeded_clone(template: Any, stream: Stream) -> Any:
@@ -35,7 +36,16 @@ class OutsideSampler:
     template: Any
 
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        bag = self.first.draw(stream, index, boosted)
+        try:
+            return self._resample(self.first.draw(stream, index, boosted), stream)
+        except (RuntimeError, ValueError):
+            if not any(self.first.steps):
+                raise
+        # A sampler may fail on an unlucky draw, such as copies of one rare row.
+        whole = all_rows(self.data.n_rows, self.data.weights).draw(stream, index, boosted)
+        return self._resample(whole, stream)._replace(is_adaptive=True)
+
+    def _resample(self, bag: Bag, stream: Stream) -> Bag:
         repeats = bag.repeats()
         rows = np.repeat(bag.rows, repeats)
         sampler = seeded_clone(self.template, stream)

@@ -23,8 +23,14 @@ class Smote:
     # RAMOBoost's ranking of the rows as seeds, by the other classes around them.
     ranks: Floats | None = None
 
-    def check(self) -> None:
-        require(len(self.neighbors) == len(self.rows), "neighbours do not match rows")
+    def check_rows(self, n_rows: int) -> None:
+        require(
+            self.neighbors.ndim == 2
+            and self.neighbors.size
+            and self.rows.shape == (len(self.neighbors),)
+            and all(0 <= a.min() <= a.max() < n_rows for a in (self.rows, self.neighbors)),
+            "its neighbours are not among its rows",
+        )
 
     def draw(
         self, stream: Stream, size: int, weights: Floats | None, boosted: Floats | None

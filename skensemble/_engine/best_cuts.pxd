@@ -1,0 +1,114 @@
+# Trying every cut of some columns.
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from .binning cimport N_CODES
+from .buckets cimport MASK_WORDS, PLANE, Buckets, Planes, fill, list_filled, list_marked
+from .matrix cimport midpoint
+from .portable cimport rarely
+from .scan cimport Scan, cheapest_cut, run_sums
+from .search cimport Search, Span
+from .splits cimport Split
+from .zoom cimport zoom_in
+
+
+cdef enum:
+    FEW_BINS = 8  # a node that occupies no more bins of a column zooms in on them
+    MARKED_ROWS = 128  # up to here, marking buckets beats looking for them
+
+
+cdef inline bint try_best_cuts(
+    Search* search, Span node, const Planes* whole, const int32_t* columns, int width,
+    Split* best,
+) noexcept nogil:
+    """Improve on the best split if these columns can. Tell whether any varies."""
+    cdef Buckets buckets
+    cdef bint any_varies = False, marks = whole == NULL and node.n <= MARKED_ROWS
+    cdef Py_ssize_t j, column
+    if marks:
+        fill(
+            node.entries, node.n, &search.rows, &search.lanes, columns, width,
+            search.planes, 1, search.masks, True,
+        )
+    elif whole == NULL:
+        fill(
+            node.entries, node.n, &search.rows, &search.lanes, columns, width,
+            search.planes, 1, NULL, False,
+        )
+    for j in range(width):
+        column = columns[j]
+        buckets.planes = whole[0] if whole else search.planes
+        buckets.planes.sums += (column if whole else j) * PLANE
+        if marks:
+            list_marked(&buckets, search.masks + j * MASK_WORDS)
+        else:
+            list_filled(
+                &buckets, search.rows.bins.n_bins[column], search.scan.lanes,
+                search.scan.n_own,
+            )
+        any_varies |= try_column(search, node, column, &buckets, whole == NULL, best)
+    return any_varies
+
+
+cdef inline bint holds_many_values(const Buckets* buckets, int k) noexcept nogil:
+    return buckets.lowest[buckets.order[k]] < buckets.highest[buckets.order[k]]
+
+
+cdef inline bint is_too_coarse(const Buckets* buckets, Py_ssize_t n) noexcept nogil:
+    cdef int k
+    if buckets.n <= FEW_BINS and buckets.n + buckets.has_missing < n:
+        for k in range(buckets.n):
+            if holds_many_values(buckets, k):
+                return True
+    return False
+
+
+cdef inline double threshold_of(const Buckets* buckets, int cut) noexcept nogil:
+    if cut + 1 == buckets.n:
+        return INFINITY
+    return midpoint(
+        buckets.highest[buckets.order[cut]], buckets.lowest[buckets.order[cut + 1]]
+    )
+
+
+cdef inline bint try_column(
+    Search* search, Span node, Py_ssize_t column, Buckets* buckets, bint clear,
+    Split* best,
+) noexcept nogil:
+    cdef Scan* scan = &search.scan
+    cdef bint is_fine = search.rows.is_exact[column]
+    cdef int k, position, side
+    buckets.lowest = search.rows.bins.lowest + column * N_CODES
+    buckets.highest = search.rows.bins.highest + column * N_CODES
+    run_sums(scan, buckets, clear)
+    if not is_fine and rarely(is_too_coarse(buckets, node.n)):
+        if not clear:
+            buckets.planes = search.planes
+        zoom_in(
+            &search.zoom, node.entries, node.n, &search.rows, &search.lanes, column,
+            buckets,
+        )
+        run_sums(scan, buckets, True)
+        is_fine = True
+    if buckets.n + buckets.has_missing < 2:
+        return False
+
+    # Missing values go right, where they may be alone, and then left.
+    for side in range(1 + buckets.has_missing):
+        for position in range(scan.n_lanes * side):
+            scan.base[position] = scan.missing[position]
+        k = cheapest_cut(scan, buckets.n - 1 + buckets.has_missing - side, best.cost)
+        for position in range(scan.n_lanes * side):
+            scan.base[position] = 0.0
+        if k < 0:
+            continue
+        best.cost = scan.costs[k]
+        best.column = column
+        best.missing_left = side
+        best.saw_missing = buckets.has_missing
+        best.threshold = threshold_of(buckets, k)
+        best.is_rough = not is_fine and k + 1 < buckets.n and (
+            holds_many_values(buckets, k) | holds_many_values(buckets, k + 1)
+        )
+        best.left_bin, best.right_bin = buckets.order[k], buckets.order[k + 1]
+    return True

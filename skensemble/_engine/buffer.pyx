@@ -1,0 +1,44 @@
+"""Memory that grows without the GIL. Unlike a vector's, it is not touched until used."""
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from libc.stdlib cimport free, realloc
+
+import numpy as np
+
+
+@cython.final
+cdef class Buffer:
+    def __dealloc__(self):
+        free(self.data)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.data, self.size, False, flags)
+
+    cdef void* reserve(self, Py_ssize_t size) except NULL nogil:
+        """Make room for `size` bytes in all. The contents stay, but may move."""
+        cdef void* moved
+        if size >= self.capacity:
+            moved = realloc(self.data, size + size // 2 + 64)
+            if moved == NULL:
+                with gil:
+                    raise MemoryError(f"Cannot allocate {size} bytes.")
+            self.data, self.capacity = <char*>moved, size + size // 2 + 64
+        return self.data
+
+    cdef void* extend(self, Py_ssize_t size) except NULL nogil:
+        """Append `size` bytes, and return where they start."""
+        self.reserve(self.size + size)
+        self.size += size
+        return self.data + self.size - size
+
+    cdef object to_array(self, dtype):
+        """Hand the bytes over, without a copy, and start afresh."""
+        cdef Buffer owner = Buffer()
+        self.reserve(0)
+        owner.data = <char*>realloc(self.data, self.size + 1)
+        if owner.data == NULL:
+            owner.data = self.data
+        owner.size = self.size
+        self.data = NULL
+        self.size = self.capacity = 0
+        return np.frombuffer(owner, dtype=dtype)

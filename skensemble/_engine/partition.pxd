@@ -1,0 +1,167 @@
+# Dividing a node's rows by its split.
+#
+# Splits of imbalanced data are lopsided, so only the smaller side is listed and moved.
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from .best_cuts cimport threshold_of
+from .binning cimport N_CODES
+from .buckets cimport FILL_AHEAD, Buckets, Entry, add_entry
+from .matrix cimport midpoint
+from .portable cimport prefetch
+from .scan cimport Scan, cheapest_cut, run_sums
+from .search cimport Search, Span, enter_node
+from .splits cimport LEFT, RIGHT, Split, assign_sides
+from .table cimport raw_value
+from .zoom cimport zoom_in
+
+
+cdef inline void sum_entries(
+    const Search* search, const Entry* entries, Py_ssize_t n, int64_t* sums
+) noexcept nogil:
+    """Add the entries to the sums."""
+    cdef Py_ssize_t i
+    cdef int64_t both = 0, second = 0
+    if search.lanes.n_own > 2:
+        for i in range(n):
+            add_entry(&entries[i], &search.rows, &search.lanes, sums, 1)
+        return
+    for i in range(n):
+        both += entries[i].weight
+        second += entries[i].weight & -<int64_t>entries[i].lane
+    sums[0] += both - second
+    sums[search.lanes.n_own - 1] += second
+    cdef const int64_t* amounts = search.lanes.extras
+    cdef int lane
+    for lane in range(search.lanes.n_own, search.lanes.n_own + search.lanes.n_extra):
+        both = 0
+        for i in range(n):
+            both += amounts[entries[i].row]
+        sums[lane] += both
+        amounts += search.rows.n_rows
+
+
+cdef inline void move_to_end(
+    Entry* entries, Py_ssize_t n, const int32_t* listed, Py_ssize_t n_listed
+) noexcept nogil:
+    """The listed entries keep their order."""
+    cdef Py_ssize_t k
+    for k in range(n_listed - 1, -1, -1):
+        n -= 1
+        entries[listed[k]], entries[n] = entries[n], entries[listed[k]]
+
+
+cdef inline Py_ssize_t set_apart(
+    Search* search, Entry* entries, Py_ssize_t n, Py_ssize_t column,
+    const uint8_t* sides, int side, bint moves_side,
+) noexcept nogil:
+    """Move the entries of that side, or else all others, to the end. Count them."""
+    cdef const uint8_t* codes = search.rows.codes + column
+    cdef int32_t* listed = <int32_t*>search.scratch
+    cdef Py_ssize_t i, n_listed = 0, stride = search.rows.n_columns
+    for i in range(n):
+        prefetch(codes + entries[i + FILL_AHEAD].row * stride)
+        listed[n_listed] = i
+        n_listed += (sides[codes[entries[i].row * stride]] == side) == moves_side
+    move_to_end(entries, n, listed, n_listed)
+    return n_listed
+
+
+cdef inline int larger_side(
+    const Search* search, Span node, Py_ssize_t column, const uint8_t* sides
+) noexcept nogil:
+    """A guess from a few rows. It affects only the speed."""
+    cdef const uint8_t* codes = search.rows.codes + column
+    cdef Py_ssize_t k, n_right = 0
+    for k in range(1, 8, 2):
+        n_right += sides[
+            codes[node.entries[k * node.n >> 3].row * search.rows.n_columns]
+        ] == RIGHT
+    return RIGHT if n_right > 2 else LEFT
+
+
+cdef inline void refine(
+    Search* search, Span node, const Entry* border, Py_ssize_t n_border,
+    const int64_t* left_sums, Split* split,
+) noexcept nogil:
+    """Move a rough threshold to the best place among the rows that border it."""
+    cdef Scan* scan = &search.scan
+    cdef Buckets buckets
+    cdef int position, cut
+    buckets.planes = search.planes
+    buckets.n = 2
+    buckets.order[0], buckets.order[1] = split.left_bin, split.right_bin
+    zoom_in(
+        &search.zoom, border, n_border, &search.rows, &search.lanes, split.column,
+        &buckets,
+    )
+    enter_node(search, node.sums)
+    for position in range(scan.n_lanes):
+        scan.base[position] = left_sums[scan.lanes[position]]
+    run_sums(scan, &buckets, True)
+    cut = cheapest_cut(scan, buckets.n - 1, INFINITY)
+    if cut >= 0:
+        split.cost = scan.costs[cut]
+        split.threshold = threshold_of(&buckets, cut)
+    split.is_rough = False
+
+
+cdef inline void divide_rows(
+    Search* search, Span node, Split* split, Span* children
+) noexcept nogil:
+    # The entries end up as: the larger side, then the border, then the smaller side.
+    cdef uint8_t[N_CODES] sides
+    cdef bint has_border = assign_sides(split, &search.rows, sides)
+    cdef int large = larger_side(search, node, split.column, sides), small = 1 - large
+    cdef int lane, n_lanes = search.lanes.n_own + search.lanes.n_extra
+    cdef int64_t* small_sums = children[small].sums
+    cdef Entry* end = node.entries + node.n
+    cdef Py_ssize_t n_moved = set_apart(
+        search, node.entries, node.n, split.column, sides, large, False
+    )
+    cdef Py_ssize_t n_small = n_moved
+    if has_border:
+        n_small = set_apart(search, end - n_moved, n_moved, split.column, sides, small, True)
+    for lane in range(n_lanes):
+        small_sums[lane] = 0
+    sum_entries(search, end - n_small, n_small, small_sums)
+    if has_border:
+        n_small += settle_border(
+            search, node, end - n_moved, n_moved - n_small, split, small, children
+        )
+    children[large].entries, children[large].n = node.entries, node.n - n_small
+    children[small].entries, children[small].n = end - n_small, n_small
+    for lane in range(n_lanes):
+        children[large].sums[lane] = node.sums[lane] - small_sums[lane]
+
+
+cdef inline Py_ssize_t settle_border(
+    Search* search, Span node, Entry* border, Py_ssize_t n, Split* split, int small,
+    Span* children,
+) noexcept nogil:
+    """Divide the rows whose raw values decide. Count those that join the small side."""
+    cdef double* values = search.zoom.values
+    cdef int32_t* listed = <int32_t*>search.scratch
+    cdef int64_t* left_sums = children[<int>LEFT].sums
+    cdef Py_ssize_t i, n_listed = 0
+    cdef int lane, n_lanes = search.lanes.n_own + search.lanes.n_extra
+    if split.is_rough and n > 2:
+        if small == RIGHT:
+            for lane in range(n_lanes):
+                left_sums[lane] = children[small].sums[lane]
+            sum_entries(search, border, n, left_sums)
+            for lane in range(n_lanes):
+                left_sums[lane] = node.sums[lane] - left_sums[lane]
+        refine(search, node, border, n, left_sums, split)
+    else:
+        for i in range(n):
+            values[i] = raw_value(&search.rows, border[i].row, split.column)
+    if split.is_rough:
+        split.threshold = midpoint(min(values[0], values[1]), max(values[0], values[1]))
+        split.is_rough = False
+    for i in range(n):
+        listed[n_listed] = i
+        n_listed += (values[i] > split.threshold) == small
+    move_to_end(border, n, listed, n_listed)
+    sum_entries(search, border + n - n_listed, n_listed, children[small].sums)
+    return n_listed

@@ -1,0 +1,74 @@
+"""The root of each tree: its entries, and its whole histogram.
+
+A boosting round often changes the weights of only a few rows. The root's histogram is
+then the last root's, plus those changes.
+"""
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from .amounts cimport fixed_weight, weight_scale
+from .buckets cimport FILL_AHEAD
+from .portable cimport vectorized
+from .search cimport Span
+
+
+cdef class Roots:
+    def __init__(self):
+        self.entry_memory, self.change_memory = Buffer(), Buffer()
+        self.last_weights = Buffer()
+
+    cdef int visit(self, Table table) except -1:
+        self.is_same_table = table is self.table
+        self.table = table
+        return 0
+
+    cdef int plant(
+        self, const double* weights, Splitter splitter, HistogramPool pool,
+        bint wants_histogram,
+    ) except -2 nogil:
+        """List the rows of positive weight. Return the updated histogram, or -1."""
+        cdef Py_ssize_t n_changes, n_rows = self.table.rows.n_rows
+        cdef Py_ssize_t size = (n_rows + FILL_AHEAD + 1) * sizeof(Entry)
+        cdef Entry* changes = NULL
+        cdef int64_t* last = NULL
+        if not (wants_histogram and self.is_same_table) or splitter.search.lanes.n_extra:
+            pool.unpin()
+        elif pool.pinned < 0:
+            pool.pinned = pool.acquire()
+            memset(self.last_weights.reserve(8 * n_rows), 0, 8 * n_rows)
+        if pool.pinned >= 0:
+            last = <int64_t*>self.last_weights.data
+            changes = <Entry*>self.change_memory.reserve(size)
+        self.entries = <Entry*>self.entry_memory.reserve(size)
+        write_entries(
+            self.table.rows.labels, weights, n_rows, self.entries, &self.n_entries,
+            last, changes, &n_changes, &self.unit,
+        )
+        if pool.pinned >= 0:
+            splitter.fill_whole(Span(changes, n_changes, NULL), pool.planes(pool.pinned), 1)
+        return pool.pinned
+
+
+cdef vectorized write_entries(
+    const int32_t* labels, const double* weights, Py_ssize_t n_rows, Entry* entries,
+    Py_ssize_t* n_entries, int64_t* last, Entry* changes, Py_ssize_t* n_changes,
+    double* unit,
+) noexcept nogil:
+    cdef double scale = weight_scale(weights, n_rows)
+    cdef Py_ssize_t row, n = 0, n_changed = 0
+    cdef int64_t weight
+    cdef int32_t lane
+    for row in range(n_rows):
+        weight = fixed_weight(weights[row], scale)
+        lane = labels[row] if labels else 0
+        entries[n] = Entry(weight, row, lane)
+        n += weight != 0
+        if last:
+            changes[n_changed] = Entry(weight - last[row], row, lane)
+            n_changed += weight != last[row]
+            last[row] = weight
+    # Loops look ahead to prefetch.
+    memset(entries + n, 0, FILL_AHEAD * sizeof(Entry))
+    if last:
+        memset(changes + n_changed, 0, FILL_AHEAD * sizeof(Entry))
+    n_entries[0], n_changes[0], unit[0] = n, n_changed, 1.0 / scale
