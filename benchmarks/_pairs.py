@@ -21,7 +21,7 @@ def _namesakes(module, name, **settings):
 
 
 def _over_bagging(name, sampler, **settings):
-    shared = _BAG | {"sampling_strategy": "auto"}
+    shared = _BAG | {"sampling_strategy": "auto", "bootstrap": True}
     # Unseeded, as by default: the bagger seeds each member's sampler itself.
     sampler = Model(f"imblearn.over_sampling.{sampler}", random_state=None, **settings)
     peer = Model("imblearn.ensemble.BalancedBaggingClassifier", sampler=sampler)

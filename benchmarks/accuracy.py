@@ -6,6 +6,7 @@ median fill. The sections are:
 
     same        binary tables, same settings: mean average precision
     defaults    binary tables, each side at its defaults: mean average precision
+    published   as "same", but ours on AdaBoost.M2 and without the peer's first bootstrap
     regression  same settings: mean R2
     multiclass  same settings: mean balanced accuracy
 
@@ -41,8 +42,8 @@ from _pairs import BALANCED, CLASSIFIERS, REGRESSORS
 from sklearn.model_selection import train_test_split
 
 MAX_ROWS = 15_000
-# Nearly trivial, or with too few rare rows to score.
-LEFT_OUT = {"shuttle", "segment", "arrhythmia_6", "winequality_red_3"}
+# Nearly trivial, with too few rare rows to score, or with R2 far below 0 for any model.
+LEFT_OUT = {"shuttle", "segment", "arrhythmia_6", "winequality_red_3", "reg_forest_fires"}
 HALVES = {"all": slice(None), "choosing": slice(0, None, 2)}
 HALVES["confirming"] = slice(1, None, 2)
 METRICS = {
@@ -62,9 +63,23 @@ def _at_defaults(name, peer_name, margin):
     return Model(ours.path), Model(peer.path, **sampler), margin
 
 
+# The peers' resampling boosters run on SAMME. RAMOBoost has no peer, and the
+# published forms of the others are scored beside them under "published".
+_SAMME = ("RUSBoost", "RUSBoost/imblearn", "SMOTEBoost")
+_SAME_RULES = {
+    name: (ours.but(algorithm="SAMME") if name in _SAMME else ours, peer)
+    for name, (ours, peer) in CLASSIFIERS.items()
+    if name != "RAMOBoost"
+}
+_PUBLISHED = {
+    name: (ours.but(bootstrap=False) if "Bagging" in name else ours, peer)
+    for name, (ours, peer) in CLASSIFIERS.items()
+    if name in BALANCED[2:]
+}
+
 # Section: (group of tables, {name: (ours, peer, lowest difference allowed)}).
 SECTIONS = {
-    "same": ("binary", _at_same_settings(CLASSIFIERS)),
+    "same": ("binary", _at_same_settings(_SAME_RULES)),
     "defaults": (
         "binary",
         {
@@ -74,8 +89,9 @@ SECTIONS = {
             for name in BALANCED
         },
     ),
+    "published": ("binary", _at_same_settings(_PUBLISHED)),
     "regression": ("regression", _at_same_settings(REGRESSORS)),
-    "multiclass": ("multiclass", _at_same_settings(CLASSIFIERS)),
+    "multiclass": ("multiclass", _at_same_settings(_SAME_RULES)),
 }
 
 

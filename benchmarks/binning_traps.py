@@ -96,6 +96,8 @@ TRAPS = {
     ]
 }
 FORESTS = ["RandomForest", "ExtraTrees"]
+# These seldom draw a common row from beyond the tail, with or without bins.
+UNDER_SAMPLERS = ["BalancedRandomForest", "EasyEnsemble", "RUSBoost"]
 
 
 def held_out_score(estimator, train, test):
@@ -134,8 +136,9 @@ def report(trap, args):
         if args.only and name not in args.only:
             continue
         text, peer = f"  {name:<22}", []
-        if name in FORESTS:
-            model = Model(f"sklearn.ensemble.{name}{bar.kind}")
+        if name in FORESTS + UNDER_SAMPLERS:
+            library = "sklearn" if name in FORESTS else "imblearn"
+            model = Model(f"{library}.ensemble.{name}{bar.kind}")
             peer = [measure(cached_score, model, *draw, args.cache) for draw in draws]
             text += f"peer {np.mean(peer):<9.4g}"
         if not args.peers_only:

@@ -10,7 +10,7 @@ cdef enum:
     MISSING = 255  # the code of NaN
     N_CODES = 256
     GRID_CELLS = 1024
-    TILE_COLUMNS = 64
+    BLOCK_ROWS = 128  # coded together, one column at a time
 
 
 cdef struct BinView:
@@ -38,32 +38,29 @@ cdef inline int32_t grid_cell(
     return <int32_t>(place if place < GRID_CELLS - 1.0 else GRID_CELLS - 1.0)
 
 
-cdef inline uint8_t search_from(
-    const BinView* bins, Py_ssize_t column, Py_ssize_t cell, double value
+cdef inline void find_codes(
+    const BinView* bins, Py_ssize_t column, const double* values, Py_ssize_t n,
+    int32_t* codes,
 ) noexcept nogil:
     cdef const double* edges = bins.edges + column * N_CODES
-    cdef Py_ssize_t code = bins.first_codes[column * GRID_CELLS + cell]
-    cdef Py_ssize_t step = bins.first_steps[column]
-    while step > 1:
-        code += step & -<Py_ssize_t>(edges[code + step - 1] < value)
+    cdef const uint8_t* first_codes = bins.first_codes + column * GRID_CELLS
+    cdef int32_t step = bins.first_steps[column]
+    cdef Py_ssize_t i
+    for i in range(n):
+        codes[i] = grid_cell(bins, column, values[i])
+    for i in range(n):
+        codes[i] = first_codes[codes[i]]
+    while step:
+        for i in range(n):
+            codes[i] += step & -<int32_t>(edges[codes[i] + step - 1] < values[i])
         step >>= 1
-    return MISSING if isnan(value) else code + (edges[code] < value)
+    for i in range(n):
+        codes[i] = MISSING if isnan(values[i]) else codes[i]
 
 
 cdef inline uint8_t code_of(
     const BinView* bins, Py_ssize_t column, double value
 ) noexcept nogil:
-    return search_from(bins, column, grid_cell(bins, column, value), value)
-
-
-cdef inline void code_tile(
-    const BinView* bins, Py_ssize_t first, Py_ssize_t n, const double* values,
-    uint8_t* codes,
-) noexcept nogil:
-    """Code one row's values in up to TILE_COLUMNS columns, from `first` on."""
-    cdef int32_t[TILE_COLUMNS] cells
-    cdef Py_ssize_t j
-    for j in range(n):
-        cells[j] = grid_cell(bins, first + j, values[j])
-    for j in range(n):
-        codes[j] = search_from(bins, first + j, cells[j], values[j])
+    cdef int32_t code
+    find_codes(bins, column, &value, 1, &code)
+    return code

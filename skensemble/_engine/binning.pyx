@@ -2,8 +2,8 @@
 from libc.math cimport INFINITY, nextafter
 from libc.string cimport memset
 
-from .matrix cimport Matrix, Values, midpoint, read_row
-from .portable cimport rarely, vectorized
+from .matrix cimport Matrix, Values, address_of, midpoint, value_at
+from .portable cimport prefetch, rarely, vectorized
 
 import numpy as np
 
@@ -11,7 +11,6 @@ import numpy as np
 cdef enum:
     MOST_EDGES = MISSING - 1
     COMMON_SHARE = 32  # a value with 1/32 of the sample gets a bin to itself
-    BLOCK_ROWS = 256
 
 
 def choose_edges(const double[:, ::1] samples):
@@ -135,32 +134,36 @@ def encode(
     """Code the given rows and columns, and widen each bin's range to hold them."""
     cdef BinView view = view_bins(bins)
     cdef uint8_t[:, ::1] codes = bins.codes
-    cdef Py_ssize_t row, first
+    cdef Py_ssize_t row, column
     with nogil:
         for row from start <= row < stop by BLOCK_ROWS:
-            for first from first_column <= first < end_column by TILE_COLUMNS:
+            for column in range(first_column, end_column):
                 encode_block(
-                    matrix.values, view, row, min(row + BLOCK_ROWS, stop), first,
-                    min(TILE_COLUMNS, end_column - first), &codes[0, first],
+                    matrix.values, view, row, min(BLOCK_ROWS, stop - row), column,
+                    &codes[row, column],
                 )
 
 
 cdef vectorized encode_block(
-    Values source, BinView bins, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first,
-    Py_ssize_t n, uint8_t* codes,
+    Values source, BinView bins, Py_ssize_t start, Py_ssize_t n, Py_ssize_t column,
+    uint8_t* codes,
 ) noexcept nogil:
-    cdef double[TILE_COLUMNS] values
-    cdef uint8_t* found
-    cdef Py_ssize_t row, j, cell
-    for row in range(start, stop):
-        found = codes + row * source.n_columns
-        read_row(&source, row, first, n, values)
-        code_tile(&bins, first, n, values, found)
-        for j in range(n):
-            cell = (first + j) * N_CODES + found[j]
-            if rarely((values[j] < bins.lowest[cell]) | (values[j] > bins.highest[cell])):
-                bins.lowest[cell] = min(bins.lowest[cell], values[j])
-                bins.highest[cell] = max(bins.highest[cell], values[j])
+    cdef double[BLOCK_ROWS] values
+    cdef int32_t[BLOCK_ROWS] found
+    cdef double* lowest = bins.lowest + column * N_CODES
+    cdef double* highest = bins.highest + column * N_CODES
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = value_at(&source, start + i, column)
+    find_codes(&bins, column, values, n, found)
+    # The next block, a part for each column. Reading by column defeats the hardware.
+    for i in range(0, n, 8):
+        prefetch(address_of(&source, start + n + i + (column & 7), column))
+    for i in range(n):
+        codes[i * source.n_columns] = found[i]
+        if rarely((values[i] < lowest[found[i]]) | (values[i] > highest[found[i]])):
+            lowest[found[i]] = min(lowest[found[i]], values[i])
+            highest[found[i]] = max(highest[found[i]], values[i])
 
 
 def center_edges(

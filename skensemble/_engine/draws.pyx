@@ -8,6 +8,10 @@ from .portable cimport count_bits, lowest_bit, vectorized
 import numpy as np
 
 
+cdef enum:
+    IN_FLIGHT = 8  # binary searches, interleaved to hide their latency
+
+
 cdef class Stream:
     """The random numbers of one member, fixed by a seed and the member's index."""
 
@@ -42,8 +46,9 @@ cdef class Stream:
                 marks.resize(n // 64 + 1)
                 draw_distinct(&state, &pool[0], n, marks.data(), &out[0], size)
             else:
+                draw_places(&state, n, running, &out[0], size)
                 for i in range(size):
-                    out[i] = pool[next_place(&state, n, running)]
+                    out[i] = pool[out[i]]
         self.state = state
         return result
 
@@ -60,8 +65,9 @@ cdef class Stream:
         cdef uint64_t state = self.state
         cdef Py_ssize_t i, place
         with nogil:
+            draw_places(&state, pool.shape[0], running, &seeds_view[0], size)
             for i in range(size):
-                place = next_place(&state, pool.shape[0], running)
+                place = seeds_view[i]
                 seeds_view[i] = pool[place]
                 partners_view[i] = neighbors[place, next_below(&state, neighbors.shape[1])]
                 steps_view[i] = next_uniform(&state)
@@ -75,18 +81,33 @@ cdef const double* first_of(const double[::1] optional) noexcept:
     return &optional[0]
 
 
-cdef inline Py_ssize_t next_place(
-    uint64_t* state, Py_ssize_t n, const double* cumulative
+cdef void draw_places(
+    uint64_t* shared_state, Py_ssize_t n, const double* cumulative, int32_t* out,
+    Py_ssize_t size,
 ) noexcept nogil:
+    """Places below n, with replacement: by cumulative weights, or else uniform."""
+    cdef double[IN_FLIGHT] drawn
+    cdef Py_ssize_t[IN_FLIGHT] places
+    cdef Py_ssize_t i, start, half, remaining
+    cdef uint64_t state = shared_state[0]
     if cumulative == NULL:
-        return next_below(state, n)
-    cdef double drawn = next_uniform(state) * cumulative[n - 1]
-    cdef Py_ssize_t half, place = 0
-    while n > 1:
-        half = n >> 1
-        place += half & -<Py_ssize_t>(cumulative[place + half - 1] <= drawn)
-        n -= half
-    return place
+        for i in range(size):
+            out[i] = next_below(&state, n)
+        size = 0
+    for start from 0 <= start < size by IN_FLIGHT:
+        for i in range(IN_FLIGHT):
+            drawn[i], places[i] = next_uniform(&state) * cumulative[n - 1], 0
+        remaining = n
+        while remaining > 1:
+            half = remaining >> 1
+            for i in range(IN_FLIGHT):
+                places[i] += half & -<Py_ssize_t>(
+                    cumulative[places[i] + half - 1] <= drawn[i]
+                )
+            remaining -= half
+        for i in range(min(IN_FLIGHT, size - start)):
+            out[start + i] = places[i]
+    shared_state[0] = state
 
 
 cdef inline uint64_t bit_of(int32_t position) noexcept nogil:

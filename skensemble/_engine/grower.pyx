@@ -18,7 +18,7 @@ from .criteria cimport (
 from .histograms cimport HistogramPool
 from .nodes cimport Node
 from .roots cimport Roots
-from .routing cimport route
+from .routing cimport read_leaves, route
 from .search cimport Span
 from .splitter cimport Splitter
 from .table cimport Rows, Table
@@ -116,8 +116,17 @@ cdef class Grower:
         """The leaf of each of the table's rows in the latest tree."""
         result = np.empty(table.rows.n_rows, dtype=np.int32)
         cdef int32_t[::1] out = result
+        cdef bint was_grown_on = self.roots.n_entries == self.rows.n_rows and (
+            table is self.roots.table
+            or table.rows.origins == NULL and table.rows.n_rows == self.rows.n_real
+        )
         with nogil:
-            route(self.nodes.data(), self.nodes.size(), &table.rows, &out[0])
+            if was_grown_on:
+                read_leaves(
+                    self.nodes.data(), self.nodes.size(), self.roots.entries, out
+                )
+            else:
+                route(self.nodes.data(), self.nodes.size(), &table.rows, &out[0])
         return result
 
     cdef int prepare(self, bint counts_rows) except -1 nogil:

@@ -28,22 +28,6 @@ cdef inline double value_at(
     return (<const double*>address)[0]
 
 
-cdef inline void read_row(
-    const Values* values, Py_ssize_t row, Py_ssize_t first, Py_ssize_t n, double* out
-) noexcept nogil:
-    cdef const char* start = address_of(values, row, first)
-    cdef Py_ssize_t j
-    if values.is_single and values.column_stride == sizeof(float):
-        for j in range(n):
-            out[j] = (<const float*>start)[j]
-    elif not values.is_single and values.column_stride == sizeof(double):
-        for j in range(n):
-            out[j] = (<const double*>start)[j]
-    else:
-        for j in range(n):
-            out[j] = value_at(values, row, first + j)
-
-
 cdef inline double interpolate(double seed, double partner, double step) noexcept nogil:
     """A synthetic value. It is missing only where its seed is."""
     # Halves cannot overflow.

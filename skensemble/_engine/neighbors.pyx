@@ -8,12 +8,12 @@ has few dimensions, and costs no more than brute force where it has many.
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libcpp.algorithm cimport nth_element, sort
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from .portable cimport vectorized
+from .portable cimport lowest_bit, vectorized
 
 import numpy as np
 
@@ -169,8 +169,8 @@ cdef vectorized visit(
 ) noexcept nogil:
     cdef float[BLOCK] gaps, distances
     cdef Py_ssize_t query, i, dimension
-    cdef float gap, value, radius
-    cdef int n_closer
+    cdef float gap, value
+    cdef uint64_t near, closer
     for i in range(BLOCK):
         gaps[i] = 0.0
     for dimension in range(n_dimensions):
@@ -178,24 +178,56 @@ cdef vectorized visit(
             value = queries.points[dimension * BLOCK + i]
             gap = value - min(max(value, block.low[dimension]), block.high[dimension])
             gaps[i] += gap * gap
+    for i in range(BLOCK):
+        gaps[i] -= found.radii[i]
 
-    for query in range(queries.n):
-        radius = found.radii[query]
-        if gaps[query] >= radius:
-            continue
-        for i in range(BLOCK):
-            distances[i] = 0.0
-        for dimension in range(n_dimensions):
-            value = queries.points[dimension * BLOCK + query]
-            for i in range(BLOCK):
-                gap = block.points[dimension * BLOCK + i] - value
-                distances[i] += gap * gap
-        n_closer = 0
-        for i in range(BLOCK):
-            n_closer += distances[i] < radius
-        for i in range(block.n if n_closer else 0):
+    near = where_below(gaps, 0.0)
+    while near:
+        query = lowest_bit(near)
+        near &= near - 1
+        measure(block.points, queries.points + query, n_dimensions, distances)
+        closer = where_below(distances, found.radii[query])
+        closer &= ~<uint64_t>0 >> (BLOCK - block.n)
+        while closer:
+            i = lowest_bit(closer)
+            closer &= closer - 1
             if distances[i] < found.radii[query]:
                 insert(found, query, distances[i], block.indices[i])
+
+
+cdef inline uint64_t where_below(const float* values, float limit) noexcept nogil:
+    """A bit for each of BLOCK values."""
+    cdef uint32_t low = 0, high = 0
+    cdef int i
+    for i in range(32):
+        low |= <uint32_t>(values[i] < limit) << i
+        high |= <uint32_t>(values[32 + i] < limit) << i
+    return <uint64_t>high << 32 | low
+
+
+cdef inline void measure(
+    const float* points, const float* query, Py_ssize_t n_dimensions, float* distances
+) noexcept nogil:
+    # Written so that the compiler vectorises over i, and keeps four sums in registers.
+    cdef float[4] sums
+    cdef Py_ssize_t i, dimension, quarter
+    cdef float gap
+    for i in range(BLOCK // 4):
+        for quarter in range(4):
+            sums[quarter] = 0.0
+        dimension = 0
+        while True:
+            for quarter in range(4):
+                gap = (
+                    points[dimension * BLOCK + quarter * (BLOCK // 4) + i]
+                    - query[dimension * BLOCK]
+                )
+                sums[quarter] += gap * gap
+            dimension += 1
+            if dimension >= n_dimensions:
+                break
+        for quarter in range(4):
+            distances[quarter * (BLOCK // 4) + i] = sums[quarter]
 
 
 cdef inline void insert(

@@ -26,3 +26,23 @@
 #define prefetch __builtin_prefetch
 #define rarely(condition) __builtin_expect(!!(condition), 0)
 #endif
+
+// Add `amount` to each of eight sums whose byte of `word` is below its limit.
+#ifdef __GNUC__
+typedef uint64_t FourSums __attribute__((vector_size(32), aligned(8), may_alias));
+struct EightSums { FourSums half[2]; };
+static inline void add_where_below(
+    EightSums* sums, uint64_t word, const int64_t* limits, uint64_t amount) {
+  for (uint64_t h = 0; h < 2; h++) {
+    FourSums bytes = (word >> (FourSums{0, 8, 16, 24} + 32 * h)) & 255;
+    sums->half[h] += amount & -((bytes - ((const FourSums*)limits)[h]) >> 63);
+  }
+}
+#else
+struct EightSums { uint64_t each[8]; };
+static inline void add_where_below(
+    EightSums* sums, uint64_t word, const int64_t* limits, uint64_t amount) {
+  for (int j = 0; j < 8; j++)
+    sums->each[j] += (int64_t)(word >> 8 * j & 255) < limits[j] ? amount : 0;
+}
+#endif

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 
 cdef extern from "portable.h" nogil:
@@ -9,3 +9,10 @@ cdef extern from "portable.h" nogil:
     int lowest_bit(uint64_t word)
     void prefetch(const void* address)
     bint rarely(bint condition)
+
+    ctypedef struct EightSums:
+        pass
+
+    void add_where_below(
+        EightSums* sums, uint64_t word, const int64_t* limits, uint64_t amount
+    )

@@ -5,11 +5,12 @@
 # row goes left if its code is below the column's limit.
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from .binning cimport MISSING, N_CODES, BinView, code_of
 from .buckets cimport FILL_AHEAD, GROUP, PLANE, Entry
 from .generator cimport next_bits, next_uniform
-from .portable cimport prefetch, rarely
+from .portable cimport EightSums, add_where_below, prefetch, rarely
 from .scan cimport cheapest_cut
 from .search cimport Search, Span
 from .splits cimport Split
@@ -28,7 +29,16 @@ cdef inline bint try_random_cuts(
     cdef uint8_t[GROUP] least, greatest, varying
     cdef int64_t[GROUP] limits, first, second
     cdef int j, position, other, n_varying = 0
-    gather_codes(search, node, columns, width, least, greatest)
+    # Each call gets a constant width, and so an unrolled loop.
+    if width <= 2:
+        gather_codes(search, node, columns, width, 2)
+    elif width <= 4:
+        gather_codes(search, node, columns, width, 4)
+    elif width <= 6:
+        gather_codes(search, node, columns, width, 6)
+    else:
+        gather_codes(search, node, columns, width, 8)
+    find_ranges(search.scratch, node.n, least, greatest)
     for j in range(GROUP):
         limits[j] = 0
     for j in range(width):
@@ -56,37 +66,37 @@ cdef inline bint try_random_cuts(
 
 
 cdef inline void gather_codes(
-    Search* search, Span node, const int32_t* columns, int width, uint8_t* least,
-    uint8_t* greatest,
+    Search* search, Span node, const int32_t* columns, int n_columns, int width
 ) noexcept nogil:
     cdef Py_ssize_t[GROUP] offsets
-    cdef uint8_t[8 * GROUP] low, high
     cdef Py_ssize_t i, j, stride = search.rows.n_columns
     cdef const uint8_t* table = search.rows.codes
     cdef const uint8_t* codes
     cdef uint64_t* words = <uint64_t*>search.scratch
-    cdef uint64_t word
-    for j in range(GROUP):
-        offsets[j] = columns[min(j, width - 1)]
+    cdef uint64_t word = 0
+    for j in range(width):
+        offsets[j] = columns[min(j, n_columns - 1)]
     for i in range(node.n):
         prefetch(table + node.entries[i + FILL_AHEAD].row * stride + offsets[0])
         codes = table + node.entries[i].row * stride
         word = 0
-        for j in range(0, GROUP // 2):
+        for j in range(width):
             word |= <uint64_t>codes[offsets[j]] << (8 * j)
-        if width > 4:
-            word |= <uint64_t>codes[offsets[4]] << 32
-        if width > 5:
-            for j in range(5, GROUP):
-                word |= <uint64_t>codes[offsets[j]] << (8 * j)
         words[i] = word
     for i in range(node.n, node.n + 8):
         words[i] = word
 
+
+cdef inline void find_ranges(
+    const uint8_t* gathered, Py_ssize_t n, uint8_t* least, uint8_t* greatest
+) noexcept nogil:
+    cdef uint8_t[8 * GROUP] low, high
+    cdef const uint8_t* codes
+    cdef Py_ssize_t i, j
     for j in range(8 * GROUP):
         low[j], high[j] = MISSING, 0
-    for i in range(0, node.n, 8):
-        codes = search.scratch + i * GROUP
+    for i in range(0, n, 8):
+        codes = gathered + i * GROUP
         for j in range(8 * GROUP):
             low[j], high[j] = min(codes[j], low[j]), max(codes[j], high[j])
     for j in range(4 * GROUP):
@@ -135,6 +145,8 @@ cdef inline int draw_cut(
         limit = min(max(limit, least + 1), greatest)
         if (lowest[code] <= split.threshold) & (split.threshold < highest[code]):
             split.threshold = bins.edges[first + limit - 1]
+            if -INFINITY < highest[limit - 1] and lowest[limit] < INFINITY:
+                split.threshold = draw_between(search, highest[limit - 1], lowest[limit])
 
     if rarely(split.saw_missing):
         if limit == 0:
@@ -179,19 +191,19 @@ cdef inline void sum_left_sides(
     int64_t* sums, int64_t* other_sums,
 ) noexcept nogil:
     cdef const uint64_t* words = <const uint64_t*>search.scratch
-    cdef int64_t[GROUP] first, second, shifts
-    cdef int64_t amount, other_amount, is_left
     cdef bint is_own = lane < search.lanes.n_own
     cdef bint other_is_own = other_lane < search.lanes.n_own
-    cdef Py_ssize_t i, j
-    for j in range(GROUP):
-        first[j], second[j], shifts[j] = 0, 0, 8 * j
+    cdef EightSums first, second
+    cdef Py_ssize_t i
+    memset(&first, 0, sizeof(first))
+    memset(&second, 0, sizeof(second))
     for i in range(node.n):
-        amount = amount_in(search, &node.entries[i], lane, is_own)
-        other_amount = amount_in(search, &node.entries[i], other_lane, other_is_own)
-        for j in range(GROUP):
-            is_left = -<int64_t>(<int64_t>((words[i] >> shifts[j]) & 255) < limits[j])
-            first[j] += amount & is_left
-            second[j] += other_amount & is_left
-    for j in range(GROUP):
-        sums[j], other_sums[j] = first[j], second[j]
+        add_where_below(
+            &first, words[i], limits, amount_in(search, &node.entries[i], lane, is_own)
+        )
+        add_where_below(
+            &second, words[i], limits,
+            amount_in(search, &node.entries[i], other_lane, other_is_own),
+        )
+    memcpy(sums, &first, sizeof(first))
+    memcpy(other_sums, &second, sizeof(second))

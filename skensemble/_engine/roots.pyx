@@ -55,20 +55,36 @@ cdef vectorized write_entries(
     double* unit,
 ) noexcept nogil:
     cdef double scale = weight_scale(weights, n_rows)
-    cdef Py_ssize_t row, n = 0, n_changed = 0
+    cdef Py_ssize_t row, i, n = 0, n_zeros = 0
     cdef int64_t weight
-    cdef int32_t lane
     for row in range(n_rows):
         weight = fixed_weight(weights[row], scale)
-        lane = labels[row] if labels else 0
-        entries[n] = Entry(weight, row, lane)
-        n += weight != 0
-        if last:
-            changes[n_changed] = Entry(weight - last[row], row, lane)
-            n_changed += weight != last[row]
-            last[row] = weight
-    # Loops look ahead to prefetch.
-    memset(entries + n, 0, FILL_AHEAD * sizeof(Entry))
+        n_zeros += weight == 0
+        entries[row].weight = weight
+        entries[row].row = row
+        entries[row].lane = labels[row] if labels else 0
+    unit[0] = 1.0 / scale
+
     if last:
-        memset(changes + n_changed, 0, FILL_AHEAD * sizeof(Entry))
-    n_entries[0], n_changes[0], unit[0] = n, n_changed, 1.0 / scale
+        for row in range(n_rows):
+            changes[n].row = row
+            n += entries[row].weight != last[row]
+        for i in range(n):
+            row = changes[i].row
+            changes[i].weight = entries[row].weight - last[row]
+            changes[i].lane = entries[row].lane
+            last[row] = entries[row].weight
+        pad(changes + n)
+        n_changes[0] = n
+
+    n = 0 if n_zeros else n_rows
+    for row in range(n, n_rows):
+        entries[n] = entries[row]
+        n += entries[row].weight != 0
+    pad(entries + n)
+    n_entries[0] = n
+
+
+cdef inline void pad(Entry* end) noexcept nogil:
+    """Loops look ahead to prefetch."""
+    memset(end, 0, FILL_AHEAD * sizeof(Entry))

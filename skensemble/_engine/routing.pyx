@@ -1,5 +1,6 @@
 """Sending binned rows down the tree that was just grown, as boosting does."""
 from libc.stdint cimport uint8_t
+from libcpp.algorithm cimport fill
 from libcpp.vector cimport vector
 
 from .binning cimport N_CODES
@@ -16,6 +17,26 @@ cdef struct Step:
     # A leaf leads to itself, so every row can take the same number of steps.
     const uint8_t* sides
     int32_t column, left
+
+
+cdef void read_leaves(
+    const Node* nodes, Py_ssize_t n_nodes, const Entry* entries, int32_t[::1] leaves
+) noexcept nogil:
+    """For rows that the tree grew on, growing has already done the work."""
+    cdef Py_ssize_t index, i, n_rows = leaves.shape[0]
+    cdef int32_t* out = &leaves[0]
+    cdef const Node* largest = NULL
+    cdef const Node* node
+    for index in range(n_nodes):
+        if not nodes[index].left and (largest == NULL or nodes[index].n > largest.n):
+            largest = &nodes[index]
+    fill(out, out + n_rows, <int32_t>~largest.number)
+    for index in range(n_nodes):
+        node = &nodes[index]
+        if not node.left and node != largest:
+            for i in range(node.start, node.start + node.n):
+                if entries[i].row < n_rows:  # and not synthetic
+                    out[entries[i].row] = ~node.number
 
 
 cdef int route(

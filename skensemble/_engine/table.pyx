@@ -1,8 +1,8 @@
 """Binned rows with their targets: what a tree is grown on."""
 from libc.string cimport memcpy
 
-from .binning cimport TILE_COLUMNS, code_tile, view_bins
-from .matrix cimport Matrix, address_of, read_row
+from .binning cimport BLOCK_ROWS, find_codes, view_bins
+from .matrix cimport Matrix
 from .portable cimport prefetch, vectorized
 
 import numpy as np
@@ -97,20 +97,23 @@ cdef vectorized copy_codes(
 
 
 cdef vectorized code_synthetic_rows(Rows rows, uint8_t* codes) noexcept nogil:
-    cdef double[TILE_COLUMNS] values, others
-    cdef Py_ssize_t first, n, row, made, ahead, j
-    cdef double step
-    for first from 0 <= first < rows.n_columns by TILE_COLUMNS:
-        n = min(TILE_COLUMNS, rows.n_columns - first)
-        for row in range(rows.n_real, rows.n_rows):
-            made = row - rows.n_real
-            ahead = min(row + 4, rows.n_rows - 1)
-            for j from first <= j < first + n by 8:
-                prefetch(address_of(&rows.values, rows.origins[ahead], j))
-                prefetch(address_of(&rows.values, rows.partners[ahead - rows.n_real], j))
-            read_row(&rows.values, rows.origins[row], first, n, values)
-            read_row(&rows.values, rows.partners[made], first, n, others)
-            step = rows.steps[made]
-            for j in range(n):
-                values[j] = interpolate(values[j], others[j], step)
-            code_tile(&rows.bins, first, n, values, codes + row * rows.n_columns + first)
+    cdef double[BLOCK_ROWS] values, others
+    cdef int32_t[BLOCK_ROWS] found
+    cdef Py_ssize_t start, n, column, i
+    cdef const int32_t* seeds
+    cdef const int32_t* partners
+    cdef const double* steps
+    for start from rows.n_real <= start < rows.n_rows by BLOCK_ROWS:
+        n = min(BLOCK_ROWS, rows.n_rows - start)
+        seeds = rows.origins + start
+        partners = rows.partners + (start - rows.n_real)
+        steps = rows.steps + (start - rows.n_real)
+        for column in range(rows.n_columns):
+            for i in range(n):
+                values[i] = value_at(&rows.values, seeds[i], column)
+                others[i] = value_at(&rows.values, partners[i], column)
+            for i in range(n):
+                values[i] = interpolate(values[i], others[i], steps[i])
+            find_codes(&rows.bins, column, values, n, found)
+            for i in range(n):
+                codes[(start + i) * rows.n_columns + column] = found[i]

@@ -159,11 +159,24 @@ class BalancedBaggingClassifier(AnyMemberClassifier, BaseBagging):
         return OutsideSampler(data, first, self.sampler_)
 
 
+@parameters
+class OversampledBagging(AnyMemberClassifier, BaseBagging):
+    _families = ("over-bagging",)
+
+    n_estimators: int = 50
+    _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    bootstrap: bool = False
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier(criterion="hellinger")
+
+
 @public
-class OverBaggingClassifier(AnyMemberClassifier, BaseBagging):
+class OverBaggingClassifier(OversampledBagging):
     """Bagging that draws every class, with replacement, up to the size of the largest.
 
-    The default member is an unpruned tree.
+    The default member is an unpruned Hellinger tree.
 
     References
     ----------
@@ -171,19 +184,16 @@ class OverBaggingClassifier(AnyMemberClassifier, BaseBagging):
     2009.
     """
 
-    _: KW_ONLY
-    sampling_strategy: Any = "auto"
-
     def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.oversampling(data, self.sampling_strategy)
+        return plans.oversampling(data, self.sampling_strategy, self.bootstrap)
 
 
 @public
-class SMOTEBaggingClassifier(AnyMemberClassifier, BaseBagging):
+class SMOTEBaggingClassifier(OversampledBagging):
     """Bagging that fills the small classes with a mix of real and SMOTE rows.
 
     The real share runs through 10%, 20%, ... 100% from member to member, so a multiple
-    of ten members works best. The default member is an unpruned tree.
+    of ten members works best. The default member is an unpruned Hellinger tree.
 
     References
     ----------
@@ -192,8 +202,7 @@ class SMOTEBaggingClassifier(AnyMemberClassifier, BaseBagging):
     """
 
     _: KW_ONLY
-    sampling_strategy: Any = "auto"
     k_neighbors: int = 5
 
     def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.oversampling(data, self.sampling_strategy, self.k_neighbors)
+        return plans.oversampling(data, self.sampling_strategy, self.bootstrap, self.k_neighbors)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
@@ -13,7 +13,6 @@ from .._fitting.boosted import AdaBoostRecipe
 from .._fitting.boosting import boost, to_decision, to_probabilities, weighted_median
 from .._fitting.outside import OutsideRecipe
 from .._fitting.rules import Rule
-from .._sampling.history import DrawHistory
 from .._typing import Floats
 from .base import Classifier, Regressor, parameters, public
 from .ensemble import Ensemble
@@ -22,7 +21,6 @@ from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 @parameters
 class BoostingEnsemble(Ensemble):
-    _resamples: ClassVar[bool] = False
     _attributes = """
         estimator_weights_ : ndarray
             The weight of each member in the ensemble's answer.
@@ -61,11 +59,13 @@ class BoostingEnsemble(Ensemble):
                 sampler,
                 self.n_estimators,
                 seed,
-                self._resamples,
+               
                 on_round,
             )
-        if self._resamples:
-            self._history = DrawHistory.of(data, sampler, seed, indices, adaptive)
+        self._note_draws(data, sampler, seed, indices, adaptive)
+
+    def _note_draws(self, *draws: Any) -> None:
+        """For boosters that show `estimators_samples_`."""
 
     def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
         self.estimator_ = self._member()
@@ -144,7 +144,8 @@ class AdaBoostClassifier(BoostingClassifier):
 class AdaBoostRegressor(Regressor, BoostingEnsemble):
     """A weighted median of members that each stress the errors of the earlier ones.
 
-    The rule is AdaBoost.R2, and the default member a tree of depth 3.
+    The rule is AdaBoost.R2, and the default member a tree of depth 3. After a round
+    with an error of 1/2 or more, the row weights start afresh.
 
     References
     ----------

@@ -16,6 +16,7 @@ from .._typing import Floats
 from .bagging import AnyMemberClassifier
 from .base import public
 from .boosting import AdaBoostClassifier
+from .tree import DecisionTreeClassifier
 
 _ADABOOSTS = (AdaBoostClassifier, sklearn.ensemble.AdaBoostClassifier)
 
@@ -24,8 +25,8 @@ _ADABOOSTS = (AdaBoostClassifier, sklearn.ensemble.AdaBoostClassifier)
 class EasyEnsembleClassifier(AnyMemberClassifier):
     """AdaBoost on each of several under-sampled sets.
 
-    The default member is AdaBoost with 50 stumps. The weak learners of AdaBoost members
-    are pooled into one weighted vote; other members are averaged.
+    The default member is AdaBoost with 20 trees of depth 4. The weak learners of AdaBoost
+    members are pooled into one weighted vote; other members are averaged.
 
     References
     ----------
@@ -39,7 +40,7 @@ class EasyEnsembleClassifier(AnyMemberClassifier):
     replacement: bool = False
 
     def _default_member(self) -> Any:
-        return AdaBoostClassifier()
+        return AdaBoostClassifier(DecisionTreeClassifier(max_depth=4), n_estimators=20)
 
     def _sampler(self, data: TrainingData) -> Sampler:
         return plans.undersampling(data, self.sampling_strategy, self.replacement)

@@ -99,6 +99,17 @@ PARAMETERS = {
     "balanced forest.bootstrap": Parameter(
         BOOL, "Whether to bootstrap each class again, after the balanced draw."
     ),
+    "over-bagging.bootstrap": Parameter(
+        BOOL,
+        """Whether to bootstrap a small class before it is over-sampled, as
+        imbalanced-learn's bagging does. A member then misses a third of its rows.""",
+    ),
+    "algorithm": Parameter(
+        one_of("M2", "SAMME"),
+        """"M2" is the published rule, on the members' probabilities. "SAMME" suits
+        stumps better: it counts labels, starts from balanced class weights, and lets
+        no resampling change a class's total weight.""",
+    ),
     "max_samples": Parameter(
         integer(1) | share(float("inf"), "()") | NONE,
         "The size of that draw, as a count or a share of the rows. None is all of them.",

@@ -2,12 +2,14 @@
 
 import warnings
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
 from .._data.training import TrainingData
-from .._fitting.rules import M2, Rule
+from .._fitting.rules import M2, Rule, Samme
 from .._sampling import plans
-from .._sampling.bag import Sampler
+from .._sampling.by_class import ClassSampler
+from .._sampling.class_totals import KeepingClassTotals
+from .._sampling.history import DrawHistory
 from .._typing import Indices
 from .base import parameters, public
 from .boosting import BoostingClassifier
@@ -16,26 +18,37 @@ from .tree import DecisionTreeClassifier
 
 @parameters
 class ResampledBoosting(BoostingClassifier):
-    _resamples = True
+    _member_features: ClassVar[str | None] = "sqrt"
     _attributes = """
         estimators_samples_ : list of ndarray
             The real rows that each member saw, as often as they were drawn.
         """
 
     _: KW_ONLY
+    algorithm: str = "M2"
     sampling_strategy: Any = "auto"
 
     def _default_member(self) -> Any:
-        return DecisionTreeClassifier(criterion="entropy", max_depth=4)
+        return DecisionTreeClassifier(
+            criterion="entropy", max_depth=6, max_features=self._member_features
+        )
 
-    def _sampler(self, data: TrainingData) -> Sampler:
+    def _sampler(self, data: TrainingData) -> ClassSampler:
         raise NotImplementedError
 
     def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
-        sampler = self._sampler(data)
-        return M2(
-            data.targets, data.weights, self.learning_rate, data.n_outputs
-        ), sampler
+        sampler: Any = self._sampler(data)
+        weights = data.weights
+        rule_class: type[Samme] = M2
+        if self.algorithm == "SAMME":
+            sampler = KeepingClassTotals(sampler, data.targets)
+            rule_class, weights = Samme, sampler.starting_weights(weights)
+        rule = rule_class(data.targets, weights, self.learning_rate, data.n_outputs)
+        rule.patience = 3
+        return rule, sampler
+
+    def _note_draws(self, *draws: Any) -> None:
+        self._history = DrawHistory.of(*draws)
 
     def _fit(self, data: TrainingData) -> None:
         super()._fit(data)
@@ -55,7 +68,7 @@ class ResampledBoosting(BoostingClassifier):
 class RUSBoostClassifier(ResampledBoosting):
     """Boosting in which each round sees a random part of the large classes.
 
-    The default member is an entropy tree of depth 4. A round that is no better than
+    The default member is an entropy tree of depth 6. A round that is no better than
     chance is drawn again.
 
     References
@@ -64,10 +77,12 @@ class RUSBoostClassifier(ResampledBoosting):
     Alleviating Class Imbalance", 2010.
     """
 
+    _member_features = None
+
     _: KW_ONLY
     replacement: bool = False
 
-    def _sampler(self, data: TrainingData) -> Sampler:
+    def _sampler(self, data: TrainingData) -> ClassSampler:
         return plans.undersampling(data, self.sampling_strategy, self.replacement)
 
 
@@ -75,8 +90,8 @@ class RUSBoostClassifier(ResampledBoosting):
 class SMOTEBoostClassifier(ResampledBoosting):
     """Boosting in which each round sees all rows, and new SMOTE rows of small classes.
 
-    The default member is an entropy tree of depth 4. A synthetic row gets the mean
-    weight, and serves for one round only.
+    The default member is an entropy tree of depth 6 that tries the square root of the
+    columns at each split. A synthetic row gets the mean weight, for one round only.
 
     References
     ----------
@@ -87,7 +102,7 @@ class SMOTEBoostClassifier(ResampledBoosting):
     _: KW_ONLY
     k_neighbors: int = 5
 
-    def _sampler(self, data: TrainingData) -> Sampler:
+    def _sampler(self, data: TrainingData) -> ClassSampler:
         return plans.all_rows_and_smote(data, self.sampling_strategy, self.k_neighbors)
 
 
@@ -97,7 +112,7 @@ class RAMOBoostClassifier(ResampledBoosting):
 
     A row seeds new ones in proportion to its boosting weight, times a rank that rises
     with the number of other classes' rows among its neighbours. The default member is
-    an entropy tree of depth 4.
+    that of SMOTEBoost.
 
     References
     ----------
@@ -109,7 +124,7 @@ class RAMOBoostClassifier(ResampledBoosting):
     m_neighbors: int = 5
     alpha: float = 0.3
 
-    def _sampler(self, data: TrainingData) -> Sampler:
+    def _sampler(self, data: TrainingData) -> ClassSampler:
         return plans.all_rows_and_smote(
             data,
             self.sampling_strategy,

@@ -135,10 +135,7 @@ def fit_average(
     """Fit members until there are `n_members`. Each depends on its index alone."""
     first = len(earlier.members) if earlier else 0
     n_new, data = n_members - first, job.data
-    replayed: Any = job.sampler
-    on_engine = job.recipe.on_engine
-    if isinstance(replayed, OutsideSampler):
-        replayed, on_engine = replayed.first, False
+    on_engine = job.recipe.on_engine and not isinstance(job.sampler, OutsideSampler)
     if job.recipe.on_engine:
         data.bins  # noqa: B018  Binned here, once, and not by each worker.
 
@@ -168,7 +165,7 @@ def fit_average(
     finally:
         job.is_abandoned = True
     history = DrawHistory.of(
-        data, replayed, job.seed, range(first, n_members), adaptive
+        data, job.sampler, job.seed, range(first, n_members), adaptive
     )
     histories = [*earlier.histories, history] if earlier else [history]
     return Average(members[0].join(members), columns, histories)

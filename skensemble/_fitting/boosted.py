@@ -83,7 +83,7 @@ class BoostedTrainer:
             trainer.targets, own.weights, data.n_outputs
         )
         seed = stream.seed()
-        booster, _, _ = boost(trainer, rule, sampler, self.recipe.n_rounds, seed, False)
+        booster, _, _ = boost(trainer, rule, sampler, self.recipe.n_rounds, seed)
         self.members.boosters.append(booster)
         self.members.seeds.append(seed)
         return bag

@@ -14,8 +14,8 @@ from .._typing import Floats, Indices
 from .members import RoundTrainer
 from .rules import Rule
 
-_FAILURES_BEFORE_RESET = 3
-_FAILURES_BEFORE_GIVING_UP = 60
+_FAILURES_ON_ALL_ROWS = 3
+_FAILURES_OF_DRAWS = 60
 _LARGEST_LOGIT = 20.0  # keeps the surest scores apart in float64
 
 
@@ -87,18 +87,17 @@ def boost(
     sampler: Sampler,
     n_rounds: int,
     seed: int,
-    resamples: bool,
     on_round: Callable[[], object] | None = None,
 ) -> tuple[Booster, list[int], dict[int, Indices]]:
     """Boost, and also return each round's stream index and the adaptive bags.
 
-    A round no better than chance is tried again. If the booster `resamples`, the failure
-    or perfection of a member may be the luck of its draw, so neither ends the loop. If
+    A round no better than chance is tried again. A rule with `patience` draws its rows,
+    so the failure or perfection of a member may be luck, and neither ends the loop. If
     no member is of any use, the last is kept with weight 0.
     """
     weights: list[float] = []
     errors, indices, adaptive = [], [], {}
-    most_failures = _FAILURES_BEFORE_GIVING_UP if resamples else _FAILURES_BEFORE_RESET
+    most_failures = _FAILURES_OF_DRAWS if rule.patience else _FAILURES_ON_ALL_ROWS
     n_failures, index = 0, -1
     while len(weights) < n_rounds and n_failures < most_failures:
         index += 1
@@ -108,7 +107,7 @@ def boost(
         n_failures = 0 if weight > 0 else n_failures + 1
         if n_failures and (weights or n_failures < most_failures):
             trainer.drop_last()
-            if n_failures % _FAILURES_BEFORE_RESET == 0:
+            if rule.patience and n_failures % rule.patience == 0:
                 rule.reset()
             continue
         weights.append(weight)
@@ -118,7 +117,7 @@ def boost(
             adaptive[index] = bag.seen()
         if on_round:
             on_round()
-        if error == 0 and not resamples:
+        if error == 0 and not rule.patience:
             break
     booster = Booster(trainer.finish(), np.array(weights), np.array(errors), rule.votes)
     return booster, indices, adaptive

@@ -11,6 +11,8 @@ from .._typing import Floats, Indices
 class Rule(Protocol):
     weights: Floats  # of the rows; only their ratios matter
     votes: bool  # a member's label counts, not its probabilities
+    # How many useless members in a row reset the weights. None ends the boosting.
+    patience: int | None
 
     def reset(self) -> None: ...
 
@@ -74,6 +76,9 @@ class M2(Samme):
 
 
 class R2(_RowWeights):
+    # Weights at which R2 fails have run away to the outliers, and more tries only hurt.
+    patience = 1
+
     def __init__(
         self, targets: Floats, weights: Floats | None, rate: float, loss: str
     ) -> None:

@@ -72,15 +72,21 @@ class ClassSampler:
     def _all_rows(self) -> Indices:
         return np.arange(self.n_rows, dtype=np.int32)
 
+    def drawn_sizes(self) -> list[int]:
+        return [
+            steps[-1][0] if steps else len(pool)
+            for steps, pool in zip(self.steps, self.pools, strict=True)
+        ]
+
     def _plan(self, code: int, index: int) -> tuple[Sequence[Step], int]:
         """The steps and the number of synthetic rows of one class and member."""
         if not self.smote or self.smote[code] is None:
             return self.steps[code], 0
         if self.n_synthetic is not None:
             return self.steps[code], self.n_synthetic[code]
-        size = self.steps[code][0][0]
+        *earlier, (size, _) = self.steps[code]
         n_real = max(round(size * (1 + index % 10) / 10), 1)
-        return [(n_real, True)], size - n_real
+        return [*earlier, (n_real, True)], size - n_real
 
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
         drawn, made = [], []
@@ -88,12 +94,17 @@ class ClassSampler:
             steps, n_synthetic = self._plan(code, index)
             # Boosting weights already hold the user's, and are passed on whole.
             cumulative = self._cumulative[code] if boosted is None else None
+            source = rows
             for size, replace in steps:
-                rows = stream.draw(rows, size, replace, cumulative)
+                source, rows = rows, stream.draw(rows, size, replace, cumulative)
                 cumulative = None
             drawn.append(rows)
             if n_synthetic and (smote := self.smote[code]):
-                made.append(smote.draw(stream, n_synthetic, self.weights, boosted))
+                # Seeds come from the same rows as the last step's draw.
+                chances = self.weights
+                if len(steps) > 1:
+                    chances = np.bincount(source, minlength=self.n_rows).astype(float)
+                made.append(smote.draw(stream, n_synthetic, chances, boosted))
 
         passed = self._passed_weights if boosted is None else boosted
         if any(self.steps):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,11 +29,13 @@ class DrawHistory:
     def of(
         cls,
         data: TrainingData,
-        sampler: ClassSampler,
+        sampler: Any,
         seed: int,
         indices: Sequence[int],
         adaptive: dict[int, Indices],
     ) -> Self:
+        # A sampler that builds on a ClassSampler holds it as `first`.
+        sampler = getattr(sampler, "first", sampler)
         return cls(sampler, seed, np.array(indices), adaptive, data.kept, data.digest)
 
     def seen(self, member: int) -> Indices:

@@ -75,24 +75,17 @@ def undersampling(
 ) -> ClassSampler:
     """Cut classes down, each from its own rows or from what `before` drew of them."""
     sampler = before or _by_class(data, [[] for _ in data.pools])
-    sizes = _drawn_sizes(sampler)
+    sizes = sampler.drawn_sizes()
     for code, wanted in target_sizes(strategy, data, sizes, down=True).items():
         sampler.steps[code] += _steps(sizes[code], min(wanted, sizes[code]), replace)
     return sampler
 
 
 def then_bootstrap(sampler: ClassSampler, max_samples: Any) -> ClassSampler:
-    shares = _shares(_drawn_sizes(sampler), max_samples, replace=True)
+    shares = _shares(sampler.drawn_sizes(), max_samples, replace=True)
     for steps, share in zip(sampler.steps, shares, strict=True):
         steps.append((share, True))
     return sampler
-
-
-def _drawn_sizes(sampler: ClassSampler) -> list[int]:
-    return [
-        steps[-1][0] if steps else len(pool)
-        for steps, pool in zip(sampler.steps, sampler.pools, strict=True)
-    ]
 
 
 def _oversampled_sizes(data: TrainingData, strategy: Any) -> list[int]:
@@ -102,13 +95,16 @@ def _oversampled_sizes(data: TrainingData, strategy: Any) -> list[int]:
 
 
 def oversampling(
-    data: TrainingData, strategy: Any, k_neighbors: int | None = None
+    data: TrainingData, strategy: Any, bootstrap: bool, k_neighbors: int | None = None
 ) -> ClassSampler:
     """OverBagging; with `k_neighbors`, SMOTEBagging."""
     sizes = _oversampled_sizes(data, strategy)
     sampler = _by_class(data, [[(size, True)] for size in sizes])
+    grown = np.flatnonzero(sizes > data.class_sizes).tolist()
+    if bootstrap:
+        for code in grown:
+            sampler.steps[code].insert(0, (len(data.pools[code]), True))
     if k_neighbors is not None:
-        grown = np.flatnonzero(sizes > data.class_sizes).tolist()
         sampler.smote = prepare_smote(data, grown, k_neighbors)
     return sampler
 
