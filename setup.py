@@ -6,7 +6,13 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Without fused multiply-adds, every vector width rounds alike and gives one model.
-GCC_FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+GCC_FLAGS = [
+    "-O3",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-wrapv",
+]
 
 engine = Extension(
     "*",

@@ -43,7 +43,13 @@ from sklearn.model_selection import train_test_split
 
 MAX_ROWS = 15_000
 # Nearly trivial, with too few rare rows to score, or with R2 far below 0 for any model.
-LEFT_OUT = {"shuttle", "segment", "arrhythmia_6", "winequality_red_3", "reg_forest_fires"}
+LEFT_OUT = {
+    "shuttle",
+    "segment",
+    "arrhythmia_6",
+    "winequality_red_3",
+    "reg_forest_fires",
+}
 HALVES = {"all": slice(None), "choosing": slice(0, None, 2)}
 HALVES["confirming"] = slice(1, None, 2)
 METRICS = {

@@ -181,7 +181,7 @@ def test_importances_find_the_signal(cls):
     importances = make(cls).fit(X[:, ::-1], y).feature_importances_
     assert importances.sum() == pytest.approx(1)
     assert importances.min() >= 0
-    assert importances[2:].sum() > 0.65
+    assert importances[2:].min() > 1.4 * importances[:2].max()
 
 
 @each(ALL)

@@ -20,7 +20,7 @@ class Bins:
     def __init__(
         self, X: Features, pools: list[Indices], weights: Floats | None
     ) -> None:
-        size = int(np.clip(2**18 // X.n_columns, 1024, 4096))
+        size = int(np.clip(2**16 // X.n_columns, 2048, 4096))
         rows = np.concatenate(
             [_spread_over(pool, weights, max(size // len(pools), 1)) for pool in pools]
         )

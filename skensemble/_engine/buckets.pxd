@@ -11,7 +11,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .binning cimport MISSING, N_CODES
-from .portable cimport lowest_bit, prefetch
+from .portable cimport lowest_bit
 from .table cimport Rows
 
 
@@ -19,7 +19,6 @@ cdef enum:
     PLANE = N_CODES + 8  # the padding keeps planes from aliasing in the cache
     GROUP = 8  # columns filled in one pass over the rows
     MASK_WORDS = N_CODES // 64
-    FILL_AHEAD = 12
 
 
 cdef struct Entry:
@@ -65,8 +64,6 @@ cdef inline void add_rows(
     for j in range(width):
         offsets[j] = columns[j]
     for i in range(n):
-        # The list of entries is padded, so looking ahead is safe.
-        prefetch(table + entries[i + FILL_AHEAD].row * stride + offsets[0])
         codes = table + entries[i].row * stride
         own = planes.sums + entries[i].lane * planes.lane_stride
         weight = entries[i].weight * own_sign

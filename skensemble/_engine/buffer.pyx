@@ -3,6 +3,8 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdlib cimport free, realloc
 
+from .portable cimport advise_huge_pages
+
 import numpy as np
 
 
@@ -23,6 +25,8 @@ cdef class Buffer:
                 with gil:
                     raise MemoryError(f"Cannot allocate {size} bytes.")
             self.data, self.capacity = <char*>moved, size + size // 2 + 64
+            if size >= 1 << 22:
+                advise_huge_pages(self.data, self.capacity)
         return self.data
 
     cdef void* extend(self, Py_ssize_t size) except NULL nogil:

@@ -64,13 +64,16 @@ cdef class Stream:
         cdef const double* running = first_of(cumulative)
         cdef uint64_t state = self.state
         cdef Py_ssize_t i, place
+        cdef double drawn
         with nogil:
             draw_places(&state, pool.shape[0], running, &seeds_view[0], size)
             for i in range(size):
                 place = seeds_view[i]
                 seeds_view[i] = pool[place]
-                partners_view[i] = neighbors[place, next_below(&state, neighbors.shape[1])]
-                steps_view[i] = next_uniform(&state)
+                # The whole part picks the neighbour, and the rest is the step.
+                drawn = next_uniform(&state) * (neighbors.shape[1] - 1e-9)
+                partners_view[i] = neighbors[place, <Py_ssize_t>drawn]
+                steps_view[i] = drawn - <Py_ssize_t>drawn
         self.state = state
         return seeds, partners, steps
 

@@ -59,7 +59,7 @@ cdef class Grower:
     cdef Lanes lanes
     cdef int n_lanes
     cdef double least_rows, least_weight, least_gain
-    cdef bint keeps_histograms
+    cdef Py_ssize_t whole_rows  # a node with as many gets a whole histogram
     cdef vector[int64_t] extras, sums
     cdef vector[double] lowest_targets
     cdef vector[Node] nodes
@@ -144,14 +144,19 @@ cdef class Grower:
         self.lowest_targets.resize(n_targets)
         self.splitter.prepare(&self.rows, &self.lanes)
         self.pool.reset(&self.rows, self.n_lanes)
-        self.keeps_histograms = (
-            2 * self.splitter.search.max_features > self.rows.n_columns
-            and not self.splitter.search.is_random
-        )
+        self.whole_rows = self.least_rows_for_histogram()
         self.nodes.clear()
         self.sums.clear()
         self.frontier.clear()
         return 0
+
+    cdef Py_ssize_t least_rows_for_histogram(self) noexcept nogil:
+        """Subtraction pays if a node would read much of a row anyway."""
+        cdef Py_ssize_t n_tried = self.splitter.search.max_features
+        # Random cuts are the more lopsided, and so leave the less to subtract.
+        if self.rows.n_columns > (8 if self.splitter.search.is_random else 3) * n_tried:
+            return self.rows.n_rows + 1
+        return WHOLE_ROWS * self.rows.n_columns // n_tried
 
     cdef int plant_root(self, const double* weights) except -1 nogil:
         cdef Node* root
@@ -159,7 +164,7 @@ cdef class Grower:
         root = &self.nodes[0]
         root.slot = self.roots.plant(
             weights, self.splitter, self.pool,
-            self.keeps_histograms and self.rows.n_rows >= WHOLE_ROWS,
+            self.rows.n_rows >= self.whole_rows,
         )
         root.n = self.roots.n_entries
         if root.n == 0:
@@ -255,7 +260,7 @@ cdef class Grower:
 
     cdef int give_histogram(self, Py_ssize_t index) except -1 nogil:
         cdef Node* node = &self.nodes[index]
-        if self.keeps_histograms and node.n >= WHOLE_ROWS and node.slot < 0:
+        if node.n >= self.whole_rows and node.slot < 0:
             node.slot = self.pool.acquire()
             if node.slot >= 0:
                 self.splitter.fill_whole(self.span(index), self.pool.planes(node.slot), 1)
@@ -314,7 +319,7 @@ cdef class Grower:
         cdef bint inherits = (
             parent.slot >= 0
             and splits[large]
-            and children[large].n >= WHOLE_ROWS
+            and children[large].n >= self.whole_rows
             and children[0].target_span == children[1].target_span == parent.target_span
         )
         if inherits:

@@ -8,8 +8,9 @@ has few dimensions, and costs no more than brute force where it has many.
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libcpp.algorithm cimport nth_element, sort
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+from libcpp.algorithm cimport max_element, nth_element, sort
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
@@ -22,6 +23,7 @@ ctypedef pair[float, int32_t] Keyed
 
 cdef enum:
     BLOCK = 64
+    QUARTER = 16
     SPREAD_SAMPLE = 32
 
 
@@ -138,29 +140,34 @@ cdef class PointBlocks:
 
     cdef int search(self, Block queries, Found* found) except -1 nogil:
         cdef vector[Keyed] visits
+        cdef vector[float] box_gaps
         cdef Py_ssize_t i, index, dimension
         cdef Block block
-        cdef float gap, total, widest
+        cdef float gap, box_gap, center_gap, widest = INFINITY
         for index in range(self.n_blocks):
             block = self.block(index)
-            total = 0.0
+            box_gap = center_gap = 0.0
             for dimension in range(self.n_dimensions):
                 gap = max(
                     block.low[dimension] - queries.high[dimension],
                     queries.low[dimension] - block.high[dimension], <float>0.0,
                 )
-                total += gap * gap
-            visits.push_back(Keyed(total, index))
+                box_gap += gap * gap
+                gap = (block.low[dimension] + block.high[dimension]) - (
+                    queries.low[dimension] + queries.high[dimension]
+                )
+                center_gap += gap * gap
+            box_gaps.push_back(box_gap)
+            visits.push_back(Keyed(center_gap, index))
         sort(visits.begin(), visits.end())
         for i in range(BLOCK):
             found.radii[i] = INFINITY if i < queries.n else 0.0
-        for index in range(self.n_blocks):
-            widest = 0.0
-            for i in range(BLOCK):
-                widest = max(found.radii[i], widest)
-            if visits[index].first >= widest:
-                break
-            visit(queries, self.block(visits[index].second), self.n_dimensions, found)
+        for i in range(self.n_blocks):
+            index = visits[i].second
+            if box_gaps[index] < widest:
+                visit(queries, self.block(index), self.n_dimensions, found)
+                if i % 8 == 0:
+                    widest = max_element(&found.radii[0], &found.radii[0] + BLOCK)[0]
         return 0
 
 
@@ -168,6 +175,7 @@ cdef vectorized visit(
     Block queries, Block block, Py_ssize_t n_dimensions, Found* found
 ) noexcept nogil:
     cdef float[BLOCK] gaps, distances
+    cdef float[QUARTER] least
     cdef Py_ssize_t query, i, dimension
     cdef float gap, value
     cdef uint64_t near, closer
@@ -185,7 +193,9 @@ cdef vectorized visit(
     while near:
         query = lowest_bit(near)
         near &= near - 1
-        measure(block.points, queries.points + query, n_dimensions, distances)
+        measure(block.points, queries.points + query, n_dimensions, distances, least)
+        if not any_below(least, found.radii[query]):
+            continue
         closer = where_below(distances, found.radii[query])
         closer &= ~<uint64_t>0 >> (BLOCK - block.n)
         while closer:
@@ -193,6 +203,17 @@ cdef vectorized visit(
             closer &= closer - 1
             if distances[i] < found.radii[query]:
                 insert(found, query, distances[i], block.indices[i])
+
+
+cdef inline bint any_below(const float* values, float limit) noexcept nogil:
+    """Of QUARTER values."""
+    cdef uint8_t[QUARTER] flags
+    cdef uint64_t[2] words
+    cdef int i
+    for i in range(QUARTER):
+        flags[i] = values[i] < limit
+    memcpy(words, flags, sizeof(flags))
+    return (words[0] | words[1]) != 0
 
 
 cdef inline uint64_t where_below(const float* values, float limit) noexcept nogil:
@@ -206,20 +227,21 @@ cdef inline uint64_t where_below(const float* values, float limit) noexcept nogi
 
 
 cdef inline void measure(
-    const float* points, const float* query, Py_ssize_t n_dimensions, float* distances
+    const float* points, const float* query, Py_ssize_t n_dimensions, float* distances,
+    float* least,
 ) noexcept nogil:
     # Written so that the compiler vectorises over i, and keeps four sums in registers.
     cdef float[4] sums
     cdef Py_ssize_t i, dimension, quarter
     cdef float gap
-    for i in range(BLOCK // 4):
+    for i in range(QUARTER):
         for quarter in range(4):
             sums[quarter] = 0.0
         dimension = 0
         while True:
             for quarter in range(4):
                 gap = (
-                    points[dimension * BLOCK + quarter * (BLOCK // 4) + i]
+                    points[dimension * BLOCK + quarter * QUARTER + i]
                     - query[dimension * BLOCK]
                 )
                 sums[quarter] += gap * gap
@@ -227,7 +249,8 @@ cdef inline void measure(
             if dimension >= n_dimensions:
                 break
         for quarter in range(4):
-            distances[quarter * (BLOCK // 4) + i] = sums[quarter]
+            distances[quarter * QUARTER + i] = sums[quarter]
+        least[i] = min(min(sums[0], sums[1]), min(sums[2], sums[3]))
 
 
 cdef inline void insert(

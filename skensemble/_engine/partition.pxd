@@ -6,9 +6,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .best_cuts cimport threshold_of
 from .binning cimport N_CODES
-from .buckets cimport FILL_AHEAD, Buckets, Entry, add_entry
+from .buckets cimport Buckets, Entry, add_entry
 from .matrix cimport midpoint
-from .portable cimport prefetch
 from .scan cimport Scan, cheapest_cut, run_sums
 from .search cimport Search, Span, enter_node
 from .splits cimport LEFT, RIGHT, Split, assign_sides
@@ -60,7 +59,6 @@ cdef inline Py_ssize_t set_apart(
     cdef int32_t* listed = <int32_t*>search.scratch
     cdef Py_ssize_t i, n_listed = 0, stride = search.rows.n_columns
     for i in range(n):
-        prefetch(codes + entries[i + FILL_AHEAD].row * stride)
         listed[n_listed] = i
         n_listed += (sides[codes[entries[i].row * stride]] == side) == moves_side
     move_to_end(entries, n, listed, n_listed)

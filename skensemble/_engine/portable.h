@@ -1,6 +1,7 @@
 // The few things that Cython cannot say.
 #pragma once
 #include <cstdint>
+#include <cstring>
 
 // Compile a function, with all that it calls, once for each vector width. The loader
 // picks one. Define SKENSEMBLE_BASELINE to build the baseline alone.
@@ -27,22 +28,43 @@
 #define rarely(condition) __builtin_expect(!!(condition), 0)
 #endif
 
-// Add `amount` to each of eight sums whose byte of `word` is below its limit.
+// Small vectors, passed by value so that they stay in registers. `add_where_below` adds
+// to each of four sums whose code, a byte of the word, is below its limit.
 #ifdef __GNUC__
-typedef uint64_t FourSums __attribute__((vector_size(32), aligned(8), may_alias));
-struct EightSums { FourSums half[2]; };
-static inline void add_where_below(
-    EightSums* sums, uint64_t word, const int64_t* limits, uint64_t amount) {
-  for (uint64_t h = 0; h < 2; h++) {
-    FourSums bytes = (word >> (FourSums{0, 8, 16, 24} + 32 * h)) & 255;
-    sums->half[h] += amount & -((bytes - ((const FourSums*)limits)[h]) >> 63);
-  }
-}
+typedef uint8_t Codes __attribute__((vector_size(8)));
+typedef uint64_t Sums __attribute__((vector_size(32)));
+static inline Codes least_codes(Codes a, Codes b) { return a < b ? a : b; }
+static inline Codes greatest_codes(Codes a, Codes b) { return a > b ? a : b; }
+#define add_where_below(sums, word, limits, amount) \
+    ((sums) + ((amount) & -(((((word) >> Sums{0, 8, 16, 24}) & 255) - (limits)) >> 63)))
 #else
-struct EightSums { uint64_t each[8]; };
-static inline void add_where_below(
-    EightSums* sums, uint64_t word, const int64_t* limits, uint64_t amount) {
-  for (int j = 0; j < 8; j++)
-    sums->each[j] += (int64_t)(word >> 8 * j & 255) < limits[j] ? amount : 0;
+#include <algorithm>
+#include <array>
+typedef std::array<uint8_t, 8> Codes;
+typedef std::array<uint64_t, 4> Sums;
+static inline Codes least_codes(Codes a, Codes b) {
+  for (int j = 0; j < 8; j++) a[j] = (std::min)(a[j], b[j]);
+  return a;
 }
+static inline Codes greatest_codes(Codes a, Codes b) {
+  for (int j = 0; j < 8; j++) a[j] = (std::max)(a[j], b[j]);
+  return a;
+}
+static inline Sums add_where_below(Sums sums, uint64_t word, Sums limits, uint64_t amount) {
+  for (int j = 0; j < 4; j++) sums[j] += (word >> 8 * j & 255) < limits[j] ? amount : 0;
+  return sums;
+}
+#endif
+#define make_sums(a, b, c, d) Sums{(uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d)}
+#define sum_at(sums, j) ((int64_t)(sums)[j])
+static inline Codes to_codes(uint64_t word) { Codes c; memcpy(&c, &word, 8); return c; }
+static inline uint64_t to_word(Codes c) { uint64_t word; memcpy(&word, &c, 8); return word; }
+
+// A large buffer on huge pages takes far fewer page faults.
+#ifdef __linux__
+#include <sys/mman.h>
+#define advise_huge_pages(start, size) madvise( \
+    (void*)((uintptr_t)(start) & ~4095), (size) + ((uintptr_t)(start) & 4095), MADV_HUGEPAGE)
+#else
+#define advise_huge_pages(start, size)
 #endif

@@ -10,9 +10,18 @@ cdef extern from "portable.h" nogil:
     void prefetch(const void* address)
     bint rarely(bint condition)
 
-    ctypedef struct EightSums:
+    void advise_huge_pages(void* start, size_t size)
+
+    ctypedef struct Codes:
         pass
 
-    void add_where_below(
-        EightSums* sums, uint64_t word, const int64_t* limits, uint64_t amount
-    )
+    ctypedef struct Sums:
+        pass
+
+    Codes to_codes(uint64_t word)
+    uint64_t to_word(Codes codes)
+    Codes least_codes(Codes first, Codes second)
+    Codes greatest_codes(Codes first, Codes second)
+    Sums make_sums(int64_t first, int64_t second, int64_t third, int64_t fourth)
+    int64_t sum_at(Sums sums, int place)
+    Sums add_where_below(Sums sums, uint64_t word, Sums limits, uint64_t amount)

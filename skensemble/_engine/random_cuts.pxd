@@ -5,12 +5,14 @@
 # row goes left if its code is below the column's limit.
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy, memset
 
 from .binning cimport MISSING, N_CODES, BinView, code_of
-from .buckets cimport FILL_AHEAD, GROUP, PLANE, Entry
+from .buckets cimport GROUP, PLANE, Entry, Planes
 from .generator cimport next_bits, next_uniform
-from .portable cimport EightSums, add_where_below, prefetch, rarely
+from .portable cimport (
+    Codes, Sums, add_where_below, greatest_codes, least_codes, make_sums, rarely, sum_at,
+    to_codes, to_word,
+)
 from .scan cimport cheapest_cut
 from .search cimport Search, Span
 from .splits cimport Split
@@ -22,28 +24,35 @@ cdef enum:
 
 
 cdef inline bint try_random_cuts(
-    Search* search, Span node, const int32_t* columns, int width, Split* best
+    Search* search, Span node, const Planes* whole, const int32_t* columns, int width,
+    Split* best,
 ) noexcept nogil:
     """Improve on the best split if these columns can. Tell whether any varies."""
     cdef Split[GROUP] splits
-    cdef uint8_t[GROUP] least, greatest, varying
+    cdef uint8_t[GROUP] varying
+    cdef uint64_t least, greatest
     cdef int64_t[GROUP] limits, first, second
     cdef int j, position, other, n_varying = 0
+    if whole and not read_ranges(search, whole, columns, width, &least, &greatest):
+        whole = NULL
     # Each call gets a constant width, and so an unrolled loop.
-    if width <= 2:
-        gather_codes(search, node, columns, width, 2)
+    if whole:
+        pass
+    elif width <= 2:
+        gather_codes(search, node, columns, width, &least, &greatest, 2)
     elif width <= 4:
-        gather_codes(search, node, columns, width, 4)
+        gather_codes(search, node, columns, width, &least, &greatest, 4)
     elif width <= 6:
-        gather_codes(search, node, columns, width, 6)
+        gather_codes(search, node, columns, width, &least, &greatest, 6)
     else:
-        gather_codes(search, node, columns, width, 8)
-    find_ranges(search.scratch, node.n, least, greatest)
+        gather_codes(search, node, columns, width, &least, &greatest, 8)
     for j in range(GROUP):
         limits[j] = 0
     for j in range(width):
         splits[j].column = columns[j]
-        limits[j] = draw_cut(search, node, j, least[j], greatest[j], &splits[j])
+        limits[j] = draw_cut(
+            search, node, j, least >> 8 * j & 255, greatest >> 8 * j & 255, &splits[j]
+        )
         varying[n_varying] = j
         n_varying += limits[j] != 0
     if n_varying == 0:
@@ -51,10 +60,19 @@ cdef inline bint try_random_cuts(
 
     for position in range(0, search.scan.n_lanes, 2):
         other = min(position + 1, search.scan.n_lanes - 1)
-        sum_left_sides(
-            search, node, limits, search.scan.lanes[position], search.scan.lanes[other],
-            first, second,
-        )
+        if whole:
+            for j in range(width):
+                first[j] = sum_below(search, whole, position, columns[j], limits[j])
+                second[j] = sum_below(search, whole, other, columns[j], limits[j])
+        elif search.lanes.n_own != 2 or position:
+            sum_left_sides(
+                search, node, limits, search.scan.lanes[position],
+                search.scan.lanes[other], first, second, GROUP, False,
+            )
+        elif width <= 4:
+            sum_left_sides(search, node, limits, 0, 1, first, second, 4, True)
+        else:
+            sum_left_sides(search, node, limits, 0, 1, first, second, GROUP, True)
         for j in range(n_varying):
             search.scan.running[position * PLANE + j] = first[varying[j]]
             search.scan.running[other * PLANE + j] = second[varying[j]]
@@ -65,46 +83,87 @@ cdef inline bint try_random_cuts(
     return True
 
 
+cdef inline bint is_occupied(
+    const Search* search, const Planes* whole, Py_ssize_t column, int code
+) noexcept nogil:
+    cdef int position
+    for position in range(search.scan.n_own):
+        if whole.sums[
+            search.scan.lanes[position] * whole.lane_stride + column * PLANE + code
+        ]:
+            return True
+    return False
+
+
+cdef inline bint read_ranges(
+    const Search* search, const Planes* whole, const int32_t* columns, int width,
+    uint64_t* least, uint64_t* greatest,
+) noexcept nogil:
+    """Take the ranges from a histogram, and tell whether it can do for the rows."""
+    cdef int j, low, high
+    least[0] = greatest[0] = 0
+    for j in range(width):
+        if is_occupied(search, whole, columns[j], MISSING):
+            return False
+        low, high = 0, search.rows.bins.n_bins[columns[j]] - 1
+        while not is_occupied(search, whole, columns[j], low):
+            low += 1
+        while not is_occupied(search, whole, columns[j], high):
+            high -= 1
+        if is_narrow(search, columns[j], low, high):
+            return False
+        least[0] |= <uint64_t>low << 8 * j
+        greatest[0] |= <uint64_t>high << 8 * j
+    return True
+
+
+cdef inline int64_t sum_below(
+    const Search* search, const Planes* whole, int position, Py_ssize_t column,
+    Py_ssize_t limit,
+) noexcept nogil:
+    cdef const int64_t* plane = (
+        whole.sums + search.scan.lanes[position] * whole.lane_stride + column * PLANE
+    )
+    cdef int64_t total = 0
+    cdef Py_ssize_t code
+    for code in range(limit):
+        total += plane[code]
+    return total
+
+
+cdef inline bint is_narrow(
+    const Search* search, Py_ssize_t column, int least, int greatest
+) noexcept nogil:
+    cdef Py_ssize_t cell
+    if greatest - least < NARROW_BINS and not search.rows.is_exact[column]:
+        for cell in range(column * N_CODES + least, column * N_CODES + greatest + 1):
+            if search.rows.bins.lowest[cell] < search.rows.bins.highest[cell]:
+                return True
+    return False
+
+
 cdef inline void gather_codes(
-    Search* search, Span node, const int32_t* columns, int n_columns, int width
+    Search* search, Span node, const int32_t* columns, int n_columns, uint64_t* least,
+    uint64_t* greatest, int width,
 ) noexcept nogil:
     cdef Py_ssize_t[GROUP] offsets
     cdef Py_ssize_t i, j, stride = search.rows.n_columns
     cdef const uint8_t* table = search.rows.codes
     cdef const uint8_t* codes
     cdef uint64_t* words = <uint64_t*>search.scratch
-    cdef uint64_t word = 0
+    cdef uint64_t word
+    cdef Codes low = to_codes(~<uint64_t>0), high = to_codes(0)
     for j in range(width):
         offsets[j] = columns[min(j, n_columns - 1)]
     for i in range(node.n):
-        prefetch(table + node.entries[i + FILL_AHEAD].row * stride + offsets[0])
         codes = table + node.entries[i].row * stride
         word = 0
         for j in range(width):
             word |= <uint64_t>codes[offsets[j]] << (8 * j)
         words[i] = word
-    for i in range(node.n, node.n + 8):
-        words[i] = word
-
-
-cdef inline void find_ranges(
-    const uint8_t* gathered, Py_ssize_t n, uint8_t* least, uint8_t* greatest
-) noexcept nogil:
-    cdef uint8_t[8 * GROUP] low, high
-    cdef const uint8_t* codes
-    cdef Py_ssize_t i, j
-    for j in range(8 * GROUP):
-        low[j], high[j] = MISSING, 0
-    for i in range(0, n, 8):
-        codes = gathered + i * GROUP
-        for j in range(8 * GROUP):
-            low[j], high[j] = min(codes[j], low[j]), max(codes[j], high[j])
-    for j in range(4 * GROUP):
-        low[j], high[j] = min(low[j + 32], low[j]), max(high[j + 32], high[j])
-    for j in range(2 * GROUP):
-        low[j], high[j] = min(low[j + 16], low[j]), max(high[j + 16], high[j])
-    for j in range(GROUP):
-        least[j], greatest[j] = min(low[j + 8], low[j]), max(high[j + 8], high[j])
+        low = least_codes(low, to_codes(word))
+        high = greatest_codes(high, to_codes(word))
+    least[0], greatest[0] = to_word(low), to_word(high)
 
 
 cdef inline double draw_between(Search* search, double low, double high) noexcept nogil:
@@ -122,7 +181,6 @@ cdef inline int draw_cut(
     cdef const double* lowest = bins.lowest + first
     cdef const double* highest = bins.highest + first
     cdef uint8_t* codes = search.scratch + j
-    cdef bint is_narrow = False
     cdef int code, limit = 0
     split.is_rough = split.missing_left = False
     split.saw_missing = greatest == MISSING
@@ -133,10 +191,7 @@ cdef inline int draw_cut(
         for i in range(node.n):
             greatest = max(greatest, codes[i * GROUP] % MISSING)
 
-    if greatest - least < NARROW_BINS and not search.rows.is_exact[split.column]:
-        for code in range(least, greatest + 1):
-            is_narrow |= lowest[code] < highest[code]
-    if is_narrow:
+    if is_narrow(search, split.column, least, greatest):
         limit = draw_raw_cut(search, node, codes, split)
     elif least < greatest:
         split.threshold = draw_between(search, lowest[least], highest[greatest])
@@ -188,22 +243,30 @@ cdef inline int64_t amount_in(
 
 cdef inline void sum_left_sides(
     const Search* search, Span node, const int64_t* limits, int lane, int other_lane,
-    int64_t* sums, int64_t* other_sums,
+    int64_t* sums, int64_t* other_sums, int width, bint are_both_classes,
 ) noexcept nogil:
+    """Sum two lanes. The last two arguments are constants once inlined."""
     cdef const uint64_t* words = <const uint64_t*>search.scratch
     cdef bint is_own = lane < search.lanes.n_own
     cdef bint other_is_own = other_lane < search.lanes.n_own
-    cdef EightSums first, second
+    cdef Sums first = make_sums(0, 0, 0, 0), second = first, third = first, fourth = first
+    cdef Sums low_limits = make_sums(limits[0], limits[1], limits[2], limits[3])
+    cdef Sums high_limits = make_sums(limits[4], limits[5], limits[6], limits[7])
+    cdef uint64_t amount, other_amount, word
     cdef Py_ssize_t i
-    memset(&first, 0, sizeof(first))
-    memset(&second, 0, sizeof(second))
     for i in range(node.n):
-        add_where_below(
-            &first, words[i], limits, amount_in(search, &node.entries[i], lane, is_own)
-        )
-        add_where_below(
-            &second, words[i], limits,
-            amount_in(search, &node.entries[i], other_lane, other_is_own),
-        )
-    memcpy(sums, &first, sizeof(first))
-    memcpy(other_sums, &second, sizeof(second))
+        if are_both_classes:
+            other_amount = node.entries[i].weight & -<int64_t>node.entries[i].lane
+            amount = node.entries[i].weight - other_amount
+        else:
+            amount = amount_in(search, &node.entries[i], lane, is_own)
+            other_amount = amount_in(search, &node.entries[i], other_lane, other_is_own)
+        word = words[i]
+        first = add_where_below(first, word, low_limits, amount)
+        second = add_where_below(second, word, low_limits, other_amount)
+        if width > 4:
+            third = add_where_below(third, word >> 32, high_limits, amount)
+            fourth = add_where_below(fourth, word >> 32, high_limits, other_amount)
+    for i in range(4):
+        sums[i], other_sums[i] = sum_at(first, i), sum_at(second, i)
+        sums[4 + i], other_sums[4 + i] = sum_at(third, i), sum_at(fourth, i)

@@ -7,7 +7,6 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from .amounts cimport fixed_weight, weight_scale
-from .buckets cimport FILL_AHEAD
 from .portable cimport vectorized
 from .search cimport Span
 
@@ -28,7 +27,7 @@ cdef class Roots:
     ) except -2 nogil:
         """List the rows of positive weight. Return the updated histogram, or -1."""
         cdef Py_ssize_t n_changes, n_rows = self.table.rows.n_rows
-        cdef Py_ssize_t size = (n_rows + FILL_AHEAD + 1) * sizeof(Entry)
+        cdef Py_ssize_t size = (n_rows + 1) * sizeof(Entry)
         cdef Entry* changes = NULL
         cdef int64_t* last = NULL
         if not (wants_histogram and self.is_same_table) or splitter.search.lanes.n_extra:
@@ -74,17 +73,10 @@ cdef vectorized write_entries(
             changes[i].weight = entries[row].weight - last[row]
             changes[i].lane = entries[row].lane
             last[row] = entries[row].weight
-        pad(changes + n)
         n_changes[0] = n
 
     n = 0 if n_zeros else n_rows
     for row in range(n, n_rows):
         entries[n] = entries[row]
         n += entries[row].weight != 0
-    pad(entries + n)
     n_entries[0] = n
-
-
-cdef inline void pad(Entry* end) noexcept nogil:
-    """Loops look ahead to prefetch."""
-    memset(end, 0, FILL_AHEAD * sizeof(Entry))

@@ -37,7 +37,7 @@ cdef class Splitter:
         search.scan.base = search.scan.missing + n_lanes
         search.scan.running = search.scan.base + n_lanes
         search.zoom.values = <double*>self.values.reserve(8 * rows.n_rows)
-        search.scratch = <uint8_t*>self.scratch.reserve(GROUP * (rows.n_rows + 8))
+        search.scratch = <uint8_t*>self.scratch.reserve(GROUP * rows.n_rows)
         search.columns = self.columns.data()
         search.n_columns = self.columns.size()
         return 0
@@ -107,7 +107,7 @@ cdef vectorized find_split(
             group[j], group[other] = group[other], group[j]
         n_seen += width
         if search.is_random:
-            any_varies |= try_random_cuts(search, node, group, width, best)
+            any_varies |= try_random_cuts(search, node, whole, group, width, best)
         else:
             any_varies |= try_best_cuts(search, node, whole, group, width, best)
         if search.scan.criterion <= HELLINGER and best.cost == 0:

@@ -2,7 +2,7 @@
 from libc.string cimport memcpy
 
 from .binning cimport BLOCK_ROWS, find_codes, view_bins
-from .matrix cimport Matrix
+from .matrix cimport Matrix, address_of
 from .portable cimport prefetch, vectorized
 
 import numpy as np
@@ -99,7 +99,7 @@ cdef vectorized copy_codes(
 cdef vectorized code_synthetic_rows(Rows rows, uint8_t* codes) noexcept nogil:
     cdef double[BLOCK_ROWS] values, others
     cdef int32_t[BLOCK_ROWS] found
-    cdef Py_ssize_t start, n, column, i
+    cdef Py_ssize_t start, n, n_next, column, i
     cdef const int32_t* seeds
     cdef const int32_t* partners
     cdef const double* steps
@@ -108,7 +108,12 @@ cdef vectorized code_synthetic_rows(Rows rows, uint8_t* codes) noexcept nogil:
         seeds = rows.origins + start
         partners = rows.partners + (start - rows.n_real)
         steps = rows.steps + (start - rows.n_real)
+        n_next = min(BLOCK_ROWS, rows.n_rows - start - n)
         for column in range(rows.n_columns):
+            # The parents of the next block, a part of them for each column.
+            for i in range(n + (column & 7), n + n_next, 8):
+                prefetch(address_of(&rows.values, seeds[i], column))
+                prefetch(address_of(&rows.values, partners[i], column))
             for i in range(n):
                 values[i] = value_at(&rows.values, seeds[i], column)
                 others[i] = value_at(&rows.values, partners[i], column)

@@ -205,4 +205,6 @@ class SMOTEBaggingClassifier(OversampledBagging):
     k_neighbors: int = 5
 
     def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.oversampling(data, self.sampling_strategy, self.bootstrap, self.k_neighbors)
+        return plans.oversampling(
+            data, self.sampling_strategy, self.bootstrap, self.k_neighbors
+        )

@@ -3,6 +3,7 @@
 import inspect
 import textwrap
 from dataclasses import dataclass, fields
+from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
@@ -69,6 +70,7 @@ class Estimator(BaseEstimator):
         """
 
     @classmethod
+    @cache
     def _parameter(cls, name: str) -> Parameter:
         families = [f for base in cls.__mro__ for f in vars(base).get("_families", ())]
         keys = [*(f"{family}.{name}" for family in families), name]

@@ -59,7 +59,6 @@ class BoostingEnsemble(Ensemble):
                 sampler,
                 self.n_estimators,
                 seed,
-               
                 on_round,
             )
         self._note_draws(data, sampler, seed, indices, adaptive)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY
+from functools import cache
 from typing import Any
 
 import sklearn.tree
@@ -22,6 +23,11 @@ _OUR_TREES = {
 }
 
 
+@cache
+def _defaults(cls: type) -> dict[str, Any]:
+    return cls().get_params(deep=False)
+
+
 def engine_tree(estimator: Any) -> Any:
     """Our tree with the estimator's settings, or None if there is no such tree."""
     ours = _OUR_TREES.get(type(estimator))
@@ -33,8 +39,7 @@ def engine_tree(estimator: Any) -> Any:
             setattr(tree, name, value)
     if type(estimator) is ours:
         return tree
-    defaults = type(estimator)().get_params(deep=False)
-    for name, default in defaults.items():
+    for name, default in _defaults(type(estimator)).items():
         value = getattr(estimator, name)
         if name in vars(tree):
             if not ours._parameter(name).kind.accepts(value):

@@ -29,9 +29,7 @@ class ResampledBoosting(BoostingClassifier):
     sampling_strategy: Any = "auto"
 
     def _default_member(self) -> Any:
-        return DecisionTreeClassifier(
-            criterion="entropy", max_depth=6, max_features=self._member_features
-        )
+        return DecisionTreeClassifier(max_depth=6, max_features=self._member_features)
 
     def _sampler(self, data: TrainingData) -> ClassSampler:
         raise NotImplementedError
@@ -68,7 +66,7 @@ class ResampledBoosting(BoostingClassifier):
 class RUSBoostClassifier(ResampledBoosting):
     """Boosting in which each round sees a random part of the large classes.
 
-    The default member is an entropy tree of depth 6. A round that is no better than
+    The default member is a tree of depth 6. A round that is no better than
     chance is drawn again.
 
     References
@@ -90,7 +88,7 @@ class RUSBoostClassifier(ResampledBoosting):
 class SMOTEBoostClassifier(ResampledBoosting):
     """Boosting in which each round sees all rows, and new SMOTE rows of small classes.
 
-    The default member is an entropy tree of depth 6 that tries the square root of the
+    The default member is a tree of depth 6 that tries the square root of the
     columns at each split. A synthetic row gets the mean weight, for one round only.
 
     References

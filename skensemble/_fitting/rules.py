@@ -22,6 +22,7 @@ class Rule(Protocol):
 
 class _RowWeights:
     votes = False
+    patience: int | None = None
 
     def __init__(
         self, targets: np.ndarray, weights: Floats | None, rate: float

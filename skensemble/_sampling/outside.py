@@ -42,7 +42,9 @@ class OutsideSampler:
             if not any(self.first.steps):
                 raise
         # A sampler may fail on an unlucky draw, such as copies of one rare row.
-        whole = all_rows(self.data.n_rows, self.data.weights).draw(stream, index, boosted)
+        whole = all_rows(self.data.n_rows, self.data.weights).draw(
+            stream, index, boosted
+        )
         return self._resample(whole, stream)._replace(is_adaptive=True)
 
     def _resample(self, bag: Bag, stream: Stream) -> Bag:

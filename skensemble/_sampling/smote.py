@@ -28,7 +28,9 @@ class Smote:
             self.neighbors.ndim == 2
             and self.neighbors.size
             and self.rows.shape == (len(self.neighbors),)
-            and all(0 <= a.min() <= a.max() < n_rows for a in (self.rows, self.neighbors)),
+            and all(
+                0 <= a.min() <= a.max() < n_rows for a in (self.rows, self.neighbors)
+            ),
             "its neighbours are not among its rows",
         )
 
