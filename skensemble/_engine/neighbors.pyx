@@ -8,8 +8,7 @@ has few dimensions, and costs no more than brute force where it has many.
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libcpp.algorithm cimport max_element, nth_element, sort
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
@@ -23,7 +22,6 @@ ctypedef pair[float, int32_t] Keyed
 
 cdef enum:
     BLOCK = 64
-    QUARTER = 16
     SPREAD_SAMPLE = 32
 
 
@@ -175,7 +173,6 @@ cdef vectorized visit(
     Block queries, Block block, Py_ssize_t n_dimensions, Found* found
 ) noexcept nogil:
     cdef float[BLOCK] gaps, distances
-    cdef float[QUARTER] least
     cdef Py_ssize_t query, i, dimension
     cdef float gap, value
     cdef uint64_t near, closer
@@ -193,8 +190,8 @@ cdef vectorized visit(
     while near:
         query = lowest_bit(near)
         near &= near - 1
-        measure(block.points, queries.points + query, n_dimensions, distances, least)
-        if not any_below(least, found.radii[query]):
+        measure(block.points, queries.points + query, n_dimensions, distances)
+        if not any_below(distances, found.radii[query]):
             continue
         closer = where_below(distances, found.radii[query])
         closer &= ~<uint64_t>0 >> (BLOCK - block.n)
@@ -206,14 +203,10 @@ cdef vectorized visit(
 
 
 cdef inline bint any_below(const float* values, float limit) noexcept nogil:
-    """Of QUARTER values."""
-    cdef uint8_t[QUARTER] flags
-    cdef uint64_t[2] words
-    cdef int i
-    for i in range(QUARTER):
-        flags[i] = values[i] < limit
-    memcpy(words, flags, sizeof(flags))
-    return (words[0] | words[1]) != 0
+    cdef int i, count = 0
+    for i in range(BLOCK):
+        count += values[i] < limit
+    return count != 0
 
 
 cdef inline uint64_t where_below(const float* values, float limit) noexcept nogil:
@@ -227,21 +220,20 @@ cdef inline uint64_t where_below(const float* values, float limit) noexcept nogi
 
 
 cdef inline void measure(
-    const float* points, const float* query, Py_ssize_t n_dimensions, float* distances,
-    float* least,
+    const float* points, const float* query, Py_ssize_t n_dimensions, float* distances
 ) noexcept nogil:
     # Written so that the compiler vectorises over i, and keeps four sums in registers.
     cdef float[4] sums
     cdef Py_ssize_t i, dimension, quarter
     cdef float gap
-    for i in range(QUARTER):
+    for i in range(BLOCK // 4):
         for quarter in range(4):
             sums[quarter] = 0.0
         dimension = 0
         while True:
             for quarter in range(4):
                 gap = (
-                    points[dimension * BLOCK + quarter * QUARTER + i]
+                    points[dimension * BLOCK + quarter * (BLOCK // 4) + i]
                     - query[dimension * BLOCK]
                 )
                 sums[quarter] += gap * gap
@@ -249,8 +241,7 @@ cdef inline void measure(
             if dimension >= n_dimensions:
                 break
         for quarter in range(4):
-            distances[quarter * QUARTER + i] = sums[quarter]
-        least[i] = min(min(sums[0], sums[1]), min(sums[2], sums[3]))
+            distances[quarter * (BLOCK // 4) + i] = sums[quarter]
 
 
 cdef inline void insert(
