@@ -3,50 +3,65 @@
 from functools import cached_property
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils import _safe_indexing, check_array
+from scipy import sparse
+from sklearn.utils import _safe_indexing
 
 from .._engine.matrix import Matrix
 from .._typing import Indices
+from .schema import Schema, as_table, is_frame
 
 MAX_ROWS = 2**31 - 1
-
-
-def is_frame(X: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(X)
+MAX_COLUMNS = 2**24
 
 
 class Features:
-    """Members from other libraries get `given`; the engine gets `values`."""
+    """Members from other libraries get `given`; the engine gets `values`.
 
-    def __init__(self, X: Any) -> None:
-        if not is_frame(X):
-            X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-        self.given = X
+    Without a schema, one is learnt from these rows when `values` is first needed.
+    """
+
+    def __init__(
+        self, X: Any, schema: Schema | None = None, categorical_features: Any = None
+    ) -> None:
+        if sparse.issparse(X) and X.ndim == 2:
+            X = X.tocsr()
+        elif not is_frame(X):
+            X = as_table(X)
+        self.given, self.known_schema = X, schema
+        self.categorical_features = categorical_features
+        self.is_sparse = sparse.issparse(X)
         self.n_rows, self.n_columns = X.shape
-        if not 0 < self.n_rows <= MAX_ROWS or not self.n_columns:
+        if not (0 < self.n_rows <= MAX_ROWS and 0 < self.n_columns <= MAX_COLUMNS):
             raise ValueError(
-                f"X has shape {X.shape}, but needs at least one column and from 1 to "
-                f"{MAX_ROWS} rows."
+                f"X has shape {X.shape}, but needs from 1 to {MAX_ROWS} rows and from 1 "
+                f"to {MAX_COLUMNS} columns."
             )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if name != "matrix"}
 
+    def like(self, X: Any) -> "Features":
+        """Other rows of the same columns."""
+        return Features(X, self.known_schema, self.categorical_features)
+
+    @property
+    def schema(self) -> Schema:
+        if self.known_schema is None:
+            self.known_schema = Schema.learn(self.given, self.categorical_features)
+        return self.known_schema
+
     @cached_property
-    def values(self) -> np.ndarray:
-        values = self.given
-        if not isinstance(values, np.ndarray) or values.dtype not in ("f8", "f4"):
-            values = check_array(
-                values, dtype=[np.float64, np.float32], ensure_all_finite=False
-            )
-        values = np.require(values, requirements="A")
-        if np.isinf(values).any():
-            column = np.isinf(values).any(axis=0).argmax()
+    def values(self) -> Any:
+        """A dense array or a CSR matrix of floats. A category is its level's index."""
+        values = self.schema.encode(self.given)
+        stored = values.data if self.is_sparse else values
+        if np.isinf(stored).any():
+            cell = np.isinf(stored).argmax()
+            column = values.indices[cell] if self.is_sparse else cell % self.n_columns
             raise ValueError(
-                f"Column {self.column_name(column)!r} of X contains infinity. Replace "
-                "it by a finite number, or by NaN if the value is missing."
+                f"Column {self.column_name(int(column))!r} of X contains infinity. "
+                "Replace it by a finite number, or by NaN if the value is missing."
             )
         return values
 
@@ -59,20 +74,32 @@ class Features:
         return np.arange(self.n_rows, dtype=np.int32)
 
     def column_name(self, column: int) -> Any:
-        return self.given.columns[column] if is_frame(self.given) else int(column)
+        return self.given.columns[column] if is_frame(self.given) else column
 
     def select(self, rows: Indices | None, columns: Indices | None = None) -> Any:
         """Part of X, in the user's own container."""
         return select(self.given, rows, columns)
 
+    def synthesize(self, synthetic: Any) -> Any:
+        """The values of synthetic rows."""
+        seeds, partners, steps, levels = synthetic
+        if not self.is_sparse:
+            made = self.matrix.synthesize(seeds, partners, steps)
+            if levels is not None:
+                made[:, self.schema.n_levels > 0] = levels
+            return made
+        made = (self.values[seeds] != 0) + (self.values[partners] != 0)
+        made = sparse.csr_array(made, dtype=np.float64)
+        made.sort_indices()
+        self.matrix.synthesize_cells(seeds, partners, steps, Matrix(made))
+        return made
+
     def with_synthetic_rows(self, rows: Indices, synthetic: Any) -> Any:
         """The given rows, then the synthetic ones, in the user's container."""
-        values = np.concatenate([self.values[rows], self.matrix.synthesize(*synthetic)])
-        if not is_frame(self.given):
-            return values
-        frame = nw.from_native(self.given)
-        columns = dict(zip(frame.columns, values.T, strict=True))
-        return nw.from_dict(columns, backend=frame.implementation).to_native()
+        made = self.synthesize(synthetic)
+        if self.is_sparse:
+            return type(self.given)(sparse.vstack([self.values[rows], made]))
+        return self.schema.append(self.select(rows), made)
 
 
 def select(X: Any, rows: Indices | None, columns: Indices | None) -> Any:

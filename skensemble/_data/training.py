@@ -24,8 +24,6 @@ class TrainingData:
     Attributes
     ----------
     X : Features
-    given_X : Features
-        With the rows of weight 0 too.
     y : ndarray
         The user's labels or targets.
     targets : ndarray
@@ -43,11 +41,11 @@ class TrainingData:
                 f"X and y have inconsistent numbers of samples: {X.n_rows} and {len(y)}."
             )
         weights = _check_weights(sample_weight, X.n_rows)
-        self.given_X = X
+        self._given = X.given
         self.kept: Indices | None = None
         if weights is not None and not weights.all():
             self.kept = np.flatnonzero(weights).astype(np.int32)
-            X = Features(X.select(self.kept))
+            X = X.like(X.select(self.kept))
             y, weights = y[self.kept], weights[self.kept]
         self.X, self.y, self.n_rows = X, y, X.n_rows
         self.weights = None if weights is None else moderate(weights)
@@ -58,6 +56,11 @@ class TrainingData:
         else:
             self.targets = y.reshape(len(y), -1)
             self.n_outputs = self.targets.shape[1]
+
+    @property
+    def given_X(self) -> Features:
+        """With the rows of weight 0 too."""
+        return self.X if self.kept is None else self.X.like(self._given)
 
     @property
     def labels(self) -> Indices | None:
@@ -117,7 +120,7 @@ class TrainingData:
 
     def resampled(self, X: Any, y: Any) -> "TrainingData":
         """Other rows, with the same class codes."""
-        other = TrainingData(Features(X), y, None, classify=True)
+        other = TrainingData(self.X.like(X), y, None, classify=True)
         other.targets = np.searchsorted(self.classes, other.y).astype(np.int32)
         other.classes, other.n_outputs = self.classes, self.n_outputs
         other.pools = [pool for pool in other.pools if len(pool)]

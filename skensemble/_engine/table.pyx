@@ -47,7 +47,7 @@ cdef class Table:
         cdef Table part = Table.__new__(Table)
         part.rows = self.rows
         if synthetic is not None:
-            seeds, partners, steps = synthetic
+            seeds, partners, steps, _ = synthetic
             origins = np.concatenate([real, seeds])
             part.rows.partners = &partners[0]
             part.rows.steps = &steps[0]

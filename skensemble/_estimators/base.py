@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -69,6 +69,9 @@ class Estimator(BaseEstimator):
             Each column's share of the fall in impurity, or the members' own measure.
         """
 
+    _: KW_ONLY
+    categorical_features: Any = "from_dtype"
+
     @classmethod
     @cache
     def _parameter(cls, name: str) -> Parameter:
@@ -111,6 +114,7 @@ class Estimator(BaseEstimator):
             features = self._features(X, reset=not self._is_warm())
             data = TrainingData(features, y, sample_weight, is_classifier(self))
             self._fit(data)
+            self._schema = data.X.known_schema
             if data.classes is not None:
                 self.classes_, self.n_classes_ = data.classes, data.n_outputs
         except BaseException:
@@ -131,7 +135,8 @@ class Estimator(BaseEstimator):
     def _features(self, X: Any, reset: bool = False) -> Features:
         if not reset:
             check_is_fitted(self)
-        features = Features(X)
+        schema = None if reset else self._schema
+        features = Features(X, schema, self.categorical_features)
         validate_data(self, features.given, reset=reset, skip_check_array=True)
         return features
 
@@ -173,6 +178,12 @@ class Estimator(BaseEstimator):
         self.n_features_in_ = (
             ensemble.n_features_in_ if columns is None else len(columns)
         )
+        self._schema = ensemble._schema
+        if columns is not None:
+            self._schema = self._schema.subset(columns)
+        if self._schema.needs_names and hasattr(ensemble, "feature_names_in_"):
+            names = ensemble.feature_names_in_
+            self.feature_names_in_ = names if columns is None else names[columns]
         if is_classifier(self):
             self.classes_, self.n_classes_ = ensemble.classes_, ensemble.n_classes_
         return self

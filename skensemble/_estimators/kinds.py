@@ -69,6 +69,7 @@ def share(high: float = 1.0, ends: str = "(]") -> Kind:
 NONE = Kind("None", lambda value: value is None)
 BOOL = instance("bool", bool, np.bool_)
 DICT = instance("dict", dict)
+ARRAY = Kind("array-like", lambda value: np.ndim(value) == 1)
 CALLABLE = Kind("callable", callable)
 SEED = integer(0, 2**32 - 1) | instance("RandomState", np.random.RandomState) | NONE
 JOBS = Kind("non-zero int", lambda value: isinstance(value, Integral) and value != 0)

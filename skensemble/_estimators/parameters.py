@@ -7,6 +7,7 @@ classes that list that family in `_families`.
 from typing import NamedTuple
 
 from .kinds import (
+    ARRAY,
     BOOL,
     CALLABLE,
     DICT,
@@ -34,6 +35,11 @@ _CLASS_WEIGHT = """A factor on the row weights of each class, keyed by its label
 "balanced" makes the classes weigh the same"""
 
 PARAMETERS = {
+    "categorical_features": Parameter(
+        one_of("from_dtype") | ARRAY | NONE,
+        """Columns of numbers to treat as categories, by place, name or mask. Columns
+        of categories or text are categories in any case.""",
+    ),
     # Trees
     "criterion": Parameter(
         one_of("gini", "entropy", "log_loss", "hellinger"),

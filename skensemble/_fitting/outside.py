@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._data.features import Features, select
 from .._data.training import TrainingData
 from .._engine.draws import Stream, tally
-from .._sampling.bag import Bag, Synthetic
+from .._sampling.bag import Bag
 from .._sampling.outside import seeded_clone
 from .._storage import stored_as
 from .._typing import Floats, Indices
@@ -173,7 +173,7 @@ class OutsideTrainer:
         made = drawn[drawn >= n_real] - n_real
         synthetic = None
         if bag.synthetic is not None and len(made):
-            synthetic = Synthetic(*(part[made] for part in bag.synthetic))  # type: ignore[arg-type]
+            synthetic = bag.synthetic.take(made)
         weights = np.concatenate([counts, np.ones(len(made))])
         return Bag(rows, weights, bag.size, counts, False, synthetic, is_adaptive=True)
 

@@ -1,6 +1,6 @@
 """The rows that one member is fitted on."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,6 +15,18 @@ class Synthetic(NamedTuple):
     seeds: Indices
     partners: Indices
     steps: Floats
+    levels: Floats | None = None  # their values in the categorical columns
+
+    def take(self, places: Indices) -> "Synthetic":
+        parts: Any = (None if part is None else part[places] for part in self)
+        return Synthetic(*parts)
+
+    @staticmethod
+    def join(several: list["Synthetic"]) -> "Synthetic":
+        if len(several) == 1:
+            return several[0]
+        parts: Any = zip(*several, strict=True)
+        return Synthetic(*(np.concatenate(p) for p in parts if p[0] is not None))
 
 
 class Bag(NamedTuple):

@@ -115,9 +115,7 @@ class ClassSampler:
             weights = np.ones(self.n_rows) if passed is None else passed
         size, synthetic = sum(map(len, drawn)), None
         if made:
-            synthetic = made[0]
-            if len(made) > 1:
-                synthetic = Synthetic(*map(np.concatenate, zip(*made, strict=True)))
+            synthetic = Synthetic.join(made)
             # A synthetic row weighs as much as the mean real one.
             added = np.full(len(synthetic.steps), weights.sum() / size)
             weights, size = np.concatenate([weights, added]), size + len(added)
