@@ -1,12 +1,16 @@
 """Binning the training rows, once for all members."""
 
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 
 from .._engine import binning
 from .._typing import Floats, Indices
 from .features import Features
 
-_CELLS_BETWEEN_SIGNALS = 2**25
+_MOST_BINS = 255
+_CELLS_AT_A_TIME = 2**22  # bounds the memory, and the wait after Ctrl-C
 
 
 class Bins:
@@ -24,44 +28,87 @@ class Bins:
         rows = np.concatenate(
             [_spread_over(pool, weights, max(size // len(pools), 1)) for pool in pools]
         )
-        sample = np.array(X.values[rows].T, order="C")
-        sample.sort(axis=1)
-        self.edges, self.n_bins, few_values = binning.choose_edges(
-            sample.astype(np.float64, copy=False)
-        )
-        self.codes = np.empty(X.values.shape, dtype=np.uint8)
+        few_values = self._choose_edges(X.values[rows])
+        self.n_levels = X.schema.n_levels
         self.lowest = np.empty_like(self.edges)
         self.highest = np.empty_like(self.edges)
-        self._encode(X, [(0, X.n_columns)])
+        by_column = X.values.tocsc() if X.is_sparse else None
+        self.codes: Any = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
+        self._encode(X, by_column, [(0, X.n_columns)])
 
-        overlooked = np.flatnonzero(few_values & ~self.is_exact)
-        completed = [column for column in overlooked if self._complete(X, column)]
-        if completed:
-            self._encode(X, [(column, column + 1) for column in completed])
+        overlooked = np.flatnonzero(few_values & ~self.is_exact).tolist()
+        for column in overlooked:
+            self._add_edges(column, self._values_in_mixed_bins(X, by_column, column))
+        if overlooked:
+            self._encode(X, by_column, [(column, column + 1) for column in overlooked])
         binning.center_edges(self.edges, self.n_bins, self.lowest, self.highest)
         binning.lay_grids(self)
 
-    def _encode(self, X: Features, column_ranges: list[tuple[int, int]]) -> None:
+    def _choose_edges(self, sample: Any) -> np.ndarray:
+        n_rows, n_columns = sample.shape
+        self.edges = np.full((n_columns, _MOST_BINS + 1), np.inf)
+        self.n_bins = np.empty(n_columns, dtype=np.int32)
+        few_values = np.empty(n_columns, dtype=np.uint8)
+        columns = sample.T.tocsr() if sparse.issparse(sample) else sample.T
+        step = max(_CELLS_AT_A_TIME // n_rows, 1)
+        for first in range(0, n_columns, step):
+            part = slice(first, first + step)
+            values = columns[part]
+            values = values.toarray() if sparse.issparse(values) else values.copy()
+            values.sort(axis=1)
+            values = values.astype(np.float64, copy=False)
+            binning.choose_edges(
+                values, self.edges[part], self.n_bins[part], few_values[part]
+            )
+        return few_values.view(bool)
+
+    def _encode(
+        self, X: Features, by_column: Any, column_ranges: list[tuple[int, int]]
+    ) -> None:
         binning.lay_grids(self)
         for first, end in column_ranges:
             self.lowest[first:end], self.highest[first:end] = np.inf, -np.inf
-            step = max(_CELLS_BETWEEN_SIGNALS // (end - first), 1)
-            for start in range(0, X.n_rows, step):
+            step = max(_CELLS_AT_A_TIME // (end - first), 1)
+            for start in range(0, 0 if X.is_sparse else X.n_rows, step):
                 stop = min(start + step, X.n_rows)
                 binning.encode(X.matrix, self, start, stop, first, end)
+        if X.is_sparse:
+            self.codes = self.code_cells(by_column, widens=True)
         self.is_exact = ~(self.lowest < self.highest).any(axis=1)
 
-    def _complete(self, X: Features, column: int) -> bool:
-        """Give bins to the values that the sample missed, if there is room for all."""
+    def code_cells(self, by_column: Any, widens: bool = False) -> tuple[Any, Any, Any]:
+        """The codes of a CSC matrix as CSR and as CSC, and the codes of zero."""
+        codes, zero_codes = binning.encode_cells(by_column, self, widens)
+        parts = codes, by_column.indices, by_column.indptr
+        coded = sparse.csc_array(parts, shape=by_column.shape)
+        return coded.tocsr(), coded, zero_codes
+
+    def _values_in_mixed_bins(self, X: Features, by_column: Any, column: int) -> Floats:
+        is_mixed = self.lowest[column] < self.highest[column]
+        if not X.is_sparse:
+            return X.values[is_mixed.take(self.codes[:, column]), column]
+        start, stop = by_column.indptr[column : column + 2]
+        values = by_column.data[start:stop][is_mixed[self.codes[1].data[start:stop]]]
+        has_zeros = stop - start < X.n_rows and is_mixed[self.codes[2][column]]
+        return np.append(values, 0) if has_zeros else values
+
+    def _add_edges(self, column: int, overlooked: Floats) -> None:
+        """Give the spare bins to values that the sample missed."""
         lowest, highest = self.lowest[column], self.highest[column]
-        in_mixed_bin = (lowest < highest).take(self.codes[:, column])
-        distinct = np.union1d(X.values[in_mixed_bin, column], lowest[lowest == highest])
-        if len(distinct) > 255:
-            return False
-        self.edges[column] = np.inf
-        self.edges[column, : len(distinct) - 1] = distinct[:-1]
-        self.n_bins[column] = len(distinct)
-        return True
+        distinct = np.unique(np.concatenate([overlooked, lowest[lowest == highest]]))
+        edges = distinct[:-1]
+        if len(distinct) > _MOST_BINS:
+            edges = self.edges[column, : self.n_bins[column] - 1]
+            n_spare = _MOST_BINS - self.n_bins[column] - 2
+            if n_spare < 0:
+                return
+            places = np.linspace(0, len(distinct) - 1, n_spare + 2)[1:-1].astype(int)
+            # Zero stands alone, or every sparse node would have to look at raw values.
+            around_zero = [np.nextafter(0, -1), 0] if 0 in distinct else []
+            edges = np.unique(np.concatenate([edges, distinct[places], around_zero]))
+        self.edges[column, : len(edges)] = edges
+        self.edges[column, len(edges) :] = np.inf
+        self.n_bins[column] = len(edges) + 1
 
 
 def _spread_over(pool: Indices, weights: Floats | None, size: int) -> Indices:

@@ -83,15 +83,16 @@ class Features:
     def synthesize(self, synthetic: Any) -> Any:
         """The values of synthetic rows."""
         seeds, partners, steps, levels = synthetic
-        if not self.is_sparse:
-            made = self.matrix.synthesize(seeds, partners, steps)
-            if levels is not None:
-                made[:, self.schema.n_levels > 0] = levels
-            return made
-        made = (self.values[seeds] != 0) + (self.values[partners] != 0)
-        made = sparse.csr_array(made, dtype=np.float64)
-        made.sort_indices()
-        self.matrix.synthesize_cells(seeds, partners, steps, Matrix(made))
+        made: Any
+        if self.is_sparse:
+            cells = (self.values[seeds] != 0) + (self.values[partners] != 0)
+            made = sparse.csr_array(cells, dtype=np.float64)
+            made.sort_indices()
+        else:
+            made = np.empty((len(seeds), self.n_columns))
+        self.matrix.synthesize(seeds, partners, steps, Matrix(made))
+        if levels is not None:
+            made[:, self.schema.n_levels > 0] = levels
         return made
 
     def with_synthetic_rows(self, rows: Indices, synthetic: Any) -> Any:

@@ -6,9 +6,11 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from .._engine.matrix import Matrix
 from .._engine.table import Table
 from .._typing import Floats, Indices
 from .bins import Bins
@@ -116,7 +118,24 @@ class TrainingData:
         return moderate(factors) * (factors > 0)
 
     def table(self) -> Table:
-        return Table(self.X.matrix, self.bins, self.targets, self.n_outputs)
+        return self._table(self.X.matrix, self.bins.codes, self.targets, self.n_rows)
+
+    def sparse_table(self, rows: Indices, synthetic: Any) -> Table:
+        """`Table.take` for a sparse X."""
+        values, targets = self.X.values[rows], self.targets[rows]
+        by_row, _, zero_codes = self.bins.codes
+        codes = by_row[rows]
+        if synthetic is not None:
+            made = self.X.synthesize(synthetic)
+            values = sparse.vstack([values, made], format="csr")
+            made_codes = self.bins.code_cells(made.tocsc())[0]
+            codes = sparse.vstack([codes, made_codes], format="csr")
+            targets = np.concatenate([targets, self.targets[synthetic.seeds]])
+        all_codes = codes, codes.tocsc(), zero_codes
+        return self._table(Matrix(values), all_codes, targets, len(rows))
+
+    def _table(self, matrix: Matrix, codes: Any, targets: Any, n_real: int) -> Table:
+        return Table(matrix, self.bins, codes, targets, self.n_outputs, n_real)
 
     def resampled(self, X: Any, y: Any) -> "TrainingData":
         """Other rows, with the same class codes."""

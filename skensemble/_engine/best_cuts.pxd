@@ -4,10 +4,12 @@ from libc.stdint cimport int32_t
 
 from .binning cimport N_CODES
 from .buckets cimport MASK_WORDS, PLANE, Buckets, Planes, fill, list_filled, list_marked
+from .categories cimport FEW_LEVELS, try_few_levels, try_many_levels
 from .matrix cimport midpoint
 from .portable cimport rarely
-from .scan cimport Scan, cheapest_cut, run_sums
-from .search cimport Search, Span
+from .scan cimport Scan, run_sums, try_cuts
+from .search cimport Search, Span, direction_of
+from .sparse cimport column_of, fill_sparse
 from .splits cimport Split
 from .zoom cimport zoom_in
 
@@ -24,8 +26,11 @@ cdef inline bint try_best_cuts(
     """Improve on the best split if these columns can. Tell whether any varies."""
     cdef Buckets buckets
     cdef bint any_varies = False, marks = whole == NULL and node.n <= MARKED_ROWS
-    cdef Py_ssize_t j, column
-    if marks:
+    cdef Py_ssize_t j, column, n_crowded = 0
+    if search.rows.codes == NULL:
+        fill_sparse(search, node, columns, width)
+        marks = True
+    elif marks:
         fill(
             node.entries, node.n, &search.rows, &search.lanes, columns, width,
             search.planes, 1, search.masks, True,
@@ -46,7 +51,18 @@ cdef inline bint try_best_cuts(
                 &buckets, search.rows.bins.n_bins[column], search.scan.lanes,
                 search.scan.n_own,
             )
-        any_varies |= try_column(search, node, column, &buckets, whole == NULL, best)
+        search.scan.directions[0] = direction_of(search, column)
+        if search.rows.n_levels[column] == 0:
+            any_varies |= try_numbers(search, node, column, &buckets, not whole, best)
+        elif search.rows.n_levels[column] <= FEW_LEVELS:
+            any_varies |= try_few_levels(search, column, &buckets, not whole, best)
+        else:
+            run_sums(&search.scan, &buckets, not whole)
+            n_crowded += 1
+    # These fill the first planes anew, so they wait until all are empty.
+    for j in range(width if n_crowded else 0):
+        if search.rows.n_levels[columns[j]] > FEW_LEVELS:
+            any_varies |= try_many_levels(search, node, columns[j], best)
     return any_varies
 
 
@@ -71,13 +87,13 @@ cdef inline double threshold_of(const Buckets* buckets, int cut) noexcept nogil:
     )
 
 
-cdef inline bint try_column(
+cdef inline bint try_numbers(
     Search* search, Span node, Py_ssize_t column, Buckets* buckets, bint clear,
     Split* best,
 ) noexcept nogil:
     cdef Scan* scan = &search.scan
     cdef bint is_fine = search.rows.is_exact[column]
-    cdef int k, position, side
+    cdef int k
     buckets.lowest = search.rows.bins.lowest + column * N_CODES
     buckets.highest = search.rows.bins.highest + column * N_CODES
     run_sums(scan, buckets, clear)
@@ -86,29 +102,19 @@ cdef inline bint try_column(
             buckets.planes = search.planes
         zoom_in(
             &search.zoom, node.entries, node.n, &search.rows, &search.lanes, column,
-            buckets,
+            column_of(search, node, column), buckets,
         )
         run_sums(scan, buckets, True)
         is_fine = True
     if buckets.n + buckets.has_missing < 2:
         return False
 
-    # Missing values go right, where they may be alone, and then left.
-    for side in range(1 + buckets.has_missing):
-        for position in range(scan.n_lanes * side):
-            scan.base[position] = scan.missing[position]
-        k = cheapest_cut(scan, buckets.n - 1 + buckets.has_missing - side, best.cost)
-        for position in range(scan.n_lanes * side):
-            scan.base[position] = 0.0
-        if k < 0:
-            continue
-        best.cost = scan.costs[k]
-        best.column = column
-        best.missing_left = side
-        best.saw_missing = buckets.has_missing
+    k = try_cuts(scan, buckets, column, best)
+    if k >= 0:
         best.threshold = threshold_of(buckets, k)
         best.is_rough = not is_fine and k + 1 < buckets.n and (
             holds_many_values(buckets, k) | holds_many_values(buckets, k + 1)
         )
-        best.left_bin, best.right_bin = buckets.order[k], buckets.order[k + 1]
+        if best.is_rough:
+            best.left_bin, best.right_bin = buckets.order[k], buckets.order[k + 1]
     return True

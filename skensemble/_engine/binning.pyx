@@ -1,8 +1,9 @@
 """Choosing bin edges and coding values."""
 from libc.math cimport INFINITY, nextafter
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .matrix cimport Matrix, Values, address_of, midpoint, value_at
+from .matrix cimport Matrix, Values, address_of, midpoint, dense_value
 from .portable cimport prefetch, rarely, vectorized
 
 import numpy as np
@@ -13,34 +14,30 @@ cdef enum:
     COMMON_SHARE = 32  # a value with 1/32 of the sample gets a bin to itself
 
 
-def choose_edges(const double[:, ::1] samples):
-    """Edges and bin counts from a sorted sample of each column, NaN last.
+def choose_edges(
+    const double[:, ::1] samples, double[:, ::1] edges, int32_t[::1] n_bins,
+    uint8_t[::1] few_values,
+):
+    """Write edges and bin counts from a sorted sample of each column, NaN last.
 
-    Also tells the columns in which each sampled value has its own bin.
+    `few_values` tells the columns in which each sampled value has its own bin.
     """
-    cdef Py_ssize_t column, n_columns = samples.shape[0]
-    edges = np.full((n_columns, N_CODES), np.inf)
-    n_bins = np.empty(n_columns, dtype=np.int32)
-    few_values = np.empty(n_columns, dtype=np.uint8)
-    cdef double[:, ::1] edges_view = edges
-    cdef int32_t[::1] n_bins_view = n_bins
-    cdef uint8_t[::1] few_view = few_values
     cdef double[::1] distinct = np.empty(samples.shape[1] + 1)
     cdef int32_t[::1] ends = np.zeros(samples.shape[1] + 1, dtype=np.int32)
+    cdef Py_ssize_t column
     cdef int i, n
     with nogil:
-        for column in range(n_columns):
+        for column in range(samples.shape[0]):
             n = find_runs(&samples[column, 0], samples.shape[1], &distinct[0], &ends[1])
-            few_view[column] = n <= MISSING
-            if few_view[column]:
-                n_bins_view[column] = max(n, 1)
+            few_values[column] = n <= MISSING
+            if few_values[column]:
+                n_bins[column] = max(n, 1)
                 for i in range(n - 1):
-                    edges_view[column, i] = distinct[i]
+                    edges[column, i] = distinct[i]
             else:
-                n_bins_view[column] = 1 + spread_edges(
-                    &distinct[0], &ends[0], n, &edges_view[column, 0]
+                n_bins[column] = 1 + spread_edges(
+                    &distinct[0], &ends[0], n, &edges[column, 0]
                 )
-    return edges, n_bins, few_values.view(bool)
 
 
 cdef int find_runs(
@@ -149,21 +146,56 @@ cdef vectorized encode_block(
     uint8_t* codes,
 ) noexcept nogil:
     cdef double[BLOCK_ROWS] values
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = dense_value(&source, start + i, column)
+    # The next block, a part for each column. Reading by column defeats the hardware.
+    for i in range(0, n, 8):
+        prefetch(address_of(&source, start + n + i + (column & 7), column))
+    code_and_widen(&bins, column, values, n, codes, source.n_columns, True)
+
+
+cdef inline void code_and_widen(
+    BinView* bins, Py_ssize_t column, const double* values, Py_ssize_t n, uint8_t* codes,
+    Py_ssize_t stride, bint widens,
+) noexcept nogil:
     cdef int32_t[BLOCK_ROWS] found
     cdef double* lowest = bins.lowest + column * N_CODES
     cdef double* highest = bins.highest + column * N_CODES
     cdef Py_ssize_t i
+    find_codes(bins, column, values, n, found)
     for i in range(n):
-        values[i] = value_at(&source, start + i, column)
-    find_codes(&bins, column, values, n, found)
-    # The next block, a part for each column. Reading by column defeats the hardware.
-    for i in range(0, n, 8):
-        prefetch(address_of(&source, start + n + i + (column & 7), column))
-    for i in range(n):
-        codes[i * source.n_columns] = found[i]
-        if rarely((values[i] < lowest[found[i]]) | (values[i] > highest[found[i]])):
+        codes[i * stride] = found[i]
+        if widens and rarely(
+            (values[i] < lowest[found[i]]) | (values[i] > highest[found[i]])
+        ):
             lowest[found[i]] = min(lowest[found[i]], values[i])
             highest[found[i]] = max(highest[found[i]], values[i])
+
+
+def encode_cells(by_column, bins, bint widens):
+    """The codes of a CSC matrix's cells, and of zero in each column."""
+    cdef BinView view = view_bins(bins)
+    cdef const int64_t[::1] starts = by_column.indptr.astype(np.int64)
+    cdef const double[::1] values = by_column.data.astype(np.float64, copy=False)
+    cdef Py_ssize_t column, start, stop, n_rows = by_column.shape[0]
+    cdef double zero = 0.0
+    codes = np.empty(values.shape[0], dtype=np.uint8)
+    zero_codes = np.empty(starts.shape[0] - 1, dtype=np.uint8)
+    cdef uint8_t[::1] out = codes, zero_out = zero_codes
+    with nogil:
+        for column in range(zero_out.shape[0]):
+            stop = starts[column + 1]
+            for start from starts[column] <= start < stop by BLOCK_ROWS:
+                code_and_widen(
+                    &view, column, &values[start], min(BLOCK_ROWS, stop - start),
+                    &out[start], 1, widens,
+                )
+            code_and_widen(
+                &view, column, &zero, 1, &zero_out[column], 1,
+                widens and stop - starts[column] < n_rows,
+            )
+    return codes, zero_codes
 
 
 def center_edges(

@@ -19,12 +19,18 @@ cdef enum:
     PLANE = N_CODES + 8  # the padding keeps planes from aliasing in the cache
     GROUP = 8  # columns filled in one pass over the rows
     MASK_WORDS = N_CODES // 64
+    WEIGHT_BITS = 52  # of the total weight, so that sums are exact as doubles too
 
 
 cdef struct Entry:
     int64_t weight
     int32_t row
     int32_t lane
+
+
+cdef struct Column:
+    const uint8_t* codes
+    Py_ssize_t stride
 
 
 cdef struct Lanes:
@@ -46,6 +52,14 @@ cdef struct Buckets:
     bint has_missing
     const double* lowest
     const double* highest
+
+
+cdef inline int code_in(Column column, const Entry* entry) noexcept nogil:
+    return column.codes[entry.row * column.stride]
+
+
+cdef inline void mark(uint64_t* mask, Py_ssize_t code) noexcept nogil:
+    mask[code >> 6] |= <uint64_t>1 << (code & 63)
 
 
 cdef inline void add_rows(
@@ -75,7 +89,7 @@ cdef inline void add_rows(
             if has_extra:
                 extra[j * PLANE + code] += amount
             if has_masks:
-                masks[j * MASK_WORDS + (code >> 6)] |= <uint64_t>1 << (code & 63)
+                mark(masks + j * MASK_WORDS, code)
 
 
 cdef inline void add_lanes(

@@ -1,5 +1,5 @@
 # What a set of rows costs: its weight times its impurity.
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -9,6 +9,8 @@ cdef enum Criterion:
     ENTROPY
     HELLINGER
     SQUARED_ERROR
+    ABSOLUTE_ERROR
+    POISSON
 
 
 cdef inline double binary_log(double x) noexcept nogil:
@@ -58,3 +60,17 @@ cdef inline double squared_error_gain(
     """The sum of squares between the two sides of a cut."""
     cdef double gap = left_moment * weight - left_weight * moment
     return gap * gap / (left_weight * (weight - left_weight) * weight)
+
+
+cdef inline double poisson_gain(
+    double left_weight, double left_moment, double weight, double moment
+) noexcept nogil:
+    """The fall in deviance, in bits. A side may not predict 0."""
+    cdef double right_moment = moment - left_moment, mean = moment / weight
+    if moment == 0:
+        return 0.0
+    if min(left_moment, right_moment) <= 0:
+        return -INFINITY
+    return left_moment * binary_log(left_moment / left_weight / mean) + (
+        right_moment * binary_log(right_moment / (weight - left_weight) / mean)
+    )

@@ -56,26 +56,30 @@ cdef class Stream:
         self, const int32_t[::1] pool, const int32_t[:, ::1] neighbors, Py_ssize_t size,
         const double[::1] cumulative=None,
     ):
-        """Seeds from the pool, one neighbour of each, and a step between 0 and 1."""
-        seeds, partners = np.empty((2, size), dtype=np.int32)
+        """Seeds from the pool, a neighbour of each, and a step between 0 and 1.
+
+        Last come the neighbours' places in the flattened `neighbors`.
+        """
+        seeds, partners, pairs = np.empty((3, size), dtype=np.int32)
         steps = np.empty(size)
-        cdef int32_t[::1] seeds_view = seeds, partners_view = partners
+        cdef int32_t[::1] seeds_view = seeds, partners_view = partners, pairs_view = pairs
         cdef double[::1] steps_view = steps
         cdef const double* running = first_of(cumulative)
         cdef uint64_t state = self.state
         cdef Py_ssize_t i, place
         cdef double drawn
         with nogil:
-            draw_places(&state, pool.shape[0], running, &seeds_view[0], size)
+            draw_places(&state, pool.shape[0], running, &pairs_view[0], size)
             for i in range(size):
-                place = seeds_view[i]
+                place = pairs_view[i]
                 seeds_view[i] = pool[place]
                 # The whole part picks the neighbour, and the rest is the step.
                 drawn = next_uniform(&state) * (neighbors.shape[1] - 1e-9)
                 partners_view[i] = neighbors[place, <Py_ssize_t>drawn]
+                pairs_view[i] = place * neighbors.shape[1] + <Py_ssize_t>drawn
                 steps_view[i] = drawn - <Py_ssize_t>drawn
         self.state = state
-        return seeds, partners, steps
+        return seeds, partners, steps, pairs
 
 
 cdef const double* first_of(const double[::1] optional) noexcept:

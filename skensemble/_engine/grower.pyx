@@ -1,28 +1,25 @@
 """The one tree grower. Depth-first and best-first differ only in the next node."""
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, ceil, ldexp
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY, ceil
+from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 from libcpp.algorithm cimport pop_heap, push_heap
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from .amounts cimport (
-    LEAST_TARGET_BITS, TARGET_BITS, state_moments, target_spread,
-    target_unit,
-)
 from .buckets cimport Lanes, Planes
-from .criteria cimport (
-    ENTROPY, GINI, HELLINGER, SQUARED_ERROR, Criterion, class_cost,
-)
+from .criteria cimport ABSOLUTE_ERROR, ENTROPY, GINI, HELLINGER, POISSON, SQUARED_ERROR
 from .histograms cimport HistogramPool
 from .nodes cimport Node
+from .objective cimport Objective
+from .pruning cimport prune
 from .roots cimport Roots
 from .routing cimport read_leaves, route
-from .search cimport Span
+from .scan cimport Scan
+from .search cimport Span, direction_of
 from .splitter cimport Splitter
 from .table cimport Rows, Table
-from .writer cimport ForestWriter
+from .writer cimport ForestWriter, Grown
 
 import numpy as np
 
@@ -32,12 +29,21 @@ CRITERIA = {
     "log_loss": ENTROPY,
     "hellinger": HELLINGER,
     "squared_error": SQUARED_ERROR,
+    "absolute_error": ABSOLUTE_ERROR,
+    "poisson": POISSON,
 }
 
 
 cdef enum:
     WHOLE_ROWS = 256  # a smaller node is cheaper to fill than to subtract
-    CELLS_BETWEEN_SIGNALS = 1 << 27
+    CELLS_BETWEEN_SIGNALS = 1 << 24
+
+
+cdef inline bint has_same_moments(const Node* parent, const Node* child) noexcept nogil:
+    return (
+        child.target_span == parent.target_span
+        and child.target_origin == parent.target_origin
+    )
 
 
 @cython.final
@@ -48,11 +54,11 @@ cdef class Grower:
     cdef Splitter splitter
     cdef HistogramPool pool
     cdef Roots roots
+    cdef Objective objective
 
-    cdef Criterion criterion
     cdef Py_ssize_t max_depth, max_leaves
     cdef double min_split_rows, min_leaf_rows, min_split_share, min_leaf_share
-    cdef double min_weight_share, min_decrease
+    cdef double min_weight_share, min_decrease, ccp_alpha
 
     # The tree in hand.
     cdef Rows rows
@@ -61,21 +67,22 @@ cdef class Grower:
     cdef double least_rows, least_weight, least_gain
     cdef Py_ssize_t whole_rows  # a node with as many gets a whole histogram
     cdef vector[int64_t] extras, sums
-    cdef vector[double] lowest_targets
+    cdef vector[double] values
+    cdef vector[int8_t] directions
     cdef vector[Node] nodes
     cdef vector[pair[double, int32_t]] frontier  # (gain, -index) of nodes to split
 
     def __init__(
         self, *, criterion, bint is_random, max_features, max_depth, max_leaves,
         min_split_rows, min_leaf_rows, min_split_share, min_leaf_share,
-        min_weight_share, min_decrease,
+        min_weight_share, min_decrease, ccp_alpha,
     ):
         self.writer = ForestWriter()
         self.splitter = Splitter()
         self.pool = HistogramPool()
         self.roots = Roots()
-        self.criterion = CRITERIA[criterion]
-        self.splitter.search.scan.criterion = self.criterion
+        self.objective = Objective(CRITERIA[criterion])
+        self.splitter.search.scan.criterion = self.objective.criterion
         self.splitter.search.is_random = is_random
         self.splitter.search.max_features = max_features
         self.max_depth = max_depth or 2**31 - 1
@@ -83,7 +90,13 @@ cdef class Grower:
         self.min_split_rows, self.min_split_share = min_split_rows, min_split_share
         self.min_leaf_rows, self.min_leaf_share = min_leaf_rows, min_leaf_share
         self.min_weight_share = min_weight_share
-        self.min_decrease = min_decrease
+        self.min_decrease, self.ccp_alpha = min_decrease, ccp_alpha
+
+    def constrain(self, const int8_t[::1] directions):
+        """Make later trees rise (1) or fall (-1) with each column, or neither (0)."""
+        self.directions.assign(&directions[0], &directions[0] + directions.shape[0])
+        self.splitter.search.directions = self.directions.data()
+        self.splitter.search.scan.is_constrained = True
 
     def grow(
         self, Table table, const double[::1] weights, uint64_t seed,
@@ -107,9 +120,17 @@ cdef class Grower:
             self.prepare(leaf_rows > 1)
             self.plant_root(&weights[0])
             self.split_nodes()
+            if self.ccp_alpha > 0:
+                self.nodes.resize(prune(
+                    self.nodes.data(), self.nodes.size(), self.sums.data(), self.n_lanes,
+                    self.ccp_alpha * self.nodes[0].weight,
+                ))
             self.writer.write(
-                self.nodes.data(), self.nodes.size(), self.sums.data(), self.n_lanes,
-                &self.rows, self.roots.entries, self.roots.unit,
+                Grown(
+                    self.nodes.data(), self.nodes.size(), self.n_lanes, self.sums.data(),
+                    self.roots.entries, self.splitter.search.level_sets, self.roots.unit,
+                ),
+                self.objective,
             )
 
     def leaves(self, Table table):
@@ -126,7 +147,10 @@ cdef class Grower:
                     self.nodes.data(), self.nodes.size(), self.roots.entries, out
                 )
             else:
-                route(self.nodes.data(), self.nodes.size(), &table.rows, &out[0])
+                route(
+                    self.nodes.data(), self.nodes.size(), self.splitter.search.level_sets,
+                    &table.rows, &out[0],
+                )
         return result
 
     cdef int prepare(self, bint counts_rows) except -1 nogil:
@@ -141,7 +165,8 @@ cdef class Grower:
         if counts_rows:
             for row in range(n_rows):
                 self.extras[n_targets * n_rows + row] = 1
-        self.lowest_targets.resize(n_targets)
+        self.values.resize(self.rows.n_outputs)
+        self.objective.prepare(&self.rows, &self.lanes)
         self.splitter.prepare(&self.rows, &self.lanes)
         self.pool.reset(&self.rows, self.n_lanes)
         self.whole_rows = self.least_rows_for_histogram()
@@ -154,14 +179,20 @@ cdef class Grower:
         """Subtraction pays if a node would read much of a row anyway."""
         cdef Py_ssize_t n_tried = self.splitter.search.max_features
         # Random cuts are the more lopsided, and so leave the less to subtract.
-        if self.rows.n_columns > (8 if self.splitter.search.is_random else 3) * n_tried:
+        if (
+            self.rows.n_columns > (8 if self.splitter.search.is_random else 3) * n_tried
+            or self.rows.codes == NULL
+            or self.objective.criterion == ABSOLUTE_ERROR
+        ):
             return self.rows.n_rows + 1
         return WHOLE_ROWS * self.rows.n_columns // n_tried
 
     cdef int plant_root(self, const double* weights) except -1 nogil:
         cdef Node* root
-        self.add_nodes(1, 0)
+        self.nodes.resize(1)
+        self.sums.resize(self.n_lanes)
         root = &self.nodes[0]
+        root.lower, root.upper = -INFINITY, INFINITY
         root.slot = self.roots.plant(
             weights, self.splitter, self.pool,
             self.rows.n_rows >= self.whole_rows,
@@ -170,7 +201,7 @@ cdef class Grower:
         if root.n == 0:
             raise ValueError("A tree needs a row of positive weight.")
         self.splitter.sum_rows(self.span(0))
-        root.weight = self.weigh(0)
+        root.weight = self.weigh(self.span(0))
         root.target_span = INFINITY
         self.least_gain = self.min_decrease * root.weight
         self.least_weight = self.min_weight_share * root.weight
@@ -190,20 +221,11 @@ cdef class Grower:
             self.divide(index)
             self.open_children(index)
             n_leaves += 1
-            n_cells += (self.nodes[index].n + 64) * self.rows.n_columns
+            n_cells += (self.nodes[index].n + 64) * self.splitter.search.max_features
             if n_cells > CELLS_BETWEEN_SIGNALS:
                 n_cells = 0
                 with gil:
                     PyErr_CheckSignals()
-        return 0
-
-    cdef int add_nodes(self, int n, int depth) except -1 nogil:
-        cdef Node node
-        node.start = node.left = 0
-        node.depth = depth
-        node.slot = -1
-        self.nodes.resize(self.nodes.size() + n, node)
-        self.sums.resize(self.nodes.size() * self.n_lanes)
         return 0
 
     cdef inline Span span(self, Py_ssize_t index) noexcept nogil:
@@ -212,51 +234,21 @@ cdef class Grower:
             self.sums.data() + index * self.n_lanes,
         )
 
-    cdef inline double weigh(self, Py_ssize_t index) noexcept nogil:
+    cdef inline double weigh(self, Span span) noexcept nogil:
         cdef int64_t weight = 0
         cdef int lane
         for lane in range(self.lanes.n_own):
-            weight += self.sums[index * self.n_lanes + lane]
+            weight += span.sums[lane]
         return weight
 
-    cdef inline double class_costs(self, Py_ssize_t index) noexcept nogil:
-        cdef const int64_t* sums = self.span(index).sums
-        cdef double cost = 0.0
-        cdef int lane
-        for lane in range(self.lanes.n_own):
-            if sums[lane]:
-                cost += class_cost(self.criterion, sums[lane], self.nodes[index].weight)
-        return cost
-
-    cdef inline double gain_of(self, Py_ssize_t index, double cost) noexcept nogil:
-        """The fall in weight times impurity, from the cost that the scan gave."""
-        cdef double unit
-        if self.rows.labels:
-            return max(self.class_costs(index) - cost, 0.0)
-        unit = target_unit(self.nodes[index].target_span)
-        return -cost * unit * unit / self.rows.n_outputs
-
     cdef bint may_split(self, Py_ssize_t index) noexcept nogil:
-        """Test the limits and purity; scale the targets afresh if they got coarse."""
         cdef Node* node = &self.nodes[index]
-        cdef Span span = self.span(index)
-        cdef double spread, enough
-        if (
-            node.depth >= self.max_depth
-            or node.n < self.least_rows
-            or node.weight < 2 * self.least_weight
-        ):
-            return False
-        if self.rows.labels:
-            return span.sums[span.entries[0].lane] != node.weight
-        enough = ldexp(node.target_span, LEAST_TARGET_BITS - TARGET_BITS)
-        spread = target_spread(&self.rows, span.entries, span.n, enough)
-        if 0 < spread <= enough:
-            node.target_span = state_moments(
-                &self.rows, span.entries, span.n, &self.lanes, span.sums,
-                self.lowest_targets.data(),
-            )
-        return spread > 0
+        return (
+            node.depth < self.max_depth
+            and node.n >= self.least_rows
+            and node.weight >= 2 * self.least_weight
+            and self.objective.is_mixed(node, self.span(index))
+        )
 
     cdef int give_histogram(self, Py_ssize_t index) except -1 nogil:
         cdef Node* node = &self.nodes[index]
@@ -272,11 +264,15 @@ cdef class Grower:
         cdef Planes whole
         if node.slot >= 0:
             whole = self.pool.planes(node.slot)
+        self.bound_scan(node)
         self.splitter.find(
             self.span(index), &whole if node.slot >= 0 else NULL, &node.split
         )
         if node.split.cost < INFINITY:
-            node.gain = self.gain_of(index, node.split.cost)
+            if self.objective.criterion == ABSOLUTE_ERROR:
+                node.gain = self.measure_gain(index)
+            else:
+                node.gain = self.objective.gain(node, self.span(index))
             if node.gain * (1 + 1e-12) >= self.least_gain:
                 self.frontier.push_back(pair[double, int32_t](node.gain, -index))
                 if self.max_leaves:
@@ -285,27 +281,71 @@ cdef class Grower:
         self.pool.release(node.slot)
         return 0
 
-    cdef int divide(self, Py_ssize_t index) except -1 nogil:
-        cdef Py_ssize_t child, first = self.nodes.size()
+    cdef inline void bound_scan(self, const Node* node) noexcept nogil:
+        cdef Scan* scan = &self.splitter.search.scan
+        if not scan.is_constrained:
+            return
+        scan.lower, scan.upper = node.lower, node.upper
+        if self.objective.criterion == ABSOLUTE_ERROR:
+            scan.lower, scan.upper = -INFINITY, INFINITY  # signs say nothing of values
+        elif not self.rows.labels:
+            scan.lower = (node.lower - node.target_origin) / self.objective.unit(node)
+            scan.upper = (node.upper - node.target_origin) / self.objective.unit(node)
+
+    cdef inline double impurity(self, Span span) noexcept nogil:
+        """Weight times impurity. Leaves the rows' value in `values`."""
+        cdef double weight = self.weigh(span)
+        return weight * self.objective.summarize(span, weight, self.values.data())
+
+    cdef double measure_gain(self, Py_ssize_t index) except -1 nogil:
+        """The signs of residuals do not tell the gain, so try the split out."""
         cdef Span[2] spans
-        self.add_nodes(2, self.nodes[index].depth + 1)
+        cdef size_t size = self.sums.size()
+        self.sums.resize(size + 2 * self.n_lanes)
+        spans[0].sums, spans[1].sums = &self.sums[size], &self.sums[size + self.n_lanes]
+        self.splitter.divide(self.span(index), &self.nodes[index].split, spans)
+        cdef double gain = self.impurity(self.span(index))
+        gain -= self.impurity(spans[0]) + self.impurity(spans[1])
+        self.sums.resize(size)
+        return max(gain, 0.0)
+
+    cdef int divide(self, Py_ssize_t index) except -1 nogil:
+        cdef Py_ssize_t side, first = self.nodes.size()
+        cdef Span[2] spans
+        cdef Node* child
+        self.nodes.resize(first + 2)
+        self.sums.resize((first + 2) * self.n_lanes)
         cdef Node* node = &self.nodes[index]
         cdef double rough_cost = node.split.cost
         spans[0].sums, spans[1].sums = self.span(first).sums, self.span(first + 1).sums
+        self.bound_scan(node)
         self.splitter.divide(self.span(index), &node.split, spans)
         if node.split.cost != rough_cost:
-            node.gain = self.gain_of(index, node.split.cost)
+            node.gain = self.objective.gain(node, self.span(index))
         node.left = first
-        for child in range(2):
-            self.nodes[first + child].start = spans[child].entries - self.roots.entries
-            self.nodes[first + child].n = spans[child].n
-            self.nodes[first + child].weight = self.weigh(first + child)
-            self.nodes[first + child].target_span = node.target_span
+        for side in range(2):
+            child = &self.nodes[first + side]
+            child.start, child.n = spans[side].entries - self.roots.entries, spans[side].n
+            child.depth, child.slot = node.depth + 1, -1
+            child.weight = self.weigh(spans[side])
+            child.target_origin, child.target_span = node.target_origin, node.target_span
+            child.lower, child.upper = node.lower, node.upper
         if not node.split.saw_missing:
-            node.split.missing_left = (
-                self.nodes[first].weight > self.nodes[first + 1].weight
-            )
+            node.split.missing_left = self.nodes[first].weight > child.weight
+        if direction_of(&self.splitter.search, node.split.column):
+            self.bound_children(node, spans)
         return 0
+
+    cdef void bound_children(self, const Node* node, const Span* spans) noexcept nogil:
+        """All leaves on one side stay below the middle, and all on the other above."""
+        cdef bint falls = self.directions[node.split.column] < 0
+        cdef double middle = 0.0
+        cdef int side
+        for side in range(2):
+            self.impurity(spans[side])
+            middle += 0.5 * min(max(self.values[0], node.lower), node.upper)
+        self.nodes[node.left + falls].upper = middle
+        self.nodes[node.left + 1 - falls].lower = middle
 
     cdef int open_children(self, Py_ssize_t index) except -1 nogil:
         cdef Node* parent = &self.nodes[index]
@@ -320,7 +360,8 @@ cdef class Grower:
             parent.slot >= 0
             and splits[large]
             and children[large].n >= self.whole_rows
-            and children[0].target_span == children[1].target_span == parent.target_span
+            and has_same_moments(parent, &children[0])
+            and has_same_moments(parent, &children[1])
         )
         if inherits:
             children[large].slot = self.pool.writable(parent.slot)

@@ -1,17 +1,23 @@
 """Access to raw values."""
-from libc.stdint cimport int32_t
-
 import numpy as np
 
 
 cdef class Matrix:
-    """A view of an aligned two-dimensional array of float32 or float64."""
+    """A view of float32 or float64 values: an aligned array, or canonical CSR."""
 
     def __init__(self, X):
         cdef const float[:, :] singles
         cdef const double[:, :] doubles
-        self.owner = X
+        cdef const int64_t[::1] starts
+        cdef const int32_t[::1] indices
         self.values.n_rows, self.values.n_columns = X.shape
+        self.owner = X
+        if not isinstance(X, np.ndarray):
+            starts = np.ascontiguousarray(X.indptr, dtype=np.int64)
+            indices = np.ascontiguousarray(X.indices, dtype=np.int32)
+            self.values.starts, self.values.indices = &starts[0], &indices[0]
+            X = X.data[None]
+            self.owner = X, starts, indices
         self.values.row_stride, self.values.column_stride = X.strides
         self.values.is_single = X.dtype == np.float32
         if self.values.is_single:
@@ -23,18 +29,19 @@ cdef class Matrix:
 
     def synthesize(
         self, const int32_t[::1] seeds, const int32_t[::1] partners,
-        const double[::1] steps,
+        const double[::1] steps, Matrix made,
     ):
-        """Rows that lie `steps` of the way from their seeds to their partners."""
-        result = np.empty((seeds.shape[0], self.values.n_columns))
-        cdef double[:, ::1] out = result
-        cdef Py_ssize_t i, column
+        """Overwrite the float64 cells of `made` with rows between seeds and partners."""
+        cdef const Values* out = &made.values
+        cdef double* cells = <double*>out.first
+        cdef Py_ssize_t i, cell, column, first = 0, end
         with nogil:
-            for i in range(out.shape[0]):
-                for column in range(out.shape[1]):
-                    out[i, column] = interpolate(
+            for i in range(out.n_rows):
+                end = out.starts[i + 1] if out.starts else first + out.n_columns
+                for cell in range(first, end):
+                    column = out.indices[cell] if out.starts else cell - first
+                    cells[cell] = interpolate(
                         value_at(&self.values, seeds[i], column),
-                        value_at(&self.values, partners[i], column),
-                        steps[i],
+                        value_at(&self.values, partners[i], column), steps[i],
                     )
-        return result
+                first = end

@@ -7,7 +7,7 @@ has few dimensions, and costs no more than brute force where it has many.
 """
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libcpp.algorithm cimport max_element, nth_element, sort
 from libcpp.pair cimport pair
@@ -25,6 +25,18 @@ cdef enum:
     SPREAD_SAMPLE = 32
 
 
+cdef enum Metric:
+    SQUARES
+    CAPPED_SQUARES  # no dimension counts for more than its cap
+    MANHATTAN
+
+
+cdef inline float term(float gap, float cap, Metric metric) noexcept nogil:
+    if metric == MANHATTAN:
+        return fabs(gap)
+    return min(gap * gap, cap) if metric == CAPPED_SQUARES else gap * gap
+
+
 cdef struct Block:
     const float* points  # [dimension][BLOCK]
     const int32_t* indices
@@ -39,22 +51,25 @@ cdef struct Found:
     int32_t* indices
     float[BLOCK] radii
     int k
+    const float* caps
+    Metric metric
 
 
 @cython.final
 cdef class PointBlocks:
-    """Finite points, sorted into blocks."""
+    """Finite points, sorted into blocks. Nominal dimensions hold levels far apart."""
 
     cdef Py_ssize_t n_points, n_dimensions, n_blocks
-    cdef vector[float] points, low, high
+    cdef vector[float] points, low, high, caps
     cdef vector[int32_t] indices
     cdef vector[Keyed] order
 
-    def __init__(self, const float[:, ::1] points):
+    def __init__(self, const float[:, ::1] points, is_nominal):
         cdef Py_ssize_t i, block, dimension, cell
         cdef float value
         self.n_points, self.n_dimensions = points.shape[0], points.shape[1]
         self.n_blocks = (self.n_points + BLOCK - 1) // BLOCK
+        self.caps = np.where(is_nominal, 1.0, np.inf).tolist()
         with nogil:
             self.order.resize(self.n_points)
             for i in range(self.n_points):
@@ -95,8 +110,10 @@ cdef class PointBlocks:
                 ]
                 total += value
                 squares += value * value
-            if squares - total * total / SPREAD_SAMPLE > greatest:
-                greatest, widest = squares - total * total / SPREAD_SAMPLE, dimension
+            value = (squares - total * total / SPREAD_SAMPLE) / SPREAD_SAMPLE
+            value = min(value, 0.5 * self.caps[dimension])
+            if value > greatest:
+                greatest, widest = value, dimension
         for i in range(start, stop):
             self.order[i].first = points[self.order[i].second * self.n_dimensions + widest]
         nth_element(
@@ -113,8 +130,11 @@ cdef class PointBlocks:
             &self.high[cell], min(BLOCK, self.n_points - index * BLOCK),
         )
 
-    def nearest(self, PointBlocks queries, int k):
-        """The indices of each query's k nearest points, nearest first."""
+    def nearest(self, PointBlocks queries, int k, float mismatch, bint is_manhattan):
+        """The indices of each query's k nearest points, nearest first.
+
+        A difference in a nominal dimension counts as a gap of `mismatch`.
+        """
         if not 0 < k <= self.n_points or queries.n_dimensions != self.n_dimensions:
             raise ValueError(f"Cannot find {k} neighbours among these points.")
         indices = np.zeros((queries.n_blocks * BLOCK, k), dtype=np.int32)
@@ -125,7 +145,12 @@ cdef class PointBlocks:
         cdef int32_t[::1] places_view = places
         cdef Py_ssize_t i, index
         cdef Found found
-        found.k = k
+        cdef vector[float] caps = self.caps
+        found.k, found.caps = k, caps.data()
+        found.metric = MANHATTAN if is_manhattan else SQUARES
+        for i in range(self.n_dimensions):
+            if caps[i] < INFINITY:
+                caps[i], found.metric = mismatch * mismatch, CAPPED_SQUARES
         for index in range(queries.n_blocks):
             found.indices = &indices_view[index * BLOCK, 0]
             found.distances = &distances_view[index * BLOCK, 0]
@@ -150,11 +175,11 @@ cdef class PointBlocks:
                     block.low[dimension] - queries.high[dimension],
                     queries.low[dimension] - block.high[dimension], <float>0.0,
                 )
-                box_gap += gap * gap
+                box_gap += term(gap, found.caps[dimension], found.metric)
                 gap = (block.low[dimension] + block.high[dimension]) - (
                     queries.low[dimension] + queries.high[dimension]
                 )
-                center_gap += gap * gap
+                center_gap += term(0.5 * gap, found.caps[dimension], found.metric)
             box_gaps.push_back(box_gap)
             visits.push_back(Keyed(center_gap, index))
         sort(visits.begin(), visits.end())
@@ -172,6 +197,19 @@ cdef class PointBlocks:
 cdef vectorized visit(
     Block queries, Block block, Py_ssize_t n_dimensions, Found* found
 ) noexcept nogil:
+    # Each call gets a constant metric, and so loops of its own.
+    if found.metric == SQUARES:
+        visit_by(queries, block, n_dimensions, found, SQUARES)
+    elif found.metric == CAPPED_SQUARES:
+        visit_by(queries, block, n_dimensions, found, CAPPED_SQUARES)
+    else:
+        visit_by(queries, block, n_dimensions, found, MANHATTAN)
+
+
+cdef inline void visit_by(
+    Block queries, Block block, Py_ssize_t n_dimensions, Found* found, Metric metric
+) noexcept nogil:
+    cdef const float* caps = found.caps
     cdef float[BLOCK] gaps, distances
     cdef Py_ssize_t query, i, dimension
     cdef float gap, value
@@ -182,7 +220,7 @@ cdef vectorized visit(
         for i in range(BLOCK):
             value = queries.points[dimension * BLOCK + i]
             gap = value - min(max(value, block.low[dimension]), block.high[dimension])
-            gaps[i] += gap * gap
+            gaps[i] += term(gap, caps[dimension], metric)
     for i in range(BLOCK):
         gaps[i] -= found.radii[i]
 
@@ -190,7 +228,7 @@ cdef vectorized visit(
     while near:
         query = lowest_bit(near)
         near &= near - 1
-        measure(block.points, queries.points + query, n_dimensions, distances)
+        measure(block.points, queries.points + query, n_dimensions, distances, caps, metric)
         if not any_below(distances, found.radii[query]):
             continue
         closer = where_below(distances, found.radii[query])
@@ -220,7 +258,8 @@ cdef inline uint64_t where_below(const float* values, float limit) noexcept nogi
 
 
 cdef inline void measure(
-    const float* points, const float* query, Py_ssize_t n_dimensions, float* distances
+    const float* points, const float* query, Py_ssize_t n_dimensions, float* distances,
+    const float* caps, Metric metric,
 ) noexcept nogil:
     # Written so that the compiler vectorises over i, and keeps four sums in registers.
     cdef float[4] sums
@@ -236,7 +275,7 @@ cdef inline void measure(
                     points[dimension * BLOCK + quarter * (BLOCK // 4) + i]
                     - query[dimension * BLOCK]
                 )
-                sums[quarter] += gap * gap
+                sums[quarter] += term(gap, caps[dimension], metric)
             dimension += 1
             if dimension >= n_dimensions:
                 break

@@ -5,12 +5,13 @@ from .splits cimport Split
 
 
 cdef struct Node:
-    Py_ssize_t start, n  # its entries
-    Split split
-    double weight
-    double gain  # how much the split lowers weight times impurity
-    double target_span  # the range that the node's moments were scaled to
+    int32_t start, n  # its entries
     int32_t depth
     int32_t left  # 0 for a leaf
     int32_t slot  # of its whole histogram, or -1
     int32_t number  # among the splits, or as ~number among the leaves
+    Split split
+    double weight
+    double gain  # how much the split lowers weight times impurity
+    double target_origin, target_span  # the scale of its moments
+    double lower, upper  # the bounds that monotonic constraints put on its value

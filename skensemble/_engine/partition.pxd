@@ -6,11 +6,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .best_cuts cimport threshold_of
 from .binning cimport N_CODES
-from .buckets cimport Buckets, Entry, add_entry
+from .buckets cimport Buckets, Column, Entry, add_entry, code_in
 from .matrix cimport midpoint
 from .scan cimport Scan, cheapest_cut, run_sums
-from .search cimport Search, Span, enter_node
-from .splits cimport LEFT, RIGHT, Split, assign_sides
+from .search cimport Search, Span, direction_of, enter_node
+from .sparse cimport column_of
+from .splits cimport LEFT, RIGHT, Split, assign_sides, goes_right
 from .table cimport raw_value
 from .zoom cimport zoom_in
 
@@ -51,36 +52,30 @@ cdef inline void move_to_end(
 
 
 cdef inline Py_ssize_t set_apart(
-    Search* search, Entry* entries, Py_ssize_t n, Py_ssize_t column,
+    Search* search, Entry* entries, Py_ssize_t n, Column codes,
     const uint8_t* sides, int side, bint moves_side,
 ) noexcept nogil:
     """Move the entries of that side, or else all others, to the end. Count them."""
-    cdef const uint8_t* codes = search.rows.codes + column
     cdef int32_t* listed = <int32_t*>search.scratch
-    cdef Py_ssize_t i, n_listed = 0, stride = search.rows.n_columns
+    cdef Py_ssize_t i, n_listed = 0
     for i in range(n):
         listed[n_listed] = i
-        n_listed += (sides[codes[entries[i].row * stride]] == side) == moves_side
+        n_listed += (sides[code_in(codes, &entries[i])] == side) == moves_side
     move_to_end(entries, n, listed, n_listed)
     return n_listed
 
 
-cdef inline int larger_side(
-    const Search* search, Span node, Py_ssize_t column, const uint8_t* sides
-) noexcept nogil:
+cdef inline int larger_side(Span node, Column codes, const uint8_t* sides) noexcept nogil:
     """A guess from a few rows. It affects only the speed."""
-    cdef const uint8_t* codes = search.rows.codes + column
     cdef Py_ssize_t k, n_right = 0
     for k in range(1, 8, 2):
-        n_right += sides[
-            codes[node.entries[k * node.n >> 3].row * search.rows.n_columns]
-        ] == RIGHT
+        n_right += sides[code_in(codes, &node.entries[k * node.n >> 3])] == RIGHT
     return RIGHT if n_right > 2 else LEFT
 
 
 cdef inline void refine(
     Search* search, Span node, const Entry* border, Py_ssize_t n_border,
-    const int64_t* left_sums, Split* split,
+    Column codes, const int64_t* left_sums, Split* split,
 ) noexcept nogil:
     """Move a rough threshold to the best place among the rows that border it."""
     cdef Scan* scan = &search.scan
@@ -91,9 +86,10 @@ cdef inline void refine(
     buckets.order[0], buckets.order[1] = split.left_bin, split.right_bin
     zoom_in(
         &search.zoom, border, n_border, &search.rows, &search.lanes, split.column,
-        &buckets,
+        codes, &buckets,
     )
     enter_node(search, node.sums)
+    scan.directions[0] = direction_of(search, split.column)
     for position in range(scan.n_lanes):
         scan.base[position] = left_sums[scan.lanes[position]]
     run_sums(scan, &buckets, True)
@@ -109,23 +105,24 @@ cdef inline void divide_rows(
 ) noexcept nogil:
     # The entries end up as: the larger side, then the border, then the smaller side.
     cdef uint8_t[N_CODES] sides
-    cdef bint has_border = assign_sides(split, &search.rows, sides)
-    cdef int large = larger_side(search, node, split.column, sides), small = 1 - large
+    cdef bint has_border = assign_sides(split, search.level_sets, &search.rows, sides)
+    cdef Column codes = column_of(search, node, split.column)
+    cdef int large = larger_side(node, codes, sides), small = 1 - large
     cdef int lane, n_lanes = search.lanes.n_own + search.lanes.n_extra
     cdef int64_t* small_sums = children[small].sums
     cdef Entry* end = node.entries + node.n
     cdef Py_ssize_t n_moved = set_apart(
-        search, node.entries, node.n, split.column, sides, large, False
+        search, node.entries, node.n, codes, sides, large, False
     )
     cdef Py_ssize_t n_small = n_moved
     if has_border:
-        n_small = set_apart(search, end - n_moved, n_moved, split.column, sides, small, True)
+        n_small = set_apart(search, end - n_moved, n_moved, codes, sides, small, True)
     for lane in range(n_lanes):
         small_sums[lane] = 0
     sum_entries(search, end - n_small, n_small, small_sums)
     if has_border:
         n_small += settle_border(
-            search, node, end - n_moved, n_moved - n_small, split, small, children
+            search, node, end - n_moved, n_moved - n_small, codes, split, small, children
         )
     children[large].entries, children[large].n = node.entries, node.n - n_small
     children[small].entries, children[small].n = end - n_small, n_small
@@ -134,8 +131,8 @@ cdef inline void divide_rows(
 
 
 cdef inline Py_ssize_t settle_border(
-    Search* search, Span node, Entry* border, Py_ssize_t n, Split* split, int small,
-    Span* children,
+    Search* search, Span node, Entry* border, Py_ssize_t n, Column codes, Split* split,
+    int small, Span* children,
 ) noexcept nogil:
     """Divide the rows whose raw values decide. Count those that join the small side."""
     cdef double* values = search.zoom.values
@@ -150,7 +147,7 @@ cdef inline Py_ssize_t settle_border(
             sum_entries(search, border, n, left_sums)
             for lane in range(n_lanes):
                 left_sums[lane] = node.sums[lane] - left_sums[lane]
-        refine(search, node, border, n, left_sums, split)
+        refine(search, node, border, n, codes, left_sums, split)
     else:
         for i in range(n):
             values[i] = raw_value(&search.rows, border[i].row, split.column)
@@ -159,7 +156,7 @@ cdef inline Py_ssize_t settle_border(
         split.is_rough = False
     for i in range(n):
         listed[n_listed] = i
-        n_listed += (values[i] > split.threshold) == small
+        n_listed += goes_right(split, search.level_sets, values[i]) == small
     move_to_end(border, n, listed, n_listed)
     sum_entries(search, border + n - n_listed, n_listed, children[small].sums)
     return n_listed

@@ -7,14 +7,18 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .binning cimport MISSING, N_CODES, BinView, code_of
-from .buckets cimport GROUP, PLANE, Entry, Planes
+from .buckets cimport (
+    GROUP, MASK_WORDS, PLANE, Buckets, Column, Entry, Planes, code_in, list_marked,
+)
+from .categories cimport draw_level_cut, write_drawn_sets
 from .generator cimport next_bits, next_uniform
 from .portable cimport (
     Codes, Sums, add_where_below, greatest_codes, least_codes, make_sums, rarely, sum_at,
     to_codes, to_word,
 )
 from .scan cimport cheapest_cut
-from .search cimport Search, Span
+from .search cimport Search, Span, direction_of
+from .sparse cimport column_of, fill_sparse
 from .splits cimport Split
 from .table cimport raw_value
 
@@ -30,85 +34,111 @@ cdef inline bint try_random_cuts(
     """Improve on the best split if these columns can. Tell whether any varies."""
     cdef Split[GROUP] splits
     cdef uint8_t[GROUP] varying
+    cdef uint64_t[GROUP] salts
+    cdef int64_t[GROUP] limits
+    cdef Planes[GROUP] planes
     cdef uint64_t least, greatest
-    cdef int64_t[GROUP] limits, first, second
-    cdef int j, position, other, n_varying = 0
-    if whole and not read_ranges(search, whole, columns, width, &least, &greatest):
-        whole = NULL
-    # Each call gets a constant width, and so an unrolled loop.
-    if whole:
-        pass
-    elif width <= 2:
-        gather_codes(search, node, columns, width, &least, &greatest, 2)
-    elif width <= 4:
-        gather_codes(search, node, columns, width, &least, &greatest, 4)
-    elif width <= 6:
-        gather_codes(search, node, columns, width, &least, &greatest, 6)
-    else:
-        gather_codes(search, node, columns, width, &least, &greatest, 8)
+    cdef bint is_sparse = search.rows.codes == NULL
+    cdef bint has_planes = is_sparse or whole != NULL
+    cdef int j, n_varying = 0
+    if is_sparse:
+        fill_sparse(search, node, columns, width)
+    for j in range(width * has_planes):
+        planes[j] = whole[0] if whole else search.planes
+        planes[j].sums += (<Py_ssize_t>columns[j] if whole else j) * PLANE
+    if has_planes:
+        has_planes = read_ranges(search, planes, columns, width, &least, &greatest)
+    if not has_planes:
+        gather(search, node, columns, width, &least, &greatest)
+
     for j in range(GROUP):
         limits[j] = 0
     for j in range(width):
         splits[j].column = columns[j]
         limits[j] = draw_cut(
-            search, node, j, least >> 8 * j & 255, greatest >> 8 * j & 255, &splits[j]
+            search, node, j, least >> 8 * j & 255, greatest >> 8 * j & 255, &splits[j],
+            &salts[j],
         )
         varying[n_varying] = j
+        search.scan.directions[n_varying] = direction_of(search, columns[j])
         n_varying += limits[j] != 0
-    if n_varying == 0:
-        return False
+    if n_varying:
+        sum_cuts(search, node, &planes[0] if has_planes else <Planes*>NULL, limits, varying, n_varying)
+    for j in range(width * is_sparse):
+        empty_planes(search, j)
 
-    for position in range(0, search.scan.n_lanes, 2):
-        other = min(position + 1, search.scan.n_lanes - 1)
-        if whole:
-            for j in range(width):
-                first[j] = sum_below(search, whole, position, columns[j], limits[j])
-                second[j] = sum_below(search, whole, other, columns[j], limits[j])
-        elif search.lanes.n_own != 2 or position:
-            sum_left_sides(
-                search, node, limits, search.scan.lanes[position],
-                search.scan.lanes[other], first, second, GROUP, False,
-            )
-        elif width <= 4:
-            sum_left_sides(search, node, limits, 0, 1, first, second, 4, True)
-        else:
-            sum_left_sides(search, node, limits, 0, 1, first, second, GROUP, True)
-        for j in range(n_varying):
-            search.scan.running[position * PLANE + j] = first[varying[j]]
-            search.scan.running[other * PLANE + j] = second[varying[j]]
     j = cheapest_cut(&search.scan, n_varying, best.cost)
     if j >= 0:
         best[0] = splits[varying[j]]
         best.cost = search.scan.costs[j]
-    return True
+        if best.levels >= 0:
+            write_drawn_sets(search, node, best, salts[varying[j]])
+    return n_varying != 0
 
 
-cdef inline bint is_occupied(
-    const Search* search, const Planes* whole, Py_ssize_t column, int code
+cdef inline void empty_planes(Search* search, int j) noexcept nogil:
+    cdef Buckets buckets
+    cdef int k, position
+    list_marked(&buckets, search.masks + j * MASK_WORDS)
+    for position in range(search.scan.n_lanes):
+        for k in range(buckets.n + buckets.has_missing):
+            search.planes.sums[
+                search.scan.lanes[position] * search.planes.lane_stride + j * PLANE
+                + buckets.order[k]
+            ] = 0
+
+
+cdef inline void sum_cuts(
+    Search* search, Span node, const Planes* planes, const int64_t* limits,
+    const uint8_t* varying, int n,
 ) noexcept nogil:
+    """Hand the scan the left sums of the columns that vary, two lanes at a time."""
+    cdef int64_t[GROUP] first, second
+    cdef const int32_t* lanes = search.scan.lanes
+    cdef int j, k, position, other
+    for position in range(0, search.scan.n_lanes, 2):
+        other = min(position + 1, search.scan.n_lanes - 1)
+        if planes:
+            for k in range(n):
+                j = varying[k]
+                first[j] = sum_below(planes[j], lanes[position], limits[j])
+                second[j] = sum_below(planes[j], lanes[other], limits[j])
+        elif search.lanes.n_own != 2 or position:
+            sum_left_sides(
+                search, node, limits, lanes[position], lanes[other], first, second,
+                GROUP, False,
+            )
+        elif varying[n - 1] < 4:
+            sum_left_sides(search, node, limits, 0, 1, first, second, 4, True)
+        else:
+            sum_left_sides(search, node, limits, 0, 1, first, second, GROUP, True)
+        for k in range(n):
+            search.scan.running[position * PLANE + k] = first[varying[k]]
+            search.scan.running[other * PLANE + k] = second[varying[k]]
+
+
+cdef inline bint is_occupied(const Search* search, Planes planes, int code) noexcept nogil:
     cdef int position
     for position in range(search.scan.n_own):
-        if whole.sums[
-            search.scan.lanes[position] * whole.lane_stride + column * PLANE + code
-        ]:
+        if planes.sums[search.scan.lanes[position] * planes.lane_stride + code]:
             return True
     return False
 
 
 cdef inline bint read_ranges(
-    const Search* search, const Planes* whole, const int32_t* columns, int width,
+    const Search* search, const Planes* planes, const int32_t* columns, int width,
     uint64_t* least, uint64_t* greatest,
 ) noexcept nogil:
-    """Take the ranges from a histogram, and tell whether it can do for the rows."""
+    """Take the ranges from histograms, and tell whether those can do for the rows."""
     cdef int j, low, high
     least[0] = greatest[0] = 0
     for j in range(width):
-        if is_occupied(search, whole, columns[j], MISSING):
+        if search.rows.n_levels[columns[j]] or is_occupied(search, planes[j], MISSING):
             return False
         low, high = 0, search.rows.bins.n_bins[columns[j]] - 1
-        while not is_occupied(search, whole, columns[j], low):
+        while not is_occupied(search, planes[j], low):
             low += 1
-        while not is_occupied(search, whole, columns[j], high):
+        while not is_occupied(search, planes[j], high):
             high -= 1
         if is_narrow(search, columns[j], low, high):
             return False
@@ -117,13 +147,8 @@ cdef inline bint read_ranges(
     return True
 
 
-cdef inline int64_t sum_below(
-    const Search* search, const Planes* whole, int position, Py_ssize_t column,
-    Py_ssize_t limit,
-) noexcept nogil:
-    cdef const int64_t* plane = (
-        whole.sums + search.scan.lanes[position] * whole.lane_stride + column * PLANE
-    )
+cdef inline int64_t sum_below(Planes planes, int lane, Py_ssize_t limit) noexcept nogil:
+    cdef const int64_t* plane = planes.sums + lane * planes.lane_stride
     cdef int64_t total = 0
     cdef Py_ssize_t code
     for code in range(limit):
@@ -142,7 +167,35 @@ cdef inline bint is_narrow(
     return False
 
 
-cdef inline void gather_codes(
+cdef inline void gather(
+    Search* search, Span node, const int32_t* columns, int width, uint64_t* least,
+    uint64_t* greatest,
+) noexcept nogil:
+    """Write a word of codes for each row, and find each byte's range."""
+    cdef uint64_t code, low, high
+    cdef Py_ssize_t i, j
+    cdef Column codes
+    if search.rows.codes == NULL:
+        least[0] = greatest[0] = 0
+        for j in range(width):
+            codes, low, high = column_of(search, node, columns[j]), MISSING, 0
+            for i in range(node.n):
+                search.scratch[i * GROUP + j] = code = code_in(codes, &node.entries[i])
+                low, high = min(low, code), max(high, code)
+            least[0] |= low << 8 * j
+            greatest[0] |= high << 8 * j
+    # Each call gets a constant width, and so an unrolled loop.
+    elif width <= 2:
+        gather_dense(search, node, columns, width, least, greatest, 2)
+    elif width <= 4:
+        gather_dense(search, node, columns, width, least, greatest, 4)
+    elif width <= 6:
+        gather_dense(search, node, columns, width, least, greatest, 6)
+    else:
+        gather_dense(search, node, columns, width, least, greatest, 8)
+
+
+cdef inline void gather_dense(
     Search* search, Span node, const int32_t* columns, int n_columns, uint64_t* least,
     uint64_t* greatest, int width,
 ) noexcept nogil:
@@ -173,7 +226,8 @@ cdef inline double draw_between(Search* search, double low, double high) noexcep
 
 
 cdef inline int draw_cut(
-    Search* search, Span node, int j, int least, int greatest, Split* split
+    Search* search, Span node, int j, int least, int greatest, Split* split,
+    uint64_t* salt,
 ) noexcept nogil:
     """Draw a threshold uniformly in the node's range. Return the limit, or 0."""
     cdef const BinView* bins = &search.rows.bins
@@ -183,6 +237,7 @@ cdef inline int draw_cut(
     cdef uint8_t* codes = search.scratch + j
     cdef int code, limit = 0
     split.is_rough = split.missing_left = False
+    split.doubt, split.levels = 0.0, -1
     split.saw_missing = greatest == MISSING
     if rarely(split.saw_missing):
         if least == MISSING:
@@ -191,7 +246,9 @@ cdef inline int draw_cut(
         for i in range(node.n):
             greatest = max(greatest, codes[i * GROUP] % MISSING)
 
-    if is_narrow(search, split.column, least, greatest):
+    if search.rows.n_levels[split.column]:
+        limit = draw_level_cut(search, node, codes, GROUP, split, salt)
+    elif is_narrow(search, split.column, least, greatest):
         limit = draw_raw_cut(search, node, codes, split)
     elif least < greatest:
         split.threshold = draw_between(search, lowest[least], highest[greatest])

@@ -3,12 +3,14 @@
 A boosting round often changes the weights of only a few rows. The root's histogram is
 then the last root's, plus those changes.
 """
+from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from .amounts cimport fixed_weight, weight_scale
+from .buckets cimport WEIGHT_BITS
 from .portable cimport vectorized
 from .search cimport Span
+from .sums cimport ordered_sum
 
 
 cdef class Roots:
@@ -48,6 +50,13 @@ cdef class Roots:
         return pool.pinned
 
 
+cdef inline double weight_scale(const double* weights, Py_ssize_t n) noexcept nogil:
+    """A power of two, which keeps whole weights exact. It seldom changes in boosting."""
+    cdef int exponent
+    frexp(ordered_sum(weights, n), &exponent)
+    return ldexp(1.0, WEIGHT_BITS - ((exponent + 3) & ~3))
+
+
 cdef vectorized write_entries(
     const int32_t* labels, const double* weights, Py_ssize_t n_rows, Entry* entries,
     Py_ssize_t* n_entries, int64_t* last, Entry* changes, Py_ssize_t* n_changes,
@@ -57,7 +66,8 @@ cdef vectorized write_entries(
     cdef Py_ssize_t row, i, n = 0, n_zeros = 0
     cdef int64_t weight
     for row in range(n_rows):
-        weight = fixed_weight(weights[row], scale)
+        # No row of positive weight rounds to nothing.
+        weight = max(<int64_t>(weights[row] * scale), <int64_t>(weights[row] > 0))
         n_zeros += weight == 0
         entries[row].weight = weight
         entries[row].row = row

@@ -5,7 +5,8 @@ from libcpp.vector cimport vector
 
 from .binning cimport N_CODES
 from .portable cimport rarely, vectorized
-from .splits cimport UNDECIDED, assign_sides
+from .sparse cimport sparse_code
+from .splits cimport UNDECIDED, assign_sides, goes_right
 from .table cimport raw_value
 
 
@@ -40,7 +41,8 @@ cdef void read_leaves(
 
 
 cdef int route(
-    const Node* nodes, Py_ssize_t n_nodes, const Rows* rows, int32_t* leaves
+    const Node* nodes, Py_ssize_t n_nodes, const int32_t* level_sets, const Rows* rows,
+    int32_t* leaves,
 ) except -1 nogil:
     cdef vector[uint8_t] sides
     cdef vector[Step] steps
@@ -54,32 +56,39 @@ cdef int route(
         steps[index] = Step(sides.data(), 0, index)
         if nodes[index].left:
             own_sides = sides.data() + (nodes[index].number + 1) * N_CODES
-            assign_sides(&nodes[index].split, rows, own_sides)
+            assign_sides(&nodes[index].split, level_sets, rows, own_sides)
             steps[index] = Step(own_sides, nodes[index].split.column, nodes[index].left)
-    walk(nodes, steps.data(), depth, rows[0], leaves)
+    walk(nodes, level_sets, steps.data(), depth, rows[0], leaves)
     return 0
 
 
 cdef inline int32_t advance(
-    const Node* nodes, const Step* step, int32_t node, const Rows* rows, Py_ssize_t row
+    const Node* node, const int32_t* level_sets, const Step* step, const Rows* rows,
+    Py_ssize_t row,
 ) noexcept nogil:
-    cdef int side = step.sides[rows.codes[row * rows.n_columns + step.column]]
+    cdef int side = step.sides[
+        rows.codes[row * rows.n_columns + step.column] if rows.codes
+        else sparse_code(rows, row, step.column)
+    ]
     if rarely(side == UNDECIDED):
-        side = raw_value(rows, row, step.column) > nodes[node].split.threshold
+        side = goes_right(&node.split, level_sets, raw_value(rows, row, step.column))
     return step.left + side
 
 
 cdef vectorized walk(
-    const Node* nodes, const Step* steps, int depth, Rows rows, int32_t* places
+    const Node* nodes, const int32_t* level_sets, const Step* steps, int depth, Rows rows,
+    int32_t* places,
 ) noexcept nogil:
     cdef Py_ssize_t start, stop, row, _level
     cdef Step root = steps[0]
     for start from 0 <= start < rows.n_rows by BLOCK_ROWS:
         stop = min(start + BLOCK_ROWS, rows.n_rows)
         for row in range(start, stop):
-            places[row] = advance(nodes, &root, 0, &rows, row)
+            places[row] = advance(nodes, level_sets, &root, &rows, row)
         for _level in range(1, depth):
             for row in range(start, stop):
-                places[row] = advance(nodes, &steps[places[row]], places[row], &rows, row)
+                places[row] = advance(
+                    nodes + places[row], level_sets, steps + places[row], &rows, row
+                )
         for row in range(start, stop):
             places[row] = ~nodes[places[row]].number

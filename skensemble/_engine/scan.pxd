@@ -1,13 +1,15 @@
 # The one split scan: running sums over a column's buckets, then the cost of each cut.
 # Cut k sends buckets 0 to k left.
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int8_t, int32_t, int64_t
 
 from .binning cimport MISSING
 from .buckets cimport PLANE, Buckets
 from .criteria cimport (
-    ENTROPY, GINI, HELLINGER, Criterion, class_cost, squared_error_gain, two_class_cost,
+    ENTROPY, GINI, HELLINGER, POISSON, SQUARED_ERROR, Criterion, class_cost,
+    poisson_gain, squared_error_gain, two_class_cost,
 )
+from .splits cimport Split
 
 
 cdef enum:
@@ -17,6 +19,12 @@ cdef enum:
 cdef struct Scan:
     Criterion criterion
     double min_rows, min_weight  # of a leaf
+    # Monotonic constraints: of each cut, or of all if the mask is 0; and the bounds on
+    # the mean of the second lane.
+    bint is_constrained
+    int8_t[CUTS] directions
+    int direction_mask
+    double lower, upper
 
     # The lanes in use at this node: own lanes that hold weight, then the extra ones.
     # The arrays below are indexed by position in this list.
@@ -106,6 +114,8 @@ cdef inline double lane_cost(
         return class_cost(criterion, left, left_weight) + class_cost(
             criterion, total - left, weight - left_weight
         )
+    if criterion == POISSON:
+        return -poisson_gain(left_weight, left, weight, total)
     return -squared_error_gain(left_weight, left, weight, total)
 
 
@@ -144,6 +154,24 @@ cdef inline void forbid_small_sides(
             scan.costs[k] = INFINITY
 
 
+cdef inline void forbid_wrong_directions(Scan* scan, Py_ssize_t n) noexcept nogil:
+    cdef double left, right
+    cdef Py_ssize_t k
+    cdef int direction
+    weigh_left_sides(scan, n)
+    for k in range(n):
+        direction = scan.directions[k & scan.direction_mask]
+        left = scan.base[1] + scan.running[PLANE + k]
+        right = (scan.totals[1] - left) / (scan.weight - scan.left_weights[k])
+        left /= scan.left_weights[k]
+        if direction and (
+            direction * (right - left) < 0
+            or min(left, right) < scan.lower
+            or max(left, right) > scan.upper
+        ):
+            scan.costs[k] = INFINITY
+
+
 cdef inline int cheapest_cut(
     Scan* scan, Py_ssize_t n, double to_beat
 ) noexcept nogil:
@@ -157,8 +185,10 @@ cdef inline int cheapest_cut(
         cost_lanes(scan, ENTROPY, n)
     elif scan.criterion == HELLINGER:
         cost_lanes(scan, HELLINGER, n)
+    elif scan.criterion == POISSON:
+        cost_lanes(scan, POISSON, n)
     else:
-        cost_lanes(scan, scan.criterion, n)
+        cost_lanes(scan, SQUARED_ERROR, n)
 
     if scan.count >= 0:
         forbid_small_sides(
@@ -170,6 +200,8 @@ cdef inline int cheapest_cut(
         forbid_small_sides(
             scan, scan.left_weights, 0.0, scan.weight, scan.min_weight, n
         )
+    if scan.is_constrained:
+        forbid_wrong_directions(scan, n)
 
     scan.costs[n] = INFINITY
     for k in range(0, n, 2):
@@ -182,3 +214,23 @@ cdef inline int cheapest_cut(
     while scan.costs[k] != even:
         k += 1
     return k
+
+
+cdef inline int try_cuts(
+    Scan* scan, const Buckets* buckets, Py_ssize_t column, Split* best
+) noexcept nogil:
+    """Begin a new best split if a cut of these running sums beats it. Return it, or -1."""
+    cdef int k, position, side, cut = -1
+    # Missing values go right, where they may be alone, and then left.
+    for side in range(1 + buckets.has_missing):
+        for position in range(scan.n_lanes * side):
+            scan.base[position] = scan.missing[position]
+        k = cheapest_cut(scan, buckets.n - 1 + buckets.has_missing - side, best.cost)
+        for position in range(scan.n_lanes * side):
+            scan.base[position] = 0.0
+        if k >= 0:
+            cut, best.cost, best.missing_left = k, scan.costs[k], side
+    if cut >= 0:
+        best.column, best.saw_missing = column, buckets.has_missing
+        best.doubt, best.levels = 0.0, -1
+    return cut

@@ -1,10 +1,21 @@
 # The state that the searches for a split and the division of rows share.
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from libcpp.pair cimport pair
 
 from .buckets cimport GROUP, MASK_WORDS, Entry, Lanes, Planes
 from .scan cimport Scan
 from .table cimport Rows
 from .zoom cimport Zoom
+
+ctypedef pair[double, int32_t] KeyedLevel
+
+
+cdef struct Level:
+    # Sums over a node's rows of one level. Residuals are from the node's mean.
+    double weight, residual
+    double real_weight, real_residual, squares
+    int64_t stamp  # they hold only while this is the search's
+    int32_t bucket
 
 
 cdef struct Search:
@@ -19,6 +30,22 @@ cdef struct Search:
     Py_ssize_t n_columns, max_features
     bint is_random
     uint64_t random_state
+    const int8_t* directions  # each column's monotonic constraint, or NULL
+
+    # For categories.
+    Level* levels  # indexed by level, and by -1 for missing values
+    KeyedLevel* keyed
+    int64_t stamp_of_levels
+    int32_t* level_sets  # of the tree's splits, with room for one more split
+    Py_ssize_t n_level_items
+
+    # For sparse tables.
+    uint8_t* spread_codes  # of one column, for each row
+    int32_t* places  # of each row among the node's entries
+    int64_t* listed_sums
+    int64_t* stamps  # `stamp` for each column that the node touches
+    int64_t stamp
+    bint knows_columns
 
 
 cdef struct Span:
@@ -26,6 +53,10 @@ cdef struct Span:
     Entry* entries
     Py_ssize_t n
     int64_t* sums  # one for each lane
+
+
+cdef inline int direction_of(const Search* search, Py_ssize_t column) noexcept nogil:
+    return search.directions[column] if search.directions else 0
 
 
 cdef inline void enter_node(Search* search, const int64_t* sums) noexcept nogil:

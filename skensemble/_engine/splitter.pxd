@@ -1,22 +1,25 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.vector cimport vector
 
 from .buckets cimport Lanes, Planes
 from .buffer cimport Buffer
-from .search cimport Search, Span
+from .search cimport KeyedLevel, Level, Search, Span
 from .splits cimport Split
 from .table cimport Rows
 
 
 cdef class Splitter:
     cdef Search search
-    cdef vector[int64_t] planes
+    cdef vector[int64_t] planes, listed_sums, stamps
     cdef vector[double] numbers
-    cdef vector[int32_t] lanes, columns
-    cdef Buffer values, scratch
+    cdef vector[int32_t] lanes, columns, places
+    cdef vector[uint8_t] spread_codes
+    cdef vector[Level] levels
+    cdef vector[KeyedLevel] keyed
+    cdef Buffer values, scratch, level_sets
 
     cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil
-    cdef void find(self, Span node, const Planes* whole, Split* best) noexcept nogil
+    cdef int find(self, Span node, const Planes* whole, Split* best) except -1 nogil
     cdef void divide(self, Span node, Split* split, Span* children) noexcept nogil
     cdef void fill_whole(self, Span node, Planes whole, int64_t sign) noexcept nogil
     cdef void sum_rows(self, Span node) noexcept nogil

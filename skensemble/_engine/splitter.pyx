@@ -1,6 +1,5 @@
 """Finding a node's best split, and dividing its rows by it."""
 from libc.math cimport INFINITY
-from libc.stdint cimport uint8_t
 
 from .best_cuts cimport try_best_cuts
 from .buckets cimport GROUP, PLANE, fill
@@ -10,6 +9,7 @@ from .partition cimport divide_rows, sum_entries
 from .portable cimport vectorized
 from .random_cuts cimport try_random_cuts
 from .search cimport enter_node
+from .sparse cimport all_zero, index_node
 
 
 cdef enum:
@@ -20,7 +20,7 @@ cdef class Splitter:
     """Owns the working memory of the search."""
 
     def __init__(self):
-        self.values, self.scratch = Buffer(), Buffer()
+        self.values, self.scratch, self.level_sets = Buffer(), Buffer(), Buffer()
 
     cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil:
         cdef Search* search = &self.search
@@ -40,11 +40,37 @@ cdef class Splitter:
         search.scratch = <uint8_t*>self.scratch.reserve(GROUP * rows.n_rows)
         search.columns = self.columns.data()
         search.n_columns = self.columns.size()
+        search.scan.direction_mask = GROUP - 1 if search.is_random else 0
+        if rows.n_categories:
+            self.levels.resize(rows.most_levels + 1)
+            self.keyed.resize(rows.most_levels + 1)
+            search.levels, search.keyed = self.levels.data() + 1, self.keyed.data()
+            search.n_level_items = 0
+        if rows.codes == NULL:
+            self.spread_codes.resize(rows.n_rows)
+            self.places.resize(rows.n_rows)
+            self.listed_sums.resize(n_lanes)
+            self.stamps.resize(rows.n_columns)
+            search.spread_codes, search.places = self.spread_codes.data(), self.places.data()
+            search.listed_sums, search.stamps = self.listed_sums.data(), self.stamps.data()
         return 0
 
-    cdef void find(self, Span node, const Planes* whole, Split* best) noexcept nogil:
+    cdef int find(self, Span node, const Planes* whole, Split* best) except -1 nogil:
         """Search random columns, in the whole histogram of the node if it has one."""
-        find_split(&self.search, node, whole, best)
+        cdef Search* search = &self.search
+        cdef const int32_t* left
+        if search.rows.n_categories:
+            search.level_sets = <int32_t*>self.level_sets.reserve(
+                4 * (search.n_level_items + min(node.n, search.rows.most_levels) + 2)
+            )
+        find_split(search, node, whole, best)
+        if best.cost < INFINITY and best.levels >= 0:
+            left = search.level_sets + best.levels
+            search.n_level_items += 2 + left[0] + left[1 + left[0]]
+            if search.n_level_items >= 1 << 30:
+                with gil:
+                    raise MemoryError("A tree's sets of levels exceed 4 GB. Limit its depth.")
+        return 0
 
     cdef void divide(self, Span node, Split* split, Span* children) noexcept nogil:
         """Settle the threshold, reorder the entries, and sum both children."""
@@ -95,6 +121,8 @@ cdef vectorized find_split(
     cdef bint any_varies = False
     enter_node(search, node.sums)
     best.cost = INFINITY
+    if search.rows.codes == NULL:
+        index_node(search, node)
 
     # Columns that are constant here count as seen, but one must vary before we stop.
     while n_seen < search.n_columns and (n_seen < search.max_features or not any_varies):
@@ -106,6 +134,8 @@ cdef vectorized find_split(
             other = j + next_below(&search.random_state, search.n_columns - n_seen - j)
             group[j], group[other] = group[other], group[j]
         n_seen += width
+        if search.rows.codes == NULL and all_zero(search, group, width):
+            continue
         if search.is_random:
             any_varies |= try_random_cuts(search, node, whole, group, width, best)
         else:

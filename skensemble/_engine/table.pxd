@@ -1,29 +1,49 @@
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from .binning cimport N_CODES, BinView
+from .binning cimport N_CODES, BinView, code_of
 from .matrix cimport Values, interpolate, value_at
+
+
+cdef struct Cells:
+    # The codes of a sparse table, column after column.
+    const int64_t* starts
+    const int32_t* rows
+    const uint8_t* codes
+    const uint8_t* row_codes  # the same in the order of the values
+    const uint8_t* zero_codes  # for each column, the code of cells that are not stored
 
 
 cdef struct Rows:
     Py_ssize_t n_rows, n_columns
-    const uint8_t* codes  # row after row
+    const uint8_t* codes  # row after row, or NULL if the table is sparse
+    Cells cells
     const int32_t* labels  # NULL in regression
     const double* targets  # row after row
     int n_outputs  # classes or targets
 
     BinView bins
     const uint8_t* is_exact  # no bin of the column holds two values
+    const int32_t* n_levels  # of each column; 0 for a number
+    const int32_t* category_places  # of each column, among the categorical ones
+    Py_ssize_t n_categories, most_levels
 
     Values values
     const int32_t* origins  # each row's place among the values, or NULL if the same
     Py_ssize_t n_real  # later rows are synthetic, and their origins are their seeds
-    const int32_t* partners
+    const int32_t* partners  # NULL if the values hold the synthetic rows themselves
     const double* steps
+    const double* levels  # of the synthetic rows, row after row
 
 
 cdef class Table:
     cdef Rows rows
     cdef object owners
+
+
+cdef inline double synthetic_level(
+    const Rows* rows, Py_ssize_t synthetic, Py_ssize_t column
+) noexcept nogil:
+    return rows.levels[synthetic * rows.n_categories + rows.category_places[column]]
 
 
 cdef inline double raw_value(
@@ -35,10 +55,13 @@ cdef inline double raw_value(
     cdef Py_ssize_t cell, synthetic = row - rows.n_real
     if synthetic < 0:
         return value
-    value = interpolate(
-        value, value_at(&rows.values, rows.partners[synthetic], column),
-        rows.steps[synthetic],
-    )
+    if rows.n_levels[column]:
+        return synthetic_level(rows, synthetic, column)
+    if rows.partners:
+        value = interpolate(
+            value, value_at(&rows.values, rows.partners[synthetic], column),
+            rows.steps[synthetic],
+        )
     # A synthetic value moves into the range of its bin, so that ranges stay true.
-    cell = column * N_CODES + rows.codes[row * rows.n_columns + column]
+    cell = column * N_CODES + code_of(&rows.bins, column, value)
     return min(max(value, rows.bins.lowest[cell]), rows.bins.highest[cell])

@@ -2,7 +2,7 @@
 from libc.string cimport memcpy
 
 from .binning cimport BLOCK_ROWS, find_codes, view_bins
-from .matrix cimport Matrix, address_of
+from .matrix cimport Matrix, address_of, dense_value
 from .portable cimport prefetch, vectorized
 
 import numpy as np
@@ -10,21 +10,34 @@ import numpy as np
 
 cdef enum:
     AHEAD = 16
+    TILE_COLUMNS = 8
 
 
 cdef class Table:
-    """All training rows. `targets` is int32 class codes, or a float64 matrix."""
+    """Rows with their codes. `targets` is int32 class codes, or a float64 matrix.
 
-    def __init__(self, Matrix matrix, bins, targets, int n_outputs):
-        cdef const uint8_t[:, ::1] codes = bins.codes
+    `codes` is an array, or a sparse table's codes as (CSR, CSC, code of zero). Rows from
+    `n_real` on are synthetic.
+    """
+
+    def __init__(self, Matrix matrix, bins, codes, targets, int n_outputs, n_real):
+        cdef const uint8_t[:, ::1] dense
         cdef const uint8_t[::1] is_exact = bins.is_exact.view(np.uint8)
-        cdef const int32_t[::1] labels
+        cdef const int32_t[::1] labels, n_levels = bins.n_levels
+        cdef const int32_t[::1] places = (bins.n_levels > 0).cumsum(dtype=np.int32) - 1
         cdef const double[:, ::1] numbers
-        self.owners = matrix, bins, targets
+        self.owners = [matrix, bins, codes, targets, places]
         self.rows.values = matrix.values
-        self.rows.n_rows = self.rows.n_real = codes.shape[0]
-        self.rows.n_columns = codes.shape[1]
-        self.rows.codes = &codes[0, 0]
+        self.rows.n_rows, self.rows.n_real = matrix.values.n_rows, n_real
+        self.rows.n_columns = matrix.values.n_columns
+        if isinstance(codes, np.ndarray):
+            dense = codes
+            self.rows.codes = &dense[0, 0]
+        else:
+            self.rows.cells = view_cells(codes[0], codes[1], codes[2], self.owners)
+        self.rows.n_levels, self.rows.category_places = &n_levels[0], &places[0]
+        self.rows.n_categories = places[places.shape[0] - 1] + 1
+        self.rows.most_levels = bins.n_levels.max()
         self.rows.bins = view_bins(bins)
         self.rows.is_exact = &is_exact[0]
         self.rows.n_outputs = n_outputs
@@ -39,18 +52,21 @@ cdef class Table:
         return self.rows.n_rows
 
     def take(self, const int32_t[::1] real, synthetic=None):
-        """The given rows, then any synthetic ones, as one compact table."""
-        if self.rows.origins:
-            raise ValueError("Rows are taken from the whole table only.")
+        """The given ascending rows, then any synthetic ones, as one compact table."""
+        if self.rows.origins or not self.rows.codes:
+            raise ValueError("Rows are taken from a whole, dense table only.")
         cdef const int32_t[::1] origins = real, partners
         cdef const double[::1] steps
+        cdef const double[:, ::1] levels
         cdef Table part = Table.__new__(Table)
         part.rows = self.rows
         if synthetic is not None:
-            seeds, partners, steps, _ = synthetic
+            seeds, partners, steps, levels = synthetic
             origins = np.concatenate([real, seeds])
             part.rows.partners = &partners[0]
             part.rows.steps = &steps[0]
+            if self.rows.n_categories:
+                part.rows.levels = &levels[0, 0]
         part.rows.n_real, part.rows.n_rows = real.shape[0], origins.shape[0]
         part.rows.origins = &origins[0]
 
@@ -81,6 +97,14 @@ cdef class Table:
         return part
 
 
+cdef Cells view_cells(by_row, by_column, const uint8_t[::1] zero_codes, owners) except *:
+    cdef const int64_t[::1] starts = by_column.indptr.astype(np.int64, copy=False)
+    cdef const int32_t[::1] rows = by_column.indices.astype(np.int32, copy=False)
+    cdef const uint8_t[::1] codes = by_column.data, row_codes = by_row.data
+    owners += starts, rows
+    return Cells(&starts[0], &rows[0], &codes[0], &row_codes[0], &zero_codes[0])
+
+
 cdef vectorized copy_codes(
     Rows source, const int32_t* chosen, Py_ssize_t n, uint8_t* out
 ) noexcept nogil:
@@ -88,6 +112,9 @@ cdef vectorized copy_codes(
     # A copy of fixed size is two instructions. It spills into the next row, which is
     # written later, so it serves all but the last rows.
     cdef Py_ssize_t spill = 32 // width + 1
+    if n == source.n_rows:
+        memcpy(out, source.codes, n * width)
+        return
     for i in range(n):
         prefetch(source.codes + chosen[min(i + AHEAD, n - 1)] * width)
         if width <= 32 and i + spill < n and chosen[i] + spill < source.n_rows:
@@ -97,28 +124,52 @@ cdef vectorized copy_codes(
 
 
 cdef vectorized code_synthetic_rows(Rows rows, uint8_t* codes) noexcept nogil:
-    cdef double[BLOCK_ROWS] values, others
+    cdef double[TILE_COLUMNS * BLOCK_ROWS] tile
+    cdef double[BLOCK_ROWS] values
     cdef int32_t[BLOCK_ROWS] found
-    cdef Py_ssize_t start, n, n_next, column, i
-    cdef const int32_t* seeds
-    cdef const int32_t* partners
-    cdef const double* steps
+    cdef Py_ssize_t start, made, n, first, width, column, i, j
     for start from rows.n_real <= start < rows.n_rows by BLOCK_ROWS:
-        n = min(BLOCK_ROWS, rows.n_rows - start)
-        seeds = rows.origins + start
-        partners = rows.partners + (start - rows.n_real)
-        steps = rows.steps + (start - rows.n_real)
-        n_next = min(BLOCK_ROWS, rows.n_rows - start - n)
-        for column in range(rows.n_columns):
-            # The parents of the next block, a part of them for each column.
-            for i in range(n + (column & 7), n + n_next, 8):
-                prefetch(address_of(&rows.values, seeds[i], column))
-                prefetch(address_of(&rows.values, partners[i], column))
+        n, made = min(BLOCK_ROWS, rows.n_rows - start), start - rows.n_real
+        for first from 0 <= first < rows.n_columns by TILE_COLUMNS:
+            width = min(TILE_COLUMNS, rows.n_columns - first)
             for i in range(n):
-                values[i] = value_at(&rows.values, seeds[i], column)
-                others[i] = value_at(&rows.values, partners[i], column)
-            for i in range(n):
-                values[i] = interpolate(values[i], others[i], steps[i])
-            find_codes(&rows.bins, column, values, n, found)
-            for i in range(n):
-                codes[(start + i) * rows.n_columns + column] = found[i]
+                interpolate_row(&rows, made + i, first, width, tile + i * TILE_COLUMNS)
+            for j in range(width):
+                column = first + j
+                if rows.n_levels[column]:
+                    for i in range(n):
+                        values[i] = synthetic_level(&rows, made + i, column)
+                else:
+                    for i in range(n):
+                        values[i] = tile[i * TILE_COLUMNS + j]
+                find_codes(&rows.bins, column, values, n, found)
+                for i in range(n):
+                    codes[(start + i) * rows.n_columns + column] = found[i]
+
+
+cdef inline void interpolate_row(
+    const Rows* rows, Py_ssize_t made, Py_ssize_t first, Py_ssize_t width, double* out
+) noexcept nogil:
+    cdef const Values* values = &rows.values
+    cdef Py_ssize_t j, seed = rows.origins[rows.n_real + made]
+    cdef Py_ssize_t partner = rows.partners[made]
+    cdef Py_ssize_t ahead = min(made + AHEAD, rows.n_rows - rows.n_real - 1)
+    cdef double[TILE_COLUMNS] seeds, partners
+    cdef double step = rows.steps[made]
+    prefetch(address_of(values, rows.origins[rows.n_real + ahead], first))
+    prefetch(address_of(values, rows.partners[ahead], first))
+    # A copy of fixed size may run into the next row, so it serves all but the last rows.
+    if (
+        not values.is_single
+        and values.column_stride == 8
+        and values.row_stride > 0
+        and max(seed, partner) + TILE_COLUMNS < values.n_rows
+    ):
+        memcpy(seeds, address_of(values, seed, first), sizeof(seeds))
+        memcpy(partners, address_of(values, partner, first), sizeof(partners))
+    else:
+        for j in range(TILE_COLUMNS):
+            seeds[j] = dense_value(values, seed, first + min(j, width - 1))
+            partners[j] = dense_value(values, partner, first + min(j, width - 1))
+    for j in range(TILE_COLUMNS):
+        out[j] = interpolate(seeds[j], partners[j], step)

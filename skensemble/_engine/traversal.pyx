@@ -2,6 +2,7 @@
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from .levels cimport has_level
 from .matrix cimport Matrix, Values, value_at
 from .portable cimport rarely, vectorized
 
@@ -17,12 +18,13 @@ cdef struct Splits:
     const double* thresholds
     const uint8_t* flags
     const int32_t* children
+    const int32_t* level_sets  # NULL if the tree splits no category
 
 
 cdef class Walker:
     """The routing arrays of a forest whose indices have been checked."""
 
-    cdef const int64_t[::1] starts
+    cdef const int64_t[::1] starts, level_starts
     cdef Splits splits
     cdef Py_ssize_t n_columns
     cdef object owners
@@ -32,10 +34,13 @@ cdef class Walker:
         cdef const double[::1] thresholds = forest.thresholds
         cdef const uint8_t[::1] flags = forest.flags
         cdef const int32_t[:, ::1] children = forest.children
-        self.owners = columns, thresholds, flags, children
+        cdef const int32_t[::1] level_sets = forest.level_sets
+        self.owners = columns, thresholds, flags, children, level_sets
         self.n_columns = forest.n_columns
-        self.starts = forest.starts
-        self.splits = Splits(&columns[0], &thresholds[0], &flags[0], &children[0, 0])
+        self.starts, self.level_starts = forest.starts, forest.level_starts
+        self.splits = Splits(
+            &columns[0], &thresholds[0], &flags[0], &children[0, 0], &level_sets[0]
+        )
 
     cdef int check_width(self, Matrix matrix) except -1:
         if matrix.values.n_columns != self.n_columns:
@@ -51,7 +56,10 @@ cdef class Walker:
     ) noexcept nogil:
         """Write ~leaf, counted within the tree, for up to BLOCK_ROWS rows."""
         cdef int64_t first = self.starts[tree]
+        cdef const int32_t* level_sets = NULL
         cdef int i
+        if self.level_starts[tree] < self.level_starts[tree + 1]:
+            level_sets = self.splits.level_sets + self.level_starts[tree]
         if first == self.starts[tree + 1]:
             for i in range(n):
                 places[i] = ~0
@@ -59,7 +67,7 @@ cdef class Walker:
         descend(
             Splits(
                 self.splits.columns + first, self.splits.thresholds + first,
-                self.splits.flags + first, self.splits.children + 2 * first,
+                self.splits.flags + first, self.splits.children + 2 * first, level_sets,
             ),
             values[0], rows, n, places,
         )
@@ -115,7 +123,11 @@ cdef inline int32_t child_of(
 ) noexcept nogil:
     cdef double value = value_at(values, row, splits.columns[node])
     cdef bint goes_right = value > splits.thresholds[node]
-    if rarely(isnan(value)):
+    if splits.level_sets and splits.flags[node] & CATEGORICAL:
+        goes_right = (splits.flags[node] & MISSING_LEFT) == has_level(
+            splits.level_sets + <Py_ssize_t>splits.thresholds[node], value
+        )
+    elif rarely(isnan(value)):
         goes_right = not splits.flags[node] & MISSING_LEFT
     return splits.children[2 * node + goes_right]
 

@@ -1,22 +1,27 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
 
 from .buckets cimport Entry
 from .buffer cimport Buffer
 from .nodes cimport Node
-from .table cimport Rows
+from .objective cimport Objective
+
+
+cdef struct Grown:
+    Node* nodes
+    Py_ssize_t n_nodes, n_lanes
+    int64_t* sums
+    Entry* entries
+    const int32_t* level_sets
+    double weight_unit
 
 
 cdef class ForestWriter:
-    cdef vector[int64_t] starts
-    cdef Buffer columns, thresholds, flags, children, gains
+    cdef vector[int64_t] starts, level_starts
+    cdef Buffer columns, thresholds, flags, children, gains, level_sets
     cdef Buffer values, leaf_rows, leaf_weights, leaf_impurities
     cdef Py_ssize_t width
 
-    cdef int write(
-        self, Node* nodes, Py_ssize_t n_nodes, const int64_t* sums, int n_lanes,
-        const Rows* rows, const Entry* entries, double weight_unit,
-    ) except -1 nogil
-    cdef int write_splits(
-        self, const Node* nodes, Py_ssize_t n_nodes, double weight_unit
-    ) except -1 nogil
+    cdef int write(self, Grown tree, Objective objective) except -1 nogil
+    cdef int write_splits(self, Grown tree) except -1 nogil
+    cdef int write_leaves(self, Grown tree, Objective objective) except -1 nogil

@@ -4,7 +4,9 @@ from libc.math cimport INFINITY, isinf
 from libc.stdint cimport uint64_t
 
 from .binning cimport MISSING, N_CODES
-from .buckets cimport MASK_WORDS, Buckets, Entry, Lanes, add_entry, list_marked
+from .buckets cimport (
+    MASK_WORDS, Buckets, Column, Entry, Lanes, add_entry, code_in, list_marked,
+)
 from .table cimport Rows, raw_value
 
 
@@ -22,7 +24,7 @@ cdef inline double share_of_range(double value, double low, double high) noexcep
 
 cdef inline void zoom_in(
     Zoom* zoom, const Entry* entries, Py_ssize_t n, const Rows* rows,
-    const Lanes* lanes, Py_ssize_t column, Buckets* buckets,
+    const Lanes* lanes, Py_ssize_t column, Column codes, Buckets* buckets,
 ) noexcept nogil:
     """Replace the listed bins by finer buckets. The planes must be empty."""
     cdef double[N_CODES] low, high
@@ -43,13 +45,13 @@ cdef inline void zoom_in(
     for i in range(n):
         zoom.values[i] = raw_value(rows, entries[i].row, column)
     for i in range(n):
-        code = rows.codes[entries[i].row * rows.n_columns + column]
+        code = code_in(codes, &entries[i])
         low[code] = min(zoom.values[i], low[code])
         high[code] = max(zoom.values[i], high[code])
     low[MISSING] = high[MISSING] = 0.0
 
     for i in range(n):
-        code = rows.codes[entries[i].row * rows.n_columns + column]
+        code = code_in(codes, &entries[i])
         value = zoom.values[i]
         # The odd offset keeps round numbers off the borders, whatever the units.
         bucket = first_part[code] + <int>(

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._engine.traversal import Walker
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 
+_CATEGORICAL = 2
 _STEPS_FOR_A_THREAD = 50_000  # rows times trees
 
 
@@ -27,14 +28,20 @@ class Forest:
 
     n_columns: int
     n_classes: int  # 0 in regression
+    criterion: str
     seeds: np.ndarray
     starts: np.ndarray
 
     columns: Indices
     thresholds: Floats  # `value <= threshold` goes left
-    flags: np.ndarray  # where missing values go
+    flags: np.ndarray  # 1 if missing values go left, plus 2 if a category is split
     children: Indices
     gains: Floats  # the fall in weight times impurity
+
+    # A split of a category has, in place of a threshold, where its set starts among its
+    # tree's. A set is its size, then the levels that part from the missing values.
+    level_starts: np.ndarray
+    level_sets: Indices
 
     values: Floats  # class shares, or targets; of two classes, only the second
     leaf_rows: Indices
@@ -46,17 +53,9 @@ class Forest:
 
     def check(self) -> None:
         """Traversal has no bounds checks, so nothing loaded is trusted."""
+        _check_starts(self.starts, len(self.columns))
         n_splits, sizes = len(self.columns), np.diff(self.starts)
         n_leaves = n_splits + len(self)
-        require(
-            len(self) > 0
-            and self.starts[0] == 0
-            and self.starts[-1] == n_splits
-            and self.starts.max() <= n_splits
-            and self.starts.min() >= 0
-            and sizes.min() >= 0,
-            "the trees overlap",
-        )
         width = 1 if self.n_classes == 2 else self.n_classes or self.values.shape[-1]
         require(
             self.columns.shape == self.thresholds.shape == (n_splits,)
@@ -75,6 +74,28 @@ class Forest:
         is_split = (self.children > own) & (self.children < size)
         is_leaf = (self.children < 0) & (~self.children <= size)
         require((is_split | is_leaf).all(), "a split leads outside its tree")
+        self._check_level_sets(sizes)
+
+    def _check_level_sets(self, tree_sizes: np.ndarray) -> None:
+        require(self.level_starts.shape == self.starts.shape, "level sets are missing")
+        _check_starts(self.level_starts, len(self.level_sets))
+        has_set = self.flags & _CATEGORICAL > 0
+        trees = np.repeat(np.arange(len(self)), tree_sizes)[has_set]
+        places, ends = self.thresholds[has_set], self.level_starts[trees + 1]
+        is_inside = (places >= 0) & (places < ends - self.level_starts[trees])
+        require(is_inside.all(), "a set of levels starts outside its tree")
+        places = self.level_starts[trees] + places.astype(np.int64)
+        sizes = self.level_sets[places]
+        require(
+            ((sizes >= 0) & (places + sizes < ends)).all(), "a set of levels is cut"
+        )
+
+    def levels_of(self, split: int) -> Indices | None:
+        """In a single tree, the levels that a split parts from the missing values."""
+        if not self.flags[split] & _CATEGORICAL:
+            return None
+        first = int(self.thresholds[split]) + 1
+        return self.level_sets[first : first + self.level_sets[first - 1]]
 
     def __getstate__(self) -> dict[str, object]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
@@ -83,14 +104,14 @@ class Forest:
     def join(cls, parts: list[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        joined = {
-            name: np.concatenate([getattr(part, name) for part in parts])
-            if isinstance(value, np.ndarray)
-            else value
-            for name, value in parts[0].__getstate__().items()
-        }
-        sizes = [[0], *(np.diff(part.starts) for part in parts)]
-        return cls(**{**joined, "starts": np.concatenate(sizes).cumsum()})  # type: ignore[arg-type]
+        joined: dict[str, Any] = parts[0].__getstate__()
+        for name, value in joined.items():
+            each = [getattr(part, name) for part in parts]
+            if name.endswith("starts"):
+                joined[name] = np.concatenate([[0], *map(np.diff, each)]).cumsum()
+            elif isinstance(value, np.ndarray):
+                joined[name] = np.concatenate(each)
+        return cls(**joined)
 
     def _leaves_of(self, tree: int) -> slice:
         return slice(self.starts[tree] + tree, self.starts[tree + 1] + tree + 1)
@@ -105,9 +126,11 @@ class Forest:
     def member(self, tree: int, columns: Indices | None = None) -> Self:
         splits, leaves = slice(*self.starts[tree : tree + 2]), self._leaves_of(tree)
         used = self.columns[splits]
+        level_sets = self.level_sets[slice(*self.level_starts[tree : tree + 2])]
         return type(self)(
             self.n_columns,
             self.n_classes,
+            self.criterion,
             self.seeds[tree : tree + 1],
             np.array([0, len(used)], dtype=np.int64),
             used,
@@ -115,6 +138,8 @@ class Forest:
             self.flags[splits],
             self.children[splits],
             self.gains[splits],
+            np.array([0, len(level_sets)], dtype=np.int64),
+            level_sets,
             self.values[leaves],
             self.leaf_rows[leaves],
             self.leaf_weights[leaves],
@@ -179,6 +204,17 @@ class Forest:
         if weights is not None:
             shares = shares * weights[trees]
         return to_shares(np.bincount(self.columns, shares, self.n_columns))
+
+
+def _check_starts(starts: np.ndarray, n_items: int) -> None:
+    require(
+        starts.ndim == 1
+        and len(starts) > 1
+        and starts[0] == 0
+        and starts[-1] == n_items
+        and (starts[1:] >= starts[:-1]).all(),
+        "the trees overlap",
+    )
 
 
 def one_hot(codes: np.ndarray, n_classes: int) -> Floats:

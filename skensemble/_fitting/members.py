@@ -72,7 +72,9 @@ def source_of(bag: Bag, data: TrainingData) -> tuple[TrainingData, Bag]:
     if bag.replacement is None:
         return data, bag
     other = bag.replacement
-    return other, Bag(other.X.all_rows, np.ones(other.n_rows), other.n_rows)
+    weights = np.ones(other.n_rows) if other.weights is None else other.weights
+    is_weighted = other.weights is not None
+    return other, Bag(other.X.all_rows, weights, other.n_rows, is_weighted=is_weighted)
 
 
 def add_outputs(

@@ -40,6 +40,44 @@ def _rows_and_share(limit: float) -> tuple[float, float]:
     return (limit, 0.0) if isinstance(limit, Integral) else (1, limit)
 
 
+def _check_counts(targets: Floats) -> None:
+    if targets.min() < 0:
+        raise ValueError(
+            "Some value(s) of y are negative which is not allowed for Poisson "
+            "regression. Choose another criterion."
+        )
+    if not targets.any():
+        raise ValueError(
+            "Sum of y is not positive which is necessary for Poisson regression (it "
+            "must be strictly positive). Choose another criterion."
+        )
+
+
+def _directions(given: Any, data: TrainingData, n_columns: int) -> np.ndarray | None:
+    if given is None:
+        return None
+    directions = np.asarray(given)
+    if data.n_outputs > (1 if data.classes is None else 2):
+        task = (
+            "multiple output" if data.classes is None else "multiclass classification"
+        )
+        raise ValueError(
+            f"Monotonicity constraints are not supported with {task}. Set "
+            "monotonic_cst=None."
+        )
+    if directions.shape != (n_columns,):
+        raise ValueError(
+            f"monotonic_cst has shape {directions.size} but the input data X has "
+            f"{n_columns} features. Give one entry for each."
+        )
+    if not np.isin(directions, (-1, 0, 1)).all():
+        raise ValueError(
+            "monotonic_cst must be None or an array-like of -1, 0 or 1, but got "
+            f"{directions.tolist()}."
+        )
+    return directions.astype(np.int8)
+
+
 class TreeTrainer:
     def __init__(
         self, settings: dict[str, Any], data: TrainingData, n_columns: int
@@ -60,7 +98,12 @@ class TreeTrainer:
             min_leaf_share=leaf_share,
             min_weight_share=settings["min_weight_fraction_leaf"],
             min_decrease=settings["min_impurity_decrease"],
+            ccp_alpha=settings.get("ccp_alpha", 0.0),
         )
+        self.criterion = settings["criterion"]
+        if self.criterion == "poisson":
+            _check_counts(data.targets)
+        self.directions = _directions(settings.get("monotonic_cst"), data, n_columns)
         self.class_weight = settings.get("class_weight")
         if isinstance(self.class_weight, dict):
             self.class_weight = data.class_factors(self.class_weight)
@@ -89,13 +132,29 @@ class TreeTrainer:
         size: int,
     ) -> None:
         columns = self.all_columns if columns is None else columns
+        if self.directions is not None:
+            self._constrain(self.directions, columns)
         self.grower.grow(table, weights, seed, columns, size)
         self.seeds.append(seed)
+
+    def _constrain(self, directions: np.ndarray, columns: Indices) -> None:
+        """A member's constraints refer to the columns that it sees."""
+        is_refused = (directions != 0) & (self.data.bins.n_levels[columns] > 0)
+        if is_refused.any():
+            name = self.data.X.column_name(int(columns[is_refused.argmax()]))
+            raise ValueError(
+                f"monotonic_cst must be 0 for column {name!r}: categories have no order."
+            )
+        spread = np.zeros(self.data.X.n_columns, dtype=np.int8)
+        spread[columns] = directions
+        self.grower.constrain(spread)
 
     def table_of(self, data: TrainingData, bag: Bag) -> Table:
         whole = self.whole if data is self.data else data.table()
         if len(bag.rows) == data.n_rows and bag.synthetic is None:
             return whole
+        if data.X.is_sparse:
+            return data.sparse_table(bag.rows, bag.synthetic)
         return whole.take(bag.rows, bag.synthetic)
 
     def class_factors(self, labels: Indices, bag: Bag) -> Floats:
@@ -120,4 +179,4 @@ class TreeTrainer:
         seeds, self.seeds = np.array(self.seeds, dtype=np.uint32), []
         n_classes = 0 if self.data.classes is None else self.data.n_outputs
         arrays = self.grower.writer.take_arrays()
-        return Forest(self.data.X.n_columns, n_classes, seeds, **arrays)
+        return Forest(self.data.X.n_columns, n_classes, self.criterion, seeds, **arrays)

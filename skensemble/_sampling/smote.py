@@ -6,11 +6,10 @@ import numpy as np
 
 from .._data.training import TrainingData
 from .._engine.draws import Stream
-from .._engine.neighbors import PointBlocks
-from .._engine.scaling import Standardizer
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .bag import Synthetic
+from .neighbors import levels_of, neighbor_search
 
 
 @stored_as("smote")
@@ -20,8 +19,13 @@ class Smote:
 
     rows: Indices
     neighbors: Indices  # for each of the rows, its nearest rows of the same class
-    # RAMOBoost's ranking of the rows as seeds, by the other classes around them.
-    ranks: Floats | None = None
+
+    def __post_init__(self) -> None:
+        # These serve the fit alone, and are not stored.
+        # RAMOBoost's ranking of the rows as seeds, by the other classes around them.
+        self.ranks: Floats | None = None
+        # For each row and neighbour, the levels that a synthetic row gets.
+        self.votes: Floats | None = None
 
     def check_rows(self, n_rows: int) -> None:
         require(
@@ -41,9 +45,11 @@ class Smote:
         if self.ranks is not None and boosted is not None:
             chances = self.ranks * boosted[self.rows]
         cumulative = None if chances is None else np.cumsum(chances)
-        return Synthetic(
-            *stream.draw_pairs(self.rows, self.neighbors, size, cumulative)
+        seeds, partners, steps, pairs = stream.draw_pairs(
+            self.rows, self.neighbors, size, cumulative
         )
+        levels = None if self.votes is None else self.votes.take(pairs, axis=0)
+        return Synthetic(seeds, partners, steps, levels)
 
 
 def prepare_smote(
@@ -56,29 +62,31 @@ def prepare_smote(
     result: list[Smote | None] = [None] * data.n_outputs
     if not classes:
         return result
-    scaler = Standardizer(data.X.matrix)
-    everyone = PointBlocks(scaler.transform(data.X.all_rows)) if ranking else None
+    search = neighbor_search(data)
     for code in classes:
         rows = data.pools[code]
-        points = PointBlocks(scaler.transform(rows))
-        places = np.arange(len(rows), dtype=np.int32)
-        smote = result[code] = Smote(
-            rows, rows[_nearest_others(points, points, places, k_neighbors)]
-        )
-        if ranking and everyone is not None:
-            around = _nearest_others(everyone, points, rows, ranking[0])
+        smote = result[code] = Smote(rows, search.within_class(rows, k_neighbors))
+        if data.X.schema.n_levels.any():
+            smote.votes = _vote_on_levels(data, smote)
+        if ranking:
+            around = search.among_all(rows, ranking[0])
             n_strangers = (data.targets[around] != code).sum(axis=1)
             smote.ranks = 1 / (1 + np.exp(-ranking[1] * n_strangers))
     return result
 
 
-def _nearest_others(
-    points: PointBlocks, queries: PointBlocks, selves: Indices, k: int
-) -> Indices:
-    """Each query's k nearest points but itself. A lone point is its own neighbour."""
-    found = points.nearest(queries, min(k + 1, len(points)))
-    if found.shape[1] == 1:
-        return found
-    is_self = found == selves[:, None]
-    is_self[:, -1] |= ~is_self.any(axis=1)  # duplicates crowded it out
-    return found[~is_self].reshape(len(found), -1)
+def _vote_on_levels(data: TrainingData, smote: Smote) -> Floats:
+    """The commonest levels around each row. Of tied ones, the first from the partner on."""
+    n_rows, k = smote.neighbors.shape
+    voters = smote.neighbors
+    if data.X.schema.n_levels.all():  # in SMOTE-N the seed votes too
+        voters = np.column_stack([voters, smote.rows])
+    levels = levels_of(data, voters.T.ravel()).reshape(voters.shape[1], n_rows, -1)
+    counts = np.array([(levels == own).sum(axis=0) for own in levels])
+    is_commonest = counts == counts.max(axis=0)
+    # Going round twice, backwards, leaves each voter with the next winner from it on.
+    winners, winner = np.empty(levels.shape), levels[0]
+    for voter in [*reversed(range(len(levels)))] * 2:
+        winners[voter] = winner = np.where(is_commonest[voter], levels[voter], winner)
+    winners[winners < 0] = np.nan
+    return winners[:k].transpose(1, 0, 2).reshape(n_rows * k, -1)

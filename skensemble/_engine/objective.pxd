@@ -1,0 +1,31 @@
+cimport cython
+from libc.stdint cimport int64_t
+from libcpp.pair cimport pair
+
+from .buckets cimport Lanes
+from .buffer cimport Buffer
+from .criteria cimport Criterion
+from .nodes cimport Node
+from .search cimport Span
+from .table cimport Rows
+
+ctypedef pair[double, int64_t] Weighted
+
+
+@cython.final
+cdef class Objective:
+    cdef Criterion criterion
+    cdef const Rows* rows
+    cdef const Lanes* lanes
+    cdef Buffer memory
+    cdef Weighted* ranked
+    cdef double* origins
+
+    cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil
+    cdef bint is_mixed(self, Node* node, Span span) noexcept nogil
+    cdef double unit(self, const Node* node) noexcept nogil
+    cdef double gain(self, const Node* node, Span span) noexcept nogil
+    cdef double summarize(self, Span span, double weight, double* values) noexcept nogil
+    cdef double target_spread(self, Span span, double enough) noexcept nogil
+    cdef void state_moments(self, Node* node, Span span) noexcept nogil
+    cdef double median(self, Span span, double weight, int output) noexcept nogil

@@ -1,0 +1,174 @@
+"""What the targets mean: their sums in fixed point, a split's gain, a leaf's value.
+
+In regression an entry adds its moment to an extra lane: its weight times its target,
+measured from an origin in units of a span. For absolute error the target is the sign of
+its distance from the node's median.
+"""
+cimport cython
+from libc.math cimport INFINITY, M_LN2, fabs, ldexp, log
+from libcpp.algorithm cimport nth_element
+
+from .buckets cimport WEIGHT_BITS, Entry
+from .criteria cimport ABSOLUTE_ERROR, POISSON, SQUARED_ERROR, class_cost
+
+
+cdef enum:
+    TARGET_BITS = 31
+    MOMENT_BITS = 61
+    LEAST_TARGET_BITS = 16  # a node whose targets span fewer bits is scaled afresh
+
+
+cdef inline double target_of(
+    const Rows* rows, const Entry* entry, int output
+) noexcept nogil:
+    return rows.targets[<Py_ssize_t>entry.row * rows.n_outputs + output]
+
+
+@cython.final
+cdef class Objective:
+    def __init__(self, Criterion criterion):
+        self.criterion = criterion
+        self.memory = Buffer()
+
+    cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil:
+        cdef Py_ssize_t n_ranked = rows.n_rows if self.criterion == ABSOLUTE_ERROR else 0
+        self.rows, self.lanes = rows, lanes
+        self.origins = <double*>self.memory.reserve(
+            8 * rows.n_outputs + n_ranked * sizeof(Weighted)
+        )
+        self.ranked = <Weighted*>(self.origins + rows.n_outputs)
+        return 0
+
+    cdef bint is_mixed(self, Node* node, Span span) noexcept nogil:
+        """Whether the targets differ. If so, make the moments fit for a search."""
+        if self.rows.labels:
+            return span.sums[span.entries[0].lane] != node.weight
+        cdef double enough = ldexp(node.target_span, LEAST_TARGET_BITS - TARGET_BITS)
+        cdef double spread = self.target_spread(span, enough)
+        if spread > 0 and (spread <= enough or self.criterion == ABSOLUTE_ERROR):
+            self.state_moments(node, span)
+        return spread > 0
+
+    cdef double target_spread(self, Span span, double enough) noexcept nogil:
+        """How far the targets lie from the first row's. Stops once past `enough`."""
+        cdef double spread = 0.0
+        cdef Py_ssize_t i
+        cdef int output
+        for i in range(1, span.n):
+            for output in range(self.rows.n_outputs):
+                spread = max(spread, fabs(
+                    target_of(self.rows, &span.entries[i], output)
+                    - target_of(self.rows, span.entries, output)
+                ))
+            if spread > enough:
+                break
+        return spread
+
+    cdef void state_moments(self, Node* node, Span span) noexcept nogil:
+        cdef const Rows* rows = self.rows
+        cdef double low, high, share, level, reach = 0.0
+        cdef int64_t moment
+        cdef Py_ssize_t i
+        cdef int output
+        for output in range(rows.n_outputs):
+            low, high = INFINITY, -INFINITY
+            for i in range(span.n):
+                low = min(target_of(rows, &span.entries[i], output), low)
+                high = max(target_of(rows, &span.entries[i], output), high)
+            if self.criterion == POISSON:
+                low = 0.0
+            elif self.criterion == ABSOLUTE_ERROR:
+                low = self.median(span, node.weight, output)
+            self.origins[output] = low
+            reach = max(reach, high - low)
+        node.target_origin, node.target_span = self.origins[0], reach
+
+        for output in range(rows.n_outputs):
+            span.sums[1 + output] = 0
+            for i in range(span.n):
+                share = target_of(rows, &span.entries[i], output) - self.origins[output]
+                if self.criterion == ABSOLUTE_ERROR:
+                    share = 0.5 * ((share > 0) + (share >= 0))
+                else:
+                    share /= reach
+                # Rounding the target first makes a weight equal to as many copies.
+                level = <int64_t>(share * ldexp(1.0, TARGET_BITS) + 0.5)
+                moment = <int64_t>(
+                    span.entries[i].weight * level
+                    * ldexp(1.0, MOMENT_BITS - WEIGHT_BITS - TARGET_BITS)
+                )
+                moment = max(moment, <int64_t>(share > 0))
+                self.lanes.extras[output * rows.n_rows + span.entries[i].row] = moment
+                span.sums[1 + output] += moment
+
+    cdef double unit(self, const Node* node) noexcept nogil:
+        """The target that 1 in moment over weight stands for."""
+        return ldexp(node.target_span, WEIGHT_BITS - MOMENT_BITS)
+
+    cdef double gain(self, const Node* node, Span span) noexcept nogil:
+        """The fall in weight times impurity, from the cost that the scan gave."""
+        cdef double gain = node.split.doubt - node.split.cost
+        cdef int lane
+        if self.rows.labels:
+            for lane in range(self.lanes.n_own):
+                if span.sums[lane]:
+                    gain += class_cost(self.criterion, span.sums[lane], node.weight)
+        else:
+            gain *= self.unit(node) / self.rows.n_outputs
+            gain *= M_LN2 if self.criterion == POISSON else self.unit(node)
+        return max(gain, 0.0)
+
+    cdef double summarize(self, Span span, double weight, double* values) noexcept nogil:
+        """Write what a leaf of these rows predicts. In regression, return its impurity.
+
+        Of two classes, only the second is written.
+        """
+        cdef const Rows* rows = self.rows
+        cdef double first, shift, target, loss, impurity = 0.0
+        cdef int output, skipped = rows.n_outputs == 2
+        cdef Py_ssize_t i
+        if rows.labels:
+            for output in range(rows.n_outputs - skipped):
+                values[output] = span.sums[skipped + output] / weight
+            return 0.0
+        for output in range(rows.n_outputs):
+            # Measuring from the first row keeps a pure leaf exact.
+            first, shift = target_of(rows, span.entries, output), 0.0
+            for i in range(1, span.n):
+                target = target_of(rows, &span.entries[i], output)
+                shift += span.entries[i].weight * (target - first)
+            values[output] = first + shift / weight
+            if self.criterion == ABSOLUTE_ERROR:
+                values[output] = self.median(span, weight, output)
+            for i in range(span.n):
+                target = target_of(rows, &span.entries[i], output)
+                loss = fabs(target - values[output])
+                if self.criterion == SQUARED_ERROR:
+                    loss *= loss
+                elif self.criterion == POISSON:
+                    loss = target * log(target / values[output]) if target > 0 else 0.0
+                impurity += span.entries[i].weight / weight * loss
+        return impurity / rows.n_outputs
+
+    cdef double median(self, Span span, double weight, int output) noexcept nogil:
+        """The weighted median; half-way between two rows if the weight divides there."""
+        cdef Weighted* ranked = self.ranked
+        cdef Py_ssize_t i, middle, start = 0, stop = span.n
+        cdef int64_t part, below = 0
+        cdef double above = INFINITY
+        for i in range(span.n):
+            ranked[i].first = target_of(self.rows, &span.entries[i], output)
+            ranked[i].second = span.entries[i].weight
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            nth_element(ranked + start, ranked + middle, ranked + stop)
+            part = 0
+            for i in range(start, middle):
+                part += ranked[i].second
+            if 2 * (below + part) >= weight:
+                stop, above = middle, ranked[middle].first
+            else:
+                start, below = middle, below + part
+        if 2 * (below + ranked[start].second) == weight:
+            return 0.5 * ranked[start].first + 0.5 * above
+        return ranked[start].first

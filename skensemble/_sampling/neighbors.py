@@ -1,0 +1,132 @@
+"""Which rows are near each other, whatever their columns hold."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._data.training import TrainingData
+from .._engine.neighbors import PointBlocks
+from .._engine.scaling import Standardizer
+from .._typing import Indices
+
+_LEVEL_SPACING = 2.0**16  # wider than any mismatch
+
+
+def neighbor_search(data: TrainingData) -> "_Search":
+    """The choice depends on the values alone, so sparse and dense copies agree."""
+    X, is_nominal = data.X, data.X.schema.n_levels > 0
+    if is_nominal.all():
+        return _ByClassShares(data)
+    if X.n_columns > 64 and not is_nominal.any():
+        n_cells = np.count_nonzero(X.values.data if X.is_sparse else X.values)
+        if n_cells < 0.1 * X.n_rows * X.n_columns:
+            return _MostlyZeros(data)
+    return _Standardized(data)
+
+
+class _Search:
+    def __init__(self, data: TrainingData) -> None:
+        self.data = data
+
+    def within_class(self, rows: Indices, k: int) -> Indices:
+        """For each of a class's rows, the k nearest others among them."""
+        found = self._nearest(rows, min(k + 1, len(rows)), among_all=False)
+        return rows[_without_selves(found, np.arange(len(rows)))]
+
+    def among_all(self, rows: Indices, k: int) -> Indices:
+        found = self._nearest(rows, min(k + 1, self.data.n_rows), among_all=True)
+        return _without_selves(found, rows)
+
+    def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
+        raise NotImplementedError
+
+
+def _without_selves(found: Indices, selves: np.ndarray) -> Indices:
+    if found.shape[1] == 1:  # a lone row is its own neighbour
+        return found
+    is_self = found == selves[:, None]
+    is_self[:, -1] |= ~is_self.any(axis=1)  # duplicates crowded it out
+    return found[~is_self].reshape(len(found), -1)
+
+
+class _Standardized(_Search):
+    """SMOTE and SMOTE-NC: a differing category counts as a typical deviation."""
+
+    def __init__(self, data: TrainingData) -> None:
+        super().__init__(data)
+        self.scaler = Standardizer(data.X.matrix)
+        self.is_nominal = data.X.schema.n_levels > 0
+
+    def _points(self, rows: Indices) -> np.ndarray:
+        points = self.scaler.transform(rows)
+        if self.is_nominal.any():
+            points[:, self.is_nominal] = _LEVEL_SPACING * levels_of(self.data, rows)
+        return points
+
+    @cached_property
+    def _everyone(self) -> PointBlocks:
+        return PointBlocks(self._points(self.data.X.all_rows), self.is_nominal)
+
+    def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
+        points, mismatch = self._points(rows), 1.0
+        if self.is_nominal.any():
+            deviations = points[:, ~self.is_nominal].std(axis=0, dtype=np.float64)
+            mismatch = float(np.median(deviations)) or 1.0
+        own = PointBlocks(points, self.is_nominal)
+        return (self._everyone if among_all else own).nearest(own, k, mismatch, False)
+
+
+class _ByClassShares(_Search):
+    """SMOTE-N: two levels lie as far apart as the class shares of their rows."""
+
+    def _blocks(self, rows: Indices) -> PointBlocks:
+        data, parts = self.data, []
+        for column in levels_of(data, data.X.all_rows).T + 1:
+            cells = column * data.n_outputs + data.targets
+            counts = np.bincount(cells, minlength=(column.max() + 1) * data.n_outputs)
+            counts = counts.reshape(-1, data.n_outputs)[column[rows]]
+            parts.append(counts / counts.sum(axis=1, keepdims=True))
+        points = np.concatenate(parts, axis=1, dtype=np.float32)
+        return PointBlocks(points, np.zeros(points.shape[1], dtype=bool))
+
+    @cached_property
+    def _everyone(self) -> PointBlocks:
+        return self._blocks(self.data.X.all_rows)
+
+    def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
+        own = self._blocks(rows)
+        return (self._everyone if among_all else own).nearest(own, k, 0.0, True)
+
+
+class _MostlyZeros(_Search):
+    """Standardised distances, without ever filling in the zeros."""
+
+    @cached_property
+    def _points(self) -> Any:
+        from sklearn.preprocessing import StandardScaler, maxabs_scale
+
+        points = sparse.csr_array(self.data.X.values, dtype=np.float64, copy=True)
+        points.eliminate_zeros()
+        points = maxabs_scale(points)
+        scaler = StandardScaler(with_mean=False).fit(points)
+        is_missing = np.isnan(points.data)
+        points.data[is_missing] = scaler.mean_[points.indices[is_missing]]
+        points = scaler.transform(points)
+        # Rounding keeps the units of a column from breaking ties.
+        points.data[:] = np.nan_to_num(points.data).astype(np.float32)
+        return points
+
+    def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
+        from sklearn.neighbors import NearestNeighbors  # Slow to import, seldom wanted.
+
+        own = self._points[rows]
+        search = NearestNeighbors(n_neighbors=k).fit(self._points if among_all else own)
+        return search.kneighbors(own, return_distance=False).astype(np.int32)
+
+
+def levels_of(data: TrainingData, rows: Indices) -> np.ndarray:
+    """The rows' categorical columns, with -1 for a missing value."""
+    values = data.X.values[np.ix_(rows, data.X.schema.n_levels > 0)]
+    return np.nan_to_num(values, nan=-1).astype(np.int64)
