@@ -1,56 +1,200 @@
 """The kind of each column, fixed at fit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 
-from .._storage import stored_as
+from .._storage import require, stored_as
 from .._typing import Indices
+from .appending import append_rows
+from .containers import (
+    EXACT_INTEGERS,
+    FLOAT32,
+    OTHER,
+    WIDE_INTEGER,
+    as_table,
+    column_of,
+    is_frame,
+    names,
+    numbers,
+    read,
+    storage,
+)
+from .kinds import NUMBER, Category, Kind, Ordered, learn_kind
 
-
-def is_frame(X: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(X)
-
-
-def as_table(X: Any) -> np.ndarray:
-    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+__all__ = ["Schema", "as_table", "is_frame"]
 
 
 @stored_as("schema")
 @dataclass(eq=False)
 class Schema:
+    """Lists only the columns that are not plain numbers: wide tables cost little."""
+
     n_levels: Indices  # of each column; 0 for a number
+    listed: Indices
+    kinds: list[Kind]  # of the listed columns
 
     @classmethod
     def learn(cls, X: Any, categorical_features: Any) -> Self:
-        return cls(np.zeros(X.shape[1], dtype=np.int32))
+        is_marked = _marked(X, categorical_features)
+        if sparse.issparse(X):
+            if is_marked.any():
+                raise ValueError(
+                    "categorical_features cannot be used with sparse X. Pass a dense "
+                    "array or a frame."
+                )
+            return cls._of(X.shape[1], {})
+        stored = storage(X)
+        needs_look = is_marked | (stored == OTHER)
+        if (stored == WIDE_INTEGER).any():
+            needs_look |= (stored == WIDE_INTEGER) & _is_large(X, stored)
+        kinds = {}
+        for column in np.flatnonzero(needs_look).tolist():
+            with _naming(X, column):
+                kind = learn_kind(read(column_of(X, column)), is_marked[column])
+            if kind != NUMBER:
+                kinds[column] = kind
+        return cls._of(X.shape[1], kinds)
+
+    @classmethod
+    def _of(cls, n_columns: int, kinds: dict[int, Kind]) -> Self:
+        n_levels = np.zeros(n_columns, dtype=np.int32)
+        for column, kind in kinds.items():
+            if isinstance(kind, Category):
+                n_levels[column] = max(len(kind.levels), 1)
+        return cls(n_levels, np.array(list(kinds), np.int32), list(kinds.values()))
+
+    @cached_property
+    def _kind_of(self) -> dict[int, Kind]:
+        return dict(zip(self.listed.tolist(), self.kinds, strict=True))
 
     @property
     def needs_names(self) -> bool:
-        return False
+        return bool(self.kinds)
 
     def subset(self, columns: Indices) -> Self:
-        return type(self)(self.n_levels[columns])
+        places = np.flatnonzero(np.isin(columns, self.listed)).tolist()
+        kinds = {place: self._kind_of[columns[place]] for place in places}
+        return self._of(len(columns), kinds)
 
     def encode(self, X: Any) -> Any:
+        """Floats. A category is its level's index, and NaN if missing or unseen."""
         if sparse.issparse(X):
-            X = sparse.csr_array(X, dtype=X.dtype if X.dtype == "f4" else np.float64)
-            if not X.has_canonical_format:
-                X = X.copy()
-                X.sum_duplicates()
-            return X
-        if not isinstance(X, np.ndarray) or X.dtype not in ("f8", "f4"):
-            X = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
-        return np.require(X, requirements="A")
+            return self._encode_sparse(X)
+        if not self.kinds and isinstance(X, np.ndarray) and X.dtype in ("f8", "f4"):
+            return np.require(X, requirements="A")
+        stored = storage(X)
+        stored[self.listed] = OTHER
+        plain = np.flatnonzero(stored != OTHER)
+        if len(plain) == len(stored):
+            dtype = np.float32 if (stored == FLOAT32).all() else np.float64
+            return np.require(numbers(X, plain, dtype), requirements="A")
+        values = np.empty(X.shape, order="F")
+        if len(plain):
+            values[:, plain] = numbers(X, plain)
+        for column in np.flatnonzero(stored == OTHER).tolist():
+            kind = self._kind_of.get(column, NUMBER)
+            with _naming(X, column):
+                values[:, column] = kind.encode(read(column_of(X, column)))
+        return np.ascontiguousarray(values)
+
+    def _encode_sparse(self, X: Any) -> Any:
+        if self.kinds:
+            raise ValueError(
+                f"X is sparse, but column {self.listed[0]} did not hold plain numbers "
+                "at fit. Pass a dense array or a frame."
+            )
+        if X.dtype.kind == "c":
+            raise ValueError("Complex data not supported. Give X real numbers.")
+        X = sparse.csr_array(X, dtype=X.dtype if X.dtype == "f4" else np.float64)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        return X
 
     def append(self, X: Any, made: np.ndarray) -> Any:
-        values = np.concatenate([self.encode(X), made])
-        if not is_frame(X):
-            return values
-        frame = nw.from_native(X)
-        columns = dict(zip(frame.columns, values.T, strict=True))
-        return nw.from_dict(columns, backend=frame.implementation).to_native()
+        """The rows of X, then encoded rows, in the container and the types of X."""
+        return append_rows(X, made, self._kind_of)
+
+    def check(self) -> None:
+        require(
+            all(
+                isinstance(array, np.ndarray)
+                and array.ndim == 1
+                and array.dtype == "i4"
+                for array in (self.n_levels, self.listed)
+            )
+            and isinstance(self.kinds, list)
+            and all(isinstance(kind, Ordered | Category) for kind in self.kinds)
+            and len(self.listed) == len(self.kinds)
+            and (np.diff(self.listed, prepend=-1, append=len(self.n_levels)) > 0).all()
+            and np.array_equal(
+                self.n_levels, self._of(len(self.n_levels), self._kind_of).n_levels
+            ),
+            "the kinds of its columns do not agree",
+        )
+
+
+@contextmanager
+def _naming(X: Any, column: int) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        name = known[column] if (known := names(X)) else column
+        cls = TypeError if isinstance(error, TypeError) else ValueError
+        raise cls(f"Column {name!r} of X {error}") from None
+
+
+def _is_large(X: Any, stored: np.ndarray) -> np.ndarray:
+    """Which columns of numbers reach beyond the integers that float64 holds."""
+    plain = np.flatnonzero(stored != OTHER)
+    values = X if isinstance(X, np.ndarray) else numbers(X, plain)
+    is_large = np.zeros(len(stored), dtype=bool)
+    is_large[plain] = (np.fmax.reduce(values) >= EXACT_INTEGERS) | (
+        np.fmin.reduce(values) <= -EXACT_INTEGERS
+    )
+    return is_large
+
+
+def _marked(X: Any, categorical_features: Any) -> np.ndarray:
+    """A mask of the columns that `categorical_features` lists."""
+    n_columns = X.shape[1]
+    is_marked = np.zeros(n_columns, dtype=bool)
+    if categorical_features is None or isinstance(categorical_features, str):
+        return is_marked
+    given = np.asarray(categorical_features, dtype=object).ravel().tolist()
+    is_flag = [isinstance(item, bool | np.bool_) for item in given]
+    if given and all(is_flag):
+        if len(given) != n_columns:
+            raise ValueError(
+                f"categorical_features is a mask of {len(given)} flags, but X has "
+                f"{n_columns} columns. Give one flag for each."
+            )
+        return np.array(given)
+    if all(isinstance(item, Integral) for item in given) and not any(is_flag):
+        if not all(0 <= place < n_columns for place in given):
+            raise ValueError(
+                f"categorical_features must hold places from 0 to {n_columns - 1}. Got "
+                f"{given}."
+            )
+        is_marked[given] = True
+    elif all(isinstance(item, str) for item in given):
+        places = {name: place for place, name in enumerate(names(X) or [])}
+        if absent := [name for name in given if name not in places]:
+            raise ValueError(
+                f"categorical_features names {absent}, but X has no such columns. Use "
+                "the names of a frame's columns, or their places."
+            )
+        is_marked[[places[name] for name in given]] = True
+    else:
+        raise ValueError(
+            "categorical_features must be all places, all names or a boolean mask. Got "
+            f"{given}."
+        )
+    return is_marked

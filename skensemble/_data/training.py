@@ -6,15 +6,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from .._engine.table import Table
 from .._typing import Floats, Indices
 from .bins import Bins
 from .features import Features
+from .targets import check_labels, check_targets, check_weights, encode_labels
 
-_LARGEST_TARGET = 1e150  # its square is finite
 _WEIGHT_RANGE = 1e100
 
 
@@ -35,12 +33,12 @@ class TrainingData:
     """
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
-        y = _check_labels(y) if classify else _check_targets(y)
+        y = check_labels(y) if classify else check_targets(y)
         if len(y) != X.n_rows:
             raise ValueError(
                 f"X and y have inconsistent numbers of samples: {X.n_rows} and {len(y)}."
             )
-        weights = _check_weights(sample_weight, X.n_rows)
+        weights = check_weights(sample_weight, X.n_rows)
         self._given = X.given
         self.kept: Indices | None = None
         if weights is not None and not weights.all():
@@ -51,7 +49,7 @@ class TrainingData:
         self.weights = None if weights is None else moderate(weights)
         self.classes: Any = None
         if classify:
-            self.classes, self.targets = _encode_labels(y)
+            self.classes, self.targets = encode_labels(y)
             self.n_outputs = len(self.classes)
         else:
             self.targets = y.reshape(len(y), -1)
@@ -156,59 +154,3 @@ def moderate(weights: Floats) -> Floats:
     if not 1 / _WEIGHT_RANGE < heaviest < _WEIGHT_RANGE:
         weights, heaviest = weights / heaviest, 1.0
     return np.maximum(weights, heaviest / _WEIGHT_RANGE)
-
-
-def _is_plain_vector(y: Any, kinds: str) -> bool:
-    return type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in kinds
-
-
-def _check_labels(y: Any) -> np.ndarray:
-    if _is_plain_vector(y, "biu"):
-        return y
-    y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
-    if y.ndim == 2 and y.shape[1] > 1:
-        raise ValueError(
-            f"y has {y.shape[1]} columns, but a classifier takes one. Wrap it in "
-            "sklearn.multioutput.MultiOutputClassifier to fit several."
-        )
-    y = column_or_1d(y, warn=True)
-    check_classification_targets(y)
-    return y
-
-
-def _encode_labels(y: np.ndarray) -> tuple[np.ndarray, Indices]:
-    if y.dtype.kind in "biu" and int(y.max()) - (low := int(y.min())) == 1:
-        return np.array([low, low + 1], dtype=y.dtype), (y != low).astype(np.int32)
-    classes = np.unique(y)
-    return classes, np.searchsorted(classes, y).astype(np.int32)
-
-
-def _check_targets(y: Any) -> Floats:
-    y = check_array(y, ensure_2d=False, dtype=np.float64, order="C", input_name="y")
-    if np.abs(y).max() > _LARGEST_TARGET:
-        raise ValueError(f"y holds values beyond {_LARGEST_TARGET:g}. Rescale it.")
-    return column_or_1d(y, warn=True)
-
-
-def _check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight.shape == {weights.shape}, expected ({n_rows},): give one "
-            "weight for each row."
-        )
-    if weights.min() < 0:
-        raise ValueError(
-            "Negative values in data passed to `sample_weight`. Use 0 to leave a row out."
-        )
-    if not weights.any():
-        raise ValueError(
-            "sample_weight is zero for all rows. Give at least one a non-zero weight."
-        )
-    return weights

@@ -1,0 +1,176 @@
+"""Reading the columns of arrays and frames.
+
+pandas is read by its own methods: its names need not be strings, its dtypes include
+some that narwhals does not know, and wrapping a wide frame takes milliseconds.
+"""
+
+from functools import cache
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals import dependencies
+from sklearn.utils import check_array
+
+from .cells import NUMBERS, Cells, from_array, from_objects
+
+EXACT_INTEGERS = 2**53  # float64 holds every integer below this
+
+_FEW_ROWS = 256  # are read sooner in Python than by a query
+_SMALL_INTEGERS = (nw.Int8, nw.Int16, nw.Int32, nw.UInt8, nw.UInt16, nw.UInt32)
+_NUMPY_TYPES: dict[Any, str] = {
+    **dict.fromkeys(_SMALL_INTEGERS, "i4"),
+    **{nw.Boolean: "?", nw.Int64: "i8", nw.UInt64: "u8"},
+    **{nw.Float32: "f4", nw.Float64: "f8"},
+}
+# How a column is stored, in order of the care that it needs.
+FLOAT32, EXACT, WIDE_INTEGER, OTHER = range(4)
+
+
+def is_frame(X: Any) -> bool:
+    return type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X)
+
+
+def as_table(X: Any) -> np.ndarray:
+    """Anything but a frame or a sparse matrix, as a 2-D array."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
+        return X
+    if dependencies.is_polars_lazyframe(X):
+        raise TypeError("X is a LazyFrame. Call its collect method first.")
+    if isinstance(X, list | tuple):
+        X = from_lists(X)
+    elif isinstance(X, np.ma.MaskedArray):
+        X = np.where(X.mask, np.nan if X.dtype.kind == "f" else np.array(None), X.data)
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def from_lists(lists: Any) -> np.ndarray:
+    """An array in which no number has become text, and no integer was rounded."""
+    array = np.asarray(lists)
+    if array.dtype.kind in "US" or (
+        array.dtype == np.float64 and (np.abs(array) >= EXACT_INTEGERS).any()
+    ):
+        return np.array(lists, dtype=object)
+    return array
+
+
+def names(X: Any) -> list[Any] | None:
+    if not is_frame(X):
+        return None
+    is_pandas = dependencies.is_pandas_dataframe(X)
+    return X.columns.tolist() if is_pandas else nw.from_native(X).columns
+
+
+def storage(X: Any) -> np.ndarray:
+    """FLOAT32, EXACT, WIDE_INTEGER or OTHER for each column."""
+    if isinstance(X, np.ndarray):
+        return np.full(X.shape[1], _storage(X.dtype))
+    if dependencies.is_pandas_dataframe(X):
+        dtypes = X.dtypes.tolist()
+        # By identity, because a category dtype hashes all of its levels.
+        known = {key: _storage(d) for key, d in {id(d): d for d in dtypes}.items()}
+        return np.array([known[id(dtype)] for dtype in dtypes])
+    types: list[Any] = list(map(type, nw.from_native(X).schema.values()))
+    return np.array(list(map(_narwhals_storage, types)))
+
+
+def numbers(X: Any, columns: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
+    """Columns that are not stored as OTHER, all at once. This may be a view of X."""
+    is_whole = len(columns) == X.shape[1]
+    if isinstance(X, np.ndarray):
+        return (X if is_whole else X[:, columns]).astype(dtype, order="C")
+    if dependencies.is_pandas_dataframe(X):
+        part = X if is_whole else X.take(columns, axis=1)
+        return part.to_numpy(dtype, na_value=np.nan)
+    frame = nw.from_native(X)
+    part = frame if is_whole else frame[:, columns.tolist()]
+    return part.to_numpy().astype(dtype, copy=False)
+
+
+def column_of(X: Any, column: int) -> Any:
+    """A 1-D array, a pandas Series or a narwhals Series."""
+    if isinstance(X, np.ndarray):
+        return X[:, column]
+    if dependencies.is_pandas_dataframe(X):
+        return X.iloc[:, column]
+    frame = nw.from_native(X)
+    return frame.get_column(frame.columns[column])
+
+
+def read(column: Any) -> Cells:
+    """The cells of what `column_of` gives, or of a pandas Index."""
+    if isinstance(column, np.ndarray):
+        return from_array(column)
+    if isinstance(column, nw.Series):
+        return _read_narwhals(column)
+    return _read_pandas(column.array)
+
+
+def _storage(dtype: Any) -> int:
+    if dtype.kind not in "biuf":
+        return OTHER
+    size = getattr(dtype, "itemsize", 8)  # sparse dtypes have none
+    if dtype.kind == "f":
+        return FLOAT32 if size == 4 else EXACT
+    return WIDE_INTEGER if size == 8 else EXACT
+
+
+@cache
+def _narwhals_storage(dtype: Any) -> int:
+    return _storage(np.dtype(_NUMPY_TYPES.get(dtype, "O")))
+
+
+def _read_pandas(array: Any) -> Cells:
+    dtype = array.dtype
+    if dtype.name == "category":
+        used, codes = _in_use(array.codes, len(dtype.categories))
+        levels = dtype.categories.array
+        levels = levels if len(used) == len(levels) else levels.take(used)
+        return _read_pandas(levels).at(codes)._replace(is_category=True)
+    if hasattr(dtype, "pyarrow_dtype"):
+        return read(nw.from_native(array.__arrow_array__(), series_only=True))
+    if dtype.kind in "mM":
+        return from_array(array.to_numpy(getattr(dtype, "base", None)))
+    if dtype.kind == "f":
+        return Cells(NUMBERS, array.to_numpy(np.float64, na_value=np.nan))
+    if dtype.kind in "biu" and not array.isna().any():
+        return from_array(array.to_numpy(dtype.type))
+    if dtype.name == "object" or (dtype.kind == "O" and len(array) <= _FEW_ROWS):
+        return from_objects(np.asarray(array, dtype=object).tolist())
+    codes, distinct = array.factorize()
+    return from_objects(np.asarray(distinct, dtype=object).tolist()).at(codes)
+
+
+def _read_narwhals(series: Any) -> Cells:
+    dtype = series.dtype
+    if dtype in (nw.Datetime, nw.Date, nw.Duration) or (
+        type(dtype) in _NUMPY_TYPES and (dtype.is_float() or not series.null_count())
+    ):
+        return from_array(series.to_numpy())
+    is_category = dtype in (nw.Categorical, nw.Enum)
+    if len(series) <= _FEW_ROWS or not (is_category or dtype == nw.String):
+        cells = from_objects(series.to_list())
+    elif series.implementation.is_pyarrow():  # narwhals gives no access to codes
+        array = series.to_native().dictionary_encode().combine_chunks()
+        codes = array.indices.cast("int64").fill_null(-1).to_numpy()
+        used, codes = _in_use(codes, len(array.dictionary))
+        cells = from_objects(array.dictionary.take(used).to_pylist()).at(codes)
+    else:
+        levels = series.unique().drop_nulls().to_list()
+        codes = series.cast(nw.Enum(levels)).to_native().to_physical()
+        codes = nw.from_native(codes, series_only=True).cast(nw.Int32).fill_null(-1)
+        cells = from_objects(levels).at(codes.to_numpy())
+    return cells._replace(is_category=is_category)
+
+
+def _in_use(codes: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
+    """The levels that occur, and codes that count only those."""
+    codes = codes.astype(np.intp, copy=False)
+    is_used = np.zeros(n_levels + 1, dtype=bool)
+    is_used[codes] = True
+    used = np.flatnonzero(is_used[:-1])
+    if len(used) == n_levels:
+        return used, codes
+    renumbered = np.full(n_levels + 1, -1)
+    renumbered[used] = np.arange(len(used))
+    return used, renumbered[codes]

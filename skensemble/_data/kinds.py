@@ -1,0 +1,185 @@
+"""The two kinds of column: how each is learnt from cells, and turns them into floats.
+
+Errors here complete the sentence "Column 'name' of X ...".
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._storage import require, stored_as
+from .._typing import Floats
+from . import text
+from .cells import BILLION, DATES, DURATIONS, NUMBERS, TEXT, Cells, from_items
+from .containers import EXACT_INTEGERS
+
+MAX_LEVELS = 2**24
+
+
+@stored_as("ordered column")
+@dataclass
+class Ordered:
+    """Numbers, or times in seconds, less an offset that keeps close values apart."""
+
+    holds: str = NUMBERS
+    offset: float = 0.0
+    day_first: bool | None = None  # in text such as 03/04/2020
+
+    @classmethod
+    def learn(cls, cells: Cells, day_first: bool | None = None) -> Self:
+        values = cells.values
+        if cells.holds == NUMBERS:
+            is_crowded = values.dtype.kind in "iu" and (
+                np.abs(values.astype(np.float64)).max(initial=0) >= EXACT_INTEGERS
+            )
+        else:  # seconds since 1970 resolve microseconds, but nothing finer
+            values, is_crowded = values[:, 0], (values[:, 1] % 1000).any()
+        if not is_crowded:
+            return cls(cells.holds, 0.0, day_first)
+        distinct = np.unique(values)
+        offset = float(distinct[len(distinct) // 2])
+        shifted = cls(cells.holds, offset, day_first)
+        # An offset may merge small values to part large ones, so compare.
+        return max(
+            [cls(cells.holds, 0.0, day_first), shifted],
+            key=lambda kind: len(np.unique(kind._floats(cells.values))),
+        )
+
+    def encode(self, cells: Cells) -> Floats:
+        if cells.holds == TEXT:
+            cells = text.parse(cells, self.holds, self.day_first)
+        if cells.holds != self.holds:
+            return _all_missing(cells, self.holds)
+        return cells.spread(self._floats(cells.values))
+
+    def _floats(self, values: np.ndarray) -> Floats:
+        if self.holds != NUMBERS:
+            return (values[:, 0] - self.offset) + values[:, 1] / BILLION
+        if not self.offset or values.dtype.kind not in "iu" or values.itemsize < 8:
+            return values.astype(np.float64) - self.offset
+        # Each half is exact in float64, so only their sum is rounded.
+        high, low = divmod(self.offset, 2.0**32)
+        return ((values >> 32) - high) * 2.0**32 + ((values & (2**32 - 1)) - low)
+
+    def check(self) -> None:
+        require(
+            self.holds in (NUMBERS, DATES, DURATIONS)
+            and isinstance(self.offset, float)
+            and math.isfinite(self.offset)
+            and self.day_first in (None, True, False),
+            "a column is of no known kind",
+        )
+
+
+@stored_as("category column")
+@dataclass
+class Category:
+    holds: str
+    levels: tuple[Any, ...]  # in order, as `Cells.items` gives them
+
+    @classmethod
+    def learn(cls, cells: Cells) -> Self:
+        cells = cells.distinct()
+        if len(cells.values) > MAX_LEVELS:
+            raise ValueError(
+                f"has {len(cells.values)} levels, but a category may have at most "
+                f"{MAX_LEVELS}. Drop the column, or merge its rare levels."
+            )
+        levels = sorted(set(cells.items()))
+        if cells.holds == TEXT and all(text.number(x) is not None for x in levels):
+            # The same order as if a CSV reader had made numbers of them.
+            levels.sort(key=lambda level: text.number(level) or 0)
+        elif cells.holds == NUMBERS and not all(map(math.isfinite, levels)):
+            raise ValueError("contains infinity. Replace it by NaN or a finite code.")
+        return cls(cells.holds, tuple(levels))
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    @cached_property
+    def _parsed_places(self) -> dict[str, dict[Any, int | None]]:
+        return {}
+
+    def encode(self, cells: Cells) -> Floats:
+        cells = cells.distinct()
+        places: dict[Any, Any] = self._places
+        if cells.holds == self.holds or not self.levels or not len(cells.values):
+            items = cells.items()
+        elif cells.holds == TEXT:
+            items = text.parse_some(cells, self.holds, None)
+            if {type(item) for item in items if item is not None} == {str}:
+                text.parse(cells, self.holds, None)  # raises, with an example
+        elif self.holds == TEXT and (places := self._places_as(cells.holds)):
+            items = cells.items()
+            if any(places.get(item, 0) is None for item in items):
+                raise ValueError(
+                    f"held text at fit, and now holds {cells.holds} that match several "
+                    "of its levels, as 7 does '7' and '07'. Read the column as text."
+                )
+        else:
+            return _all_missing(cells, self.holds)
+        if cells.values.dtype.kind == "f":
+            _refuse_rounded_codes(cells.values, places)
+        found = [places.get(item, np.nan) for item in items]
+        return cells.spread(np.array(found, dtype=np.float64))
+
+    def _places_as(self, holds: str) -> dict[Any, int | None]:
+        """Levels of text by the number or time that they spell; None if several do."""
+        if holds not in self._parsed_places:
+            spelt = text.parse_some(from_items(TEXT, list(self.levels)), holds, None)
+            places: dict[Any, int | None] = {}
+            for place, item in enumerate(spelt):
+                if not isinstance(item, str | None):
+                    places[item] = None if item in places else place
+            self._parsed_places[holds] = places
+        return self._parsed_places[holds]
+
+    def check(self) -> None:
+        types = {str} if self.holds == TEXT else {bool, int, float}
+        require(
+            self.holds in (NUMBERS, TEXT, DATES, DURATIONS)
+            and isinstance(self.levels, tuple)
+            and set(map(type, self.levels)) <= types
+            and len(set(self.levels)) == len(self.levels) <= MAX_LEVELS,
+            "the levels of a category are not distinct values of one kind",
+        )
+
+
+Kind = Ordered | Category
+NUMBER = Ordered()
+
+
+def learn_kind(cells: Cells, is_marked: bool) -> Kind:
+    if is_marked or cells.is_category:
+        return Category.learn(cells)
+    if cells.holds != TEXT:
+        return Ordered.learn(cells)
+    cells, day_first = text.recognize(cells)
+    if cells.holds == TEXT:
+        return Category.learn(cells)
+    return Ordered.learn(cells, day_first)
+
+
+def _refuse_rounded_codes(values: Floats, levels: dict[Any, Any]) -> None:
+    """One missing value makes pandas read a column of long codes as floats."""
+    large = set(values[np.abs(values) >= EXACT_INTEGERS].tolist())
+    if large and any(float(code) != code and float(code) in large for code in levels):
+        raise ValueError(
+            "held integer codes at fit, but now holds floats, which have lost their "
+            "last digits. Read the column as nullable integers or as text."
+        )
+
+
+def _all_missing(cells: Cells, fitted: str) -> Floats:
+    """A column of another kind is in order only if it holds nothing."""
+    cells = cells.distinct()
+    if len(cells.values):
+        raise ValueError(
+            f"held {fitted} at fit, but now holds {cells.holds}. Convert it to the "
+            "type that it had."
+        )
+    return cells.spread(np.empty(0))

@@ -1,0 +1,204 @@
+"""Numbers, dates and durations that are written as text."""
+
+import datetime as dt
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .cells import (
+    BILLION,
+    DATES,
+    DURATIONS,
+    NUMBERS,
+    TEXT,
+    Cells,
+    from_items,
+    nanoseconds,
+)
+
+# Missing only among numbers or times: among words, "None" or "NA" may be a level.
+_BLANKS = frozenset(
+    ["", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"]
+)
+_FEW_LEVELS = 20  # so few lose little as a category, whatever they are
+_MANY_LEVELS = 1000
+
+_TRUTHS = {"false": 0, "true": 1}
+_MONTHS = {
+    spelling: month
+    for month, name in enumerate(
+        (
+            *("january", "february", "march", "april", "may", "june", "july"),
+            *("august", "september", "october", "november", "december"),
+        ),
+        start=1,
+    )
+    for spelling in (name, name[:3])
+}
+
+_INTEGER = re.compile(r"[+-]?\d{1,20}")
+_REAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)")
+_CLOCK = r"(\d{1,6}):([0-5]\d)(?::([0-5]\d)(?:\.(\d+))?)? ?([ap]m)?"
+_DURATION = re.compile(rf"(?:(-?\d{{1,9}}) days?,? ?\+?)?(?:{_CLOCK})?")
+_DATE = re.compile(
+    r"(\d{4}|\d\d?|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9})(?:,?\2(\d{4}|\d\d?))?"
+    rf"(?:(?:t|,? ){_CLOCK} ?(?:z|utc|([+-])(\d\d):?(\d\d)?)?)?"
+)
+# What a reader would take for a number or a time, though it may not parse.
+_LOOKALIKE = re.compile(
+    r"[-+<>=~($€£¥ ]*\d+([,' ]\d+|\.\d{3})*(\.\d+)?[ %)$€£¥]*"
+    r"|([a-z]{3,9},? )?(\d{1,4}[-/ ](\d\d?|[a-z]{3,9})|[a-z]{3,9} \d\d?)"
+    r"(,? |[-/])\d{1,4}([t ,:].*)?"
+    r"|\d\d?\.\d\d?\.\d{4}.*|\d{8}t\d{4}.*|-?p(\d+d|t\d)[\d.thms]*"
+)
+
+
+def number(word: str) -> int | float | None:
+    word = word.strip().lower()
+    if _INTEGER.fullmatch(word):
+        return int(word)
+    return float(word) if _REAL.fullmatch(word) else _TRUTHS.get(word)
+
+
+def recognize(cells: Cells) -> tuple[Cells, bool | None]:
+    """Parse text that holds numbers or times; and do its dates start with the day?"""
+    words = _words(cells)
+    present = [word for word in words if word is not None]
+    if not present:
+        return cells, None
+    for holds in (NUMBERS, DURATIONS, DATES):
+        if (parsed := _parse_all(cells, words, holds, None)) is not None:
+            return parsed, None
+    by_day = _parse_all(cells, words, DATES, True)
+    by_month = _parse_all(cells, words, DATES, False)
+    if by_day is not None and by_month is not None:
+        raise ValueError(
+            f"holds dates such as {present[0]!r}, in which either the day or the month "
+            "may come first. Convert it to a date type, or list it in "
+            "categorical_features."
+        )
+    if (parsed := by_day or by_month) is not None:
+        return parsed, parsed is by_day
+    _refuse_lookalikes(present)
+    return cells, None
+
+
+def parse(cells: Cells, holds: str, day_first: bool | None) -> Cells:
+    """Text as the numbers or times that it must be."""
+    words = _words(cells)
+    parsed = _parse_all(cells, words, holds, day_first)
+    if parsed is None:
+        read = _reader(holds, day_first)
+        stray = next(
+            given
+            for given, word in zip(cells.values, words, strict=True)
+            if word is not None and read(word) is None
+        )
+        raise ValueError(
+            f"held {holds} at fit, but now holds the text {stray!r}. Convert the "
+            f"column to {holds}, with a missing value where there is none."
+        )
+    return parsed
+
+
+def parse_some(cells: Cells, holds: str, day_first: bool | None) -> list[Any]:
+    """An item for each value, None for a blank, and the text itself for the rest."""
+    read = _reader(holds, day_first)
+    return [
+        None if word is None else word if (item := read(word)) is None else item
+        for word in _words(cells)
+    ]
+
+
+def _words(cells: Cells) -> list[str | None]:
+    assert cells.holds == TEXT
+    words = (text.strip().lower() for text in cells.values)
+    return [None if word in _BLANKS else word for word in words]
+
+
+def _reader(holds: str, day_first: bool | None) -> Callable[[str], Any]:
+    if holds == DATES:
+        return partial(_date, day_first=day_first)
+    return number if holds == NUMBERS else _duration
+
+
+def _parse_all(
+    cells: Cells, words: list[str | None], holds: str, day_first: bool | None
+) -> Cells | None:
+    read, items = _reader(holds, day_first), []
+    for word in words:
+        item = None if word is None else read(word)
+        if item is None and word is not None:
+            return None
+        items.append(item)
+    assert cells.codes is not None
+    return from_items(holds, items).at(cells.codes)
+
+
+def _refuse_lookalikes(words: list[str]) -> None:
+    if len(words) <= _FEW_LEVELS:
+        return
+    unread = [
+        word
+        for word in words
+        if number(word) is None
+        and _duration(word) is None
+        and _date(word, True) is None
+        and _date(word, False) is None
+    ]
+    n_alike = len(words) - sum(not _LOOKALIKE.fullmatch(word) for word in unread)
+    share = 0.5 if n_alike > _MANY_LEVELS else 0.9
+    if n_alike > _FEW_LEVELS and n_alike >= share * len(words):
+        what = f"{min(unread)!r} cannot be read" if unread else "they differ in format"
+        raise ValueError(
+            f"is text that looks like numbers or dates, but {what}. Convert the "
+            "column, with a missing value where there is none, or list it in "
+            "categorical_features if its values are codes."
+        )
+
+
+def _clock(
+    hour: str | None,
+    minute: str | None,
+    second: str | None,
+    fraction: str | None,
+    half: str | None,
+) -> int:
+    hours = int(hour or 0)
+    if half:
+        hours = hours % 12 + 12 * (half == "pm")
+    seconds = hours * 3600 + int(minute or 0) * 60 + int(second or 0)
+    return seconds * BILLION + int((fraction or "")[:9].ljust(9, "0"))
+
+
+def _duration(word: str) -> int | None:
+    match = _DURATION.fullmatch(word)
+    if match is None:
+        return None
+    return int(match[1] or 0) * 86400 * BILLION + _clock(*match.groups()[1:])
+
+
+def _date(word: str, day_first: bool | None) -> int | None:
+    match = _DATE.fullmatch(word)
+    if match is None:
+        return None
+    first, separator, second, third = match.groups()[:4]
+    if len(first) == 4 and first.isdigit() and (third or separator == "-"):
+        year, month, day = first, second, third or "1"
+    elif third is None or len(third) != 4:
+        return None
+    elif first in _MONTHS or (day_first is False and second not in _MONTHS):
+        year, month, day = third, first, second
+    elif second in _MONTHS or day_first:
+        year, month, day = third, second, first
+    else:
+        return None
+    try:
+        midnight = dt.datetime(int(year), _MONTHS.get(month) or int(month), int(day))
+    except ValueError:
+        return None
+    sign, hours, minutes = match.groups()[9:]
+    zone = _clock(hours, minutes, None, None, None) if sign else 0
+    local = nanoseconds(midnight) + _clock(*match.groups()[4:9])
+    return local + zone if sign == "-" else local - zone
