@@ -36,8 +36,11 @@ def append_rows(X: Any, made: np.ndarray, kinds: dict[int, Kind]) -> Any:
     if is_pandas:
         frame = dependencies.get_pandas().concat(columns, axis=1)
         return frame.set_axis(X.columns, axis=1)
-    backend = columns[0].implementation
-    return nw.from_dict({c.name: c for c in columns}, backend=backend).to_native()
+    # Not through narwhals, which would turn an Enum into a Categorical.
+    named = zip(nw.from_native(X).columns, columns, strict=True)
+    natives = {name: column.to_native() for name, column in named}
+    is_arrow = dependencies.is_pyarrow_table(X)
+    return type(X).from_pydict(natives) if is_arrow else type(X)(natives)
 
 
 def _extended(column: Any, kind: Kind, made: Floats) -> Any:
@@ -53,7 +56,7 @@ def _extended(column: Any, kind: Kind, made: Floats) -> Any:
     if isinstance(column, np.ndarray):
         return values
     if isinstance(column, nw.Series):
-        return nw.new_series(column.name, values, backend=column.implementation)
+        return nw.new_series("", values, backend=column.implementation)
     dtype = column.dtype if column.dtype.kind == "f" else None
     return dependencies.get_pandas().Series(values, dtype=dtype)
 
@@ -118,6 +121,8 @@ def _join(column: Any, new: np.ndarray) -> Any:
     if isinstance(column, nw.Series):
         return _join_narwhals(column, new)
     dtype = column.dtype
+    if dtype.name.startswith("Sparse"):
+        dtype = dtype.subtype
     if isinstance(dtype, np.dtype) and dtype.kind not in "fmMO":
         is_number = dtype.kind in "biu"
         if not is_number or None in new:
@@ -142,4 +147,4 @@ def _join_narwhals(column: Any, new: np.ndarray) -> Any:
     else:
         pl = dependencies.get_polars()
         joined = pl.concat([native, pl.Series(cells).cast(native.dtype)])
-    return nw.from_native(joined, series_only=True).alias(column.name)
+    return nw.from_native(joined, series_only=True)

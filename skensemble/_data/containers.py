@@ -1,7 +1,8 @@
 """Reading the columns of arrays and frames.
 
 pandas is read by its own methods: its names need not be strings, its dtypes include
-some that narwhals does not know, and wrapping a wide frame takes milliseconds.
+some that narwhals does not know, and wrapping a wide frame takes milliseconds. That
+last holds for pyarrow too, so its columns are wrapped one at a time.
 """
 
 from functools import cache
@@ -17,14 +18,13 @@ from .cells import NUMBERS, Cells, from_array, from_objects
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
 _FEW_ROWS = 256  # are read sooner in Python than by a query
-_SMALL_INTEGERS = (nw.Int8, nw.Int16, nw.Int32, nw.UInt8, nw.UInt16, nw.UInt32)
-_NUMPY_TYPES: dict[Any, str] = {
-    **dict.fromkeys(_SMALL_INTEGERS, "i4"),
-    **{nw.Boolean: "?", nw.Int64: "i8", nw.UInt64: "u8"},
-    **{nw.Float32: "f4", nw.Float64: "f8"},
-}
 # How a column is stored, in order of the care that it needs.
 FLOAT32, EXACT, WIDE_INTEGER, OTHER = range(4)
+_STORAGE = {  # by the name of a dtype in narwhals, and so in polars
+    **dict.fromkeys(["Int8", "Int16", "Int32", "UInt8", "UInt16", "UInt32"], EXACT),
+    **dict.fromkeys(["Int64", "UInt64"], WIDE_INTEGER),
+    **{"Boolean": EXACT, "Float32": FLOAT32, "Float64": EXACT},
+}
 
 
 def is_frame(X: Any) -> bool:
@@ -70,8 +70,12 @@ def storage(X: Any) -> np.ndarray:
         # By identity, because a category dtype hashes all of its levels.
         known = {key: _storage(d) for key, d in {id(d): d for d in dtypes}.items()}
         return np.array([known[id(dtype)] for dtype in dtypes])
-    types: list[Any] = list(map(type, nw.from_native(X).schema.values()))
-    return np.array(list(map(_narwhals_storage, types)))
+    if dependencies.is_pyarrow_table(X):
+        known = _arrow_storage()
+        return np.array([known.get(dtype.id, OTHER) for dtype in X.schema.types])
+    is_polars = dependencies.is_polars_dataframe(X)
+    dtypes = X.dtypes if is_polars else nw.from_native(X).schema.dtypes()
+    return np.array([_STORAGE.get(type(dtype).__name__, OTHER) for dtype in dtypes])
 
 
 def numbers(X: Any, columns: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
@@ -82,9 +86,26 @@ def numbers(X: Any, columns: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
     if dependencies.is_pandas_dataframe(X):
         part = X if is_whole else X.take(columns, axis=1)
         return part.to_numpy(dtype, na_value=np.nan)
+    if dependencies.is_pyarrow_table(X):
+        values = np.empty((len(X), len(columns)), dtype, order="F")
+        for place, column in enumerate(columns.tolist()):
+            values[:, place] = X.column(column).to_numpy()
+        return values
     frame = nw.from_native(X)
     part = frame if is_whole else frame[:, columns.tolist()]
     return part.to_numpy().astype(dtype, copy=False)
+
+
+def reach_beyond_floats(X: Any, stored: np.ndarray) -> np.ndarray:
+    """A mask of the columns with integers that float64 may round."""
+    is_large = stored == WIDE_INTEGER
+    columns = np.flatnonzero(is_large)
+    if len(columns):
+        values = X if isinstance(X, np.ndarray) else numbers(X, columns)
+        is_large[columns] = (np.fmax.reduce(values) >= EXACT_INTEGERS) | (
+            np.fmin.reduce(values) <= -EXACT_INTEGERS
+        )
+    return is_large
 
 
 def column_of(X: Any, column: int) -> Any:
@@ -93,8 +114,9 @@ def column_of(X: Any, column: int) -> Any:
         return X[:, column]
     if dependencies.is_pandas_dataframe(X):
         return X.iloc[:, column]
-    frame = nw.from_native(X)
-    return frame.get_column(frame.columns[column])
+    if dependencies.is_pyarrow_table(X):
+        return nw.from_native(X.column(column), series_only=True)
+    return nw.from_native(X)[:, column]
 
 
 def read(column: Any) -> Cells:
@@ -116,8 +138,10 @@ def _storage(dtype: Any) -> int:
 
 
 @cache
-def _narwhals_storage(dtype: Any) -> int:
-    return _storage(np.dtype(_NUMPY_TYPES.get(dtype, "O")))
+def _arrow_storage() -> dict[int, int]:
+    convert = dependencies.get_pyarrow().from_numpy_dtype
+    dtypes = map(np.dtype, "?bBhHiIqQefd")
+    return {convert(dtype).id: _storage(dtype) for dtype in dtypes}
 
 
 def _read_pandas(array: Any) -> Cells:
@@ -143,8 +167,9 @@ def _read_pandas(array: Any) -> Cells:
 
 def _read_narwhals(series: Any) -> Cells:
     dtype = series.dtype
-    if dtype in (nw.Datetime, nw.Date, nw.Duration) or (
-        type(dtype) in _NUMPY_TYPES and (dtype.is_float() or not series.null_count())
+    name = type(dtype).__name__
+    if name in ("Datetime", "Date", "Duration") or (
+        name in _STORAGE and (dtype.is_float() or not series.null_count())
     ):
         return from_array(series.to_numpy())
     is_category = dtype in (nw.Categorical, nw.Enum)

@@ -14,15 +14,14 @@ from .._storage import require, stored_as
 from .._typing import Indices
 from .appending import append_rows
 from .containers import (
-    EXACT_INTEGERS,
     FLOAT32,
     OTHER,
-    WIDE_INTEGER,
     as_table,
     column_of,
     is_frame,
     names,
     numbers,
+    reach_beyond_floats,
     read,
     storage,
 )
@@ -51,9 +50,7 @@ class Schema:
                 )
             return cls._of(X.shape[1], {})
         stored = storage(X)
-        needs_look = is_marked | (stored == OTHER)
-        if (stored == WIDE_INTEGER).any():
-            needs_look |= (stored == WIDE_INTEGER) & _is_large(X, stored)
+        needs_look = is_marked | (stored == OTHER) | reach_beyond_floats(X, stored)
         kinds = {}
         for column in np.flatnonzero(needs_look).tolist():
             with _naming(X, column):
@@ -149,17 +146,6 @@ def _naming(X: Any, column: int) -> Iterator[None]:
         name = known[column] if (known := names(X)) else column
         cls = TypeError if isinstance(error, TypeError) else ValueError
         raise cls(f"Column {name!r} of X {error}") from None
-
-
-def _is_large(X: Any, stored: np.ndarray) -> np.ndarray:
-    """Which columns of numbers reach beyond the integers that float64 holds."""
-    plain = np.flatnonzero(stored != OTHER)
-    values = X if isinstance(X, np.ndarray) else numbers(X, plain)
-    is_large = np.zeros(len(stored), dtype=bool)
-    is_large[plain] = (np.fmax.reduce(values) >= EXACT_INTEGERS) | (
-        np.fmin.reduce(values) <= -EXACT_INTEGERS
-    )
-    return is_large
 
 
 def _marked(X: Any, categorical_features: Any) -> np.ndarray:

@@ -116,7 +116,12 @@ def _as_array(y: Any) -> np.ndarray:
     if isinstance(y, np.ma.MaskedArray):
         _refuse_missing(np.ma.getmaskarray(y))
     if is_frame(y) and not dependencies.is_pandas_dataframe(y):
-        return nw.from_native(y).to_numpy()
+        return np.column_stack(
+            [_as_array(c.to_native()) for c in nw.from_native(y).iter_columns()]
+        )
+    if dependencies.is_pyarrow_chunked_array(y):
+        # pyarrow gives NumPy some level in place of a dictionary's missing cell.
+        _refuse_missing(np.asarray(y.is_null()))
     array = np.asarray(y)
     if array.ndim == 0:
         raise ValueError(f"y must hold a value for each row. Got {y!r}.")
