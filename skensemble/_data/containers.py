@@ -99,12 +99,15 @@ def numbers(X: Any, columns: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
 def reach_beyond_floats(X: Any, stored: np.ndarray) -> np.ndarray:
     """A mask of the columns with integers that float64 may round."""
     is_large = stored == WIDE_INTEGER
-    columns = np.flatnonzero(is_large)
-    if len(columns):
-        values = X if isinstance(X, np.ndarray) else numbers(X, columns)
-        is_large[columns] = (np.fmax.reduce(values) >= EXACT_INTEGERS) | (
-            np.fmin.reduce(values) <= -EXACT_INTEGERS
-        )
+    if not is_large.any():
+        return is_large
+    # Picking columns out of a pandas frame takes longer than converting them all.
+    is_pandas = dependencies.is_pandas_dataframe(X)
+    columns = np.flatnonzero(stored != OTHER if is_pandas else is_large)
+    values = X if isinstance(X, np.ndarray) else numbers(X, columns)
+    is_large[columns] &= (np.fmax.reduce(values) >= EXACT_INTEGERS) | (
+        np.fmin.reduce(values) <= -EXACT_INTEGERS
+    )
     return is_large
 
 
