@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import KW_ONLY
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
@@ -11,7 +11,9 @@ from sklearn.metrics import accuracy_score, r2_score
 from .._data.features import Features
 from .._data.training import TrainingData
 from .._fitting.averaging import Average, ColumnDraw, Job, fit_average
+from .._fitting.outside import OutsideMembers
 from .._sampling.bag import Sampler
+from .._sampling.class_weights import WeighingClasses
 from .._sampling.outside import OutsideSampler
 from .._typing import Floats, Indices
 from .base import as_targets, parameters
@@ -23,6 +25,7 @@ _OUT_OF_BAG_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_predictio
 
 @parameters
 class AveragingEnsemble(Ensemble):
+    _is_balanced: ClassVar[bool] = False
     _attributes = """
         estimators_samples_ : list of ndarray
             The rows that each member saw, as often as they were drawn. Parents of
@@ -30,8 +33,8 @@ class AveragingEnsemble(Ensemble):
         oob_score_ : float
             With `oob_score`, the score of the out-of-bag predictions.
         oob_decision_function_, oob_prediction_ : ndarray
-            With `oob_score`, a classifier's or regressor's out-of-bag predictions. A row
-            that every member saw has NaN.
+            With `oob_score`, a classifier's or regressor's out-of-bag predictions. A
+            row that every member saw has NaN.
         """
 
     _: KW_ONLY
@@ -48,15 +51,28 @@ class AveragingEnsemble(Ensemble):
     def _is_warm(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()
 
-    def _fit(self, data: TrainingData) -> None:
-        earlier: Average | None = self._model if self._is_warm() else None
-        earlier_member = self.estimator_ if earlier else None
-        recipe = self._choose_member()
-        if earlier:
-            self._check_warm_start(earlier, earlier_member, data)
+    def _weighted_sampler(self, data: TrainingData) -> Sampler:
+        """Class weights enter a plain draw, and follow a balancing one."""
+        class_weight = getattr(self, "class_weight", None)
+        in_bags = self._is_balanced or class_weight == "balanced_subsample"
+        if class_weight is not None and not in_bags:
+            data.weigh_classes(class_weight)
         sampler = self._sampler(data)
         if self.oob_score:
             self._check_out_of_bag(sampler, data)
+        if class_weight is not None and in_bags:
+            return WeighingClasses(sampler, data, class_weight)
+        return sampler
+
+    def _fit(
+        self, data: TrainingData, fit_params: dict[str, Any] | None = None
+    ) -> None:
+        earlier: Average | None = self._model if self._is_warm() else None
+        earlier_member = self.estimator_ if earlier else None
+        recipe = self._choose_member(fit_params)
+        if earlier:
+            self._check_warm_start(earlier, earlier_member, recipe.on_engine, data)
+        sampler = self._weighted_sampler(data)
 
         n_new = self.n_estimators - (len(earlier.members) if earlier else 0)
         if n_new:
@@ -75,12 +91,12 @@ class AveragingEnsemble(Ensemble):
                 stacklevel=3,
             )
         for name in _OUT_OF_BAG_ATTRIBUTES:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.oob_score:
             self._score_out_of_bag(data)
 
     def _check_warm_start(
-        self, earlier: Average, earlier_member: Any, data: TrainingData
+        self, earlier: Average, earlier_member: Any, on_engine: bool, data: TrainingData
     ) -> None:
         if self.n_estimators < len(earlier.members):
             raise ValueError(
@@ -89,13 +105,20 @@ class AveragingEnsemble(Ensemble):
             )
         if data.classes is not None and not np.array_equal(data.classes, self.classes_):
             raise ValueError(
-                f"warm_start needs the classes of the first fit, {self.classes_.tolist()}"
-                f", but y has {data.classes.tolist()}. Set warm_start=False to start anew."
+                "warm_start needs the classes of the first fit, "
+                f"{self.classes_.tolist()}, but y has {data.classes.tolist()}. Set "
+                "warm_start=False to start anew."
             )
-        kinds = [
+        if data.classes is None and data.n_outputs != self.n_outputs_:
+            raise ValueError(
+                f"warm_start needs the {self.n_outputs_} targets of the first fit, but "
+                f"y has {data.n_outputs}. Set warm_start=False to start anew."
+            )
+        kinds = {
             type(self._engine_member(m)) for m in (earlier_member, self.estimator_)
-        ]
-        if kinds[0] is not kinds[1]:
+        }
+        was_on_engine = not isinstance(earlier.members, OutsideMembers)
+        if on_engine != was_on_engine or (on_engine and len(kinds) > 1):
             raise ValueError(
                 "warm_start cannot add members of another kind. Restore the earlier "
                 "estimator, or set warm_start=False to start anew."
@@ -132,8 +155,9 @@ class AveragingEnsemble(Ensemble):
         is_known = ~np.isnan(scored[:, 0])
         if not is_known.all():
             warnings.warn(
-                f"Some inputs do not have OOB scores: every member saw {(~is_known).sum()}"
-                " of the rows, and oob_score_ leaves them out. Raise n_estimators.",
+                "Some inputs do not have OOB scores: every member saw "
+                f"{(~is_known).sum()} of the rows, and oob_score_ leaves them out. "
+                "Raise n_estimators.",
                 stacklevel=4,
             )
         if data.classes is None:
@@ -149,7 +173,10 @@ class AveragingEnsemble(Ensemble):
         )
 
     def _outputs(self, X: Features) -> Floats:
-        return self._model.mean(X, self.n_jobs)
+        return self._mean(self._model, X)
+
+    def _mean(self, model: Average, X: Features) -> Floats:
+        return model.mean(X, self.n_jobs)
 
     @property
     def estimators_samples_(self) -> list[Indices]:

@@ -2,69 +2,24 @@
 
 from dataclasses import KW_ONLY
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.utils.metaestimators import available_if
+from sklearn.base import clone
 
 from .._data.training import TrainingData
 from .._fitting.averaging import ColumnDraw
-from .._fitting.outside import OutsideRecipe
 from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._sampling.outside import OutsideSampler
 from .._sampling.strategy import require_two_classes
-from .._typing import Floats, Indices
-from .averaging import AveragingEnsemble
-from .base import Classifier, Regressor, parameters, public
-from .boosting import AdaBoostClassifier, AdaBoostRegressor
-from .ensemble import engine_tree
-from .tree import DecisionTreeClassifier, DecisionTreeRegressor
-
-
-class AnyMemberEnsemble(AveragingEnsemble):
-    _is_balanced: ClassVar[bool] = True
-    _attributes = """
-        estimators_features_ : list of ndarray
-            The columns that each member sees.
-        """
-
-    def _default_member(self) -> Any:
-        return (
-            DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
-        )
-
-    def _engine_member(self, member: Any) -> Any:
-        if type(member) in (AdaBoostClassifier, AdaBoostRegressor):
-            return clone(member) if engine_tree(member._member()) is not None else None
-        return engine_tree(member)
-
-    def _outside_recipe(self, member: Any) -> OutsideRecipe:
-        return OutsideRecipe(member, counts_as_weights=not self._is_balanced)
-
-    @property
-    def estimators_features_(self) -> list[Indices]:
-        return [
-            np.arange(self.n_features_in_, dtype=np.int32)
-            if columns is None
-            else columns
-            for columns in self._fitted().columns
-        ]
-
-
-class AnyMemberClassifier(Classifier, AnyMemberEnsemble):
-    def _has_decision_function(self) -> bool:
-        member = getattr(self, "estimator_", None)
-        return hasattr(
-            self._member() if member is None else member, "decision_function"
-        )
-
-    @available_if(_has_decision_function)
-    def decision_function(self, X: Any) -> Floats:
-        """The mean of the members' `decision_function`."""
-        features, members = self._features(X), self._model.members
-        return sum(members.decision(i, features) for i in range(len(self))) / len(self)
+from .any_member import (
+    AnyMemberClassifier,
+    AnyMemberEnsemble,
+    AnyMemberRegressor,
+    BalancingClassifier,
+)
+from .base import parameters, public
+from .tree import DecisionTreeClassifier
 
 
 @parameters
@@ -90,8 +45,6 @@ class BaseBagging(AnyMemberEnsemble):
 
 @parameters
 class PlainBagging(BaseBagging):
-    _is_balanced = False
-
     _: KW_ONLY
     max_samples: float | None = None
     bootstrap: bool = True
@@ -115,7 +68,7 @@ class BaggingClassifier(AnyMemberClassifier, PlainBagging):
 
 
 @public
-class BaggingRegressor(Regressor, PlainBagging):
+class BaggingRegressor(AnyMemberRegressor, PlainBagging):
     """The mean of members that each see random rows and columns.
 
     The default member is an unpruned tree. Without `bootstrap` this is pasting.
@@ -127,7 +80,7 @@ class BaggingRegressor(Regressor, PlainBagging):
 
 
 @public
-class BalancedBaggingClassifier(AnyMemberClassifier, BaseBagging):
+class BalancedBaggingClassifier(BalancingClassifier, BaseBagging):
     """Bagging in which each bag is balanced, by under-sampling or by any sampler.
 
     The default member is an unpruned tree. A bag is first drawn class by class, in the
@@ -138,6 +91,12 @@ class BalancedBaggingClassifier(AnyMemberClassifier, BaseBagging):
     Wang and Yao, "Diversity analysis on imbalanced data sets by using ensemble models",
     2009.
     """
+
+    _attributes = """
+        sampler_ : sampler
+            The unfitted sampler. Without `sampler` it is imbalanced-learn's equivalent
+            of the built-in draw, and needs that package.
+        """
 
     _: KW_ONLY
     max_samples: float | None = 1.0
@@ -150,17 +109,31 @@ class BalancedBaggingClassifier(AnyMemberClassifier, BaseBagging):
         require_two_classes(data)
         first = plans.stratified_rows(data, self.max_samples, self.bootstrap)
         if self.sampler is None:
+            self._own_sampler = None
             return plans.undersampling(
                 data, self.sampling_strategy, self.replacement, first
             )
-        self.sampler_ = clone(self.sampler)
+        sampler = self._own_sampler = clone(self.sampler)
         if self.sampling_strategy != "auto":
-            self.sampler_.set_params(sampling_strategy=self.sampling_strategy)
-        return OutsideSampler(data, first, self.sampler_)
+            sampler.set_params(sampling_strategy=self.sampling_strategy)
+        return OutsideSampler(data, first, sampler)
+
+    @property
+    def sampler_(self) -> Any:
+        self._fitted()
+        if self._own_sampler is not None:
+            return self._own_sampler
+        try:
+            from imblearn.under_sampling import RandomUnderSampler
+        except ImportError as error:
+            raise AttributeError("sampler_ needs imbalanced-learn.") from error
+        return RandomUnderSampler(
+            sampling_strategy=self.sampling_strategy, replacement=self.replacement
+        )
 
 
 @parameters
-class OversampledBagging(AnyMemberClassifier, BaseBagging):
+class OversampledBagging(BalancingClassifier, BaseBagging):
     _families = ("over-bagging",)
 
     n_estimators: int = 50

@@ -2,6 +2,8 @@
 
 import inspect
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cache
 from numbers import Integral
@@ -25,7 +27,8 @@ _Class = TypeVar("_Class", bound=type)
 @dataclass_transform(eq_default=False)
 def parameters(cls: _Class) -> _Class:
     """Make the class's annotated fields its constructor parameters."""
-    return dataclass(repr=False, eq=False)(cls)
+    dataclass(repr=False, eq=False)(cls)
+    return cls
 
 
 @dataclass_transform(eq_default=False)
@@ -60,11 +63,14 @@ class Estimator(BaseEstimator):
     """A subclass implements `_fit`, and keeps what it learns in `_model`."""
 
     _families: ClassVar[tuple[str, ...]] = ()
+    _takes_several_targets: ClassVar[bool] = True  # if it is a regressor
     _attributes = """
         n_features_in_ : int
             The number of columns of X.
         feature_names_in_ : ndarray of str
             Their names, if X was a frame.
+        n_outputs_ : int
+            The number of columns of y.
         feature_importances_ : ndarray
             Each column's share of the fall in impurity, or the members' own measure.
         """
@@ -93,16 +99,25 @@ class Estimator(BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like, frame or sparse matrix of shape (n_samples, n_features)
             NaN marks a missing value.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight acts as a number of copies of its row. Rows of weight 0 are dropped.
+            A weight acts as a number of copies of its row, and 0 drops the row.
 
         Returns
         -------
         self
         """
+        with self._training(X, y, sample_weight) as data:
+            self._fit(data)
+        return self
+
+    @contextmanager
+    def _training(
+        self, X: Any, y: Any, sample_weight: Any, uses_names: bool = True
+    ) -> Iterator[TrainingData]:
+        """Check all input, and afterwards note what it was, or undo a failed fit."""
         before = dict(vars(self))
         try:
             self._check_parameters()
@@ -111,16 +126,26 @@ class Estimator(BaseEstimator):
                     f"{type(self).__name__} requires y to be passed, but the target y "
                     "is None."
                 )
-            features = self._features(X, reset=not self._is_warm())
+            features = self._features(X, not self._is_warm(), uses_names)
             data = TrainingData(features, y, sample_weight, is_classifier(self))
-            self._fit(data)
-            self._schema = data.X.known_schema
+            self._check_targets(data)
+            yield data
+            self._schema: Any = data.X.known_schema
+            self.n_outputs_ = data.n_outputs if data.classes is None else 1
             if data.classes is not None:
                 self.classes_, self.n_classes_ = data.classes, data.n_outputs
         except BaseException:
             self.__dict__ = before
             raise
-        return self
+
+    def _check_targets(self, data: TrainingData) -> None:
+        is_several = data.classes is None and data.n_outputs > 1
+        if is_several and not self._takes_several_targets:
+            raise ValueError(
+                f"y has {data.n_outputs} columns, but {type(self).__name__} takes one: "
+                "y should be a 1d array. Wrap it in "
+                "sklearn.multioutput.MultiOutputRegressor to fit several."
+            )
 
     def _fit(self, data: TrainingData) -> None:
         raise NotImplementedError
@@ -132,12 +157,23 @@ class Estimator(BaseEstimator):
     def _is_warm(self) -> bool:
         return False
 
-    def _features(self, X: Any, reset: bool = False) -> Features:
+    def _features(
+        self, X: Any, reset: bool = False, uses_names: bool = True
+    ) -> Features:
         if not reset:
             check_is_fitted(self)
         schema = None if reset else self._schema
         features = Features(X, schema, self.categorical_features)
-        validate_data(self, features.given, reset=reset, skip_check_array=True)
+        if uses_names:
+            validate_data(self, features.given, reset=reset, skip_check_array=True)
+        elif reset:
+            self.n_features_in_ = features.n_columns
+            self.__dict__.pop("feature_names_in_", None)
+        elif features.n_columns != self.n_features_in_:
+            raise ValueError(
+                f"X has {features.n_columns} features, but {type(self).__name__} is "
+                f"expecting {self.n_features_in_} features as input."
+            )
         return features
 
     def _draw_seed(self) -> int:
@@ -154,7 +190,9 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        is_regressor = isinstance(self, Regressor)
+        tags.target_tags.multi_output = is_regressor and self._takes_several_targets
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -167,14 +205,15 @@ class Estimator(BaseEstimator):
         require(isinstance(version, int), "it has no format version")
         if version > FORMAT_VERSION:
             raise ValueError(
-                f"This model has format {version}, and this skensemble reads formats up "
-                f"to {FORMAT_VERSION}. Upgrade skensemble."
+                f"This model has format {version}, and this skensemble reads formats "
+                f"up to {FORMAT_VERSION}. Upgrade skensemble."
             )
-        vars(self).update({name: unpack(value) for name, value in state.items()})
+        self.__dict__.update({name: unpack(value) for name, value in state.items()})
 
     def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
         """Become a fitted member of the ensemble, on the given columns or all."""
         self._model, self.random_state = model, seed
+        self.n_outputs_ = ensemble.n_outputs_
         self.n_features_in_ = (
             ensemble.n_features_in_ if columns is None else len(columns)
         )
@@ -189,7 +228,7 @@ class Estimator(BaseEstimator):
         return self
 
 
-class Classifier(ClassifierMixin):
+class Classifier(ClassifierMixin, Estimator):
     _attributes = """
         classes_ : ndarray
             The labels, in the order of the columns of `predict_proba`.
@@ -203,8 +242,7 @@ class Classifier(ClassifierMixin):
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+        return logarithm(self.predict_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest `predict_proba`, for each row."""
@@ -214,12 +252,17 @@ class Classifier(ClassifierMixin):
         return self.classes_.take(probabilities.argmax(axis=1))
 
 
-class Regressor(RegressorMixin):
+class Regressor(RegressorMixin, Estimator):
     _families = ("regressor",)
 
     def predict(self, X: Any) -> Floats:
-        """The predicted target of each row."""
+        """The predicted targets of each row."""
         return as_targets(self._outputs(self._features(X)))
+
+
+def logarithm(probabilities: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
 
 
 def as_targets(outputs: Floats) -> Floats:

@@ -92,7 +92,11 @@ class BoostingEnsemble(Ensemble):
             yield metric(y, predicted, sample_weight=sample_weight)
 
 
+@parameters
 class BoostingClassifier(Classifier, BoostingEnsemble):
+    _: KW_ONLY
+    class_weight: Any = None
+
     def _outputs(self, X: Features) -> Floats:
         return to_probabilities(*self._model.scores(X))
 
@@ -119,8 +123,8 @@ class BoostingClassifier(Classifier, BoostingEnsemble):
 class AdaBoostClassifier(BoostingClassifier):
     """A weighted vote of members that each stress the errors of the earlier ones.
 
-    The rule is SAMME, and the default member a tree of one split. Boosting ends early at
-    a perfect member, or when no member beats chance.
+    The rule is SAMME, and the default member a tree of one split. Boosting ends early
+    at a perfect member, or when no member beats chance.
 
     References
     ----------
@@ -131,6 +135,8 @@ class AdaBoostClassifier(BoostingClassifier):
         return DecisionTreeClassifier(max_depth=1)
 
     def _fit(self, data: TrainingData) -> None:
+        if self.class_weight is not None:
+            data.weigh_classes(self.class_weight)
         super()._fit(data)
         if not self._model.weights.any():
             raise ValueError(
@@ -150,6 +156,8 @@ class AdaBoostRegressor(Regressor, BoostingEnsemble):
     ----------
     Drucker, "Improving Regressors using Boosting Techniques", 1997.
     """
+
+    _takes_several_targets = False
 
     _: KW_ONLY
     loss: str = "linear"

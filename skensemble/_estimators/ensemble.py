@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from functools import cache
 from typing import Any
 
+import numpy as np
 import sklearn.tree
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
 
-from .._fitting.outside import OutsideMembers
+from .._data.training import TrainingData
+from .._fitting.outside import OutsideMembers, OutsideRecipe
 from .base import Estimator, parameters
 from .kinds import ParameterError
 from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-_OUR_TREES = {
+_OUR_TREES: dict[type, Any] = {
     DecisionTreeClassifier: DecisionTreeClassifier,
     DecisionTreeRegressor: DecisionTreeRegressor,
     sklearn.tree.DecisionTreeClassifier: DecisionTreeClassifier,
@@ -24,14 +26,19 @@ _OUR_TREES = {
 
 
 @cache
-def _defaults(cls: type) -> dict[str, Any]:
+def _defaults(cls: Any) -> dict[str, Any]:
     return cls().get_params(deep=False)
+
+
+def marks_categories(estimator: Any) -> bool:
+    return np.ndim(getattr(estimator, "categorical_features", 0)) > 0
 
 
 def engine_tree(estimator: Any) -> Any:
     """Our tree with the estimator's settings, or None if there is no such tree."""
     ours = _OUR_TREES.get(type(estimator))
-    if ours is None:
+    # Bins are shared, so a tree with categories of its own must make its own.
+    if ours is None or marks_categories(estimator):
         return None
     tree = ours()
     for name, value in vars(estimator).items():
@@ -39,7 +46,7 @@ def engine_tree(estimator: Any) -> Any:
             setattr(tree, name, value)
     if type(estimator) is ours:
         return tree
-    for name, default in _defaults(type(estimator)).items():
+    for name, default in _defaults(estimator.__class__).items():
         value = getattr(estimator, name)
         if name in vars(tree):
             if not ours._parameter(name).kind.accepts(value):
@@ -73,24 +80,41 @@ class Ensemble(Estimator):
         """The member as one of our estimators, if it can run on the shared bins."""
         return engine_tree(member)
 
-    def _outside_recipe(self, member: Any) -> Any:
+    def _outside_recipe(self, member: Any) -> OutsideRecipe:
         raise NotImplementedError
 
-    def _choose_member(self) -> Any:
+    def _choose_member(self, fit_params: dict[str, Any] | None = None) -> Any:
         """Set `estimator_`, and return the recipe for its copies."""
         member = self._member()
         has_tags = isinstance(member, BaseEstimator)
         if has_tags and (is_regressor if is_classifier(self) else is_classifier)(
             member
         ):
+            task = "classifier" if is_classifier(self) else "regressor"
             raise ParameterError(
                 f"The 'estimator' parameter of {type(self).__name__} must be a "
-                f"{'classifier' if is_classifier(self) else 'regressor'}. Got {member!r}."
+                f"{task}. Got {member!r}."
             )
         is_given = member is getattr(self, "estimator", None)
         self.estimator_ = clone(member) if is_given else member
-        ours = self._engine_member(self.estimator_)
-        return self._outside_recipe(self.estimator_) if ours is None else ours._recipe()
+        ours = None if fit_params else self._engine_member(self.estimator_)
+        if ours is not None:
+            return ours._recipe()
+        # Besides the engine, only SMOTE reads the kinds of the columns.
+        if marks_categories(self) and not hasattr(self, "k_neighbors"):
+            raise ParameterError(
+                f"categorical_features of {type(self).__name__} cannot reach "
+                f"{member!r}, which is fitted on X as it is. Set it on the member "
+                "alone."
+            )
+        recipe = self._outside_recipe(self.estimator_)
+        return replace(recipe, fit_params=fit_params) if fit_params else recipe
+
+    def _check_targets(self, data: TrainingData) -> None:
+        super()._check_targets(data)
+        member = getattr(self, "estimator", None)
+        if isinstance(member, Estimator):
+            member._check_targets(data)
 
     @contextmanager
     def _progress(self, total: int) -> Iterator[Callable[..., object] | None]:
@@ -135,6 +159,10 @@ class Ensemble(Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         member = getattr(self, "estimator", None)
-        if isinstance(member, BaseEstimator) and self._engine_member(member) is None:
-            tags.input_tags.allow_nan = get_tags(member).input_tags.allow_nan
+        if isinstance(member, BaseEstimator):
+            theirs = get_tags(member)
+            tags.target_tags.multi_output &= theirs.target_tags.multi_output
+            if self._engine_member(member) is None:
+                tags.input_tags.allow_nan = theirs.input_tags.allow_nan
+                tags.input_tags.sparse = theirs.input_tags.sparse
         return tags

@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY, fields
 from typing import Any, ClassVar
 
+import numpy as np
+from scipy import sparse
 from sklearn.base import is_classifier
 
 from .._data.training import TrainingData
@@ -34,8 +36,8 @@ class BaseForest(AveragingEnsemble, TreeParameters):
         super()._check_parameters()
         if self.max_samples is not None and not self.bootstrap:
             raise ValueError(
-                "`max_sample` cannot be set if `bootstrap=False`. Set bootstrap=True, or "
-                "max_samples=None."
+                "`max_sample` cannot be set if `bootstrap=False`. Set bootstrap=True, "
+                "or max_samples=None."
             )
 
     def _sampler(self, data: TrainingData) -> Sampler:
@@ -43,27 +45,24 @@ class BaseForest(AveragingEnsemble, TreeParameters):
             data.n_rows, data.weights, self.max_samples, self.bootstrap
         )
 
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf that each row ends in, with a column for each tree."""
+        features = self._features(X)
+        return np.column_stack([tree.tree_.apply(features) for tree in self])
+
+    def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
+        """The trees' `decision_path` side by side, and the column where each starts."""
+        features = self._features(X)
+        paths = [tree.tree_.decision_path(features) for tree in self]
+        starts = np.cumsum([0, *(path.shape[1] for path in paths)])
+        return sparse.hstack(paths, format="csr"), starts
+
 
 @parameters
 class ForestClassifier(Classifier, BaseForest):
     _: KW_ONLY
     max_features: float | str | None = "sqrt"
     class_weight: Any = None
-
-    def _weighs_classes_in_bags(self) -> bool:
-        return self.class_weight == "balanced_subsample"
-
-    def _default_member(self) -> Any:
-        tree = super()._default_member()
-        if self._weighs_classes_in_bags():
-            is_named = isinstance(self.class_weight, str)
-            tree.class_weight = "balanced" if is_named else self.class_weight
-        return tree
-
-    def _fit(self, data: TrainingData) -> None:
-        if self.class_weight is not None and not self._weighs_classes_in_bags():
-            data.weigh_classes(self.class_weight)
-        super()._fit(data)
 
 
 @parameters
@@ -135,15 +134,13 @@ class BalancedRandomForestClassifier(ForestClassifier):
     """
 
     _families = ("balanced forest",)
+    _is_balanced = True
 
     _: KW_ONLY
     criterion: str = "hellinger"
     bootstrap: bool = False
     sampling_strategy: Any = "all"
     replacement: bool = True
-
-    def _weighs_classes_in_bags(self) -> bool:
-        return True
 
     def _sampler(self, data: TrainingData) -> Sampler:
         sampler = plans.undersampling(data, self.sampling_strategy, self.replacement)

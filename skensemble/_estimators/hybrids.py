@@ -4,16 +4,16 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import sklearn.ensemble
-from sklearn.utils.metaestimators import available_if
 
 from .._data.features import Features
 from .._data.training import TrainingData
+from .._fitting.averaging import Average
 from .._fitting.boosted import BoostedMembers
 from .._fitting.boosting import from_decision, to_decision, to_probabilities
 from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._typing import Floats
-from .bagging import AnyMemberClassifier
+from .any_member import BalancingClassifier
 from .base import public
 from .boosting import AdaBoostClassifier
 from .tree import DecisionTreeClassifier
@@ -22,11 +22,11 @@ _ADABOOSTS = (AdaBoostClassifier, sklearn.ensemble.AdaBoostClassifier)
 
 
 @public
-class EasyEnsembleClassifier(AnyMemberClassifier):
+class EasyEnsembleClassifier(BalancingClassifier):
     """AdaBoost on each of several under-sampled sets.
 
-    The default member is AdaBoost with 20 trees of depth 4. The weak learners of AdaBoost
-    members are pooled into one weighted vote; other members are averaged.
+    The default member is AdaBoost with 20 trees of depth 4. The weak learners of
+    AdaBoost members are pooled into one weighted vote; other members are averaged.
 
     References
     ----------
@@ -48,8 +48,7 @@ class EasyEnsembleClassifier(AnyMemberClassifier):
     def _pools(self) -> bool:
         return isinstance(self.estimator_, _ADABOOSTS)
 
-    def _pooled_scores(self, X: Features) -> tuple[Floats, float]:
-        members = self._model.members
+    def _pooled_scores(self, members: Any, X: Features) -> tuple[Floats, float]:
         if isinstance(members, BoostedMembers):
             return members.pooled.scores(X)
         totals = [m.estimator_weights_.sum() / len(self) for m in members.estimators]
@@ -58,15 +57,12 @@ class EasyEnsembleClassifier(AnyMemberClassifier):
         ]
         return sum(scores[1:], scores[0]), sum(totals)
 
-    def _outputs(self, X: Features) -> Floats:
+    def _mean(self, model: Average, X: Features) -> Floats:
         if self._pools():
-            return to_probabilities(*self._pooled_scores(X))
-        return super()._outputs(X)
+            return to_probabilities(*self._pooled_scores(model.members, X))
+        return super()._mean(model, X)
 
-    @available_if(AnyMemberClassifier._has_decision_function)
-    def decision_function(self, X: Any) -> Floats:
-        """The pooled vote of AdaBoost members, or the mean of other members' scores."""
-        self._fitted()
+    def _decision(self, members: Any, X: Features) -> Floats:
         if self._pools():
-            return to_decision(*self._pooled_scores(self._features(X)))
-        return super().decision_function(X)
+            return to_decision(*self._pooled_scores(members, X))
+        return super()._decision(members, X)

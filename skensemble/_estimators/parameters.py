@@ -31,6 +31,7 @@ class Parameter(NamedTuple):
 _STRATEGIES = one_of(
     "auto", "all", "minority", "majority", "not minority", "not majority"
 )
+_CLASS_WEIGHTS = DICT | one_of("balanced") | NONE
 _CLASS_WEIGHT = """A factor on the row weights of each class, keyed by its label.
 "balanced" makes the classes weigh the same"""
 
@@ -38,7 +39,8 @@ PARAMETERS = {
     "categorical_features": Parameter(
         one_of("from_dtype") | ARRAY | NONE,
         """Columns of numbers to treat as categories, by place, name or mask. Columns
-        of categories or text are categories in any case.""",
+        of categories or text are categories in any case. A member that does not run on
+        the engine gets X as it is, and needs a setting of its own.""",
     ),
     # Trees
     "criterion": Parameter(
@@ -48,7 +50,10 @@ PARAMETERS = {
         ratio; with more classes it adds up each class against the rest.""",
     ),
     "regressor.criterion": Parameter(
-        one_of("squared_error"), "The impurity that a split lowers."
+        one_of("squared_error", "absolute_error", "poisson"),
+        """The impurity that a split lowers. "absolute_error" picks splits by the signs
+        of the residuals, and has medians in the leaves. "poisson" is half the Poisson
+        deviance, for targets that are not negative.""",
     ),
     "splitter": Parameter(
         one_of("best", "random"),
@@ -78,9 +83,25 @@ PARAMETERS = {
     ),
     "min_impurity_decrease": Parameter(
         number(0),
-        "The least fall in impurity, times the node's share of the weight, for a split.",
+        "The least fall in impurity, times the node's share of weight, for a split.",
     ),
-    "class_weight": Parameter(DICT | one_of("balanced") | NONE, f"{_CLASS_WEIGHT}."),
+    "ccp_alpha": Parameter(
+        number(0),
+        """Prune each branch that lowers the impurity, times its share of the weight, by
+        no more than this for each of its splits.""",
+    ),
+    "monotonic_cst": Parameter(
+        ARRAY | NONE,
+        """For each column, 1 if the prediction may only rise with it, -1 if it may only
+        fall, and 0 if it is free. It needs one target, or two classes, and then holds
+        for the probability of the second.""",
+    ),
+    "class_weight": Parameter(_CLASS_WEIGHTS, f"{_CLASS_WEIGHT}."),
+    "balancing.class_weight": Parameter(
+        _CLASS_WEIGHTS,
+        f"""{_CLASS_WEIGHT}. It applies to the rows that resampling gave, so imbalance
+        is not corrected twice.""",
+    ),
     "forest.class_weight": Parameter(
         DICT | one_of("balanced", "balanced_subsample") | NONE,
         f"""{_CLASS_WEIGHT} in the data, and "balanced_subsample" in each bag. A
@@ -118,7 +139,7 @@ PARAMETERS = {
     ),
     "max_samples": Parameter(
         integer(1) | share(float("inf"), "()") | NONE,
-        "The size of that draw, as a count or a share of the rows. None is all of them.",
+        "The size of that draw, as a count or a share of the rows. None is all rows.",
     ),
     "bagging.max_features": Parameter(
         integer(1) | share(), "How many columns a member sees, as a count or a share."
@@ -137,7 +158,7 @@ PARAMETERS = {
     "sampler": Parameter(
         having("sampler", "fit_resample") | NONE,
         """An imbalanced-learn sampler to apply to each bag, in place of random
-        under-sampling. It keeps its own settings, unless `sampling_strategy` is set.""",
+        under-sampling. It keeps its settings, unless `sampling_strategy` is set.""",
     ),
     "k_neighbors": Parameter(
         integer(1),
@@ -153,16 +174,16 @@ PARAMETERS = {
     # Running
     "oob_score": Parameter(
         BOOL | CALLABLE,
-        """Whether to predict each row with the members that never saw it, and score that
-        by accuracy, R2 or the given `metric(y_true, y_pred)`. It is refused if members
-        see nearly all rows of some class.""",
+        """Whether to predict each row with the members that never saw it, and score
+        that by accuracy, R2 or the given `metric(y_true, y_pred)`. It is refused if
+        members see nearly all rows of some class.""",
     ),
     "warm_start": Parameter(
         BOOL, "Whether `fit` keeps the members that it has, and adds the missing ones."
     ),
     "n_jobs": Parameter(
         JOBS | NONE,
-        "How many members to fit at once; -1 uses all cores. It never changes the model.",
+        "How many members to fit at once; -1 uses all cores. The model is the same.",
     ),
     "random_state": Parameter(SEED, "The seed. An int gives the same model each time."),
     "verbose": Parameter(integer(0) | BOOL, "Whether to show a progress bar."),

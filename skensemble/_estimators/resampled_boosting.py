@@ -4,11 +4,14 @@ import warnings
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
-from .._data.training import TrainingData
+import numpy as np
+
+from .._data.training import TrainingData, moderate
 from .._fitting.rules import M2, Rule, Samme
 from .._sampling import plans
 from .._sampling.by_class import ClassSampler
 from .._sampling.class_totals import KeepingClassTotals
+from .._sampling.class_weights import ClassWeights
 from .._sampling.history import DrawHistory
 from .._typing import Indices
 from .base import parameters, public
@@ -18,6 +21,7 @@ from .tree import DecisionTreeClassifier
 
 @parameters
 class ResampledBoosting(BoostingClassifier):
+    _families = ("balancing",)
     _member_features: ClassVar[str | None] = "sqrt"
     _attributes = """
         estimators_samples_ : list of ndarray
@@ -38,9 +42,15 @@ class ResampledBoosting(BoostingClassifier):
         sampler: Any = self._sampler(data)
         weights = data.weights
         rule_class: type[Samme] = M2
+        in_bag = np.array(sampler.drawn_sizes()) + (sampler.n_synthetic or 0)
         if self.algorithm == "SAMME":
             sampler = KeepingClassTotals(sampler, data.targets)
             rule_class, weights = Samme, sampler.starting_weights(weights)
+        if self.class_weight is not None:
+            # They reach each bag through the boosting weights. Were they in the bags
+            # alone, the rule would take the members' leaning for error, and undo it.
+            factors = ClassWeights(data, self.class_weight).of(in_bag)[data.targets]
+            weights = moderate(factors if weights is None else factors * weights)
         rule = rule_class(data.targets, weights, self.learning_rate, data.n_outputs)
         rule.patience = 3
         return rule, sampler
@@ -52,8 +62,8 @@ class ResampledBoosting(BoostingClassifier):
         super()._fit(data)
         if len(self) < self.n_estimators:
             warnings.warn(
-                f"{type(self).__name__} kept {len(self)} of {self.n_estimators} rounds: "
-                "no further member beat chance, on any of many draws.",
+                f"{type(self).__name__} kept {len(self)} of {self.n_estimators} "
+                "rounds: no further member beat chance, on any of many draws.",
                 stacklevel=3,
             )
 
@@ -93,8 +103,8 @@ class SMOTEBoostClassifier(ResampledBoosting):
 
     References
     ----------
-    Chawla, Lazarevic, Hall and Bowyer, "SMOTEBoost: Improving Prediction of the Minority
-    Class in Boosting", 2003.
+    Chawla, Lazarevic, Hall and Bowyer, "SMOTEBoost: Improving Prediction of the
+    Minority Class in Boosting", 2003.
     """
 
     _: KW_ONLY

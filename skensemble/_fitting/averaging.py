@@ -135,7 +135,8 @@ def fit_average(
     """Fit members until there are `n_members`. Each depends on its index alone."""
     first = len(earlier.members) if earlier else 0
     n_new, data = n_members - first, job.data
-    on_engine = job.recipe.on_engine and not isinstance(job.sampler, OutsideSampler)
+    drawing = getattr(job.sampler, "inner", job.sampler)
+    on_engine = job.recipe.on_engine and not isinstance(drawing, OutsideSampler)
     if job.recipe.on_engine:
         data.bins  # noqa: B018  Binned here, once, and not by each worker.
 

@@ -1,11 +1,14 @@
 """Members that are any scikit-learn estimator."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, Self, cast
 
 import numpy as np
+from scipy import sparse
 from sklearn import config_context
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.features import Features, select
@@ -18,6 +21,8 @@ from .._typing import Floats, Indices
 from .forest import one_hot, to_shares
 from .members import add_outputs, source_of
 
+_ROUTED_WEIGHTS = "skensemble_bag_weight"
+
 
 @stored_as("outside members")
 @dataclass(eq=False)
@@ -27,6 +32,7 @@ class OutsideMembers:
     estimators: list[Any]
     columns: list[Indices | None]
     on_codes: list[bool]  # the member refused the user's labels
+    routed = ("", cast(Any, None))  # a method and its metadata; never stored
 
     def __len__(self) -> int:
         return len(self.estimators)
@@ -41,11 +47,20 @@ class OutsideMembers:
             [on_codes for part in parts for on_codes in part.on_codes],
         )
 
+    def calling(self, method: str, params: Any) -> Self:
+        """The same members, to be asked through this method with this metadata."""
+        bound = copy(self)
+        bound.routed = method, params
+        return bound
+
     def call(
         self, member: int, method: str, X: Features, rows: Indices | None = None
     ) -> np.ndarray:
         given = X.select(rows, self.columns[member])
-        return np.asarray(getattr(self.estimators[member], method)(given))
+        callee, params = self.routed
+        answer = getattr(self.estimators[member], callee or method)
+        result = np.asarray(answer(given, **(params or {})))
+        return np.exp(result) if callee == "predict_log_proba" else result
 
     def _codes(self, member: int, labels: np.ndarray) -> np.ndarray:
         labels = np.ravel(labels)
@@ -93,7 +108,7 @@ class OutsideMembers:
             shares = to_shares(np.asarray(estimator.feature_importances_, dtype=float))
             np.add.at(
                 total,
-                slice(None) if columns is None else columns,
+                np.arange(self.n_columns) if columns is None else columns,
                 shares if weights is None else shares * weights[member],
             )
         return to_shares(total)
@@ -116,6 +131,7 @@ class OutsideRecipe:
     counts_as_weights: bool = False
     # Boosting weights have no natural scale, and a penalised model would feel it.
     rescales_weights: bool = False
+    fit_params: dict[str, Any] = field(default_factory=dict)  # routed metadata
     on_engine = False
 
     def trainer(self, data: TrainingData, n_columns: int) -> "OutsideTrainer":
@@ -130,14 +146,17 @@ class OutsideTrainer:
             recipe.counts_as_weights and self.weight_name == "sample_weight"
         )
         self.rescales_weights = recipe.rescales_weights
+        self.fit_params = recipe.fit_params
         self.members = OutsideMembers(data.X.n_columns, data.classes, [], [], [])
 
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         if bag.replacement is None:
             if bag.is_weighted and self.weight_name is None:
-                bag = self._draw_by_weight(bag, stream)
+                bag = _draw_by_weight(bag, stream, self.data.n_rows)
             bag = self._cover_classes(bag, stream)
         data, own = source_of(bag, self.data)
+        if own.is_weighted and self.weight_name is None:
+            own = _draw_by_weight(own, stream, data.n_rows)
 
         repeats = own.repeats()
         if self.counts_as_weights:
@@ -147,35 +166,40 @@ class OutsideTrainer:
             X = data.X.select(rows, columns)
         else:
             X = select(data.X.with_synthetic_rows(rows, own.synthetic), None, columns)
-        keywords = {}
+        origins = np.repeat(own.origins(), repeats)
+        estimator = seeded_clone(self.template, stream)
+        keywords = self._metadata(origins, data)
         if self.weight_name and (own.is_weighted or repeats.sum() < own.size):
             each = own.weights / repeats
             if self.rescales_weights:
                 each *= own.size / own.weights.sum()
-            keywords[self.weight_name] = np.repeat(each, repeats)
-        origins = np.repeat(own.origins(), repeats)
+            name = _ask_for_weights(estimator) if self.fit_params else self.weight_name
+            # A member may have asked for weights of its own, under an alias.
+            keywords[name] = np.repeat(each, repeats) * keywords.get(name, 1)
 
-        estimator = seeded_clone(self.template, stream)
         # The weights are ours, not metadata that the member must have asked for.
-        with config_context(enable_metadata_routing=False):
+        with config_context(enable_metadata_routing=bool(self.fit_params)):
             on_codes = _fit_labels_or_codes(estimator, X, data, origins, keywords)
         self.members.estimators.append(estimator)
         self.members.columns.append(columns)
         self.members.on_codes.append(on_codes)
         return bag
 
-    def _draw_by_weight(self, bag: Bag, stream: Stream) -> Bag:
-        """For a member that takes no weights."""
-        n_real = len(bag.rows)
-        pool = np.arange(len(bag.weights), dtype=np.int32)
-        drawn = stream.draw(pool, bag.size, True, np.cumsum(bag.weights))
-        rows, counts = tally([bag.rows[drawn[drawn < n_real]]], self.data.n_rows)
-        made = drawn[drawn >= n_real] - n_real
-        synthetic = None
-        if bag.synthetic is not None and len(made):
-            synthetic = bag.synthetic.take(made)
-        weights = np.concatenate([counts, np.ones(len(made))])
-        return Bag(rows, weights, bag.size, counts, False, synthetic, is_adaptive=True)
+    def _metadata(self, rows: Indices, source: TrainingData) -> dict[str, Any]:
+        """`fit_params`, with those that have an entry for each row cut to the bag."""
+        keywords = dict(self.fit_params)
+        for name, value in self.fit_params.items():
+            if _length(value) != self.data.given_X.n_rows:
+                continue
+            if source is not self.data:
+                raise ValueError(
+                    f"{name} has a value for each row, but the sampler makes new rows, "
+                    "which have none. Leave it out, or use a sampler that picks rows."
+                )
+            places = rows if source.kept is None else source.kept[rows]
+            indexable = value.tocsr() if sparse.issparse(value) else value
+            keywords[name] = _safe_indexing(indexable, places)
+        return keywords
 
     def _cover_classes(self, bag: Bag, stream: Stream) -> Bag:
         """Add a row of each class that the draw missed: many members need them all."""
@@ -209,6 +233,38 @@ class OutsideTrainer:
 
     def finish(self) -> OutsideMembers:
         return self.members
+
+
+def _draw_by_weight(bag: Bag, stream: Stream, n_rows: int) -> Bag:
+    """For a member that takes no weights."""
+    n_real = len(bag.rows)
+    pool = np.arange(len(bag.weights), dtype=np.int32)
+    drawn = stream.draw(pool, bag.size, True, np.cumsum(bag.weights))
+    rows, counts = tally([bag.rows[drawn[drawn < n_real]]], n_rows)
+    made = drawn[drawn >= n_real] - n_real
+    synthetic = None
+    if bag.synthetic is not None and len(made):
+        synthetic = bag.synthetic.take(made)
+    weights = np.concatenate([counts, np.ones(len(made))])
+    return Bag(rows, weights, bag.size, counts, False, synthetic, is_adaptive=True)
+
+
+def _length(value: Any) -> int | None:
+    if isinstance(value, list | tuple):
+        return len(value)
+    return next(iter(getattr(value, "shape", ())), None)
+
+
+def _ask_for_weights(estimator: Any) -> str:
+    """With routing on, the name under which the final step alone gets row weights."""
+    last = estimator
+    while isinstance(last, Pipeline):
+        last = last.steps[-1][1]
+    if last is estimator:
+        return "sample_weight"
+    with config_context(enable_metadata_routing=True):
+        last.set_fit_request(sample_weight=_ROUTED_WEIGHTS)
+    return _ROUTED_WEIGHTS
 
 
 def _fit_labels_or_codes(
