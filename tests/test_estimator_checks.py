@@ -1,16 +1,21 @@
 """scikit-learn's own checks."""
 
-from helpers import ALL, make
+from helpers import ALL, BALANCED, make
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 
 def expected_failures(estimator):
-    """See `test_weights.py` for the statistical test that stands in for these."""
-    name = type(estimator).__name__
-    if name.startswith(("DecisionTree", "ExtraTrees")):
-        return {}
-    reason = "Drawing or boosting rows treats weights as repeats only on average."
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+    """`test_weights.py` and `test_class_weight.py` have the tests that stand in."""
+    name, expected = type(estimator).__name__, {}
+    if not name.startswith(("DecisionTree", "ExtraTrees")):
+        reason = "Drawing or boosting rows treats weights as repeats only on average."
+        for kind in ("dense", "sparse"):
+            expected[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
+    if type(estimator) in BALANCED and hasattr(estimator, "estimator"):
+        expected["check_class_weight_classifiers"] = (
+            "Deep trees separate the rows that a class keeps, however light they are."
+        )
+    return expected
 
 
 @parametrize_with_checks(
