@@ -61,6 +61,8 @@ BAD_VALUES = {
     "max_features": [0, 1.5, "auto"],
     "max_leaf_nodes": [1],
     "min_impurity_decrease": [-1, np.nan],
+    "ccp_alpha": [-1, np.nan],
+    "monotonic_cst": [[1], [2, 0, 0, 0], "up"],
     "learning_rate": [0, np.inf, np.nan],
     "max_samples": [0, -0.5],
     "k_neighbors": [0],

@@ -114,6 +114,7 @@ def test_methods_that_depend_on_the_member(cls):
     assert public_names(theirs) - public_names(ours) <= listed(LEFT_OUT, cls)
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_the_default_sampler_is_shown():
     cls = next(cls for cls in PEERS if cls.__name__ == "BalancedBaggingClassifier")
     ours, theirs = fitted_pair(cls, replacement=True, sampling_strategy=0.5)

@@ -20,6 +20,7 @@ from helpers import (
     taking,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import make_scorer, mean_squared_error
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -66,10 +67,9 @@ def test_weights_pass_through_a_search_over_a_pipeline(cls):
     X, y = table_for(cls)
     weights = random_weights(len(y))
     model = make(cls).set_fit_request(sample_weight=True)
-    pipeline = make_pipeline(
-        FunctionTransformer(), model.set_score_request(sample_weight=True)
-    )
-    search = GridSearchCV(pipeline, {}, cv=2, error_score="raise")
+    scorer = make_scorer(mean_squared_error).set_score_request(sample_weight=False)
+    pipeline = make_pipeline(FunctionTransformer(), model)
+    search = GridSearchCV(pipeline, {}, cv=2, scoring=scorer, error_score="raise")
     search.fit(X, y, sample_weight=weights)
     with sklearn.config_context(enable_metadata_routing=False):
         assert_same_answers(search, make(cls).fit(X, y, weights), X)

@@ -155,9 +155,10 @@ class AveragingEnsemble(Ensemble):
         is_known = ~np.isnan(scored[:, 0])
         if not is_known.all():
             warnings.warn(
-                "Some inputs do not have OOB scores: every member saw "
-                f"{(~is_known).sum()} of the rows, and oob_score_ leaves them out. "
-                "Raise n_estimators.",
+                "Some inputs do not have OOB scores. This probably means too few "
+                "estimators were used to compute any reliable oob estimates. Every "
+                f"member saw {(~is_known).sum()} of the rows, and oob_score_ leaves "
+                "them out. Raise n_estimators.",
                 stacklevel=4,
             )
         if data.classes is None:
