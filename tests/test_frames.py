@@ -412,7 +412,7 @@ def dtypes(X):
 @in_each_container
 def test_outside_members_get_synthetic_rows_in_the_users_types(to):
     X, y = mixed_table()
-    X = to(X[["size", "tree", "word"]])
+    X = to(X[["size", "tree", "word", "when", "wait"]])
     model = make(se.SMOTEBaggingClassifier, estimator=Keeper()).fit(X, y)
     seen = model.estimators_[0].X_
     assert type(seen) is type(X)

@@ -116,7 +116,7 @@ def test_class_sizes_count_rows(cls):
     )
 
 
-@each(taking("class_weight", among=BALANCED))
+@each(taking("class_weight", "max_depth", among=BALANCED))
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample"])
 def test_imbalance_is_not_corrected_twice(cls, class_weight):
     X, y = classes_table((1900, 100))
@@ -127,7 +127,7 @@ def test_imbalance_is_not_corrected_twice(cls, class_weight):
     assert weighted.predict(X).sum() == pytest.approx(plain.predict(X).sum(), rel=0.1)
 
 
-@each(taking("class_weight", among=CLASSIFIERS))
+@each(taking("class_weight", "max_depth", among=CLASSIFIERS))
 def test_class_weight_is_keyed_by_label(cls):
     X, y = classes_table((300, 100))
     plain, weighted = (
@@ -138,7 +138,7 @@ def test_class_weight_is_keyed_by_label(cls):
     assert shift[:, 1].mean() > 0.1
 
 
-@each([cls for cls in taking("class_weight") if cls not in BALANCED])
+@each([cls for cls in taking("class_weight", "max_depth") if cls not in BALANCED])
 def test_balanced_class_weight_evens_out_the_classes(cls):
     X, y = np.zeros((1000, 1)), np.arange(1000) < 100
     model = make(cls, class_weight="balanced").fit(X, y)
