@@ -96,6 +96,7 @@ def lay_grids(bins):
     cdef Py_ssize_t column, n_columns = len(bins.n_bins)
     bins.grids = np.zeros((2, n_columns))
     bins.first_steps = np.empty(n_columns, dtype=np.uint8)
+    bins.first_codes = None  # freed first, as it is large for a wide table
     bins.first_codes = np.empty((n_columns, GRID_CELLS), dtype=np.uint8)
     cdef BinView view = view_bins(bins)
     for column in range(n_columns):

@@ -41,6 +41,7 @@ cdef struct Search:
 
     # For sparse tables.
     uint8_t* spread_codes  # of one column, for each row
+    uint64_t* members  # a bit for each row of the node
     int32_t* places  # of each row among the node's entries
     int64_t* listed_sums
     int64_t* stamps  # `stamp` for each column that the node touches

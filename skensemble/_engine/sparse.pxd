@@ -49,6 +49,7 @@ cdef inline void index_node(Search* search, Span node) noexcept nogil:
     cdef Py_ssize_t i, row, cell
     for i in range(node.n):
         search.places[node.entries[i].row] = i
+        mark(search.members, node.entries[i].row)
     search.knows_columns = (
         node.n * search.rows.n_columns < 4 * search.max_features * search.rows.n_rows
     )
@@ -59,14 +60,21 @@ cdef inline void index_node(Search* search, Span node) noexcept nogil:
             search.stamps[search.rows.values.indices[cell]] = search.stamp
 
 
-cdef inline bint all_zero(
-    const Search* search, const int32_t* columns, int width
+cdef inline void forget_node(Search* search, Span node) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(node.n):
+        search.members[node.entries[i].row >> 6] = 0
+
+
+cdef inline int keep_touched(
+    const Search* search, const int32_t* columns, int width, int32_t* kept
 ) noexcept nogil:
-    cdef int j
+    """Leave out the columns known to be all zero in the node. Count the rest."""
+    cdef int j, n = 0
     for j in range(width):
-        if not search.knows_columns or search.stamps[columns[j]] == search.stamp:
-            return False
-    return True
+        kept[n] = columns[j]
+        n += not search.knows_columns or search.stamps[columns[j]] == search.stamp
+    return n
 
 
 cdef inline void fill_sparse(
@@ -74,7 +82,7 @@ cdef inline void fill_sparse(
 ) noexcept nogil:
     """Fill and mark the buckets of some columns. The node must have been indexed."""
     cdef const Rows* rows = &search.rows
-    cdef Py_ssize_t j, i, column, place, stride = search.planes.lane_stride
+    cdef Py_ssize_t j, i, column, row, stride = search.planes.lane_stride
     cdef int position, lane, code, zero_code
     cdef int64_t* sums
     cdef int64_t* listed = search.listed_sums
@@ -83,7 +91,7 @@ cdef inline void fill_sparse(
     for j in range(width):
         column, zero_code = columns[j], rows.cells.zero_codes[columns[j]]
         sums, mask = search.planes.sums + j * PLANE, search.masks + j * MASK_WORDS
-        if has_few_rows(rows, node.n, column) and not all_zero(search, columns + j, 1):
+        if has_few_rows(rows, node.n, column):
             for i in range(node.n):
                 code = sparse_code(rows, node.entries[i].row, column)
                 add_entry(&node.entries[i], rows, &search.lanes, sums + code, stride)
@@ -92,17 +100,13 @@ cdef inline void fill_sparse(
 
         for position in range(search.scan.n_lanes):
             listed[search.scan.lanes[position]] = 0
-        if not all_zero(search, columns + j, 1):
-            for i in range(rows.cells.starts[column], rows.cells.starts[column + 1]):
-                # Places of other rows are stale, and so point at some other row.
-                place = search.places[rows.cells.rows[i]]
-                if <size_t>place >= <size_t>node.n:
-                    continue
-                entry = &node.entries[place]
-                if entry.row == rows.cells.rows[i]:
-                    add_entry(entry, rows, &search.lanes, listed, 1)
-                    add_entry(entry, rows, &search.lanes, sums + rows.cells.codes[i], stride)
-                    mark(mask, rows.cells.codes[i])
+        for i in range(rows.cells.starts[column], rows.cells.starts[column + 1]):
+            row, code = rows.cells.rows[i], rows.cells.codes[i]
+            if search.members[row >> 6] >> (row & 63) & 1:
+                entry = &node.entries[search.places[row]]
+                add_entry(entry, rows, &search.lanes, listed, 1)
+                add_entry(entry, rows, &search.lanes, sums + code, stride)
+                mark(mask, code)
         for position in range(search.scan.n_lanes):
             lane = search.scan.lanes[position]
             sums[lane * stride + zero_code] += node.sums[lane] - listed[lane]

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
 from .buckets cimport Lanes, Planes
@@ -14,6 +14,7 @@ cdef class Splitter:
     cdef vector[double] numbers
     cdef vector[int32_t] lanes, columns, places
     cdef vector[uint8_t] spread_codes
+    cdef vector[uint64_t] members
     cdef vector[Level] levels
     cdef vector[KeyedLevel] keyed
     cdef Buffer values, scratch, level_sets

@@ -9,7 +9,7 @@ from .partition cimport divide_rows, sum_entries
 from .portable cimport vectorized
 from .random_cuts cimport try_random_cuts
 from .search cimport enter_node
-from .sparse cimport all_zero, index_node
+from .sparse cimport forget_node, index_node, keep_touched
 
 
 cdef enum:
@@ -49,6 +49,8 @@ cdef class Splitter:
         if rows.codes == NULL:
             self.spread_codes.resize(rows.n_rows)
             self.places.resize(rows.n_rows)
+            self.members.resize(rows.n_rows // 64 + 1)
+            search.members = self.members.data()
             self.listed_sums.resize(n_lanes)
             self.stamps.resize(rows.n_columns)
             search.spread_codes, search.places = self.spread_codes.data(), self.places.data()
@@ -116,6 +118,7 @@ cdef vectorized fill_all_columns(
 cdef vectorized find_split(
     Search* search, Span node, const Planes* whole, Split* best
 ) noexcept nogil:
+    cdef int32_t[GROUP] touched
     cdef int32_t* group
     cdef Py_ssize_t j, other, width, n_seen = 0
     cdef bint any_varies = False
@@ -134,11 +137,15 @@ cdef vectorized find_split(
             other = j + next_below(&search.random_state, search.n_columns - n_seen - j)
             group[j], group[other] = group[other], group[j]
         n_seen += width
-        if search.rows.codes == NULL and all_zero(search, group, width):
-            continue
+        if search.rows.codes == NULL:
+            width, group = keep_touched(search, group, width, touched), touched
+            if width == 0:
+                continue
         if search.is_random:
             any_varies |= try_random_cuts(search, node, whole, group, width, best)
         else:
             any_varies |= try_best_cuts(search, node, whole, group, width, best)
         if search.scan.criterion <= HELLINGER and best.cost == 0:
-            return
+            break
+    if search.rows.codes == NULL:
+        forget_node(search, node)
