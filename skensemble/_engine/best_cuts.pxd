@@ -92,7 +92,7 @@ cdef inline bint try_numbers(
     Split* best,
 ) noexcept nogil:
     cdef Scan* scan = &search.scan
-    cdef bint is_fine = search.rows.is_exact[column]
+    cdef bint is_zoomed = False, is_fine = search.rows.is_exact[column]
     cdef int k
     buckets.lowest = search.rows.bins.lowest + column * N_CODES
     buckets.highest = search.rows.bins.highest + column * N_CODES
@@ -105,7 +105,7 @@ cdef inline bint try_numbers(
             column_of(search, node, column), buckets,
         )
         run_sums(scan, buckets, True)
-        is_fine = True
+        is_zoomed = is_fine = True
     if buckets.n + buckets.has_missing < 2:
         return False
 
@@ -115,6 +115,8 @@ cdef inline bint try_numbers(
         best.is_rough = not is_fine and k + 1 < buckets.n and (
             holds_many_values(buckets, k) | holds_many_values(buckets, k + 1)
         )
+        best.first_undecided = best.first_right = 0 if is_zoomed else buckets.order[k] + 1
         if best.is_rough:
-            best.left_bin, best.right_bin = buckets.order[k], buckets.order[k + 1]
+            best.first_undecided = buckets.order[k]
+            best.first_right = buckets.order[k + 1] + 1
     return True

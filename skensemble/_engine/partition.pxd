@@ -11,7 +11,9 @@ from .matrix cimport midpoint
 from .scan cimport Scan, cheapest_cut, run_sums
 from .search cimport Search, Span, direction_of, enter_node
 from .sparse cimport column_of
-from .splits cimport LEFT, RIGHT, Split, assign_sides, goes_right
+from .splits cimport (
+    LEFT, RIGHT, UNDECIDED, Split, assign_sides, goes_right, locate_threshold,
+)
 from .table cimport raw_value
 from .zoom cimport zoom_in
 
@@ -51,26 +53,54 @@ cdef inline void move_to_end(
         entries[listed[k]], entries[n] = entries[n], entries[listed[k]]
 
 
+cdef struct Range:
+    # Codes, going round from 255 to 0. Any side is one range, missing values included.
+    uint8_t first
+    int size
+
+
+cdef inline bint is_in(Range codes, int code) noexcept nogil:
+    return <uint8_t>(code - codes.first) < codes.size
+
+
+cdef inline Range all_but(Range codes) noexcept nogil:
+    return Range(codes.first + codes.size, N_CODES - codes.size)
+
+
 cdef inline Py_ssize_t set_apart(
-    Search* search, Entry* entries, Py_ssize_t n, Column codes,
-    const uint8_t* sides, int side, bint moves_side,
+    Search* search, Entry* entries, Py_ssize_t n, Column codes, Range moved
 ) noexcept nogil:
-    """Move the entries of that side, or else all others, to the end. Count them."""
+    """Move the entries with those codes to the end. Count them."""
     cdef int32_t* listed = <int32_t*>search.scratch
     cdef Py_ssize_t i, n_listed = 0
     for i in range(n):
         listed[n_listed] = i
-        n_listed += (sides[code_in(codes, &entries[i])] == side) == moves_side
+        n_listed += is_in(moved, code_in(codes, &entries[i]))
     move_to_end(entries, n, listed, n_listed)
     return n_listed
 
 
-cdef inline int larger_side(Span node, Column codes, const uint8_t* sides) noexcept nogil:
+cdef inline int larger_side(Span node, Column codes, Range right) noexcept nogil:
     """A guess from a few rows. It affects only the speed."""
     cdef Py_ssize_t k, n_right = 0
     for k in range(1, 8, 2):
-        n_right += sides[code_in(codes, &node.entries[k * node.n >> 3])] == RIGHT
+        n_right += is_in(right, code_in(codes, &node.entries[k * node.n >> 3]))
     return RIGHT if n_right > 2 else LEFT
+
+
+cdef inline Column recode_levels(
+    Search* search, Span node, Column codes, Split* split
+) noexcept nogil:
+    """Give the rows codes in the order of their sides, as if the column were a number."""
+    cdef uint8_t[N_CODES] sides
+    cdef Py_ssize_t i
+    cdef int side
+    assign_sides(split[0], search.level_sets, &search.rows, sides)
+    for i in range(node.n):
+        side = sides[code_in(codes, &node.entries[i])]
+        search.spread_codes[node.entries[i].row] = 1 if side == UNDECIDED else 2 * side
+    split.first_undecided, split.first_right = 1, 2
+    return Column(search.spread_codes, 1)
 
 
 cdef inline void refine(
@@ -83,7 +113,7 @@ cdef inline void refine(
     cdef int position, cut
     buckets.planes = search.planes
     buckets.n = 2
-    buckets.order[0], buckets.order[1] = split.left_bin, split.right_bin
+    buckets.order[0], buckets.order[1] = split.first_undecided, split.first_right - 1
     zoom_in(
         &search.zoom, border, n_border, &search.rows, &search.lanes, split.column,
         codes, &buckets,
@@ -104,19 +134,26 @@ cdef inline void divide_rows(
     Search* search, Span node, Split* split, Span* children
 ) noexcept nogil:
     # The entries end up as: the larger side, then the border, then the smaller side.
-    cdef uint8_t[N_CODES] sides
-    cdef bint has_border = assign_sides(split, search.level_sets, &search.rows, sides)
     cdef Column codes = column_of(search, node, split.column)
-    cdef int large = larger_side(node, codes, sides), small = 1 - large
+    cdef Range[2] sides
+    if split.levels >= 0:
+        codes = recode_levels(search, node, codes, split)
+    elif split.first_right == 0:
+        locate_threshold(split, &search.rows)
+    sides[0] = Range(-split.missing_left, split.first_undecided + split.missing_left)
+    sides[1] = Range(split.first_right, N_CODES - split.first_right - split.missing_left)
+
+    cdef bint has_border = split.first_undecided < split.first_right
+    cdef int large = larger_side(node, codes, sides[1]), small = 1 - large
     cdef int lane, n_lanes = search.lanes.n_own + search.lanes.n_extra
     cdef int64_t* small_sums = children[small].sums
     cdef Entry* end = node.entries + node.n
     cdef Py_ssize_t n_moved = set_apart(
-        search, node.entries, node.n, codes, sides, large, False
+        search, node.entries, node.n, codes, all_but(sides[large])
     )
     cdef Py_ssize_t n_small = n_moved
     if has_border:
-        n_small = set_apart(search, end - n_moved, n_moved, codes, sides, small, True)
+        n_small = set_apart(search, end - n_moved, n_moved, codes, sides[small])
     for lane in range(n_lanes):
         small_sums[lane] = 0
     sum_entries(search, end - n_small, n_small, small_sums)

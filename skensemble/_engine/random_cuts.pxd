@@ -73,6 +73,8 @@ cdef inline bint try_random_cuts(
         best.cost = search.scan.costs[j]
         if best.levels >= 0:
             write_drawn_sets(search, node, best, salts[varying[j]])
+        elif best.first_right:
+            move_between_bins(search, best)
     return n_varying != 0
 
 
@@ -238,6 +240,7 @@ cdef inline int draw_cut(
     cdef int code, limit = 0
     split.is_rough = split.missing_left = False
     split.doubt, split.levels = 0.0, -1
+    split.first_undecided = split.first_right = 0
     split.saw_missing = greatest == MISSING
     if rarely(split.saw_missing):
         if least == MISSING:
@@ -255,10 +258,7 @@ cdef inline int draw_cut(
         code = code_of(bins, split.column, split.threshold)
         limit = code + (0.5 * lowest[code] + 0.5 * highest[code] <= split.threshold)
         limit = min(max(limit, least + 1), greatest)
-        if (lowest[code] <= split.threshold) & (split.threshold < highest[code]):
-            split.threshold = bins.edges[first + limit - 1]
-            if -INFINITY < highest[limit - 1] and lowest[limit] < INFINITY:
-                split.threshold = draw_between(search, highest[limit - 1], lowest[limit])
+        split.first_undecided = split.first_right = limit
 
     if rarely(split.saw_missing):
         if limit == 0:
@@ -268,6 +268,18 @@ cdef inline int draw_cut(
         for i in range(node.n * split.missing_left):
             codes[i * GROUP] %= MISSING
     return limit
+
+
+cdef inline void move_between_bins(Search* search, Split* split) noexcept nogil:
+    """A threshold that fell inside a bin moves to the gap where the rows were cut."""
+    cdef const BinView* bins = &search.rows.bins
+    cdef Py_ssize_t right = split.column * <Py_ssize_t>N_CODES + split.first_right
+    cdef double low = bins.highest[right - 1], high = bins.lowest[right]
+    # Beside an empty bin, the edge marks the gap.
+    low = low if low > -INFINITY else bins.edges[right - 1]
+    high = high if high < INFINITY else bins.edges[right - 1]
+    if not low <= split.threshold < high:
+        split.threshold = draw_between(search, low, high)
 
 
 cdef inline int draw_raw_cut(

@@ -56,7 +56,7 @@ cdef int route(
         steps[index] = Step(sides.data(), 0, index)
         if nodes[index].left:
             own_sides = sides.data() + (nodes[index].number + 1) * N_CODES
-            assign_sides(&nodes[index].split, level_sets, rows, own_sides)
+            assign_sides(nodes[index].split, level_sets, rows, own_sides)
             steps[index] = Step(own_sides, nodes[index].split.column, nodes[index].left)
     walk(nodes, level_sets, steps.data(), depth, rows[0], leaves)
     return 0

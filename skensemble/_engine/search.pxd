@@ -26,6 +26,7 @@ cdef struct Search:
     Planes planes  # for GROUP columns; empty between uses
     uint64_t[GROUP * MASK_WORDS] masks
     uint8_t* scratch  # GROUP bytes for each row
+    uint8_t* spread_codes  # of a sparse or categorical column, for each row
     int32_t* columns  # those that the tree may use, shuffled as it grows
     Py_ssize_t n_columns, max_features
     bint is_random
@@ -40,7 +41,6 @@ cdef struct Search:
     Py_ssize_t n_level_items
 
     # For sparse tables.
-    uint8_t* spread_codes  # of one column, for each row
     uint64_t* members  # a bit for each row of the node
     int32_t* places  # of each row among the node's entries
     int64_t* listed_sums

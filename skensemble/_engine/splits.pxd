@@ -22,9 +22,11 @@ cdef struct Split:
     int32_t levels
     uint8_t missing_left
     uint8_t saw_missing
-    # If rough, the best threshold may lie inside the two bins that border the cut.
+    # If rough, the best threshold may lie inside the first or the last undecided bin.
     uint8_t is_rough
-    uint8_t left_bin, right_bin
+    # For the node's own rows: codes below the first are left, and from the second on
+    # right. Both 0 if they must be worked out from the threshold.
+    uint8_t first_undecided, first_right
 
 
 cdef inline const int32_t* singled_out(
@@ -44,29 +46,28 @@ cdef inline bint goes_right(
     return has_level(singled_out(split, level_sets), value) == split.missing_left
 
 
-cdef inline bint assign_sides(
-    const Split* split, const int32_t* level_sets, const Rows* rows, uint8_t* sides
-) noexcept nogil:
-    """Write the side of each of the N_CODES codes. Tell whether any is undecided."""
-    cdef Py_ssize_t first = split.column * <Py_ssize_t>N_CODES
-    cdef int code = split.left_bin
-    memset(sides, RIGHT, N_CODES)
-    sides[MISSING] = LEFT if split.missing_left else RIGHT
-    if split.levels >= 0:
-        if not rows.is_exact[split.column]:
-            memset(sides, UNDECIDED, MISSING)
-            return True
-        for code in range(rows.bins.n_bins[split.column]):
-            sides[code] = goes_right(split, level_sets, rows.bins.lowest[first + code])
-        return False
+cdef inline void locate_threshold(Split* split, const Rows* rows) noexcept nogil:
+    """Work out the codes of the sides, for any row of the table."""
+    cdef int code = code_of(&rows.bins, split.column, split.threshold)
+    cdef Py_ssize_t cell = split.column * <Py_ssize_t>N_CODES + code
+    split.first_undecided = code + (rows.bins.highest[cell] <= split.threshold)
+    split.first_right = max(
+        code + (rows.bins.lowest[cell] <= split.threshold), split.first_undecided
+    )
 
-    if not split.is_rough:
-        code = code_of(&rows.bins, split.column, split.threshold)
-    memset(sides, LEFT, code)
-    if split.is_rough:
-        sides[code] = sides[split.right_bin] = UNDECIDED
-    elif rows.bins.highest[first + code] <= split.threshold:
-        sides[code] = LEFT
-    elif rows.bins.lowest[first + code] <= split.threshold:
-        sides[code] = UNDECIDED
-    return sides[code] == UNDECIDED
+
+cdef inline void assign_sides(
+    Split split, const int32_t* level_sets, const Rows* rows, uint8_t* sides
+) noexcept nogil:
+    """Write the side of each of the N_CODES codes."""
+    cdef const double* levels = rows.bins.lowest + split.column * <Py_ssize_t>N_CODES
+    cdef int code
+    memset(sides, UNDECIDED, MISSING)
+    sides[MISSING] = LEFT if split.missing_left else RIGHT
+    if split.levels < 0:
+        locate_threshold(&split, rows)
+        memset(sides, LEFT, split.first_undecided)
+        memset(sides + split.first_right, RIGHT, MISSING - split.first_right)
+    elif rows.is_exact[split.column]:
+        for code in range(rows.bins.n_bins[split.column]):
+            sides[code] = goes_right(&split, level_sets, levels[code])

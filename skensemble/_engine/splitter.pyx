@@ -46,14 +46,16 @@ cdef class Splitter:
             self.keyed.resize(rows.most_levels + 1)
             search.levels, search.keyed = self.levels.data() + 1, self.keyed.data()
             search.n_level_items = 0
-        if rows.codes == NULL:
+        if rows.n_categories or rows.codes == NULL:
             self.spread_codes.resize(rows.n_rows)
+            search.spread_codes = self.spread_codes.data()
+        if rows.codes == NULL:
             self.places.resize(rows.n_rows)
             self.members.resize(rows.n_rows // 64 + 1)
             search.members = self.members.data()
             self.listed_sums.resize(n_lanes)
             self.stamps.resize(rows.n_columns)
-            search.spread_codes, search.places = self.spread_codes.data(), self.places.data()
+            search.places = self.places.data()
             search.listed_sums, search.stamps = self.listed_sums.data(), self.stamps.data()
         return 0
 

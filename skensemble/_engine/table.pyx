@@ -10,7 +10,7 @@ import numpy as np
 
 cdef enum:
     AHEAD = 16
-    TILE_COLUMNS = 8
+    TILE_COLUMNS = 24
 
 
 cdef class Table:
@@ -154,22 +154,24 @@ cdef inline void interpolate_row(
     cdef Py_ssize_t j, seed = rows.origins[rows.n_real + made]
     cdef Py_ssize_t partner = rows.partners[made]
     cdef Py_ssize_t ahead = min(made + AHEAD, rows.n_rows - rows.n_real - 1)
-    cdef double[TILE_COLUMNS] seeds, partners
     cdef double step = rows.steps[made]
-    prefetch(address_of(values, rows.origins[rows.n_real + ahead], first))
-    prefetch(address_of(values, rows.partners[ahead], first))
-    # A copy of fixed size may run into the next row, so it serves all but the last rows.
+    cdef const double* seeds = <const double*>address_of(values, seed, first)
+    cdef const double* partners = <const double*>address_of(values, partner, first)
+    for j in range(0, width, 8):
+        prefetch(address_of(values, rows.origins[rows.n_real + ahead], first + j))
+        prefetch(address_of(values, rows.partners[ahead], first + j))
+    # Whole vectors may run into the next rows, so they serve all but the last.
     if (
         not values.is_single
         and values.column_stride == 8
         and values.row_stride > 0
-        and max(seed, partner) + TILE_COLUMNS < values.n_rows
+        and max(seed, partner) + 8 < values.n_rows
     ):
-        memcpy(seeds, address_of(values, seed, first), sizeof(seeds))
-        memcpy(partners, address_of(values, partner, first), sizeof(partners))
+        for j in range((width + 7) & ~7):
+            out[j] = interpolate(seeds[j], partners[j], step)
     else:
-        for j in range(TILE_COLUMNS):
-            seeds[j] = dense_value(values, seed, first + min(j, width - 1))
-            partners[j] = dense_value(values, partner, first + min(j, width - 1))
-    for j in range(TILE_COLUMNS):
-        out[j] = interpolate(seeds[j], partners[j], step)
+        for j in range(width):
+            out[j] = interpolate(
+                dense_value(values, seed, first + j),
+                dense_value(values, partner, first + j), step,
+            )
