@@ -7,13 +7,15 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 def expected_failures(estimator):
     """`test_weights.py` and `test_class_weight.py` have the tests that stand in."""
     name, expected = type(estimator).__name__, {}
-    if not name.startswith(("DecisionTree", "ExtraTrees")):
+    if not name.startswith(("DecisionTree", "ExtraTrees", "AdaBoostClassifier")):
         reason = "Drawing or boosting rows treats weights as repeats only on average."
         for kind in ("dense", "sparse"):
             expected[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
-    if type(estimator) in BALANCED and hasattr(estimator, "estimator"):
+    if name == "AdaBoostClassifier" or (
+        type(estimator) in BALANCED and hasattr(estimator, "estimator")
+    ):
         expected["check_class_weight_classifiers"] = (
-            "Deep trees separate the rows that a class keeps, however light they are."
+            "Boosting, and deep trees on balanced bags, learn even the lightest class."
         )
     return expected
 
