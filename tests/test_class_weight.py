@@ -114,6 +114,15 @@ def test_it_multiplies_the_resampled_rows(cls):
     assert_allclose(class_totals(balanced), len(plain.y_) / 2)
 
 
+@each(taking("algorithm"))
+@pytest.mark.parametrize("algorithm", ["M2", "SAMME"])
+def test_it_multiplies_a_boosters_first_bag(cls, algorithm):
+    X, y = classes_table(shift=2)
+    model = make(cls, estimator=Recorder(), algorithm=algorithm, class_weight={1: 3})
+    first, second = class_totals(model.fit(X, y)[0])
+    assert second / first == pytest.approx(3)
+
+
 def test_balanced_subsample_balances_each_bag():
     forest = make(se.RandomForestClassifier, class_weight="balanced_subsample")
     for tree in forest.fit(*classes_table()):

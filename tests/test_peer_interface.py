@@ -35,8 +35,6 @@ ADDED_PARAMETERS = {
 LEFT_OUT = {
     # What the peers' base classes keep of their own constructor arguments.
     "": {"estimator_params"},
-    "Forest": {"estimator"},
-    "ExtraTrees": {"estimator"},
     "TreeRegressor": {"class_weight"},
     "TreesRegressor": {"class_weight"},
     "ForestRegressor": {"class_weight"},

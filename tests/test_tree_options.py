@@ -1,5 +1,7 @@
 """Pruning, constraints, criteria and several targets, through the estimators."""
 
+import sys
+
 import numpy as np
 import pytest
 import sklearn.tree
@@ -38,6 +40,14 @@ def test_a_forest_prunes_its_trees(cls):
     for before, after in zip(whole, pruned, strict=True):
         assert after.get_n_leaves() < before.get_n_leaves()
         assert after.ccp_alpha == 0.03
+
+
+@each(taking("max_depth"))
+def test_the_largest_int_is_no_limit(cls):
+    X, y = table_for(cls)
+    unlimited = make(cls, max_depth=sys.maxsize).fit(X, y)
+    assert_same_answers(unlimited, make(cls).fit(X, y), X)
+    assert make(cls, max_leaf_nodes=sys.maxsize).fit(X, y).score(X, y) > 0.8
 
 
 @each(taking("monotonic_cst"))

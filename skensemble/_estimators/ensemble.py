@@ -72,8 +72,11 @@ class Ensemble(Estimator):
     def _default_member(self) -> Any:
         raise NotImplementedError
 
+    def _given_member(self) -> Any:
+        return self.estimator
+
     def _member(self) -> Any:
-        given = getattr(self, "estimator", None)
+        given = self._given_member()
         return self._default_member() if given is None else given
 
     def _engine_member(self, member: Any) -> Any:
@@ -95,7 +98,7 @@ class Ensemble(Estimator):
                 f"The 'estimator' parameter of {type(self).__name__} must be a "
                 f"{task}. Got {member!r}."
             )
-        is_given = member is getattr(self, "estimator", None)
+        is_given = member is self._given_member()
         self.estimator_ = clone(member) if is_given else member
         ours = None if fit_params else self._engine_member(self.estimator_)
         if ours is not None:
@@ -112,7 +115,7 @@ class Ensemble(Estimator):
 
     def _check_targets(self, data: TrainingData) -> None:
         super()._check_targets(data)
-        member = getattr(self, "estimator", None)
+        member = self._given_member()
         if isinstance(member, Estimator):
             member._check_targets(data)
 
@@ -158,7 +161,7 @@ class Ensemble(Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        member = getattr(self, "estimator", None)
+        member = self._given_member()
         if isinstance(member, BaseEstimator):
             theirs = get_tags(member)
             tags.target_tags.multi_output &= theirs.target_tags.multi_output

@@ -32,12 +32,20 @@ class BaseForest(AveragingEnsemble, TreeParameters):
         }
         return tree(splitter=self._splitter, **shared)
 
+    @property
+    def estimator(self) -> Any:
+        """The unfitted tree that the parameters describe."""
+        return self._default_member()
+
+    def _given_member(self) -> Any:
+        return None
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.max_samples is not None and not self.bootstrap:
             raise ValueError(
-                "`max_sample` cannot be set if `bootstrap=False`. Set bootstrap=True, "
-                "or max_samples=None."
+                "`max_sample` cannot be set if `bootstrap=False`. Either switch to "
+                "`bootstrap=True` or set `max_sample=None`. (That is `max_samples`.)"
             )
 
     def _sampler(self, data: TrainingData) -> Sampler:

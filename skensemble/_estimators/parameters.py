@@ -4,6 +4,7 @@ A key is a parameter's name, or "family.name" where the name means something els
 classes that list that family in `_families`.
 """
 
+import sys
 from typing import NamedTuple
 
 from .kinds import (
@@ -60,7 +61,7 @@ PARAMETERS = {
         "Try every threshold of a column, or one that is drawn at random.",
     ),
     "max_depth": Parameter(
-        integer(1) | NONE, "The most splits between the root and a leaf."
+        integer(1, sys.maxsize) | NONE, "The most splits between the root and a leaf."
     ),
     "min_samples_split": Parameter(
         integer(2) | share(),
@@ -79,7 +80,8 @@ PARAMETERS = {
         their number, or all. More are tried if all of these are constant.""",
     ),
     "max_leaf_nodes": Parameter(
-        integer(2) | NONE, "Make the best splits first, and stop at this many leaves."
+        integer(2, sys.maxsize) | NONE,
+        "Make the best splits first, and stop at this many leaves.",
     ),
     "min_impurity_decrease": Parameter(
         number(0),

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data.training import TrainingData, moderate
+from .._data.training import TrainingData
 from .._fitting.rules import M2, Rule, Samme
 from .._sampling import plans
 from .._sampling.by_class import ClassSampler
 from .._sampling.class_totals import KeepingClassTotals
-from .._sampling.class_weights import ClassWeights
+from .._sampling.class_weights import WeighingClasses
 from .._sampling.history import DrawHistory
 from .._typing import Indices
 from .base import parameters, public
@@ -47,10 +47,8 @@ class ResampledBoosting(BoostingClassifier):
             sampler = KeepingClassTotals(sampler, data.targets)
             rule_class, weights = Samme, sampler.starting_weights(weights)
         if self.class_weight is not None:
-            # They reach each bag through the boosting weights. Were they in the bags
-            # alone, the rule would take the members' leaning for error, and undo it.
-            factors = ClassWeights(data, self.class_weight).of(in_bag)[data.targets]
-            weights = moderate(factors if weights is None else factors * weights)
+            sampler = WeighingClasses(sampler, data, self.class_weight)
+            weights = sampler.starting_weights(weights, in_bag)
         rule = rule_class(data.targets, weights, self.learning_rate, data.n_outputs)
         rule.patience = 3
         return rule, sampler

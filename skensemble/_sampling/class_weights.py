@@ -4,20 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data.training import TrainingData, balancing_factors
+from .._data.training import TrainingData, balancing_factors, moderate
 from .._engine.draws import Stream
 from .._typing import Floats, Indices
 from .bag import Bag, Sampler
-
-
-class ClassWeights:
-    def __init__(self, data: TrainingData, class_weight: Any) -> None:
-        is_fixed = isinstance(class_weight, dict)
-        self.fixed = data.class_factors(class_weight) if is_fixed else None
-
-    def of(self, class_sizes: np.ndarray) -> Floats:
-        """A factor for each class of a bag with classes of these sizes."""
-        return balancing_factors(class_sizes) if self.fixed is None else self.fixed
 
 
 class WeighingClasses:
@@ -25,9 +15,27 @@ class WeighingClasses:
 
     def __init__(self, inner: Sampler, data: TrainingData, class_weight: Any) -> None:
         self.inner, self.first = inner, getattr(inner, "first", inner)
-        self.labels, self.weights = data.targets, ClassWeights(data, class_weight)
+        self.labels = data.targets
+        is_fixed = isinstance(class_weight, dict)
+        self.fixed = data.class_factors(class_weight) if is_fixed else None
+        self.in_boosted: Floats | float = 1.0
+
+    def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
+        """Row weights for a booster whose bags have classes of the given sizes.
+
+        Its rule must know the class weights, or it would take the members' leaning for
+        error, and undo it.
+        """
+        factors = self.in_boosted = moderate(self._factors(in_bag))[self.labels]
+        return factors if weights is None else factors * weights
+
+    def _factors(self, class_sizes: np.ndarray) -> Floats:
+        return balancing_factors(class_sizes) if self.fixed is None else self.fixed
 
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+        if boosted is not None:
+            # Taken out and put back, so that synthetic rows get them too.
+            boosted = boosted / self.in_boosted
         bag = self.inner.draw(stream, index, boosted)
         if bag.replacement is not None:
             bag.replacement.weights = self._of_rows(bag.replacement.targets, None)
@@ -38,6 +46,6 @@ class WeighingClasses:
         return bag._replace(weights=bag.weights * factors, is_weighted=True)
 
     def _of_rows(self, labels: Indices, repeats: np.ndarray | None) -> Floats | None:
-        factors = self.weights.of(np.bincount(labels, repeats))[labels]
+        factors = self._factors(np.bincount(labels, repeats))[labels]
         # A bag of weightless classes alone still makes a member.
         return factors if factors.any() and (factors != 1).any() else None
