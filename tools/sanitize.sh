@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Run the kernels under AddressSanitizer and UBSan. Needs Linux, GCC, and an environment
+# with Cython, setuptools and the test extra.
+#
+#     tools/sanitize.sh                      # the tests that lean on the engine
+#     tools/sanitize.sh tests/test_smote.py  # or any arguments for pytest
+#
+# The build goes to a temporary copy. Set BUILD_DIR to keep it for the next run.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=${PYTHON:-python}
+copy=${BUILD_DIR:-$(mktemp -d)}
+[[ -n ${BUILD_DIR:-} ]] || trap 'rm -rf "$copy"' EXIT
+mkdir -p "$copy"
+tar -c --exclude='*.so' --exclude=__pycache__ \
+    LICENSE README.rst pyproject.toml setup.py skensemble tests | tar -x -C "$copy"
+cd "$copy"
+
+# With these checks, the split scan takes many minutes to compile at -O3.
+sed -i 's/"-O3"/"-O1"/' setup.py
+flags="-fsanitize=address,undefined,float-cast-overflow -fno-omit-frame-pointer -g1"
+CC=gcc CXX=g++ CFLAGS=$flags CXXFLAGS=$flags LDFLAGS=$flags \
+    "$python" setup.py -q build_ext --inplace
+
+if (($# == 0)); then
+    set -- tests/test_{binning,boosting_rules,categories,limits,properties,sampling}.py \
+        tests/test_{smote,smote_categories,sparse,splits,tree_options,weights}.py
+fi
+
+# Reports go to files, so that those of subprocesses count too. Python itself leaks.
+rm -f report.*
+status=0
+LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1:log_path=$PWD/report" \
+    UBSAN_OPTIONS="print_stacktrace=1:log_path=$PWD/report" \
+    PYTHONMALLOC=malloc PYTHONPATH=$PWD \
+    "$python" -m pytest --capture=sys "$@" 2>report.stderr || status=$?
+
+cat report.* >&2
+if grep -qE 'runtime error:|ERROR: AddressSanitizer' report.*; then
+    echo "The sanitizers found faults." >&2
+    exit 1
+fi
+exit "$status"
