@@ -6,7 +6,7 @@ median fill. The sections are:
 
     same        binary tables, same settings: mean average precision
     defaults    binary tables, each side at its defaults: mean average precision
-    published   as "same", but ours on AdaBoost.M2 and without the peer's first bootstrap
+    published   as "same", but ours on AdaBoost.M2 and without a first bootstrap
     regression  same settings: mean R2
     multiclass  same settings: mean balanced accuracy
 

@@ -1,12 +1,12 @@
 """Check raw frames, categories and sparse input.
 
-    tables       every table, as stored, on every estimator of its task
-    categories   native splits beside ordinal and one-hot codes, by cross-validation
-    identifiers  what a noise column of many levels costs us, and LightGBM
-    frames       fit time of a numeric frame over that of the same array
-    sparse       a forest on 100,000 x 50,000 at 0.1% density, beside scikit-learn's
+tables       every table, as stored, on every estimator of its task
+categories   native splits beside ordinal and one-hot codes, by cross-validation
+identifiers  what a noise column of many levels costs us, and LightGBM
+frames       fit time of a numeric frame over that of the same array
+sparse       a forest on 100,000 x 50,000 at 0.1% density, beside scikit-learn's
 
-    python benchmarks/user_data.py --data DIR
+python benchmarks/user_data.py --data DIR
 """
 
 import multiprocessing
@@ -120,7 +120,8 @@ def identifiers(data):
             forms[f"{rows_of_a_level} a level"] = X.assign(id=pd.Categorical(noise))
         for name, model in models.items():
             rows[name, table] = {
-                form: score(model, X_form, y, "binary") for form, X_form in forms.items()
+                form: score(model, X_form, y, "binary")
+                for form, X_form in forms.items()
             }
     print(pd.DataFrame(rows).T.groupby(level=0).mean().round(3))
 
@@ -161,7 +162,9 @@ def sparse_forest(data):
         with ProcessPoolExecutor(1, spawn) as process:
             model = Model(path, n_estimators=n_trees)
             taken, peak = process.submit(_fit_sparse, model).result()
-        print(f"{path:<44}{n_trees:4} trees {taken:6.1f} s  peak of process {peak:.0f} MB")
+        print(
+            f"{path:<44}{n_trees:4} trees {taken:6.1f} s  peak of process {peak:.0f} MB"
+        )
 
 
 SECTIONS = {

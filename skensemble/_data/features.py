@@ -34,8 +34,8 @@ class Features:
         self.n_rows, self.n_columns = X.shape
         if not (0 < self.n_rows <= MAX_ROWS and 0 < self.n_columns <= MAX_COLUMNS):
             raise ValueError(
-                f"X has shape {X.shape}, but needs from 1 to {MAX_ROWS} rows and from 1 "
-                f"to {MAX_COLUMNS} columns."
+                f"X has shape {X.shape}, but needs from 1 to {MAX_ROWS} rows and from "
+                f"1 to {MAX_COLUMNS} columns."
             )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -112,7 +112,9 @@ def _is_plain_vector(y: Any, kinds: str) -> bool:
 
 def _as_array(y: Any) -> np.ndarray:
     if sparse.issparse(y):
-        raise TypeError("y is sparse, but must be dense. Call its toarray method.")
+        raise ValueError(
+            "sparse multilabel-indicator for y is not supported. Make y dense."
+        )
     if isinstance(y, np.ma.MaskedArray):
         _refuse_missing(np.ma.getmaskarray(y))
     if is_frame(y) and not dependencies.is_pandas_dataframe(y):
@@ -126,10 +128,10 @@ def _as_array(y: Any) -> np.ndarray:
     if array.ndim == 0:
         raise ValueError(f"y must hold a value for each row. Got {y!r}.")
     if array.dtype.kind == "U" and isinstance(y, list | tuple):
-        # NumPy makes text of a NaN or a number that stands among text.
+        # NumPy makes text of a NaN that stands among text.
         objects = np.array(y, dtype=object)
         if not all(issubclass(cls, str) for cls in set(map(type, objects.flat))):
-            return objects
+            _refuse_missing(np.vectorize(is_missing, otypes=[bool])(objects))
     return array
 
 

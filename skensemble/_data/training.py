@@ -38,7 +38,8 @@ class TrainingData:
         y = check_labels(y) if classify else check_targets(y)
         if len(y) != X.n_rows:
             raise ValueError(
-                f"X and y have inconsistent numbers of samples: {X.n_rows} and {len(y)}."
+                "X and y have inconsistent numbers of samples: "
+                f"{X.n_rows} and {len(y)}."
             )
         weights = check_weights(sample_weight, X.n_rows)
         self._given = X.given
@@ -50,6 +51,7 @@ class TrainingData:
         self.X, self.y, self.n_rows = X, y, X.n_rows
         self.weights = None if weights is None else moderate(weights)
         self.classes: Any = None
+        self.targets: np.ndarray
         if classify:
             self.classes, self.targets = encode_labels(y)
             self.n_outputs = len(self.classes)
@@ -82,12 +84,12 @@ class TrainingData:
     @cached_property
     def digest(self) -> int:
         """Tells whether a later fit has the same rows in the same order."""
-        digest = zlib.crc32(np.ascontiguousarray(self.targets))
+        digest = zlib.crc32(self.targets.tobytes())
         if self.X.known_schema is None:  # only the members can read X
             return digest
         sample = self.X.values[:: max(self.n_rows // 64, 1)]
         sample = sample.sum(axis=1) if self.X.is_sparse else sample
-        return zlib.crc32(np.ascontiguousarray(sample, dtype=np.float64), digest)
+        return zlib.crc32(sample.astype(np.float64).tobytes(), digest)
 
     def weigh_classes(self, class_weight: Any) -> None:
         """Fold class weights into the row weights. A class of weight 0 stays known."""
@@ -95,11 +97,11 @@ class TrainingData:
         self.weights = factors if self.weights is None else factors * self.weights
 
     def class_factors(self, class_weight: Any) -> Floats:
-        """A factor for each class, from "balanced" or a dict keyed by the user's labels."""
+        """A factor for each class, from "balanced" or a dict keyed by labels."""
         if isinstance(class_weight, str):
             return balancing_factors(self.class_sizes)
         known = self.classes.tolist()
-        # A fold may lack a class, so spare keys are an error only if they look misspelt.
+        # A fold may lack a class, so spare keys are an error only if one is missing.
         if any(label not in class_weight for label in known):
             for label in class_weight:
                 self.class_index(label, "class_weight")
@@ -107,8 +109,8 @@ class TrainingData:
         factors = np.array([f if isinstance(f, Real) else np.nan for f in given], float)
         if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
             raise ValueError(
-                "class_weight must be finite numbers, not negative and not all zero. Got "
-                f"{class_weight}."
+                "class_weight must be finite numbers, not negative and not all zero. "
+                f"Got {class_weight}."
             )
         return moderate(factors) * (factors > 0)
 
@@ -144,7 +146,7 @@ class TrainingData:
         known = self.classes.tolist()
         if label not in known:
             raise ValueError(
-                f"{parameter} names the class {label!r}, but the classes in y are {known}."
+                f"{parameter} names the class {label!r}, but y has only {known}."
             )
         return known.index(label)
 

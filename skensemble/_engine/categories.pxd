@@ -163,7 +163,7 @@ cdef inline bint try_many_levels(
     cdef Buckets buckets
     cdef Split split
     cdef Level* level
-    cdef Py_ssize_t i, k, n_levels = list_levels(search, node, column)
+    cdef Py_ssize_t i, k, n_left, n_levels = list_levels(search, node, column)
     cdef double trust, prior, node_cost = 0.0
     cdef int cut
     buckets.has_missing = (search.levels - 1).stamp == search.stamp_of_levels
@@ -207,7 +207,8 @@ cdef inline bint try_many_levels(
     split.cost += split.doubt
     if split.cost < best.cost:
         best[0] = split
-        write_sets(search, ((cut + 1) * n_levels + buckets.n - 1) // buckets.n, n_levels, best)
+        n_left = ((cut + 1) * n_levels + buckets.n - 1) // buckets.n
+        write_sets(search, n_left, n_levels, best)
     return trust > 0
 
 

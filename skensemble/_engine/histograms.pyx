@@ -28,7 +28,7 @@ cdef class HistogramPool:
 
     cdef int acquire(self) except -2 nogil:
         """An empty slot, or -1 if the pool is used up."""
-        cdef Py_ssize_t lane, column, size = self.n_lanes * self.n_columns * PLANE
+        cdef Py_ssize_t _lane, column, size = self.n_lanes * self.n_columns * PLANE
         cdef int64_t* plane
         cdef int slot = self.slots.size()
         if self.idle.empty():
@@ -41,7 +41,7 @@ cdef class HistogramPool:
         slot = self.idle.back()
         self.idle.pop_back()
         plane = self.slots[slot].data()
-        for lane in range(self.n_lanes):
+        for _lane in range(self.n_lanes):
             for column in range(self.n_columns):
                 memset(plane, 0, self.n_bins[column] * sizeof(int64_t))
                 plane[MISSING] = 0
@@ -72,8 +72,8 @@ cdef class HistogramPool:
     cdef void subtract(self, int slot, int part) noexcept nogil:
         cdef int64_t* plane = self.slots[slot].data()
         cdef const int64_t* removed = self.slots[part].data()
-        cdef Py_ssize_t lane, column, code
-        for lane in range(self.n_lanes):
+        cdef Py_ssize_t _lane, column, code
+        for _lane in range(self.n_lanes):
             for column in range(self.n_columns):
                 for code in range(self.n_bins[column]):
                     plane[code] -= removed[code]

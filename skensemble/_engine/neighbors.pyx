@@ -89,9 +89,6 @@ cdef class PointBlocks:
                     self.low[cell] = min(value, self.low[cell])
                     self.high[cell] = max(value, self.high[cell])
 
-    def __len__(self):
-        return self.n_points
-
     cdef void arrange(
         self, const float* points, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:

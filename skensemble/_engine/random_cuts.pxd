@@ -63,7 +63,10 @@ cdef inline bint try_random_cuts(
         search.scan.directions[n_varying] = direction_of(search, columns[j])
         n_varying += limits[j] != 0
     if n_varying:
-        sum_cuts(search, node, &planes[0] if has_planes else <Planes*>NULL, limits, varying, n_varying)
+        sum_cuts(
+            search, node, &planes[0] if has_planes else <Planes*>NULL, limits, varying,
+            n_varying,
+        )
     for j in range(width * is_sparse):
         empty_planes(search, j)
 

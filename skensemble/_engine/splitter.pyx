@@ -73,7 +73,7 @@ cdef class Splitter:
             search.n_level_items += 2 + left[0] + left[1 + left[0]]
             if search.n_level_items >= 1 << 30:
                 with gil:
-                    raise MemoryError("A tree's sets of levels exceed 4 GB. Limit its depth.")
+                    raise MemoryError("A tree's level sets exceed 4 GB. Limit its depth.")
         return 0
 
     cdef void divide(self, Span node, Split* split, Span* children) noexcept nogil:

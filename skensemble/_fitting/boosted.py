@@ -55,7 +55,7 @@ class _TreesOnBag:
         self.drop_last, self.finish = trees.drop_last, trees.finish
 
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
-        weights = bag.weights
+        weights: np.ndarray = bag.weights
         if len(weights) < len(self.table):
             weights = np.bincount(bag.rows, weights, len(self.table))
         if self.factors is not None:

@@ -50,14 +50,14 @@ class Booster:
 
 
 def to_probabilities(scores: Floats, total_weight: float) -> Floats:
-    """The softmax that minimises the exponential loss, tempered if it would saturate."""
+    """The softmax that minimises the exponential loss, tempered to not saturate."""
     logits = scores / max(total_weight / _LARGEST_LOGIT, 1.0)
     odds = np.exp(logits)
     return odds / (odds @ np.ones((odds.shape[1], 1)))
 
 
 def to_decision(scores: Floats, total_weight: float) -> Floats:
-    """scikit-learn's scale: a vote counts 1 for its class and -1 / (K - 1) for others."""
+    """scikit-learn's scale: a vote is 1 for its class and -1 / (K - 1) for others."""
     n_classes = scores.shape[1]
     if n_classes == 1 or total_weight == 0:
         return np.zeros(len(scores)) if n_classes == 2 else np.zeros_like(scores)

@@ -193,7 +193,7 @@ class Forest:
             bounds = np.linspace(0, X.n_rows, n_threads + 1).astype(int)
             with ThreadPoolExecutor(n_threads) as threads:
                 list(threads.map(add, [slice(*pair) for pair in pairwise(bounds)]))
-        # The same order of adding as the kernel's, so that a class with no share gets 0.
+        # Added in the kernel's order, so that a class with no share gets 0.
         return self.widen(totals, weights.cumsum()[-1])
 
     def importances(self, weights: Floats | None = None) -> Floats:

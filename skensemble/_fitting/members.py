@@ -53,7 +53,7 @@ class RoundTrainer(Trainer, Protocol):
     """A trainer that can be boosted."""
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
-        """(leaves, values): the latest member gives training row i `values[leaves[i]]`."""
+        """(leaves, values): the last member gives row i `values[leaves[i]]`."""
 
     def drop_last(self) -> None: ...
 

@@ -17,7 +17,7 @@ class Rule(Protocol):
     def reset(self) -> None: ...
 
     def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
-        """The member's error and weight. A useless member gets 0 and changes nothing."""
+        """The member's error and weight. A useless member gets 0, and no effect."""
 
 
 class _RowWeights:

@@ -48,8 +48,8 @@ def _check_counts(targets: Floats) -> None:
         )
     if not targets.any():
         raise ValueError(
-            "Sum of y is not positive which is necessary for Poisson regression (it "
-            "must be strictly positive). Choose another criterion."
+            "Sum of y is not strictly positive which is necessary for Poisson "
+            "regression. Where y is not positive, avoid the Poisson criterion."
         )
 
 
@@ -104,7 +104,7 @@ class TreeTrainer:
         if self.criterion == "poisson":
             _check_counts(data.targets)
         self.directions = _directions(settings.get("monotonic_cst"), data, n_columns)
-        self.class_weight = settings.get("class_weight")
+        self.class_weight: Any = settings.get("class_weight")
         if isinstance(self.class_weight, dict):
             self.class_weight = data.class_factors(self.class_weight)
         self.data = data
@@ -143,7 +143,7 @@ class TreeTrainer:
         if is_refused.any():
             name = self.data.X.column_name(int(columns[is_refused.argmax()]))
             raise ValueError(
-                f"monotonic_cst must be 0 for column {name!r}: categories have no order."
+                f"monotonic_cst must be 0 for {name!r}, as a category has no order."
             )
         spread = np.zeros(self.data.X.n_columns, dtype=np.int8)
         spread[columns] = directions

@@ -64,8 +64,8 @@ class OutsideSampler:
             )
         if bag.is_weighted:
             raise ValueError(
-                f"{type(sampler).__name__} makes new rows, which have no sample_weight. "
-                "Set bootstrap=True to draw rows by their weights first."
+                f"{type(sampler).__name__} makes new rows, which have no sample_weight."
+                " Set bootstrap=True to draw rows by their weights first."
             )
         return bag._replace(replacement=self.data.resampled(X, y))
 
@@ -76,5 +76,5 @@ class OutsideSampler:
             within_class = _leaf(name) == "k_neighbors" or (
                 _leaf(name) == "n_neighbors" and type(sampler).__name__ == "ADASYN"
             )
-            if within_class and isinstance(value, Integral) and value > most:
+            if within_class and isinstance(value, Integral) and int(value) > most:
                 sampler.set_params(**{name: int(most)})

@@ -17,7 +17,9 @@ from .strategy import target_sizes
 def bag_size(max_samples: Any, n_rows: int, replace: bool) -> int:
     if max_samples is None:
         return n_rows
-    size = max_samples if isinstance(max_samples, Integral) else max_samples * n_rows
+    size: Any = (
+        max_samples if isinstance(max_samples, Integral) else max_samples * n_rows
+    )
     if size > (2**31 - 1 if replace else n_rows):
         raise ValueError(
             f"max_samples must be <= n_samples ({n_rows}) without replacement, and "

@@ -76,7 +76,7 @@ def prepare_smote(
 
 
 def _vote_on_levels(data: TrainingData, smote: Smote) -> Floats:
-    """The commonest levels around each row. Of tied ones, the first from the partner on."""
+    """The commonest levels around each row. Ties go to the partner or the next."""
     n_rows, k = smote.neighbors.shape
     voters = smote.neighbors
     if data.X.schema.n_levels.all():  # in SMOTE-N the seed votes too

@@ -63,7 +63,7 @@ def _given_sizes(
         code = data.class_index(label, "sampling_strategy")
         size = data.class_sizes[code]
         if not isinstance(wanted, Integral) or not (
-            1 <= wanted <= size if down else wanted >= size
+            1 <= int(wanted) <= size if down else int(wanted) >= size
         ):
             allowed = f"from 1 to {size}" if down else f"of at least {size}"
             raise ValueError(

@@ -1,0 +1,19 @@
+from typing import Any
+
+import numpy as np
+
+from .._typing import Indices
+from .matrix import Matrix
+
+class Table:
+    def __init__(
+        self,
+        matrix: Matrix,
+        bins: Any,
+        codes: Any,
+        targets: np.ndarray,
+        n_outputs: int,
+        n_real: int,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def take(self, real: Indices, synthetic: Any = None) -> Table: ...
