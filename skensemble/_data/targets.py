@@ -14,7 +14,7 @@ from .cells import factorize, is_missing
 from .containers import is_frame
 
 MAX_CLASSES = 2**16
-_LARGEST_TARGET = 1e150  # its square is finite
+_LARGEST_TARGET = 1e100  # weighted squares neither overflow nor vanish
 
 
 def check_labels(y: Any) -> np.ndarray:
@@ -76,8 +76,12 @@ def check_targets(y: Any) -> Floats:
                 "classifier."
             ) from None
     y = check_array(y, ensure_2d=False, dtype=np.float64, order="C", input_name="y")
-    if np.abs(y).max() > _LARGEST_TARGET:
-        raise ValueError(f"y holds values beyond {_LARGEST_TARGET:g}. Rescale it.")
+    largest = np.abs(y).max()
+    if largest and not 1 / _LARGEST_TARGET <= largest <= _LARGEST_TARGET:
+        raise ValueError(
+            f"The largest magnitude in y is {largest:g}, but must lie between "
+            f"{1 / _LARGEST_TARGET:g} and {_LARGEST_TARGET:g}. Rescale y."
+        )
     return y if y.ndim == 1 or y.shape[1] > 1 else column_or_1d(y, warn=True)
 
 

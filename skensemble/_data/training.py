@@ -15,7 +15,7 @@ from .bins import Bins
 from .features import Features
 from .targets import check_labels, check_targets, check_weights, encode_labels
 
-_WEIGHT_RANGE = 1e100
+_WEIGHT_RANGE = 1e50
 
 
 class TrainingData:
@@ -88,7 +88,7 @@ class TrainingData:
         if self.X.known_schema is None:  # only the members can read X
             return digest
         sample = self.X.values[:: max(self.n_rows // 64, 1)]
-        sample = sample.sum(axis=1) if self.X.is_sparse else sample
+        sample = sample.data if self.X.is_sparse else sample
         return zlib.crc32(sample.astype(np.float64).tobytes(), digest)
 
     def weigh_classes(self, class_weight: Any) -> None:

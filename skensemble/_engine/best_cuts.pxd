@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 
 from .binning cimport N_CODES
 from .buckets cimport MASK_WORDS, PLANE, Buckets, Planes, fill, list_filled, list_marked
-from .categories cimport FEW_LEVELS, try_few_levels, try_many_levels
+from .categories cimport FEW_LEVELS, try_few_levels
 from .matrix cimport midpoint
 from .portable cimport rarely
 from .scan cimport Scan, run_sums, try_cuts
@@ -26,7 +26,7 @@ cdef inline bint try_best_cuts(
     """Improve on the best split if these columns can. Tell whether any varies."""
     cdef Buckets buckets
     cdef bint any_varies = False, marks = whole == NULL and node.n <= MARKED_ROWS
-    cdef Py_ssize_t j, column, n_crowded = 0
+    cdef Py_ssize_t j, column
     if search.rows.codes == NULL:
         fill_sparse(search, node, columns, width)
         marks = True
@@ -56,13 +56,8 @@ cdef inline bint try_best_cuts(
             any_varies |= try_numbers(search, node, column, &buckets, not whole, best)
         elif search.rows.n_levels[column] <= FEW_LEVELS:
             any_varies |= try_few_levels(search, column, &buckets, not whole, best)
-        else:
+        else:  # tried later, from the rows
             run_sums(&search.scan, &buckets, not whole)
-            n_crowded += 1
-    # These fill the first planes anew, so they wait until all are empty.
-    for j in range(width if n_crowded else 0):
-        if search.rows.n_levels[columns[j]] > FEW_LEVELS:
-            any_varies |= try_many_levels(search, node, columns[j], best)
     return any_varies
 
 

@@ -158,12 +158,12 @@ cdef inline double measure_levels(
 cdef inline bint try_many_levels(
     Search* search, Span node, Py_ssize_t column, Split* best
 ) noexcept nogil:
-    """Tell whether the column gains more than chance."""
+    """Tell whether the column gains more than chance. Random splits draw one cut."""
     cdef Scan* scan = &search.scan
     cdef Buckets buckets
     cdef Split split
     cdef Level* level
-    cdef Py_ssize_t i, k, n_left, n_levels = list_levels(search, node, column)
+    cdef Py_ssize_t i, k, n_left, drawn = 0, n_levels = list_levels(search, node, column)
     cdef double trust, prior, node_cost = 0.0
     cdef int cut
     buckets.has_missing = (search.levels - 1).stamp == search.stamp_of_levels
@@ -181,10 +181,13 @@ cdef inline bint try_many_levels(
     sort(search.keyed, search.keyed + n_levels)
 
     buckets.planes, buckets.n = search.planes, min(n_levels, MISSING)
+    if search.is_random and n_levels > 1:
+        buckets.n, drawn = 2, 1 + next_below(&search.random_state, n_levels - 1)
     for k in range(buckets.n):
         buckets.order[k] = k
     for k in range(n_levels):
-        search.levels[search.keyed[k].second].bucket = k * buckets.n // n_levels
+        level = search.levels + search.keyed[k].second
+        level.bucket = <Py_ssize_t>(k >= drawn) if drawn else k * buckets.n // n_levels
     (search.levels - 1).bucket = MISSING
     for i in range(node.n):
         add_entry(
@@ -207,9 +210,24 @@ cdef inline bint try_many_levels(
     split.cost += split.doubt
     if split.cost < best.cost:
         best[0] = split
-        n_left = ((cut + 1) * n_levels + buckets.n - 1) // buckets.n
+        n_left = 0
+        for k in range(n_levels):
+            n_left += search.levels[search.keyed[k].second].bucket <= cut
         write_sets(search, n_left, n_levels, best)
     return trust > 0
+
+
+cdef inline bint try_crowded_columns(
+    Search* search, Span node, const int32_t* columns, int width, Split* best
+) noexcept nogil:
+    """Try those of the columns that have many levels. The planes must be empty."""
+    cdef bint any_gains = False
+    cdef int j
+    for j in range(width):
+        if search.rows.n_levels[columns[j]] > FEW_LEVELS:
+            search.scan.directions[0] = search.scan.directions[1] = 0
+            any_gains |= try_many_levels(search, node, columns[j], best)
+    return any_gains
 
 
 cdef inline bint draws_left(uint64_t salt, double level) noexcept nogil:

@@ -10,7 +10,7 @@ from .binning cimport MISSING, N_CODES, BinView, code_of
 from .buckets cimport (
     GROUP, MASK_WORDS, PLANE, Buckets, Column, Entry, Planes, code_in, list_marked,
 )
-from .categories cimport draw_level_cut, write_drawn_sets
+from .categories cimport FEW_LEVELS, draw_level_cut, write_drawn_sets
 from .generator cimport next_bits, next_uniform
 from .portable cimport (
     Codes, Sums, add_where_below, greatest_codes, least_codes, make_sums, rarely, sum_at,
@@ -245,6 +245,8 @@ cdef inline int draw_cut(
     split.doubt, split.levels = 0.0, -1
     split.first_undecided = split.first_right = 0
     split.saw_missing = greatest == MISSING
+    if rarely(search.rows.n_levels[split.column] > FEW_LEVELS):
+        return 0  # tried later
     if rarely(split.saw_missing):
         if least == MISSING:
             return 0

@@ -3,6 +3,7 @@ from libc.math cimport INFINITY
 
 from .best_cuts cimport try_best_cuts
 from .buckets cimport GROUP, PLANE, fill
+from .categories cimport FEW_LEVELS, try_crowded_columns
 from .criteria cimport HELLINGER
 from .generator cimport next_below
 from .partition cimport divide_rows, sum_entries
@@ -147,6 +148,8 @@ cdef vectorized find_split(
             any_varies |= try_random_cuts(search, node, whole, group, width, best)
         else:
             any_varies |= try_best_cuts(search, node, whole, group, width, best)
+        if search.rows.most_levels > FEW_LEVELS:
+            any_varies |= try_crowded_columns(search, node, group, width, best)
         if search.scan.criterion <= HELLINGER and best.cost == 0:
             break
     if search.rows.codes == NULL:
