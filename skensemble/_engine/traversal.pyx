@@ -122,7 +122,7 @@ cdef inline int32_t child_of(
     const Splits* splits, Py_ssize_t node, const Values* values, Py_ssize_t row
 ) noexcept nogil:
     cdef double value = value_at(values, row, splits.columns[node])
-    cdef bint goes_right = value > splits.thresholds[node]
+    cdef Py_ssize_t goes_right = value > splits.thresholds[node]
     if splits.level_sets and splits.flags[node] & CATEGORICAL:
         goes_right = (splits.flags[node] & MISSING_LEFT) == has_level(
             splits.level_sets + <Py_ssize_t>splits.thresholds[node], value
@@ -135,18 +135,30 @@ cdef inline int32_t child_of(
 cdef vectorized descend(
     Splits splits, Values values, const int32_t* rows, int n, int32_t* places
 ) noexcept nogil:
+    # Inside each branch the tests above have known answers, and so cost nothing.
+    if values.starts or splits.level_sets:
+        step_down(&splits, &values, rows, n, places)
+    elif values.is_single:
+        step_down(&splits, &values, rows, n, places)
+    else:
+        step_down(&splits, &values, rows, n, places)
+
+
+cdef inline void step_down(
+    const Splits* splits, const Values* values, const int32_t* rows, int n,
+    int32_t* places,
+) noexcept nogil:
     # All rows step down together and drop out at their leaves, without a branch.
     cdef int32_t[BLOCK_ROWS] moving
-    cdef Py_ssize_t i, k, n_left, n_moving = 0
+    cdef Py_ssize_t i, k, n_left, n_moving = n
     for i in range(n):
-        places[i] = child_of(&splits, 0, &values, rows[i])
-        moving[n_moving] = i
-        n_moving += places[i] >= 0
+        places[i], moving[i] = child_of(splits, 0, values, rows[i]), i
     while n_moving:
         n_left = 0
         for k in range(n_moving):
-            i = moving[k]
-            places[i] = child_of(&splits, places[i], &values, rows[i])
-            moving[n_left] = i
+            moving[n_left] = i = moving[k]
             n_left += places[i] >= 0
         n_moving = n_left
+        for k in range(n_moving):
+            i = moving[k]
+            places[i] = child_of(splits, places[i], values, rows[i])
