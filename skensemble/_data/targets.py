@@ -14,7 +14,7 @@ from .cells import factorize, is_missing
 from .containers import is_frame
 
 MAX_CLASSES = 2**16
-_LARGEST_TARGET = 1e150  # its square is finite
+_LARGEST_TARGET = 1e100  # weighted squares neither overflow nor vanish
 
 
 def check_labels(y: Any) -> np.ndarray:
@@ -76,8 +76,12 @@ def check_targets(y: Any) -> Floats:
                 "classifier."
             ) from None
     y = check_array(y, ensure_2d=False, dtype=np.float64, order="C", input_name="y")
-    if np.abs(y).max() > _LARGEST_TARGET:
-        raise ValueError(f"y holds values beyond {_LARGEST_TARGET:g}. Rescale it.")
+    largest = np.abs(y).max()
+    if largest and not 1 / _LARGEST_TARGET <= largest <= _LARGEST_TARGET:
+        raise ValueError(
+            f"The largest magnitude in y is {largest:g}, but must lie between "
+            f"{1 / _LARGEST_TARGET:g} and {_LARGEST_TARGET:g}. Rescale y."
+        )
     return y if y.ndim == 1 or y.shape[1] > 1 else column_or_1d(y, warn=True)
 
 
@@ -112,7 +116,9 @@ def _is_plain_vector(y: Any, kinds: str) -> bool:
 
 def _as_array(y: Any) -> np.ndarray:
     if sparse.issparse(y):
-        raise TypeError("y is sparse, but must be dense. Call its toarray method.")
+        raise ValueError(
+            "sparse multilabel-indicator for y is not supported. Make y dense."
+        )
     if isinstance(y, np.ma.MaskedArray):
         _refuse_missing(np.ma.getmaskarray(y))
     if is_frame(y) and not dependencies.is_pandas_dataframe(y):
@@ -126,10 +132,10 @@ def _as_array(y: Any) -> np.ndarray:
     if array.ndim == 0:
         raise ValueError(f"y must hold a value for each row. Got {y!r}.")
     if array.dtype.kind == "U" and isinstance(y, list | tuple):
-        # NumPy makes text of a NaN or a number that stands among text.
+        # NumPy makes text of a NaN that stands among text.
         objects = np.array(y, dtype=object)
         if not all(issubclass(cls, str) for cls in set(map(type, objects.flat))):
-            return objects
+            _refuse_missing(np.vectorize(is_missing, otypes=[bool])(objects))
     return array
 
 

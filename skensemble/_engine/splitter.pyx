@@ -3,6 +3,7 @@ from libc.math cimport INFINITY
 
 from .best_cuts cimport try_best_cuts
 from .buckets cimport GROUP, PLANE, fill
+from .categories cimport FEW_LEVELS, try_crowded_columns
 from .criteria cimport HELLINGER
 from .generator cimport next_below
 from .partition cimport divide_rows, sum_entries
@@ -73,7 +74,7 @@ cdef class Splitter:
             search.n_level_items += 2 + left[0] + left[1 + left[0]]
             if search.n_level_items >= 1 << 30:
                 with gil:
-                    raise MemoryError("A tree's sets of levels exceed 4 GB. Limit its depth.")
+                    raise MemoryError("A tree's level sets exceed 4 GB. Limit its depth.")
         return 0
 
     cdef void divide(self, Span node, Split* split, Span* children) noexcept nogil:
@@ -147,6 +148,8 @@ cdef vectorized find_split(
             any_varies |= try_random_cuts(search, node, whole, group, width, best)
         else:
             any_varies |= try_best_cuts(search, node, whole, group, width, best)
+        if search.rows.most_levels > FEW_LEVELS:
+            any_varies |= try_crowded_columns(search, node, group, width, best)
         if search.scan.criterion <= HELLINGER and best.cost == 0:
             break
     if search.rows.codes == NULL:
