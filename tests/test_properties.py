@@ -238,8 +238,8 @@ def test_a_sparse_copy_gives_the_same_model(cls, data):
 
 
 @each(REGRESSORS)
-@pytest.mark.parametrize("scale", [1e-320, 1e-300, 1e-150, 1e150])
-def test_targets_may_be_of_any_size(cls, scale):
+@pytest.mark.parametrize("scale", [2e-100, 1e100])
+def test_targets_may_be_tiny_or_huge(cls, scale):
     X = np.random.default_rng(0).uniform(-1, 1, (200, 3))
     model = make(cls).fit(X, scale * X[:, 1])
     assert np.abs(model.predict(X) / scale - X[:, 1]).mean() < 0.2
@@ -247,9 +247,10 @@ def test_targets_may_be_of_any_size(cls, scale):
 
 
 @each(REGRESSORS)
-def test_targets_whose_squares_overflow_are_refused(cls):
+@pytest.mark.parametrize("scale", [1e-320, 1e-150, 1e150, 1e300])
+def test_targets_beyond_the_limits_are_refused(cls, scale):
     with pytest.raises(ValueError, match="Rescale"):
-        make(cls).fit([[0], [1]], [-1e300, 1e300])
+        make(cls).fit([[0], [1]], [-scale, scale])
 
 
 @each(taking("criterion"))
