@@ -76,6 +76,7 @@ def check_targets(y: Any) -> Floats:
                 "classifier."
             ) from None
     y = check_array(y, ensure_2d=False, dtype=np.float64, order="C", input_name="y")
+    y = np.require(y, requirements="A")
     largest = np.abs(y).max()
     if largest and not 1 / _LARGEST_TARGET <= largest <= _LARGEST_TARGET:
         raise ValueError(

@@ -19,14 +19,15 @@ cdef class Buffer:
     cdef void* reserve(self, Py_ssize_t size) except NULL nogil:
         """Make room for `size` bytes in all. The contents stay, but may move."""
         cdef void* moved
-        if size >= self.capacity:
-            moved = realloc(self.data, size + size // 2 + 64)
+        cdef Py_ssize_t capacity = max(size, self.capacity + self.capacity // 2, 1)
+        if size > self.capacity or self.data == NULL:
+            moved = realloc(self.data, capacity)
             if moved == NULL:
                 with gil:
                     raise MemoryError(f"Cannot allocate {size} bytes.")
-            self.data, self.capacity = <char*>moved, size + size // 2 + 64
-            if size >= 1 << 22:
-                advise_huge_pages(self.data, self.capacity)
+            self.data, self.capacity = <char*>moved, capacity
+            if capacity >= 1 << 22:
+                advise_huge_pages(self.data, capacity)
         return self.data
 
     cdef void* extend(self, Py_ssize_t size) except NULL nogil:

@@ -13,10 +13,10 @@ cdef class Matrix:
         self.values.n_rows, self.values.n_columns = X.shape
         self.owner = X
         if not isinstance(X, np.ndarray):
-            starts = np.ascontiguousarray(X.indptr, dtype=np.int64)
-            indices = np.ascontiguousarray(X.indices, dtype=np.int32)
+            starts = np.require(X.indptr, np.int64, "AC")
+            indices = np.require(X.indices, np.int32, "AC")
             self.values.starts, self.values.indices = &starts[0], &indices[0]
-            X = X.data[None]
+            X = np.require(X.data, requirements="A")[None]
             self.owner = X, starts, indices
         self.values.row_stride, self.values.column_stride = X.strides
         self.values.is_single = X.dtype == np.float32

@@ -141,7 +141,8 @@ def fit_average(
         data.bins  # noqa: B018  Binned here, once, and not by each worker.
 
     n_workers = count_jobs(n_jobs)
-    n_cells = n_new * data.n_rows * data.X.n_columns
+    by_class: Any = getattr(job.sampler, "first", job.sampler)
+    n_cells = n_new * sum(by_class.drawn_sizes()) * data.X.n_columns
     if on_engine and n_cells < _CELLS_WORTH_THREADS and _runs_on_threads():
         n_workers = 1
     n_batches = 1 if n_workers == 1 else _BATCHES_FOR_A_JOB * n_workers

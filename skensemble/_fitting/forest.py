@@ -121,6 +121,7 @@ class Forest:
         if columns is None:
             return self
         places = np.searchsorted(columns, self.columns).astype(np.int32)
+        require((places < len(columns)).all(), "a tree reads a column outside its own")
         return replace(self, n_columns=len(columns), columns=places)
 
     def member(self, tree: int, columns: Indices | None = None) -> Self:
