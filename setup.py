@@ -5,10 +5,12 @@ import sys
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# Without fused multiply-adds, every vector width rounds alike and gives one model.
 GCC_FLAGS = [
     "-O3",
+    "-funroll-loops",
+    # Without fused multiply-adds, every vector width rounds alike and gives one model.
     "-ffp-contract=off",
+    # These let loops vectorise, and change no result.
     "-fno-math-errno",
     "-fno-trapping-math",
     "-fno-wrapv",

@@ -35,7 +35,7 @@ CRITERIA = {
 
 
 cdef enum:
-    WHOLE_ROWS = 256  # a smaller node is cheaper to fill than to subtract
+    WHOLE_ROWS = 384  # a smaller node is cheaper to fill than to subtract
     CELLS_BETWEEN_SIGNALS = 1 << 24
 
 

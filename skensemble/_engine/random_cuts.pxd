@@ -192,9 +192,13 @@ cdef inline void gather(
     # Each call gets a constant width, and so an unrolled loop.
     elif width <= 2:
         gather_dense(search, node, columns, width, least, greatest, 2)
-    elif width <= 4:
+    elif width == 3:
+        gather_dense(search, node, columns, width, least, greatest, 3)
+    elif width == 4:
         gather_dense(search, node, columns, width, least, greatest, 4)
-    elif width <= 6:
+    elif width == 5:
+        gather_dense(search, node, columns, width, least, greatest, 5)
+    elif width == 6:
         gather_dense(search, node, columns, width, least, greatest, 6)
     else:
         gather_dense(search, node, columns, width, least, greatest, 8)

@@ -72,6 +72,10 @@ class ClassSampler:
     def _all_rows(self) -> Indices:
         return np.arange(self.n_rows, dtype=np.int32)
 
+    @cached_property
+    def _ones(self) -> Floats:
+        return np.ones(self.n_rows)
+
     def drawn_sizes(self) -> list[int]:
         return [
             steps[-1][0] if steps else len(pool)
@@ -112,7 +116,7 @@ class ClassSampler:
             weights = counts if passed is None else counts * passed.take(rows)
         else:
             rows, counts = self._all_rows, None
-            weights = np.ones(self.n_rows) if passed is None else passed
+            weights = self._ones if passed is None else passed
         size, synthetic = sum(map(len, drawn)), None
         if made:
             synthetic = Synthetic.join(made)
