@@ -7,6 +7,7 @@ from setuptools import Extension, setup
 
 GCC_FLAGS = [
     "-O3",
+    "-g0",
     "-funroll-loops",
     # Without fused multiply-adds, every vector width rounds alike and gives one model.
     "-ffp-contract=off",

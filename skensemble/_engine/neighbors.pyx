@@ -93,22 +93,21 @@ cdef class PointBlocks:
         self, const float* points, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         """Halve the points along their widest dimension, down to single blocks."""
-        cdef Py_ssize_t i, dimension, widest = 0, n = stop - start
+        cdef Py_ssize_t i, row, dimension, widest = 0, n = stop - start
         cdef Py_ssize_t middle = start + (n + BLOCK - 1) // BLOCK // 2 * BLOCK
-        cdef double value, total, squares, greatest = -1.0
+        cdef float[SPREAD_SAMPLE] sample
+        cdef float value, greatest = -1.0
         if n <= BLOCK:
             return
         for dimension in range(self.n_dimensions):
-            total = squares = 0.0
             for i in range(SPREAD_SAMPLE):
-                value = points[
-                    self.order[start + i * n // SPREAD_SAMPLE].second * self.n_dimensions
-                    + dimension
-                ]
-                total += value
-                squares += value * value
-            value = (squares - total * total / SPREAD_SAMPLE) / SPREAD_SAMPLE
-            value = min(value, 0.5 * self.caps[dimension])
+                row = self.order[start + i * n // SPREAD_SAMPLE].second
+                sample[i] = points[row * self.n_dimensions + dimension]
+            sort(&sample[0], &sample[0] + SPREAD_SAMPLE)
+            # Outliers count for little, as halving the points does not part them off.
+            value = sample[SPREAD_SAMPLE * 3 // 4] - sample[SPREAD_SAMPLE // 4]
+            value += 0.1 * (sample[SPREAD_SAMPLE - 1] - sample[0])
+            value = min(value, self.caps[dimension])
             if value > greatest:
                 greatest, widest = value, dimension
         for i in range(start, stop):
