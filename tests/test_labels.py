@@ -77,7 +77,7 @@ def test_missing_labels(cls, y):
         cls().fit(X[:3], y)
 
 
-@pytest.mark.parametrize("y", [["a", 1, "b"], pd.Series([[1], [2], [1]])])
+@pytest.mark.parametrize("y", [pd.Series(["a", 1, "b"]), pd.Series([[1], [2], [1]])])
 def test_labels_without_an_order(y):
     with pytest.raises(ValueError, match="Unknown label type"):
         se.DecisionTreeClassifier().fit(X[:3], y)
@@ -101,3 +101,8 @@ def test_several_targets(frame):
     y = check_targets(frame({"a": CODES, "b": X[:, 0]}))
     assert y.flags.c_contiguous
     assert_array_equal(y, np.c_[CODES, X[:, 0]], strict=True)
+
+
+def test_a_list_of_text_and_numbers_is_text_as_in_scikit_learn():
+    model = se.DecisionTreeClassifier().fit(X[:3], ["a", 1, "b"])
+    assert model.predict(X[:3]).tolist() == ["a", "1", "b"]
