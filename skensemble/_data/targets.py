@@ -117,9 +117,7 @@ def _is_plain_vector(y: Any, kinds: str) -> bool:
 
 def _as_array(y: Any) -> np.ndarray:
     if sparse.issparse(y):
-        raise ValueError(
-            "sparse multilabel-indicator for y is not supported. Make y dense."
-        )
+        raise TypeError("y is sparse, but must be dense. Call its toarray method.")
     if isinstance(y, np.ma.MaskedArray):
         _refuse_missing(np.ma.getmaskarray(y))
     if is_frame(y) and not dependencies.is_pandas_dataframe(y):

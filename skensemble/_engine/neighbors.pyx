@@ -13,7 +13,7 @@ from libcpp.algorithm cimport max_element, nth_element, sort
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from .portable cimport lowest_bit, vectorized
+from .portable cimport lowest_bit, prefetch, vectorized
 
 import numpy as np
 
@@ -53,6 +53,7 @@ cdef struct Found:
     int k
     const float* caps
     Metric metric
+    const float* upcoming  # the points of the next block, to prefetch
 
 
 @cython.final
@@ -160,7 +161,7 @@ cdef class PointBlocks:
     cdef int search(self, Block queries, Found* found) except -1 nogil:
         cdef vector[Keyed] visits
         cdef vector[float] box_gaps
-        cdef Py_ssize_t i, index, dimension
+        cdef Py_ssize_t i, index, dimension, last = self.n_blocks - 1
         cdef Block block
         cdef float gap, box_gap, center_gap, widest = INFINITY
         for index in range(self.n_blocks):
@@ -184,6 +185,7 @@ cdef class PointBlocks:
         for i in range(self.n_blocks):
             index = visits[i].second
             if box_gaps[index] < widest:
+                found.upcoming = self.block(visits[min(i + 1, last)].second).points
                 visit(queries, self.block(index), self.n_dimensions, found)
                 if i % 8 == 0:
                     widest = max_element(&found.radii[0], &found.radii[0] + BLOCK)[0]
@@ -224,6 +226,8 @@ cdef inline void visit_by(
     while near:
         query = lowest_bit(near)
         near &= near - 1
+        for i in range(0, n_dimensions, 16):
+            prefetch(found.upcoming + query * n_dimensions + i)
         measure(block.points, queries.points + query, n_dimensions, distances, caps, metric)
         if not any_below(distances, found.radii[query]):
             continue

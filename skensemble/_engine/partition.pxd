@@ -83,9 +83,13 @@ cdef inline Py_ssize_t set_apart(
 cdef inline int larger_side(Span node, Column codes, Range right) noexcept nogil:
     """A guess from a few rows. It affects only the speed."""
     cdef Py_ssize_t k, n_right = 0
-    for k in range(1, 8, 2):
-        n_right += is_in(right, code_in(codes, &node.entries[k * node.n >> 3]))
-    return RIGHT if n_right > 2 else LEFT
+    if node.n < 128:
+        for k in range(1, 4):
+            n_right += is_in(right, code_in(codes, &node.entries[k * node.n >> 2]))
+        return RIGHT if n_right >= 2 else LEFT
+    for k in range(1, 16):
+        n_right += is_in(right, code_in(codes, &node.entries[k * node.n >> 4]))
+    return RIGHT if n_right >= 8 else LEFT
 
 
 cdef inline Column recode_levels(

@@ -70,7 +70,7 @@ cdef class Table:
         part.rows.n_real, part.rows.n_rows = real.shape[0], origins.shape[0]
         part.rows.origins = &origins[0]
 
-        cdef Py_ssize_t i, n = origins.shape[0]
+        cdef Py_ssize_t i, n_same, n = origins.shape[0]
         cdef Py_ssize_t output, n_targets = 0 if self.rows.labels else self.rows.n_outputs
         cdef uint8_t[::1] memory = np.empty(
             n * (8 * n_targets + 4 + self.rows.n_columns), dtype=np.uint8
@@ -85,7 +85,9 @@ cdef class Table:
             code_synthetic_rows(part.rows, codes)
             if self.rows.labels:
                 part.rows.labels = labels
-                for i in range(n):
+                n_same = real.shape[0] if real.shape[0] == self.rows.n_rows else 0
+                memcpy(labels, self.rows.labels, 4 * n_same)
+                for i in range(n_same, n):
                     labels[i] = self.rows.labels[origins[i]]
             else:
                 part.rows.targets = targets
