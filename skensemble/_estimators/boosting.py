@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from .._data.features import Features
 from .._data.training import TrainingData
-from .._fitting.boosted import AdaBoostRecipe
+from .._fitting.boosted import AdaBoostRecipe, adaboost_parts
 from .._fitting.boosting import boost, to_decision, to_probabilities, weighted_median
 from .._fitting.outside import OutsideRecipe
 from .._fitting.rules import Rule
@@ -44,8 +44,9 @@ class BoostingEnsemble(Ensemble):
         )
 
     def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
-        return self._recipe().rule_and_sampler(
-            data.targets, data.weights, data.n_outputs
+        loss = getattr(self, "loss", None)
+        return adaboost_parts(
+            loss, self.learning_rate, data.targets, data.weights, data.n_outputs
         )
 
     def _fit(self, data: TrainingData) -> None:
@@ -166,7 +167,7 @@ class AdaBoostRegressor(Regressor, BoostingEnsemble):
         return DecisionTreeRegressor(max_depth=3)
 
     def _outputs(self, X: Features) -> Floats:
-        return weighted_median(self._model.outputs(X), self._model.weights)[:, None]
+        return self._model.median(X)
 
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """`predict` after each round."""

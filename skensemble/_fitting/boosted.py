@@ -13,11 +13,24 @@ from .._sampling.bag import Bag
 from .._sampling.plans import BoostedBootstrap, all_rows
 from .._storage import stored_as
 from .._typing import Floats, Indices
-from .boosting import Booster, boost, to_decision, to_probabilities, weighted_median
+from .boosting import Booster, boost, to_decision, to_probabilities
 from .forest import Forest, one_hot, to_shares
 from .members import add_outputs, source_of
 from .rules import R2, Samme
 from .trees import TreeRecipe, TreeTrainer
+
+
+def adaboost_parts(
+    loss: str | None,
+    rate: float,
+    targets: np.ndarray,
+    weights: Floats | None,
+    n_classes: int,
+) -> tuple[Any, Any]:
+    """The rule and the sampler: of SAMME, or with a loss, of AdaBoost.R2."""
+    if loss is None:
+        return Samme(targets, weights, rate, n_classes), all_rows(len(targets), None)
+    return R2(targets, weights, rate, loss), BoostedBootstrap()
 
 
 @dataclass(eq=False)
@@ -27,14 +40,6 @@ class AdaBoostRecipe:
     rate: float
     loss: str | None  # None for classes
     on_engine = True
-
-    def rule_and_sampler(
-        self, targets: np.ndarray, weights: Floats | None, n_classes: int
-    ) -> tuple[Any, Any]:
-        if self.loss is None:
-            rule = Samme(targets, weights, self.rate, n_classes)
-            return rule, all_rows(len(targets), None)
-        return R2(targets, weights, self.rate, self.loss), BoostedBootstrap()
 
     def trainer(self, data: TrainingData, n_columns: int) -> "BoostedTrainer":
         return BoostedTrainer(self, data, n_columns)
@@ -79,8 +84,12 @@ class BoostedTrainer:
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         data, own = source_of(bag, self.data)
         trainer: Any = _TreesOnBag(self.trees, data, own, columns)
-        rule, sampler = self.recipe.rule_and_sampler(
-            trainer.targets, own.weights, data.n_outputs
+        rule, sampler = adaboost_parts(
+            self.recipe.loss,
+            self.recipe.rate,
+            trainer.targets,
+            own.weights,
+            data.n_outputs,
         )
         seed = stream.seed()
         booster, _, _ = boost(trainer, rule, sampler, self.recipe.n_rounds, seed)
@@ -117,7 +126,7 @@ class BoostedMembers:
         if booster.votes:
             output = to_probabilities(*booster.scores(X))
         else:
-            output = weighted_median(booster.outputs(X), booster.weights)[:, None]
+            output = booster.median(X)
         return output if rows is None else output[rows]
 
     def vote(self, member: int, X: Features) -> Floats:

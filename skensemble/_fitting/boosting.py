@@ -48,6 +48,9 @@ class Booster:
         members = range(len(self.members))
         return np.concatenate([self.members.output(i, X) for i in members], axis=1)
 
+    def median(self, X: Features) -> Floats:
+        return weighted_median(self.outputs(X), self.weights)[:, None]
+
 
 def to_probabilities(scores: Floats, total_weight: float) -> Floats:
     """The softmax that minimises the exponential loss, tempered to not saturate."""
