@@ -18,8 +18,8 @@ from .._data.features import Features
 from .._data.training import TrainingData
 from .._storage import FORMAT_VERSION, pack, require, unpack
 from .._typing import Floats
-from .kinds import ParameterError
-from .parameters import PARAMETERS, Parameter
+from .kinds import Parameter, ParameterError
+from .parameters import PARAMETERS
 
 _Class = TypeVar("_Class", bound=type)
 

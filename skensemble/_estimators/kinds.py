@@ -23,6 +23,11 @@ class Kind(NamedTuple):
         )
 
 
+class Parameter(NamedTuple):
+    kind: Kind
+    text: str
+
+
 def instance(text: str, *types: type) -> Kind:
     return Kind(text, lambda value: isinstance(value, types))
 

@@ -1,0 +1,5 @@
+"""The parameters of voting, stacking and cascades."""
+
+from ..kinds import Parameter
+
+PARAMETERS: dict[str, Parameter] = {}
