@@ -1,5 +1,6 @@
 """Fast scikit-learn ensembles for imbalanced data."""
 
+from ._estimators.additive import LogitBoostClassifier
 from ._estimators.bagging import (
     BaggingClassifier,
     BaggingRegressor,
@@ -14,6 +15,10 @@ from ._estimators.forests import (
     ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
+)
+from ._estimators.gradient_boosting import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
 )
 from ._estimators.hybrids import EasyEnsembleClassifier
 from ._estimators.resampled_boosting import (
@@ -37,6 +42,9 @@ __all__ = [
     "EasyEnsembleClassifier",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "LogitBoostClassifier",
     "OverBaggingClassifier",
     "RAMOBoostClassifier",
     "RUSBoostClassifier",

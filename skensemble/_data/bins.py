@@ -9,27 +9,28 @@ from .._engine import binning
 from .._typing import Floats, Indices
 from .features import Features
 
-_MOST_BINS = 255
+MOST_BINS = MISSING = 255  # the code after the last bin
 _CELLS_AT_A_TIME = 2**22  # bounds the memory, and the wait after Ctrl-C
 
 
 class Bins:
     """A byte code for each cell of X, and the range of values in each bin.
 
-    A column of at most 255 distinct values gets a bin for each. Other columns are cut
-    at the quantiles of a sample in which all classes weigh the same, so that a rare
-    class in a tail gets bins of its own.
+    A column of at most `max_bins` distinct values gets a bin for each. Other columns
+    are cut at the quantiles of a sample in which all classes weigh the same, so that a
+    rare class in a tail gets bins of its own.
     """
 
     def __init__(
-        self, X: Features, pools: list[Indices], weights: Floats | None
+        self, X: Features, pools: list[Indices], weights: Floats | None, max_bins: int
     ) -> None:
+        self.n_levels = X.schema.n_levels
+        self.most_bins = np.where(self.n_levels > 0, MOST_BINS, max_bins)
         size = int(np.clip(2**16 // X.n_columns, 2048, 4096))
         rows = np.concatenate(
             [_spread_over(pool, weights, max(size // len(pools), 1)) for pool in pools]
         )
         few_values = self._choose_edges(X.values[rows])
-        self.n_levels = X.schema.n_levels
         self.lowest = np.empty_like(self.edges)
         self.highest = np.empty_like(self.edges)
         by_column = X.values.tocsc() if X.is_sparse else None
@@ -46,8 +47,8 @@ class Bins:
 
     def _choose_edges(self, sample: Any) -> np.ndarray:
         n_rows, n_columns = sample.shape
-        self.edges = np.full((n_columns, _MOST_BINS + 1), np.inf)
-        self.n_bins = np.empty(n_columns, dtype=np.int32)
+        self.edges = np.full((n_columns, MOST_BINS + 1), np.inf)
+        self.n_bins = self.most_bins.astype(np.int32)
         few_values = np.empty(n_columns, dtype=np.uint8)
         columns = sample.T.tocsr() if sparse.issparse(sample) else sample.T
         step = max(_CELLS_AT_A_TIME // n_rows, 1)
@@ -97,9 +98,9 @@ class Bins:
         lowest, highest = self.lowest[column], self.highest[column]
         distinct = np.unique(np.concatenate([overlooked, lowest[lowest == highest]]))
         edges = distinct[:-1]
-        if len(distinct) > _MOST_BINS:
+        if len(distinct) > self.most_bins[column]:
             edges = self.edges[column, : self.n_bins[column] - 1]
-            n_spare = _MOST_BINS - self.n_bins[column] - 2
+            n_spare = self.most_bins[column] - self.n_bins[column] - 2
             if n_spare < 0:
                 return
             places = np.linspace(0, len(distinct) - 1, n_spare + 2)[1:-1].astype(int)

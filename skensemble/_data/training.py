@@ -1,6 +1,7 @@
 """A checked training set."""
 
 import zlib
+from copy import copy
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -11,7 +12,7 @@ from scipy import sparse
 from .._engine.matrix import Matrix
 from .._engine.table import Table
 from .._typing import Floats, Indices
-from .bins import Bins
+from .bins import MOST_BINS, Bins
 from .features import Features
 from .targets import check_labels, check_targets, check_weights, encode_labels
 
@@ -33,6 +34,8 @@ class TrainingData:
     kept : ndarray or None
         The rows' places in the user's X, if any were dropped.
     """
+
+    max_bins = MOST_BINS
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
         y = check_labels(y) if classify else check_targets(y)
@@ -79,7 +82,7 @@ class TrainingData:
 
     @cached_property
     def bins(self) -> Bins:
-        return Bins(self.X, self.pools, self.weights)
+        return Bins(self.X, self.pools, self.weights, self.max_bins)
 
     @cached_property
     def digest(self) -> int:
@@ -90,6 +93,23 @@ class TrainingData:
         sample = self.X.values[:: max(self.n_rows // 64, 1)]
         sample = sample.data if self.X.is_sparse else sample
         return zlib.crc32(sample.astype(np.float64).tobytes(), digest)
+
+    def keep_only(self, rows: Indices) -> None:
+        """Drop the other rows, as if they weighed 0. No class may be lost."""
+        for name in ("pools", "class_sizes"):
+            vars(self).pop(name, None)
+        self.kept = rows if self.kept is None else self.kept[rows]
+        self.X, self.n_rows = self.X.like(self.X.select(rows)), len(rows)
+        self.y, self.targets = self.y[rows], self.targets[rows]
+        self.weights = None if self.weights is None else self.weights[rows]
+
+    def for_regressors(self) -> "TrainingData":
+        """The same rows, and the same bins once made, with a target to overwrite."""
+        other = copy(self)
+        other.pools, other.classes, other.n_outputs = self.pools, None, 1
+        other.y = np.zeros(self.n_rows)
+        other.targets = other.y[:, None]
+        return other
 
     def weigh_classes(self, class_weight: Any) -> None:
         """Fold class weights into the row weights. A class of weight 0 stays known."""

@@ -10,8 +10,7 @@ import numpy as np
 
 
 cdef enum:
-    MOST_EDGES = MISSING - 1
-    COMMON_SHARE = 32  # a value with 1/32 of the sample gets a bin to itself
+    COMMON_BINS = 8  # a value as common as this many bins gets a bin to itself
 
 
 def choose_edges(
@@ -20,7 +19,8 @@ def choose_edges(
 ):
     """Write edges and bin counts from a sorted sample of each column, NaN last.
 
-    `few_values` tells the columns in which each sampled value has its own bin.
+    `n_bins` comes in as each column's limit. `few_values` tells the columns in which
+    each sampled value has its own bin.
     """
     cdef double[::1] distinct = np.empty(samples.shape[1] + 1)
     cdef int32_t[::1] ends = np.zeros(samples.shape[1] + 1, dtype=np.int32)
@@ -29,14 +29,14 @@ def choose_edges(
     with nogil:
         for column in range(samples.shape[0]):
             n = find_runs(&samples[column, 0], samples.shape[1], &distinct[0], &ends[1])
-            few_values[column] = n <= MISSING
+            few_values[column] = n <= n_bins[column]
             if few_values[column]:
                 n_bins[column] = max(n, 1)
                 for i in range(n - 1):
                     edges[column, i] = distinct[i]
             else:
                 n_bins[column] = 1 + spread_edges(
-                    &distinct[0], &ends[0], n, &edges[column, 0]
+                    &distinct[0], &ends[0], n, n_bins[column], &edges[column, 0]
                 )
 
 
@@ -54,11 +54,12 @@ cdef int find_runs(
 
 
 cdef int spread_edges(
-    const double* distinct, const int32_t* starts, int n, double* edges
+    const double* distinct, const int32_t* starts, int n, int most_bins, double* edges
 ) noexcept nogil:
     """Quantile edges, in which no value counts for more than one bin."""
-    cdef int i, count, n_edges = 0, mass = 0, total = 0, budget = MOST_EDGES
-    cdef int cap = starts[n] // MISSING, common = starts[n] // COMMON_SHARE
+    cdef int i, count, n_edges = 0, mass = 0, total = 0, budget = most_bins - 1
+    cdef int cap = starts[n] // most_bins
+    cdef int common = starts[n] // max((most_bins + 1) // COMMON_BINS, 1)
     cdef int n_quantiles = 1
     for i in range(n):
         count = starts[i + 1] - starts[i]

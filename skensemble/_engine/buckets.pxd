@@ -37,6 +37,7 @@ cdef struct Lanes:
     int n_own, n_extra
     int count  # the lane that counts rows, or -1
     int64_t* extras  # for each extra lane, an amount for each row of the table
+    bint has_pulls  # as in `gradients.pxd`: the lanes are weight, pull and count
 
 
 cdef struct Planes:

@@ -69,7 +69,8 @@ cdef inline bint try_few_levels(
             for position in range(scan.n_own):
                 weight += sums[scan.lanes[position] * stride]
             search.keyed[k] = KeyedLevel(
-                sums[ordering_lane(scan, first + order) * stride] / <double>weight,
+                sums[ordering_lane(scan, first + order) * stride]
+                / (weight + scan.penalty.l2),
                 buckets.order[k],
             )
         sort(search.keyed, search.keyed + buckets.n)
@@ -155,26 +156,14 @@ cdef inline double measure_levels(
     return max(0.0, 1.0 - (chance + sqrt(variance)) / between) if between > 0 else 0.0
 
 
-cdef inline bint try_many_levels(
-    Search* search, Span node, Py_ssize_t column, Split* best
+cdef inline void order_levels(
+    Search* search, Py_ssize_t n_levels, double trust, Buckets* buckets
 ) noexcept nogil:
-    """Tell whether the column gains more than chance. Random splits draw one cut."""
-    cdef Scan* scan = &search.scan
-    cdef Buckets buckets
-    cdef Split split
+    """Sort the keyed levels, and give each a bucket. Random splits draw one cut."""
     cdef Level* level
-    cdef Py_ssize_t i, k, n_left, drawn = 0, n_levels = list_levels(search, node, column)
-    cdef double trust, prior, node_cost = 0.0
-    cdef int cut
-    buckets.has_missing = (search.levels - 1).stamp == search.stamp_of_levels
-    if n_levels + buckets.has_missing < 2:
-        return False
-    trust = measure_levels(
-        search, node, n_levels,
-        ordering_lane(scan, next_below(&search.random_state, count_orders(scan))),
-    )
+    cdef Py_ssize_t k, drawn = 0
     # The less the levels can be trusted, the nearer the light ones move to the middle.
-    prior = scan.weight / n_levels * (1.0 - trust) / max(trust, 0.01)
+    cdef double prior = search.scan.weight / n_levels * (1.0 - trust) / max(trust, 0.01)
     for k in range(n_levels):
         level = search.levels + search.keyed[k].second
         search.keyed[k].first = level.residual / (level.weight + prior)
@@ -189,15 +178,20 @@ cdef inline bint try_many_levels(
         level = search.levels + search.keyed[k].second
         level.bucket = <Py_ssize_t>(k >= drawn) if drawn else k * buckets.n // n_levels
     (search.levels - 1).bucket = MISSING
-    for i in range(node.n):
-        add_entry(
-            &node.entries[i], &search.rows, &search.lanes,
-            buckets.planes.sums + search.levels[<Py_ssize_t>search.zoom.values[i]].bucket,
-            buckets.planes.lane_stride,
-        )
-    run_sums(scan, &buckets, True)
+
+
+cdef inline bint cut_levels(
+    Search* search, Py_ssize_t column, Py_ssize_t n_levels, double trust, Buckets* buckets,
+    Split* best,
+) noexcept nogil:
+    """Scan the filled buckets. Tell whether the column gains more than chance."""
+    cdef Scan* scan = &search.scan
+    cdef Split split
+    cdef Py_ssize_t k, n_left = 0
+    cdef double node_cost = 0.0
+    run_sums(scan, buckets, True)
     split.cost = INFINITY
-    cut = try_cuts(scan, &buckets, column, &split)
+    cdef int cut = try_cuts(scan, buckets, column, &split)
     if cut < 0:
         return False
 
@@ -210,11 +204,33 @@ cdef inline bint try_many_levels(
     split.cost += split.doubt
     if split.cost < best.cost:
         best[0] = split
-        n_left = 0
         for k in range(n_levels):
             n_left += search.levels[search.keyed[k].second].bucket <= cut
         write_sets(search, n_left, n_levels, best)
     return trust > 0
+
+
+cdef inline bint try_many_levels(
+    Search* search, Span node, Py_ssize_t column, Split* best
+) noexcept nogil:
+    cdef Scan* scan = &search.scan
+    cdef Buckets buckets
+    cdef Py_ssize_t i, n_levels = list_levels(search, node, column)
+    buckets.has_missing = (search.levels - 1).stamp == search.stamp_of_levels
+    if n_levels + buckets.has_missing < 2:
+        return False
+    cdef double trust = measure_levels(
+        search, node, n_levels,
+        ordering_lane(scan, next_below(&search.random_state, count_orders(scan))),
+    )
+    order_levels(search, n_levels, trust, &buckets)
+    for i in range(node.n):
+        add_entry(
+            &node.entries[i], &search.rows, &search.lanes,
+            buckets.planes.sums + search.levels[<Py_ssize_t>search.zoom.values[i]].bucket,
+            buckets.planes.lane_stride,
+        )
+    return cut_levels(search, column, n_levels, trust, &buckets, best)
 
 
 cdef inline bint try_crowded_columns(

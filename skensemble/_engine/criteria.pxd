@@ -1,5 +1,5 @@
 # What a set of rows costs: its weight times its impurity.
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -11,6 +11,11 @@ cdef enum Criterion:
     SQUARED_ERROR
     ABSOLUTE_ERROR
     POISSON
+    NEWTON
+
+
+cdef struct Penalty:
+    double l1, l2
 
 
 cdef inline double binary_log(double x) noexcept nogil:
@@ -73,4 +78,26 @@ cdef inline double poisson_gain(
         return -INFINITY
     return left_moment * binary_log(left_moment / left_weight / mean) + (
         right_moment * binary_log(right_moment / (weight - left_weight) / mean)
+    )
+
+
+cdef inline double shrink(Penalty penalty, double pull) noexcept nogil:
+    """The size of the pull that is left after the L1 penalty."""
+    return max(fabs(pull) - penalty.l1, 0.0)
+
+
+cdef inline double leaf_score(Penalty penalty, double pull, double weight) noexcept nogil:
+    """Twice the fall in loss that a Newton step promises."""
+    return shrink(penalty, pull) * shrink(penalty, pull) / (weight + penalty.l2)
+
+
+cdef inline double newton_score(
+    Penalty penalty, double left_pull, double left_weight, double right_pull,
+    double right_weight,
+) noexcept nogil:
+    """The `leaf_score` of both sides, with one division."""
+    cdef double left = shrink(penalty, left_pull), right = shrink(penalty, right_pull)
+    left_weight, right_weight = left_weight + penalty.l2, right_weight + penalty.l2
+    return (left * left * right_weight + right * right * left_weight) / (
+        left_weight * right_weight
     )

@@ -1,6 +1,7 @@
 import numpy as np
 
 from .._typing import Floats, Indices
+from .source import Source
 from .table import Table
 from .writer import ForestWriter
 
@@ -9,6 +10,7 @@ class Grower:
     def writer(self) -> ForestWriter: ...
     def __init__(
         self,
+        source: Source,
         *,
         criterion: str,
         is_random: bool,
@@ -25,6 +27,12 @@ class Grower:
     ) -> None: ...
     def constrain(self, directions: np.ndarray) -> None: ...
     def grow(
-        self, table: Table, weights: Floats, seed: int, columns: Indices, bag_size: int
+        self,
+        table: Table,
+        weights: Floats | None,
+        seed: int,
+        columns: Indices,
+        bag_size: int,
     ) -> None: ...
+    def revalue(self, values: Floats) -> None: ...
     def leaves(self, table: Table) -> Indices: ...

@@ -7,16 +7,17 @@ from libcpp.algorithm cimport pop_heap, push_heap
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from .buckets cimport Lanes, Planes
-from .criteria cimport ABSOLUTE_ERROR, ENTROPY, GINI, HELLINGER, POISSON, SQUARED_ERROR
-from .histograms cimport HistogramPool
+from .buckets cimport Lanes
+from .criteria cimport (
+    ABSOLUTE_ERROR, ENTROPY, GINI, HELLINGER, NEWTON, POISSON, SQUARED_ERROR,
+)
 from .nodes cimport Node
 from .objective cimport Objective
 from .pruning cimport prune
-from .roots cimport Roots
 from .routing cimport read_leaves, route
 from .scan cimport Scan
 from .search cimport Span, direction_of
+from .source cimport Family, Source
 from .splitter cimport Splitter
 from .table cimport Rows, Table
 from .writer cimport ForestWriter, Grown
@@ -31,19 +32,12 @@ CRITERIA = {
     "squared_error": SQUARED_ERROR,
     "absolute_error": ABSOLUTE_ERROR,
     "poisson": POISSON,
+    "newton": NEWTON,
 }
 
 
 cdef enum:
-    WHOLE_ROWS = 384  # a smaller node is cheaper to fill than to subtract
     CELLS_BETWEEN_SIGNALS = 1 << 24
-
-
-cdef inline bint has_same_moments(const Node* parent, const Node* child) noexcept nogil:
-    return (
-        child.target_span == parent.target_span
-        and child.target_origin == parent.target_origin
-    )
 
 
 @cython.final
@@ -52,8 +46,7 @@ cdef class Grower:
 
     cdef readonly ForestWriter writer
     cdef Splitter splitter
-    cdef HistogramPool pool
-    cdef Roots roots
+    cdef Source source
     cdef Objective objective
 
     cdef Py_ssize_t max_depth, max_leaves
@@ -65,23 +58,21 @@ cdef class Grower:
     cdef Lanes lanes
     cdef int n_lanes
     cdef double least_rows, least_weight, least_gain
-    cdef Py_ssize_t whole_rows  # a node with as many gets a whole histogram
-    cdef vector[int64_t] extras, sums
+    cdef vector[int64_t] sums
     cdef vector[double] values
     cdef vector[int8_t] directions
     cdef vector[Node] nodes
     cdef vector[pair[double, int32_t]] frontier  # (gain, -index) of nodes to split
 
     def __init__(
-        self, *, criterion, bint is_random, max_features, max_depth, max_leaves,
-        min_split_rows, min_leaf_rows, min_split_share, min_leaf_share,
+        self, Source source, *, criterion, bint is_random, max_features, max_depth,
+        max_leaves, min_split_rows, min_leaf_rows, min_split_share, min_leaf_share,
         min_weight_share, min_decrease, ccp_alpha,
     ):
         self.writer = ForestWriter()
-        self.splitter = Splitter()
-        self.pool = HistogramPool()
-        self.roots = Roots()
-        self.objective = Objective(CRITERIA[criterion])
+        self.source = source
+        self.splitter = source.splitter = Splitter()
+        self.objective = source.objective = Objective(CRITERIA[criterion])
         self.splitter.search.scan.criterion = self.objective.criterion
         self.splitter.search.is_random = is_random
         self.splitter.search.max_features = max_features
@@ -103,8 +94,6 @@ cdef class Grower:
         const int32_t[::1] columns, Py_ssize_t bag_size,
     ):
         """Grow a tree on the given columns. Shares of rows refer to `bag_size`."""
-        if weights.shape[0] != table.rows.n_rows:
-            raise ValueError("The table and its weights differ in length.")
         cdef double leaf_rows = max(
             self.min_leaf_rows, ceil(self.min_leaf_share * bag_size)
         )
@@ -112,13 +101,13 @@ cdef class Grower:
             self.min_split_rows, ceil(self.min_split_share * bag_size), 2 * leaf_rows
         )
         self.rows = table.rows
-        self.roots.visit(table)
+        self.source.visit(table, weights)
         self.splitter.columns.assign(&columns[0], &columns[0] + columns.shape[0])
         self.splitter.search.random_state = seed
         self.splitter.search.scan.min_rows = leaf_rows
         with nogil:
             self.prepare(leaf_rows > 1)
-            self.plant_root(&weights[0])
+            self.plant_root()
             self.split_nodes()
             if self.ccp_alpha > 0:
                 self.nodes.resize(prune(
@@ -128,23 +117,31 @@ cdef class Grower:
             self.writer.write(
                 Grown(
                     self.nodes.data(), self.nodes.size(), self.n_lanes, self.sums.data(),
-                    self.roots.entries, self.splitter.search.level_sets, self.roots.unit,
+                    self.source.entries, self.splitter.search.level_sets, self.source.unit,
                 ),
                 self.objective,
             )
+
+    def revalue(self, const double[::1] values):
+        """Give the latest tree other leaf values, as far as its constraints allow."""
+        cdef Node node
+        cdef double* stored = self.writer.latest_values()
+        for node in self.nodes:
+            if not node.left:
+                stored[~node.number] = min(max(values[~node.number], node.lower), node.upper)
 
     def leaves(self, Table table):
         """The leaf of each of the table's rows in the latest tree."""
         result = np.empty(table.rows.n_rows, dtype=np.int32)
         cdef int32_t[::1] out = result
-        cdef bint was_grown_on = self.roots.n_entries == self.rows.n_rows and (
-            table is self.roots.table
+        cdef bint was_grown_on = self.source.n_entries == self.rows.n_rows and (
+            table is self.source.table
             or table.rows.origins == NULL and table.rows.n_rows == self.rows.n_real
         )
         with nogil:
             if was_grown_on:
                 read_leaves(
-                    self.nodes.data(), self.nodes.size(), self.roots.entries, out
+                    self.nodes.data(), self.nodes.size(), self.source.entries, out
                 )
             else:
                 route(
@@ -154,50 +151,24 @@ cdef class Grower:
         return result
 
     cdef int prepare(self, bint counts_rows) except -1 nogil:
-        cdef Py_ssize_t row, n_rows = self.rows.n_rows
-        cdef int n_targets = 0 if self.rows.labels else self.rows.n_outputs
-        self.lanes.n_own = self.rows.n_outputs if self.rows.labels else 1
-        self.lanes.n_extra = n_targets + counts_rows
+        self.source.lay_lanes(&self.lanes, counts_rows)
         self.n_lanes = self.lanes.n_own + self.lanes.n_extra
-        self.lanes.count = self.n_lanes - 1 if counts_rows else -1
-        self.extras.resize(self.lanes.n_extra * n_rows)
-        self.lanes.extras = self.extras.data()
-        if counts_rows:
-            for row in range(n_rows):
-                self.extras[n_targets * n_rows + row] = 1
         self.values.resize(self.rows.n_outputs)
         self.objective.prepare(&self.rows, &self.lanes)
         self.splitter.prepare(&self.rows, &self.lanes)
-        self.pool.reset(&self.rows, self.n_lanes)
-        self.whole_rows = self.least_rows_for_histogram()
         self.nodes.clear()
         self.sums.clear()
         self.frontier.clear()
         return 0
 
-    cdef Py_ssize_t least_rows_for_histogram(self) noexcept nogil:
-        """Subtraction pays if a node would read much of a row anyway."""
-        cdef Py_ssize_t n_tried = self.splitter.search.max_features
-        # Random cuts are the more lopsided, and so leave the less to subtract.
-        if (
-            self.rows.n_columns > (8 if self.splitter.search.is_random else 3) * n_tried
-            or self.rows.codes == NULL
-            or self.objective.criterion == ABSOLUTE_ERROR
-        ):
-            return self.rows.n_rows + 1
-        return WHOLE_ROWS * self.rows.n_columns // n_tried
-
-    cdef int plant_root(self, const double* weights) except -1 nogil:
+    cdef int plant_root(self) except -1 nogil:
         cdef Node* root
         self.nodes.resize(1)
         self.sums.resize(self.n_lanes)
         root = &self.nodes[0]
         root.lower, root.upper = -INFINITY, INFINITY
-        root.slot = self.roots.plant(
-            weights, self.splitter, self.pool,
-            self.rows.n_rows >= self.whole_rows,
-        )
-        root.n = self.roots.n_entries
+        self.source.plant(root)
+        root.n = self.source.n_entries
         if root.n == 0:
             raise ValueError("A tree needs a row of positive weight.")
         self.splitter.sum_rows(self.span(0))
@@ -206,10 +177,7 @@ cdef class Grower:
         self.least_gain = self.min_decrease * root.weight
         self.least_weight = self.min_weight_share * root.weight
         self.splitter.search.scan.min_weight = self.least_weight
-        if self.may_split(0):
-            self.give_histogram(0)
-            self.open(0)
-        return 0
+        return self.open_children(NULL)
 
     cdef int split_nodes(self) except -1 nogil:
         cdef Py_ssize_t index, n_leaves = 1, n_cells = 0
@@ -219,8 +187,9 @@ cdef class Grower:
             index = -self.frontier.back().second
             self.frontier.pop_back()
             self.divide(index)
-            self.open_children(index)
             n_leaves += 1
+            if n_leaves != self.max_leaves:
+                self.open_children(&self.nodes[index])
             n_cells += (self.nodes[index].n + 64) * self.splitter.search.max_features
             if n_cells > CELLS_BETWEEN_SIGNALS:
                 n_cells = 0
@@ -230,7 +199,7 @@ cdef class Grower:
 
     cdef inline Span span(self, Py_ssize_t index) noexcept nogil:
         return Span(
-            self.roots.entries + self.nodes[index].start, self.nodes[index].n,
+            self.source.entries + self.nodes[index].start, self.nodes[index].n,
             self.sums.data() + index * self.n_lanes,
         )
 
@@ -250,24 +219,11 @@ cdef class Grower:
             and self.objective.is_mixed(node, self.span(index))
         )
 
-    cdef int give_histogram(self, Py_ssize_t index) except -1 nogil:
-        cdef Node* node = &self.nodes[index]
-        if node.n >= self.whole_rows and node.slot < 0:
-            node.slot = self.pool.acquire()
-            if node.slot >= 0:
-                self.splitter.fill_whole(self.span(index), self.pool.planes(node.slot), 1)
-        return 0
-
     cdef int open(self, Py_ssize_t index) except -1 nogil:
         """Find the node's split, and queue the node if that is worth making."""
         cdef Node* node = &self.nodes[index]
-        cdef Planes whole
-        if node.slot >= 0:
-            whole = self.pool.planes(node.slot)
         self.bound_scan(node)
-        self.splitter.find(
-            self.span(index), &whole if node.slot >= 0 else NULL, &node.split
-        )
+        self.source.find(node, self.span(index))
         if node.split.cost < INFINITY:
             if self.objective.criterion == ABSOLUTE_ERROR:
                 node.gain = self.measure_gain(index)
@@ -278,7 +234,7 @@ cdef class Grower:
                 if self.max_leaves:
                     push_heap(self.frontier.begin(), self.frontier.end())
                 return 0
-        self.pool.release(node.slot)
+        self.source.release(node)
         return 0
 
     cdef inline void bound_scan(self, const Node* node) noexcept nogil:
@@ -286,8 +242,8 @@ cdef class Grower:
         if not scan.is_constrained:
             return
         scan.lower, scan.upper = node.lower, node.upper
-        if self.objective.criterion == ABSOLUTE_ERROR:
-            scan.lower, scan.upper = -INFINITY, INFINITY  # signs say nothing of values
+        if self.objective.criterion in (ABSOLUTE_ERROR, NEWTON):
+            scan.lower, scan.upper = -INFINITY, INFINITY  # the means are not the values
         elif not self.rows.labels:
             scan.lower = (node.lower - node.target_origin) / self.objective.unit(node)
             scan.upper = (node.upper - node.target_origin) / self.objective.unit(node)
@@ -325,7 +281,7 @@ cdef class Grower:
         node.left = first
         for side in range(2):
             child = &self.nodes[first + side]
-            child.start, child.n = spans[side].entries - self.roots.entries, spans[side].n
+            child.start, child.n = spans[side].entries - self.source.entries, spans[side].n
             child.depth, child.slot = node.depth + 1, -1
             child.weight = self.weigh(spans[side])
             child.target_origin, child.target_span = node.target_origin, node.target_span
@@ -347,39 +303,17 @@ cdef class Grower:
         self.nodes[node.left + falls].upper = middle
         self.nodes[node.left + 1 - falls].lower = middle
 
-    cdef int open_children(self, Py_ssize_t index) except -1 nogil:
-        cdef Node* parent = &self.nodes[index]
-        cdef Node* children = &self.nodes[parent.left]
-        cdef int child, small = children[0].n > children[1].n, large = 1 - small
-        cdef bint[2] splits
-        for child in range(2):
-            splits[child] = self.may_split(parent.left + child)
-
-        # The large child inherits the histogram, less the rows of the small one.
-        cdef bint inherits = (
-            parent.slot >= 0
-            and splits[large]
-            and children[large].n >= self.whole_rows
-            and has_same_moments(parent, &children[0])
-            and has_same_moments(parent, &children[1])
-        )
-        if inherits:
-            children[large].slot = self.pool.writable(parent.slot)
-        else:
-            self.pool.release(parent.slot)
-        if splits[small]:
-            self.give_histogram(parent.left + small)
-        if children[large].slot < 0:
-            if splits[large]:
-                self.give_histogram(parent.left + large)
-        elif children[small].slot >= 0:
-            self.pool.subtract(children[large].slot, children[small].slot)
-        else:
-            self.splitter.fill_whole(
-                self.span(parent.left + small), self.pool.planes(children[large].slot), -1
-            )
-
+    cdef int open_children(self, Node* parent) except -1 nogil:
+        """Without a parent, open the root."""
+        cdef Family family
+        cdef Py_ssize_t child, first = parent.left if parent else 0
+        family.parent, family.children, family.splits[1] = parent, &self.nodes[first], False
+        for child in range(2 if parent else 1):
+            family.splits[child] = self.may_split(first + child)
+            family.spans[child] = self.span(first + child)
+        if parent or family.splits[0]:
+            self.source.furnish(&family)
         for child in range(1, -1, -1):
-            if splits[child]:
-                self.open(parent.left + child)
+            if family.splits[child]:
+                self.open(first + child)
         return 0

@@ -1,15 +1,12 @@
 cimport cython
-from libc.stdint cimport int64_t
-from libcpp.pair cimport pair
 
 from .buckets cimport Lanes
 from .buffer cimport Buffer
-from .criteria cimport Criterion
+from .criteria cimport Criterion, Penalty
 from .nodes cimport Node
+from .quantiles cimport Weighted
 from .search cimport Span
 from .table cimport Rows
-
-ctypedef pair[double, int64_t] Weighted
 
 
 @cython.final
@@ -20,6 +17,10 @@ cdef class Objective:
     cdef Buffer memory
     cdef Weighted* ranked
     cdef double* origins
+    # For Newton trees.
+    cdef Penalty penalty
+    cdef double step_unit  # the step that 1 in pull over weight stands for
+    cdef double longest_step
 
     cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil
     cdef bint is_mixed(self, Node* node, Span span) noexcept nogil

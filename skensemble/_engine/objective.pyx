@@ -5,11 +5,12 @@ measured from an origin in units of a span. For absolute error the target is the
 its distance from the node's median.
 """
 cimport cython
-from libc.math cimport INFINITY, M_LN2, fabs, ldexp, log
-from libcpp.algorithm cimport nth_element
+from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, M_LN2, copysign, fabs, ldexp, log
 
 from .buckets cimport WEIGHT_BITS, Entry
-from .criteria cimport ABSOLUTE_ERROR, POISSON, SQUARED_ERROR, class_cost
+from .criteria cimport ABSOLUTE_ERROR, NEWTON, POISSON, SQUARED_ERROR, class_cost, shrink
+from .quantiles cimport weighted_quantile
 
 
 cdef enum:
@@ -41,6 +42,8 @@ cdef class Objective:
 
     cdef bint is_mixed(self, Node* node, Span span) noexcept nogil:
         """Whether the targets differ. If so, make the moments fit for a search."""
+        if self.criterion == NEWTON:
+            return True
         if self.rows.labels:
             return span.sums[span.entries[0].lane] != node.weight
         cdef double enough = ldexp(node.target_span, LEAST_TARGET_BITS - TARGET_BITS)
@@ -103,6 +106,8 @@ cdef class Objective:
 
     cdef double unit(self, const Node* node) noexcept nogil:
         """The target that 1 in moment over weight stands for."""
+        if self.criterion == NEWTON:
+            return self.step_unit
         return ldexp(node.target_span, WEIGHT_BITS - MOMENT_BITS)
 
     cdef double gain(self, const Node* node, Span span) noexcept nogil:
@@ -127,6 +132,10 @@ cdef class Objective:
         cdef double first, shift, target, loss, impurity = 0.0
         cdef int output, skipped = rows.n_outputs == 2
         cdef Py_ssize_t i
+        if self.criterion == NEWTON:
+            shift = shrink(self.penalty, span.sums[1]) / (weight + self.penalty.l2)
+            values[0] = copysign(min(shift * self.step_unit, self.longest_step), span.sums[1])
+            return 0.0
         if rows.labels:
             for output in range(rows.n_outputs - skipped):
                 values[output] = span.sums[skipped + output] / weight
@@ -151,24 +160,9 @@ cdef class Objective:
         return impurity / rows.n_outputs
 
     cdef double median(self, Span span, double weight, int output) noexcept nogil:
-        """The weighted median; half-way between two rows if the weight divides there."""
         cdef Weighted* ranked = self.ranked
-        cdef Py_ssize_t i, middle, start = 0, stop = span.n
-        cdef int64_t part, below = 0
-        cdef double above = INFINITY
+        cdef Py_ssize_t i
         for i in range(span.n):
             ranked[i].first = target_of(self.rows, &span.entries[i], output)
             ranked[i].second = span.entries[i].weight
-        while stop - start > 1:
-            middle = (start + stop) // 2
-            nth_element(ranked + start, ranked + middle, ranked + stop)
-            part = 0
-            for i in range(start, middle):
-                part += ranked[i].second
-            if 2 * (below + part) >= weight:
-                stop, above = middle, ranked[middle].first
-            else:
-                start, below = middle, below + part
-        if 2 * (below + ranked[start].second) == weight:
-            return 0.5 * ranked[start].first + 0.5 * above
-        return ranked[start].first
+        return weighted_quantile(ranked, span.n, 0.5 * weight, True)

@@ -1,7 +1,9 @@
 // The few things that Cython cannot say.
 #pragma once
+#include <chrono>
 #include <cstdint>
 #include <cstring>
+#include <thread>
 
 // Compile a function, with all that it calls, once for each vector width. The loader
 // picks one. Define SKENSEMBLE_BASELINE to build the baseline alone.
@@ -33,6 +35,8 @@
 #ifdef __GNUC__
 typedef uint8_t Codes __attribute__((vector_size(8)));
 typedef uint64_t Sums __attribute__((vector_size(32)));
+typedef int64_t Pair __attribute__((vector_size(16), may_alias));
+#define add_pairs(a, b) ((a) + (b))
 static inline Codes least_codes(Codes a, Codes b) { return a < b ? a : b; }
 static inline Codes greatest_codes(Codes a, Codes b) { return a > b ? a : b; }
 #define add_where_below(sums, word, limits, amount) \
@@ -42,6 +46,8 @@ static inline Codes greatest_codes(Codes a, Codes b) { return a > b ? a : b; }
 #include <array>
 typedef std::array<uint8_t, 8> Codes;
 typedef std::array<uint64_t, 4> Sums;
+typedef std::array<int64_t, 2> Pair;
+static inline Pair add_pairs(Pair a, Pair b) { return {a[0] + b[0], a[1] + b[1]}; }
 static inline Codes least_codes(Codes a, Codes b) {
   for (int j = 0; j < 8; j++) a[j] = (std::min)(a[j], b[j]);
   return a;
@@ -56,9 +62,28 @@ static inline Sums add_where_below(Sums sums, uint64_t word, Sums limits, uint64
 }
 #endif
 #define make_sums(a, b, c, d) Sums{(uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d)}
+#define make_pair_of(a, b) Pair{(int64_t)(a), (int64_t)(b)}
 #define sum_at(sums, j) ((int64_t)(sums)[j])
 static inline Codes to_codes(uint64_t word) { Codes c; memcpy(&c, &word, 8); return c; }
 static inline uint64_t to_word(Codes c) { uint64_t word; memcpy(&word, &c, 8); return word; }
+
+// Conversions that vectorise at every width. Whole numbers stay below 2**51.
+static inline int64_t bits_of(double x) { int64_t bits; memcpy(&bits, &x, 8); return bits; }
+static inline double from_bits(int64_t bits) { double x; memcpy(&x, &bits, 8); return x; }
+static inline int64_t to_whole(double x) { return bits_of(x + 0x1.8p52) - bits_of(0x1.8p52); }
+static inline double from_whole(int64_t n) { return from_bits(n + bits_of(0x1.8p52)) - 0x1.8p52; }
+
+// The second word of an Entry.
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#error "skensemble needs a little-endian machine."
+#endif
+#define row_and_lane(row, lane) ((int64_t)((uint64_t)(lane) << 32 | (uint64_t)(row)))
+
+// Wait for another thread: the longer that has taken, the more politely.
+static inline void relax(int64_t n_waits) {
+  if (n_waits > 20000) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  else if (n_waits > 15000) std::this_thread::yield();
+}
 
 // A large buffer on huge pages takes far fewer page faults.
 #ifdef __linux__

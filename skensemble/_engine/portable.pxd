@@ -10,6 +10,7 @@ cdef extern from "portable.h" nogil:
     void prefetch(const void* address)
     bint rarely(bint condition)
 
+    void relax(int64_t n_waits)
     void advise_huge_pages(void* start, size_t size)
 
     ctypedef struct Codes:
@@ -17,6 +18,19 @@ cdef extern from "portable.h" nogil:
 
     ctypedef struct Sums:
         pass
+
+    ctypedef struct Pair:
+        pass
+
+    Pair make_pair "make_pair_of"(int64_t first, int64_t second)
+    Pair add_pairs(Pair first, Pair second)
+    int64_t pair_at "sum_at"(Pair pair, int place)
+
+    int64_t bits_of(double number)
+    double from_bits(int64_t bits)
+    int64_t to_whole(double number)
+    double from_whole(int64_t whole)
+    int64_t row_and_lane(int64_t row, int64_t lane)
 
     Codes to_codes(uint64_t word)
     uint64_t to_word(Codes codes)

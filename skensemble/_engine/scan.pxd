@@ -6,8 +6,8 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 from .binning cimport MISSING
 from .buckets cimport PLANE, Buckets
 from .criteria cimport (
-    ENTROPY, GINI, HELLINGER, POISSON, SQUARED_ERROR, Criterion, class_cost,
-    poisson_gain, squared_error_gain, two_class_cost,
+    ENTROPY, GINI, HELLINGER, NEWTON, POISSON, SQUARED_ERROR, Criterion, Penalty,
+    class_cost, leaf_score, newton_score, poisson_gain, squared_error_gain, two_class_cost,
 )
 from .splits cimport Split
 
@@ -18,6 +18,7 @@ cdef enum:
 
 cdef struct Scan:
     Criterion criterion
+    Penalty penalty
     double min_rows, min_weight  # of a leaf
     # Monotonic constraints: of each cut, or of all if the mask is 0; and the bounds on
     # the mean of the second lane.
@@ -144,6 +145,16 @@ cdef inline void cost_lanes(
             scan.costs[block + j] = costs[j]
 
 
+cdef inline void cost_newton(Scan* scan, Py_ssize_t n) noexcept nogil:
+    cdef double pull, weight, own = leaf_score(scan.penalty, scan.totals[1], scan.weight)
+    cdef Py_ssize_t k
+    for k in range(n):
+        weight, pull = scan.base[0] + scan.running[k], scan.base[1] + scan.running[PLANE + k]
+        scan.costs[k] = own - newton_score(
+            scan.penalty, pull, weight, scan.totals[1] - pull, scan.weight - weight
+        )
+
+
 cdef inline void forbid_small_sides(
     Scan* scan, const double* running, double base, double total, double least,
     Py_ssize_t n,
@@ -187,6 +198,8 @@ cdef inline int cheapest_cut(
         cost_lanes(scan, HELLINGER, n)
     elif scan.criterion == POISSON:
         cost_lanes(scan, POISSON, n)
+    elif scan.criterion == NEWTON:
+        cost_newton(scan, n)
     else:
         cost_lanes(scan, SQUARED_ERROR, n)
 

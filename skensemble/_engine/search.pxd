@@ -33,6 +33,11 @@ cdef struct Search:
     uint64_t random_state
     const int8_t* directions  # each column's monotonic constraint, or NULL
 
+    # For Newton trees.
+    bint keeps_to_bins
+    const uint8_t* by_column  # a dense table's codes, column after column
+    void* team
+
     # For categories.
     Level* levels  # indexed by level, and by -1 for missing values
     KeyedLevel* keyed

@@ -30,6 +30,8 @@ cdef inline Column column_of(Search* search, Span node, Py_ssize_t column) noexc
     cdef const Rows* rows = &search.rows
     cdef uint8_t* codes = search.spread_codes
     cdef Py_ssize_t i
+    if search.by_column:
+        return Column(search.by_column + column * rows.n_rows, 1)
     if rows.codes:
         return Column(rows.codes + column, rows.n_columns)
     if has_few_rows(rows, node.n, column):

@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -8,6 +9,7 @@ from .splits cimport Split
 from .table cimport Rows
 
 
+@cython.final
 cdef class Splitter:
     cdef Search search
     cdef vector[int64_t] planes, listed_sums, stamps
@@ -21,6 +23,8 @@ cdef class Splitter:
 
     cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil
     cdef int find(self, Span node, const Planes* whole, Split* best) except -1 nogil
+    cdef int begin(self, Span node) except -1 nogil
+    cdef int keep(self, const Split* best) except -1 nogil
     cdef void divide(self, Span node, Split* split, Span* children) noexcept nogil
     cdef void fill_whole(self, Span node, Planes whole, int64_t sign) noexcept nogil
     cdef void sum_rows(self, Span node) noexcept nogil

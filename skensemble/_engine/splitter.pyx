@@ -1,4 +1,5 @@
 """Finding a node's best split, and dividing its rows by it."""
+cimport cython
 from libc.math cimport INFINITY
 
 from .best_cuts cimport try_best_cuts
@@ -17,6 +18,7 @@ cdef enum:
     TILE_ROWS = 4096
 
 
+@cython.final
 cdef class Splitter:
     """Owns the working memory of the search."""
 
@@ -62,13 +64,23 @@ cdef class Splitter:
 
     cdef int find(self, Span node, const Planes* whole, Split* best) except -1 nogil:
         """Search random columns, in the whole histogram of the node if it has one."""
+        self.begin(node)
+        find_split(&self.search, node, whole, best)
+        return self.keep(best)
+
+    cdef int begin(self, Span node) except -1 nogil:
         cdef Search* search = &self.search
-        cdef const int32_t* left
+        enter_node(search, node.sums)
         if search.rows.n_categories:
             search.level_sets = <int32_t*>self.level_sets.reserve(
                 4 * (search.n_level_items + min(node.n, search.rows.most_levels) + 2)
             )
-        find_split(search, node, whole, best)
+        return 0
+
+    cdef int keep(self, const Split* best) except -1 nogil:
+        """Keep the level sets of the split that the search has found."""
+        cdef Search* search = &self.search
+        cdef const int32_t* left
         if best.cost < INFINITY and best.levels >= 0:
             left = search.level_sets + best.levels
             search.n_level_items += 2 + left[0] + left[1 + left[0]]
@@ -125,7 +137,6 @@ cdef vectorized find_split(
     cdef int32_t* group
     cdef Py_ssize_t j, other, width, n_seen = 0
     cdef bint any_varies = False
-    enter_node(search, node.sums)
     best.cost = INFINITY
     if search.rows.codes == NULL:
         index_node(search, node)

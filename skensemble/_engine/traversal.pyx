@@ -96,24 +96,25 @@ cdef class Walker:
         self.check_width(matrix)
         cdef int32_t[BLOCK_ROWS] places
         cdef Py_ssize_t start, tree, i, j, n, width = values.shape[1]
+        cdef Py_ssize_t stride = totals.shape[1]
         cdef const double* own_values
         cdef double* out
         cdef double weight
         with nogil:
             for start from 0 <= start < rows.shape[0] by BLOCK_ROWS:
                 n = min(BLOCK_ROWS, rows.shape[0] - start)
-                out = &totals[start, 0]
                 for tree in range(weights.shape[0]):
                     self.walk(tree, &matrix.values, &rows[start], n, places)
+                    out = &totals[start, tree * width % stride]
                     own_values = &values[self.starts[tree] + tree, 0]
                     weight = weights[tree]
                     if width == 1:
                         for i in range(n):
-                            out[i] += weight * own_values[~places[i]]
+                            out[i * stride] += weight * own_values[~places[i]]
                         continue
                     for i in range(n):
                         for j in range(width):
-                            out[i * width + j] += (
+                            out[i * stride + j] += (
                                 weight * own_values[~places[i] * width + j]
                             )
 

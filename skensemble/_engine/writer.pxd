@@ -23,5 +23,6 @@ cdef class ForestWriter:
     cdef Py_ssize_t width
 
     cdef int write(self, Grown tree, Objective objective) except -1 nogil
+    cdef double* latest_values(self) noexcept nogil
     cdef int write_splits(self, Grown tree) except -1 nogil
     cdef int write_leaves(self, Grown tree, Objective objective) except -1 nogil

@@ -92,10 +92,13 @@ cdef class ForestWriter:
                 impurities[leaf] = impurity
         return 0
 
+    cdef double* latest_values(self) noexcept nogil:
+        cdef Py_ssize_t last = self.starts.size() - 2
+        return <double*>self.values.data + (self.starts[last] + last) * self.width
+
     def last_values(self):
         """The leaf values of the latest tree."""
-        cdef Py_ssize_t last = self.starts.size() - 2
-        cdef Py_ssize_t first = 8 * (self.starts[last] + last) * self.width
+        cdef Py_ssize_t first = <char*>self.latest_values() - self.values.data
         copy = self.values.data[first:self.values.size]
         return np.frombuffer(copy).reshape(-1, self.width)
 

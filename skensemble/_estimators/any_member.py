@@ -36,6 +36,7 @@ class AnyMemberEnsemble(AveragingEnsemble):
             return engine_tree(member)
         is_plain = (
             getattr(member, "class_weight", None) is None
+            and member.n_iter_no_change is None
             and not marks_categories(member)
             and engine_tree(member._member()) is not None
         )

@@ -130,13 +130,16 @@ class Estimator(BaseEstimator):
             data = TrainingData(features, y, sample_weight, is_classifier(self))
             self._check_targets(data)
             yield data
-            self._schema: Any = data.X.known_schema
-            self.n_outputs_ = data.n_outputs if data.classes is None else 1
-            if data.classes is not None:
-                self.classes_, self.n_classes_ = data.classes, data.n_outputs
+            self._note_data(data)
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _note_data(self, data: TrainingData) -> None:
+        self._schema: Any = data.X.known_schema
+        self.n_outputs_ = data.n_outputs if data.classes is None else 1
+        if data.classes is not None:
+            self.classes_, self.n_classes_ = data.classes, data.n_outputs
 
     def _check_targets(self, data: TrainingData) -> None:
         is_several = data.classes is None and data.n_outputs > 1

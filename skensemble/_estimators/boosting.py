@@ -1,26 +1,30 @@
-"""AdaBoost, and the base of all boosters."""
+"""AdaBoost, and the base of the boosters that reweigh rows."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
-import numpy as np
-from sklearn.metrics import accuracy_score, r2_score
-
 from .._data.features import Features
 from .._data.training import TrainingData
 from .._fitting.boosted import AdaBoostRecipe, adaboost_parts
-from .._fitting.boosting import boost, to_decision, to_probabilities, weighted_median
+from .._fitting.boosting import (
+    MedianTally,
+    VoteTally,
+    boost,
+    to_decision,
+    to_probabilities,
+)
 from .._fitting.outside import OutsideRecipe
 from .._fitting.rules import Rule
+from .._fitting.stopping import Validation
 from .._typing import Floats
-from .base import Classifier, Regressor, parameters, public
-from .ensemble import Ensemble
+from .base import Classifier, parameters, public
+from .rounds import Rounds, RoundsClassifier, RoundsRegressor
 from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 @parameters
-class BoostingEnsemble(Ensemble):
+class BoostingEnsemble(Rounds):
     _attributes = """
         estimator_weights_ : ndarray
             The weight of each member in the ensemble's answer.
@@ -29,9 +33,6 @@ class BoostingEnsemble(Ensemble):
         """
 
     estimator: Any = None
-    _: KW_ONLY
-    n_estimators: int = 50
-    learning_rate: float = 1.0
 
     def _outside_recipe(self, member: Any) -> OutsideRecipe:
         return OutsideRecipe(member, rescales_weights=True)
@@ -49,18 +50,19 @@ class BoostingEnsemble(Ensemble):
             loss, self.learning_rate, data.targets, data.weights, data.n_outputs
         )
 
-    def _fit(self, data: TrainingData) -> None:
+    def _boost(
+        self, data: TrainingData, seed: int, validation: Validation | None
+    ) -> None:
         member = self._choose_member()
         rule, sampler = self._rule_and_sampler(data)
-        trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
+        trainer, watchers = member.trainer(data, data.X.n_columns), []
+        if validation:
+            X, of_classes = validation.X, isinstance(self, Classifier)
+            tally = VoteTally(X, rule.votes) if of_classes else MedianTally(X)
+            watchers.append(self._stopper(validation, tally))
         with self._progress(self.n_estimators) as on_round:
             self._model, indices, adaptive = boost(
-                trainer,
-                rule,
-                sampler,
-                self.n_estimators,
-                seed,
-                on_round,
+                trainer, rule, sampler, self.n_estimators, seed, on_round, watchers
             )
         self._note_draws(data, sampler, seed, indices, adaptive)
 
@@ -84,40 +86,18 @@ class BoostingEnsemble(Ensemble):
         model = self._fitted()
         return model.members.importances(model.weights)
 
-    def staged_score(
-        self, X: Any, y: Any, sample_weight: Any = None
-    ) -> Iterator[float]:
-        """`score` after each round."""
-        metric = accuracy_score if isinstance(self, Classifier) else r2_score
-        for predicted in self.staged_predict(X):
-            yield metric(y, predicted, sample_weight=sample_weight)
+    def _stages(self, X: Features) -> Iterator[Any]:
+        return self._model.stages(X, isinstance(self, Classifier))
 
 
 @parameters
-class BoostingClassifier(Classifier, BoostingEnsemble):
-    _: KW_ONLY
-    class_weight: Any = None
-
+class BoostingClassifier(RoundsClassifier, BoostingEnsemble):
     def _outputs(self, X: Features) -> Floats:
         return to_probabilities(*self._model.scores(X))
 
     def decision_function(self, X: Any) -> Floats:
         """The weighted vote for each class; of two classes, for the second."""
         return to_decision(*self._fitted().scores(self._features(X)))
-
-    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
-        """`decision_function` after each round."""
-        for stage in self._fitted().staged_scores(self._features(X)):
-            yield to_decision(*stage)
-
-    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
-        """`predict_proba` after each round."""
-        for stage in self._fitted().staged_scores(self._features(X)):
-            yield to_probabilities(*stage)
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
-        yield from map(self._labels, self.staged_predict_proba(X))
 
 
 @public
@@ -135,10 +115,12 @@ class AdaBoostClassifier(BoostingClassifier):
     def _default_member(self) -> Any:
         return DecisionTreeClassifier(max_depth=1)
 
-    def _fit(self, data: TrainingData) -> None:
+    def _boost(
+        self, data: TrainingData, seed: int, validation: Validation | None
+    ) -> None:
         if self.class_weight is not None:
             data.weigh_classes(self.class_weight)
-        super()._fit(data)
+        super()._boost(data, seed, validation)
         if not self._model.weights.any():
             raise ValueError(
                 "The estimator is worse than random, or no better, on the first round. "
@@ -147,7 +129,7 @@ class AdaBoostClassifier(BoostingClassifier):
 
 
 @public
-class AdaBoostRegressor(Regressor, BoostingEnsemble):
+class AdaBoostRegressor(RoundsRegressor, BoostingEnsemble):
     """A weighted median of members that each stress the errors of the earlier ones.
 
     The rule is AdaBoost.R2, and the default member a tree of depth 3. After a round
@@ -158,8 +140,6 @@ class AdaBoostRegressor(Regressor, BoostingEnsemble):
     Drucker, "Improving Regressors using Boosting Techniques", 1997.
     """
 
-    _takes_several_targets = False
-
     _: KW_ONLY
     loss: str = "linear"
 
@@ -168,9 +148,3 @@ class AdaBoostRegressor(Regressor, BoostingEnsemble):
 
     def _outputs(self, X: Features) -> Floats:
         return self._model.median(X)
-
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
-        """`predict` after each round."""
-        outputs = self._fitted().outputs(self._features(X))
-        for end in range(1, len(self) + 1):
-            yield weighted_median(outputs[:, :end], self._model.weights[:end])

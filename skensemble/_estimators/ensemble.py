@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, replace
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sklearn.tree
@@ -58,6 +58,7 @@ def engine_tree(estimator: Any) -> Any:
 
 @parameters
 class Ensemble(Estimator):
+    _has_regressors: ClassVar[bool] = False  # even if it is a classifier
     _attributes = """
         estimator_ : estimator
             The unfitted member.
@@ -90,10 +91,9 @@ class Ensemble(Estimator):
         """Set `estimator_`, and return the recipe for its copies."""
         member = self._member()
         has_tags = isinstance(member, BaseEstimator)
-        if has_tags and (is_regressor if is_classifier(self) else is_classifier)(
-            member
-        ):
-            task = "classifier" if is_classifier(self) else "regressor"
+        classifies = is_classifier(self) and not self._has_regressors
+        if has_tags and (is_regressor if classifies else is_classifier)(member):
+            task = "classifier" if classifies else "regressor"
             raise ParameterError(
                 f"The 'estimator' parameter of {type(self).__name__} must be a "
                 f"{task}. Got {member!r}."

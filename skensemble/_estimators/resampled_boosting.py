@@ -56,13 +56,13 @@ class ResampledBoosting(BoostingClassifier):
     def _note_draws(self, *draws: Any) -> None:
         self._history = DrawHistory.of(*draws)
 
-    def _fit(self, data: TrainingData) -> None:
-        super()._fit(data)
-        if len(self) < self.n_estimators:
+    def _boost(self, data: TrainingData, seed: int, validation: Any) -> None:
+        super()._boost(data, seed, validation)
+        if len(self) < self.n_estimators and not validation:
             warnings.warn(
                 f"{type(self).__name__} kept {len(self)} of {self.n_estimators} "
                 "rounds: no further member beat chance, on any of many draws.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     @property

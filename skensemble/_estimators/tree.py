@@ -21,11 +21,10 @@ _NO_METADATA = {"check_input": UNUSED}
 
 
 @parameters
-class TreeParameters:
-    """Those that a forest shares with its trees."""
+class TreeLimits:
+    """The parameters that gradient boosting shares with its trees."""
 
     _: KW_ONLY
-    criterion: str = "gini"
     max_depth: int | None = None
     min_samples_split: float = 2
     min_samples_leaf: float = 1
@@ -35,6 +34,14 @@ class TreeParameters:
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
+
+
+@parameters
+class TreeParameters(TreeLimits):
+    """Those that a forest shares with its trees."""
+
+    _: KW_ONLY
+    criterion: str = "gini"
 
 
 @parameters

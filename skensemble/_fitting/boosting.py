@@ -1,13 +1,14 @@
 """The one boosting loop, and the model that it makes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from .._data.features import Features
 from .._engine.draws import Stream
+from .._engine.quantiles import row_medians
 from .._sampling.bag import Sampler
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
@@ -36,20 +37,66 @@ class Booster:
         """The weighted support for each class, and the total weight."""
         return self.members.total(X, self.weights, self.votes), self.weights.sum()
 
-    def staged_scores(self, X: Features) -> Iterator[tuple[Floats, float]]:
-        answer = self.members.vote if self.votes else self.members.output
-        scores = np.zeros(1)
+    def stages(self, X: Features, of_classes: bool) -> Iterator["Tally"]:
+        tally = VoteTally(X, self.votes) if of_classes else MedianTally(X)
         for member, weight in enumerate(self.weights):
-            scores = scores + weight * answer(member, X)
-            yield scores, self.weights[: member + 1].sum()
-
-    def outputs(self, X: Features) -> Floats:
-        """Each regressor's prediction, in a column of its own."""
-        members = range(len(self.members))
-        return np.concatenate([self.members.output(i, X) for i in members], axis=1)
+            tally.add(self.members, member, weight)
+            yield tally
 
     def median(self, X: Features) -> Floats:
-        return weighted_median(self.outputs(X), self.weights)[:, None]
+        *_, tally = self.stages(X, of_classes=False)
+        return tally.outputs()
+
+
+class Tally(Protocol):
+    """A booster's answers for some rows, round by round."""
+
+    def add(self, members: Any, index: int, weight: float) -> None:
+        """Take in round `index` of these members."""
+
+    def outputs(self) -> Floats:
+        """A column for each class, or one for the target."""
+
+
+class VoteTally:
+    def __init__(self, X: Features, votes: bool) -> None:
+        self.X, self.votes = X, votes
+        self.scores: Floats = np.zeros(1)
+        self.weights: list[float] = []
+
+    def add(self, members: Any, index: int, weight: float) -> None:
+        answer = members.vote if self.votes else members.output
+        self.scores = self.scores + weight * answer(index, self.X)
+        self.weights.append(weight)
+
+    def outputs(self) -> Floats:
+        return to_probabilities(self.scores, np.sum(self.weights))
+
+    def decision(self) -> Floats:
+        return to_decision(self.scores, np.sum(self.weights))
+
+
+class MedianTally:
+    def __init__(self, X: Features) -> None:
+        self.X = X
+        self.predictions: list[Floats] = []
+        self.weights: list[float] = []
+
+    def add(self, members: Any, index: int, weight: float) -> None:
+        self.predictions.append(members.output(index, self.X))
+        self.weights.append(weight)
+
+    def outputs(self) -> Floats:
+        predictions = np.concatenate(self.predictions, axis=1)
+        return row_medians(predictions, np.array(self.weights))[:, None]
+
+
+class Watcher(Protocol):
+    def is_done(self, members: Any, error: float, weight: float) -> bool:
+        """Look at the members of one more round."""
+
+    def count_kept(self, n_rounds: int) -> int:
+        """How many of these rounds the model should have."""
 
 
 def to_probabilities(scores: Floats, total_weight: float) -> Floats:
@@ -76,14 +123,6 @@ def from_decision(decision: Floats, total_weight: float) -> Floats:
     return total_weight * (decision * (n_classes - 1) + 1) / n_classes
 
 
-def weighted_median(outputs: Floats, weights: Floats) -> Floats:
-    order = np.argsort(outputs, axis=1)
-    running = np.cumsum(weights[order], axis=1)
-    middle = (running >= 0.5 * running[:, -1:]).argmax(axis=1)
-    rows = np.arange(len(outputs))
-    return outputs[rows, order[rows, middle]]
-
-
 def boost(
     trainer: RoundTrainer,
     rule: Rule,
@@ -91,17 +130,20 @@ def boost(
     n_rounds: int,
     seed: int,
     on_round: Callable[[], object] | None = None,
+    watchers: Sequence[Watcher] = (),
+    first: int = 0,
 ) -> tuple[Booster, list[int], dict[int, Indices]]:
     """Boost, and also return each round's stream index and the adaptive bags.
 
     A round no better than chance is tried again. A rule with `patience` draws its rows,
     so the failure or perfection of a member may be luck, and neither ends the loop. If
-    no member is of any use, the last is kept with weight 0.
+    no member is of any use, the last is kept with weight 0. A watcher may end the
+    loop, and take rounds back. A warm start gives its `first` stream index.
     """
     weights: list[float] = []
-    errors, indices, adaptive = [], [], {}
+    errors, indices, adaptive, watched = [], [], {}, []
     most_failures = _FAILURES_OF_DRAWS if rule.patience else _FAILURES_ON_ALL_ROWS
-    n_failures, index = 0, -1
+    n_failures, index = 0, first - 1
     while len(weights) < n_rounds and n_failures < most_failures:
         index += 1
         stream = Stream(seed, index)
@@ -120,7 +162,16 @@ def boost(
             adaptive[index] = bag.seen()
         if on_round:
             on_round()
-        if error == 0 and not rule.patience:
+        if watchers:
+            watched.append(trainer.finish())
+        verdicts = [each.is_done(watched[-1], error, weight) for each in watchers]
+        if any(verdicts) or (error == 0 and not rule.patience):
             break
-    booster = Booster(trainer.finish(), np.array(weights), np.array(errors), rule.votes)
-    return booster, indices, adaptive
+    kept = slice(
+        min((each.count_kept(len(weights)) for each in watchers), default=None)
+    )
+    members = watched[0].join(watched[kept]) if watchers else trainer.finish()
+    booster = Booster(
+        members, np.array(weights[kept]), np.array(errors[kept]), rule.votes
+    )
+    return booster, indices[kept], adaptive

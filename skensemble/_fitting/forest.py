@@ -180,8 +180,21 @@ class Forest:
         n_threads: int = 1,
     ) -> Floats:
         weights = np.ones(len(self)) if weights is None else weights
+        totals = np.zeros((X.n_rows, self.values.shape[1]))
+        self.add_to(totals, X, weights, votes, n_threads)
+        # Added in the kernel's order, so that a class with no share gets 0.
+        return self.widen(totals, weights.cumsum()[-1])
+
+    def add_to(
+        self,
+        totals: Floats,
+        X: Features,
+        weights: Floats,
+        votes: bool = False,
+        n_threads: int = 1,
+    ) -> None:
+        """Where `totals` is wider than a leaf, the trees take its columns in turn."""
         values = self._votes if votes else self.values
-        totals = np.zeros((X.n_rows, values.shape[1]))
         walker, matrix, rows = self._walker, X.matrix, X.all_rows
 
         def add(part: slice) -> None:
@@ -194,8 +207,6 @@ class Forest:
             bounds = np.linspace(0, X.n_rows, n_threads + 1).astype(int)
             with ThreadPoolExecutor(n_threads) as threads:
                 list(threads.map(add, [slice(*pair) for pair in pairwise(bounds)]))
-        # Added in the kernel's order, so that a class with no share gets 0.
-        return self.widen(totals, weights.cumsum()[-1])
 
     def importances(self, weights: Floats | None = None) -> Floats:
         """The mean over the trees of each column's share in the tree's gain."""

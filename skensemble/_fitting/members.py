@@ -46,7 +46,7 @@ class Trainer(Protocol):
         """Fit one more member, and return the bag that it really got."""
 
     def finish(self) -> Any:
-        """All members so far, as Members."""
+        """Hand over the members since the last call, as Members."""
 
 
 class RoundTrainer(Trainer, Protocol):

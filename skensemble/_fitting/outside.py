@@ -1,7 +1,7 @@
 """Members that are any scikit-learn estimator."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -232,7 +232,9 @@ class OutsideTrainer:
         del members.estimators[-1], members.columns[-1], members.on_codes[-1]
 
     def finish(self) -> OutsideMembers:
-        return self.members
+        members = self.members
+        self.members = replace(members, estimators=[], columns=[], on_codes=[])
+        return members
 
 
 def _draw_by_weight(bag: Bag, stream: Stream, n_rows: int) -> Bag:

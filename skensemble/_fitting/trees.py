@@ -10,6 +10,8 @@ import numpy as np
 from .._data.training import TrainingData, balancing_factors
 from .._engine.draws import Stream
 from .._engine.grower import Grower
+from .._engine.plane_source import PlaneSource
+from .._engine.source import Source
 from .._engine.table import Table
 from .._sampling.bag import Bag
 from .._typing import Floats, Indices
@@ -40,11 +42,11 @@ def _rows_and_share(limit: float) -> tuple[float, float]:
     return (limit, 0.0) if isinstance(limit, Integral) else (1, limit)
 
 
-def _check_counts(targets: Floats) -> None:
+def check_counts(targets: Floats) -> None:
     if targets.min() < 0:
         raise ValueError(
             "Some value(s) of y are negative which is not allowed for Poisson "
-            "regression. Choose another criterion."
+            "regression. Choose another criterion or loss."
         )
     if not targets.any():
         raise ValueError(
@@ -53,7 +55,9 @@ def _check_counts(targets: Floats) -> None:
         )
 
 
-def _directions(given: Any, data: TrainingData, n_columns: int) -> np.ndarray | None:
+def check_directions(
+    given: Any, data: TrainingData, n_columns: int
+) -> np.ndarray | None:
     if given is None:
         return None
     directions = np.asarray(given)
@@ -80,11 +84,16 @@ def _directions(given: Any, data: TrainingData, n_columns: int) -> np.ndarray | 
 
 class TreeTrainer:
     def __init__(
-        self, settings: dict[str, Any], data: TrainingData, n_columns: int
+        self,
+        settings: dict[str, Any],
+        data: TrainingData,
+        n_columns: int,
+        source: Source | None = None,
     ) -> None:
         split_rows, split_share = _rows_and_share(settings["min_samples_split"])
         leaf_rows, leaf_share = _rows_and_share(settings["min_samples_leaf"])
         self.grower = Grower(
+            source or PlaneSource(),
             criterion=settings["criterion"],
             is_random=settings["splitter"] == "random",
             max_features=min(
@@ -102,8 +111,10 @@ class TreeTrainer:
         )
         self.criterion = settings["criterion"]
         if self.criterion == "poisson":
-            _check_counts(data.targets)
-        self.directions = _directions(settings.get("monotonic_cst"), data, n_columns)
+            check_counts(data.targets)
+        self.directions = check_directions(
+            settings.get("monotonic_cst"), data, n_columns
+        )
         self.class_weight: Any = settings.get("class_weight")
         if isinstance(self.class_weight, dict):
             self.class_weight = data.class_factors(self.class_weight)
@@ -126,7 +137,7 @@ class TreeTrainer:
     def grow_on(
         self,
         table: Table,
-        weights: Floats,
+        weights: Floats | None,
         seed: int,
         columns: Indices | None,
         size: int,

@@ -1,0 +1,4 @@
+from .source import Source
+
+class PlaneSource(Source):
+    def __init__(self) -> None: ...

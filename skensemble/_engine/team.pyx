@@ -1,0 +1,75 @@
+"""Threads that share work of a few microseconds, as within one tree.
+
+They spin between tasks, since waking a sleeper takes longer than a task. A part that its
+thread has not begun falls to the caller, so a busy machine only costs the speed-up.
+"""
+cimport cython
+
+from .portable cimport relax
+
+from concurrent.futures import ThreadPoolExecutor
+
+
+cdef enum:
+    TURN = 0  # counts the tasks; negative once the team is dismissed
+    DONE = SPACING
+    CLAIMS = 2 * SPACING  # for each part, the last turn in which it was begun
+    LAST_TURN = 1 << 30
+
+
+@cython.final
+cdef class Team:
+    """The caller and, inside a `with` block, `n_threads - 1` more."""
+
+    def __init__(self, int n_threads=1):
+        self.n_threads = min(n_threads, MOST_THREADS)
+
+    def __enter__(self):
+        self.threads = ThreadPoolExecutor(self.n_threads)
+        for part in range(1, self.n_threads):
+            self.threads.submit(self._serve, part)
+        return self
+
+    def __exit__(self, *_):
+        self.counters[<int>TURN].store(-1)
+        self.threads.shutdown()
+
+    def _serve(self, int part):
+        cdef int turn, seen = 0
+        cdef Py_ssize_t n_waits = 0
+        with nogil:
+            while seen >= 0:
+                turn = self.counters[<int>TURN].load()
+                if turn == seen:
+                    n_waits += 1
+                    relax(n_waits)
+                elif turn > 0:
+                    n_waits = 0
+                    self.try_part(part, turn)
+                seen = turn
+
+    cdef void try_part(self, int part, int turn) noexcept nogil:
+        cdef int last = turn - 1 if turn > 1 else 0
+        if self.counters[CLAIMS + part * SPACING].compare_exchange_strong(last, turn):
+            self.task(self.job, part, self.n_threads)
+            self.counters[<int>DONE].fetch_add(1)
+
+    cdef void run(self, Task task, void* job, bint is_worth_sharing) noexcept nogil:
+        """Call the task for each part, and wait for all."""
+        cdef int part, turn
+        cdef Py_ssize_t n_waits = 0
+        if self.n_threads == 1 or not is_worth_sharing:
+            task(job, 0, 1)
+            return
+        turn = self.counters[<int>TURN].load() % LAST_TURN + 1
+        for part in range(self.n_threads if turn == 1 else 0):
+            self.counters[CLAIMS + part * SPACING].store(0)
+        self.task, self.job = task, job
+        self.counters[<int>DONE].store(0)
+        self.counters[<int>TURN].store(turn)
+        task(job, 0, self.n_threads)
+        for part in range(1, self.n_threads):
+            self.try_part(part, turn)
+        while self.counters[<int>DONE].load() < self.n_threads - 1:
+            n_waits += 1
+            relax(n_waits)

@@ -1,0 +1,101 @@
+"""The model of gradient boosting and LogitBoost: a sum of scores, and a link."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from .._data.features import Features
+from .._storage import require, stored_as
+from .._typing import Floats
+from .forest import Forest, to_shares
+
+_LOGIT_SCALES = {"logit": 1.0, "half_logit": 2.0}
+_LEAST_SHARE = 1e-12
+
+
+def to_outputs(link: str, scores: Floats) -> Floats:
+    """A column for each class, or one for the target."""
+    if link in _LOGIT_SCALES:
+        return expit(scores * (_LOGIT_SCALES[link] * np.array([-1.0, 1.0])))
+    if link == "softmax":
+        return softmax(scores, axis=1)
+    return np.exp(scores) if link == "log" else scores.copy()
+
+
+def to_scores(link: str, outputs: Floats) -> Floats:
+    if link == "identity":
+        return outputs.copy()
+    logs = np.log(np.maximum(outputs, 1e-200 if link == "log" else _LEAST_SHARE))
+    if link in _LOGIT_SCALES:
+        return np.diff(logs, axis=1) / _LOGIT_SCALES[link]
+    return logs - logs.mean(axis=1, keepdims=True) if link == "softmax" else logs
+
+
+@stored_as("additive")
+@dataclass(eq=False)
+class Additive:
+    """A round has a member for each score, so member m adds to score m % n_scores."""
+
+    members: Any
+    weights: Floats  # of each round
+    link: str
+    baseline: Floats  # each score's start, unless there is an `init`
+    init: Any = None  # OutsideMembers, with the one model whose outputs are the start
+
+    def check(self) -> None:
+        require(
+            self.baseline.ndim == self.weights.ndim == 1
+            and len(self.members) == len(self.weights) * self.n_scores,
+            "weights do not match rounds",
+        )
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.baseline)
+
+    def start(self, X: Features) -> Floats:
+        if self.init is None:
+            return np.repeat(self.baseline[None], X.n_rows, axis=0)
+        return to_scores(self.link, self.init.output(0, X))
+
+    def scores(self, X: Features, n_threads: int = 1) -> Floats:
+        if isinstance(self.members, Forest):
+            scores, weights = self.start(X), self.weights.repeat(self.n_scores)
+            self.members.add_to(scores, X, weights, n_threads=n_threads)
+            return scores
+        *_, tally = self.stages(X)
+        return tally.scores
+
+    def stages(self, X: Features) -> Iterator["ScoreTally"]:
+        tally = ScoreTally(X, self)
+        for index, weight in enumerate(self.weights):
+            tally.add(self.members, index, weight)
+            yield tally
+
+    def importances(self) -> Floats:
+        trees = self.members
+        if isinstance(trees, Forest):
+            return to_shares(np.bincount(trees.columns, trees.gains, trees.n_columns))
+        return trees.importances()
+
+
+class ScoreTally:
+    def __init__(self, X: Features, model: Additive) -> None:
+        self.X, self.link, self.scores = X, model.link, model.start(X)
+
+    def add(self, members: Any, index: int, weight: float) -> None:
+        for place, score in enumerate(self.scores.T, index * self.scores.shape[1]):
+            score += weight * members.output(place, self.X)[:, 0]
+
+    def outputs(self) -> Floats:
+        return to_outputs(self.link, self.scores)
+
+    def decision(self) -> Floats:
+        return to_decision(self.scores.copy())
+
+
+def to_decision(scores: Floats) -> Floats:
+    return scores[:, 0] if scores.shape[1] == 1 else scores

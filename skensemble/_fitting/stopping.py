@@ -1,0 +1,181 @@
+"""Early stopping: the rows to hold out, and the watcher that scores them."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold
+
+from .._data.features import Features
+from .._data.training import TrainingData
+from .._engine.draws import Stream
+from .._typing import Floats, Indices
+from .boosting import Tally
+
+_SPLIT_STREAM = 2**31 - 1  # no round has this index
+
+
+class Validation(NamedTuple):
+    X: Features
+    y: np.ndarray
+    targets: np.ndarray  # as in the training data
+    weights: Floats | None
+    classes: Any
+
+
+def given_rows(data: TrainingData, rows: TrainingData) -> Validation:
+    targets = rows.targets
+    if data.classes is not None:
+        labels = rows.classes.tolist()
+        codes = np.array([data.class_index(label, "y_val") for label in labels])
+        targets = codes[targets]
+    return Validation(rows.X, rows.y, targets, rows.weights, data.classes)
+
+
+def hold_out(data: TrainingData, fraction: Any, groups: Any, seed: int) -> Validation:
+    """Take the validation rows out of the training data."""
+    if groups is not None:
+        groups = np.asarray(groups)
+        if len(groups) != data.given_X.n_rows:
+            raise ValueError("groups needs one entry for each row of X.")
+        groups = groups if data.kept is None else groups[data.kept]
+    if isinstance(fraction, Real) and groups is None:
+        test = _share_of_each(data.pools, float(fraction), Stream(seed, _SPLIT_STREAM))
+        train = np.delete(data.X.all_rows, test)
+    else:
+        if isinstance(fraction, Real):
+            fraction = _group_splitter(float(fraction), data, groups, seed)
+        *_, (train, test) = fraction.split(data.X.given, data.y, groups)
+    train, test = np.sort(train).astype(np.int32), np.sort(test).astype(np.int32)
+    is_whole = data.labels is None or len(set(data.labels[train])) == data.n_outputs
+    if not (len(train) and len(test) and is_whole):
+        raise ValueError(
+            "validation_fraction must leave rows to validate on, and rows of every "
+            f"class to train on, but it parts {data.n_rows} samples into {len(train)} "
+            f"and {len(test)}. Change it, or set n_iter_no_change=None."
+        )
+    weights = None if data.weights is None else data.weights[test]
+    X = data.X.like(data.X.select(test))
+    validation = Validation(X, data.y[test], data.targets[test], weights, data.classes)
+    data.keep_only(train)
+    return validation
+
+
+def _share_of_each(pools: list[Indices], share: float, stream: Stream) -> Indices:
+    """A class of two rows or more is on both sides."""
+    sizes = [min(max(round(share * len(pool)), 1), len(pool) - 1) for pool in pools]
+    return np.concatenate(
+        [
+            stream.draw(pool, size, False)
+            for pool, size in zip(pools, sizes, strict=True)
+        ]
+    )
+
+
+def _group_splitter(share: float, data: TrainingData, groups: Any, seed: int) -> Any:
+    if data.classes is None:
+        return GroupShuffleSplit(1, test_size=share, random_state=seed)
+    # With no more folds than a class has groups, each fold can have the class.
+    fewest = min(len(np.unique(groups[pool])) for pool in data.pools)
+    n_folds = max(min(round(1 / share), fewest), 2)
+    return StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
+
+
+class _Answers(BaseEstimator):
+    """Stands in for the unfinished model before a scorer."""
+
+    def __init__(self, rows: Validation, tally: Any) -> None:
+        self.rows, self.tally = rows, tally
+
+    def _tally_for(self, X: Any) -> Any:
+        if X is not self.rows.X.given:
+            raise ValueError("scoring may ask only about the X that it is given.")
+        return self.tally
+
+
+class _ClassAnswers(ClassifierMixin, _Answers):
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.rows.classes
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self._tally_for(X).outputs()
+
+    def decision_function(self, X: Any) -> Floats:
+        return self._tally_for(X).decision()
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_.take(self.predict_proba(X).argmax(axis=1))
+
+
+class _TargetAnswers(RegressorMixin, _Answers):
+    def predict(self, X: Any) -> Floats:
+        return self._tally_for(X).outputs()[:, 0]
+
+
+def scorer_on(rows: Validation, tally: Tally, scoring: Any) -> Callable[[], float]:
+    if scoring is None and rows.classes is not None:
+        return _mean_auc(rows, tally)
+    answers = (_TargetAnswers if rows.classes is None else _ClassAnswers)(rows, tally)
+    scorer = check_scoring(answers, scoring or "r2")
+    weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+    return lambda: scorer(answers, rows.X.given, rows.y, **weights)
+
+
+def _mean_auc(rows: Validation, tally: Tally) -> Callable[[], float]:
+    """Of each class against the rest. scikit-learn's takes longer than a round."""
+    codes = np.unique(rows.targets)
+    if len(codes) < 2:
+        raise ValueError(
+            "The validation rows hold one class only, which gives no ranking to score. "
+            "Hold out other rows, or set scoring."
+        )
+    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+
+    def auc(scores: Floats, is_own: np.ndarray) -> float:
+        _, ranks = np.unique(scores, return_inverse=True)
+        own = np.bincount(ranks, weights * is_own)
+        others = np.bincount(ranks, weights * ~is_own)
+        return own @ (others.cumsum() - others / 2) / (own.sum() * others.sum())
+
+    def score() -> float:
+        outputs = tally.outputs()
+        scored = codes[1:] if outputs.shape[1] == 2 else codes
+        return float(np.mean([auc(outputs[:, c], rows.targets == c) for c in scored]))
+
+    return score
+
+
+class Stopper:
+    def __init__(
+        self, tally: Tally, score: Callable[[], float], patience: int, tol: float
+    ) -> None:
+        self.tally, self.score, self.patience, self.tol = tally, score, patience, tol
+        self.scores: list[float] = []
+        self.to_beat, self.n_idle = -np.inf, 0
+
+    def is_done(
+        self, members: Any, error: float, weight: float, index: int = 0
+    ) -> bool:
+        self.tally.add(members, index, weight)
+        score = self.score()
+        if np.isnan(score):
+            raise ValueError(
+                "The validation score is NaN. Hold out more rows, or change scoring."
+            )
+        self.scores.append(score)
+        self.n_idle += 1
+        if score > self.to_beat:
+            self.to_beat, self.n_idle = score + self.tol, 0
+        return self.n_idle >= self.patience
+
+    def count_kept(self, n_rounds: int) -> int:
+        n_earlier = len(self.scores) - n_rounds  # of a warm start
+        return max(self.best_round - n_earlier, 1)
+
+    @property
+    def best_round(self) -> int:
+        return int(np.argmax(self.scores)) + 1
