@@ -30,51 +30,64 @@ class Bins:
         rows = np.concatenate(
             [_spread_over(pool, weights, max(size // len(pools), 1)) for pool in pools]
         )
-        few_values = self._choose_edges(X.values[rows])
-        self.lowest = np.empty_like(self.edges)
-        self.highest = np.empty_like(self.edges)
-        by_column = X.values.tocsc() if X.is_sparse else None
+        self.edges = np.full((X.n_columns, MOST_BINS + 1), np.inf)
+        self.lowest, self.highest = self.edges.copy(), -self.edges
+        self.n_bins = self.most_bins.astype(np.int32)
         self.codes: Any = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
-        self._encode(X, by_column, [(0, X.n_columns)])
+        columns = np.flatnonzero(~self._code_indicators(X)).astype(np.int32)
+        chosen = rows if len(columns) == X.n_columns else np.ix_(rows, columns)
+        few_values = self._choose_edges(X.values[chosen], columns)
+        by_column = X.values.tocsc() if X.is_sparse else None
+        self._encode(X, by_column, columns)
 
-        overlooked = np.flatnonzero(few_values & ~self.is_exact).tolist()
-        for column in overlooked:
+        overlooked = columns[few_values & ~self.is_exact[columns]]
+        for column in overlooked.tolist():
             self._add_edges(column, self._values_in_mixed_bins(X, by_column, column))
-        if overlooked:
-            self._encode(X, by_column, [(column, column + 1) for column in overlooked])
+        if len(overlooked):
+            self.lowest[overlooked], self.highest[overlooked] = np.inf, -np.inf
+            self._encode(X, by_column, overlooked)
         binning.center_edges(self.edges, self.n_bins, self.lowest, self.highest)
         binning.lay_grids(self)
 
-    def _choose_edges(self, sample: Any) -> np.ndarray:
-        n_rows, n_columns = sample.shape
-        self.edges = np.full((n_columns, MOST_BINS + 1), np.inf)
-        self.n_bins = self.most_bins.astype(np.int32)
-        few_values = np.empty(n_columns, dtype=np.uint8)
-        columns = sample.T.tocsr() if sparse.issparse(sample) else sample.T
-        step = max(_CELLS_AT_A_TIME // n_rows, 1)
-        for first in range(0, n_columns, step):
-            part = slice(first, first + step)
-            values = columns[part]
+    def _code_indicators(self, X: Features) -> np.ndarray:
+        """Where most columns hold only 0 and 1, those are their own codes. Tell which."""
+        sample = X.values[:: max(X.n_rows // 32, 1)]
+        if X.is_sparse or ((sample == 0) | (sample == 1)).all(axis=0).mean() < 0.5:
+            return np.zeros(X.n_columns, dtype=bool)
+        is_indicator = np.ones(X.n_columns, dtype=bool)
+        has_zero, has_one = np.zeros((2, X.n_columns), dtype=bool)
+        for part in _row_blocks(X.n_rows, 16 * X.n_columns):
+            zeros = X.values[part] == 0
+            ones = np.equal(X.values[part], 1, out=self.codes[part].view(bool))
+            is_indicator &= (zeros | ones).all(axis=0)
+            has_zero, has_one = has_zero | zeros.any(axis=0), has_one | ones.any(axis=0)
+        is_indicator &= has_zero
+        self.n_bins[is_indicator] = 1 + has_one[is_indicator]
+        for code, columns in enumerate((is_indicator, is_indicator & has_one)):
+            self.lowest[columns, code] = self.highest[columns, code] = code
+        return is_indicator
+
+    def _choose_edges(self, sample: Any, columns: Indices) -> np.ndarray:
+        """Tell in which of the columns each sampled value has its own bin."""
+        few_values = np.empty(len(columns), dtype=np.uint8)
+        by_column = sample.T.tocsr() if sparse.issparse(sample) else sample.T
+        for part in _row_blocks(len(columns), 16 * sample.shape[0]):
+            values = by_column[part]
             values = values.toarray() if sparse.issparse(values) else values.copy()
             values.sort(axis=1)
             values = values.astype(np.float64, copy=False)
             binning.choose_edges(
-                values, self.edges[part], self.n_bins[part], few_values[part]
+                values, columns[part], self.edges, self.n_bins, few_values[part]
             )
         return few_values.view(bool)
 
-    def _encode(
-        self, X: Features, by_column: Any, column_ranges: list[tuple[int, int]]
-    ) -> None:
+    def _encode(self, X: Features, by_column: Any, columns: Indices) -> None:
         binning.lay_grids(self)
-        for first, end in column_ranges:
-            self.lowest[first:end], self.highest[first:end] = np.inf, -np.inf
-            step = max(_CELLS_AT_A_TIME // (end - first), 1)
-            for start in range(0, 0 if X.is_sparse else X.n_rows, step):
-                stop = min(start + step, X.n_rows)
-                binning.encode(X.matrix, self, start, stop, first, end)
         if X.is_sparse:
             self.codes = self.code_cells(by_column, widens=True)
+        elif len(columns):
+            for part in _row_blocks(X.n_rows, len(columns)):
+                binning.encode(X.matrix, self, part.start, part.stop, columns)
         self.is_exact = ~(self.lowest < self.highest).any(axis=1)
 
     def code_cells(self, by_column: Any, widens: bool = False) -> tuple[Any, Any, Any]:
@@ -110,6 +123,11 @@ class Bins:
         self.edges[column, : len(edges)] = edges
         self.edges[column, len(edges) :] = np.inf
         self.n_bins[column] = len(edges) + 1
+
+
+def _row_blocks(n_rows: int, cells_of_a_row: int) -> list[slice]:
+    step = max(_CELLS_AT_A_TIME // cells_of_a_row, 1)
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
 def _spread_over(pool: Indices, weights: Floats | None, size: int) -> Indices:

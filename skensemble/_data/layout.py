@@ -11,7 +11,8 @@ from .._typing import Indices
 from .bins import MISSING, Bins
 from .features import Features
 
-_GROUP, _PLANE = 8, 264  # as in the engine
+_GROUP = 20  # dense columns whose buckets the cache can keep up with
+_PLANE = 264  # as in the engine
 _UNLISTED_SHARE = 0.85  # a column whose commonest code has as many rows is listed
 _FEWEST_LISTED = 12  # a row's list costs about as much as this many dense cells
 _FEW_LEVELS = 32

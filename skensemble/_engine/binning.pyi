@@ -6,11 +6,11 @@ from .._typing import Floats, Indices
 from .matrix import Matrix
 
 def choose_edges(
-    samples: Floats, edges: Floats, n_bins: Indices, few_values: np.ndarray
+    samples: Floats, columns: Indices, edges: Floats, n_bins: Indices, few_values: np.ndarray
 ) -> None: ...
 def lay_grids(bins: Any) -> None: ...
 def encode(
-    matrix: Matrix, bins: Any, start: int, stop: int, first_column: int, end_column: int
+    matrix: Matrix, bins: Any, start: int, stop: int, columns: Indices
 ) -> None: ...
 def encode_cells(
     by_column: Any, bins: Any, widens: bool

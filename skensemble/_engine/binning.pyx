@@ -14,8 +14,8 @@ cdef enum:
 
 
 def choose_edges(
-    const double[:, ::1] samples, double[:, ::1] edges, int32_t[::1] n_bins,
-    uint8_t[::1] few_values,
+    const double[:, ::1] samples, const int32_t[::1] columns, double[:, ::1] edges,
+    int32_t[::1] n_bins, uint8_t[::1] few_values,
 ):
     """Write edges and bin counts from a sorted sample of each column, NaN last.
 
@@ -24,13 +24,14 @@ def choose_edges(
     """
     cdef double[::1] distinct = np.empty(samples.shape[1] + 1)
     cdef int32_t[::1] ends = np.zeros(samples.shape[1] + 1, dtype=np.int32)
-    cdef Py_ssize_t column
+    cdef Py_ssize_t j, column
     cdef int i, n
     with nogil:
-        for column in range(samples.shape[0]):
-            n = find_runs(&samples[column, 0], samples.shape[1], &distinct[0], &ends[1])
-            few_values[column] = n <= n_bins[column]
-            if few_values[column]:
+        for j in range(samples.shape[0]):
+            column = columns[j]
+            n = find_runs(&samples[j, 0], samples.shape[1], &distinct[0], &ends[1])
+            few_values[j] = n <= n_bins[column]
+            if few_values[j]:
                 n_bins[column] = max(n, 1)
                 for i in range(n - 1):
                     edges[column, i] = distinct[i]
@@ -127,19 +128,18 @@ cdef void lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
 
 
 def encode(
-    Matrix matrix, bins, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first_column,
-    Py_ssize_t end_column,
+    Matrix matrix, bins, Py_ssize_t start, Py_ssize_t stop, const int32_t[::1] columns
 ):
     """Code the given rows and columns, and widen each bin's range to hold them."""
     cdef BinView view = view_bins(bins)
     cdef uint8_t[:, ::1] codes = bins.codes
-    cdef Py_ssize_t row, column
+    cdef Py_ssize_t row, j
     with nogil:
         for row from start <= row < stop by BLOCK_ROWS:
-            for column in range(first_column, end_column):
+            for j in range(columns.shape[0]):
                 encode_block(
-                    matrix.values, view, row, min(BLOCK_ROWS, stop - row), column,
-                    &codes[row, column],
+                    matrix.values, view, row, min(BLOCK_ROWS, stop - row), columns[j],
+                    &codes[row, columns[j]],
                 )
 
 

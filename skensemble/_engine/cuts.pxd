@@ -6,14 +6,14 @@
 #        Subtraction works on these too, and costing them is one flat loop.
 # place  A column's position in the layout. A column with missing values has each cut
 #        twice: first with those on the right, then on the left.
-# group  Places that are filled together: up to GROUP dense ones, or any number that list
+# group  Places that are filled together: up to 31 dense ones, or any number that list
 #        only the rows which differ from the column's commonest value.
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from .buckets cimport GROUP, PLANE, Entry
+from .buckets cimport PLANE, Entry
 from .criteria cimport Penalty, newton_score
 from .portable cimport (
-    Pair, add_pairs, bits_of, from_whole, make_pair, pair_at, prefetch,
+    Pair, add_pair_at, add_pairs, bits_of, from_whole, make_pair, pair_at, prefetch,
 )
 
 
@@ -21,6 +21,7 @@ cdef enum:
     AHEAD = 24  # the entries are padded by as many
     CUTS_AT_ONCE = 256
     CUT_PADDING = 8
+    WIDTH_BITS = 5  # of the number of columns in a dense group
 
 
 cdef struct Place:
@@ -59,22 +60,35 @@ cdef inline Pair pair_of(const Entry* entry, int count_bits) noexcept nogil:
     return make_pair(entry.lane, (entry.weight << count_bits) + 1)
 
 
-cdef inline void fill_dense(
-    const Group* group, const Entry* entries, Py_ssize_t n, int count_bits, Pair* buckets,
-    int width,
+cdef inline void add_cells(
+    const uint8_t* codes, Pair pair, Pair* buckets, int width
 ) noexcept nogil:
     """The innermost loop. The width is a constant once inlined."""
+    cdef Py_ssize_t j
+    for j in range(width):
+        add_pair_at(buckets + j * PLANE, codes[j], pair)
+
+
+cdef inline void fill_dense(
+    const Group* group, const Entry* entries, Py_ssize_t n, int count_bits, Pair* buckets,
+    Py_ssize_t width,
+) noexcept nogil:
     cdef const uint8_t* table = group.codes
-    cdef uint8_t[GROUP] codes
-    cdef Py_ssize_t i, j, stride = group.stride
+    cdef const uint8_t* codes
+    cdef Pair* own
+    cdef Py_ssize_t i, stride = group.stride
     cdef Pair pair
+    cdef int bit
     for i in range(n):
         prefetch(table + entries[i + AHEAD].row * stride)
+        if width > 10:
+            prefetch(table + entries[i + AHEAD].row * stride + width - 1)
         pair = pair_of(&entries[i], count_bits)
-        for j in range(width):
-            codes[j] = table[entries[i].row * stride + j]
-        for j in range(width):
-            buckets[j * PLANE + codes[j]] = add_pairs(buckets[j * PLANE + codes[j]], pair)
+        codes, own = table + entries[i].row * stride, buckets
+        for bit in range(WIDTH_BITS):
+            if width >> bit & 1:
+                add_cells(codes, pair, own, 1 << bit)
+                codes, own = codes + (1 << bit), own + (PLANE << bit)
 
 
 cdef inline void fill_listed(
@@ -89,7 +103,7 @@ cdef inline void fill_listed(
         prefetch(listed + starts[entries[i + AHEAD // 2].row])
         pair = pair_of(&entries[i], count_bits)
         for cell in range(starts[entries[i].row], starts[entries[i].row + 1]):
-            buckets[listed[cell]] = add_pairs(buckets[listed[cell]], pair)
+            add_pair_at(buckets, listed[cell], pair)
 
 
 cdef inline void fill_group(
@@ -99,18 +113,22 @@ cdef inline void fill_group(
     cdef int width = group.end - group.first
     if group.starts:
         fill_listed(group, entries, n, count_bits, buckets)
-    elif width == 8:
-        fill_dense(group, entries, n, count_bits, buckets, 8)
-    elif width == 7:
-        fill_dense(group, entries, n, count_bits, buckets, 7)
-    elif width == 6:
-        fill_dense(group, entries, n, count_bits, buckets, 6)
-    elif width == 5:
-        fill_dense(group, entries, n, count_bits, buckets, 5)
-    elif width == 4:
-        fill_dense(group, entries, n, count_bits, buckets, 4)
     elif width == 3:
         fill_dense(group, entries, n, count_bits, buckets, 3)
+    elif width == 4:
+        fill_dense(group, entries, n, count_bits, buckets, 4)
+    elif width == 5:
+        fill_dense(group, entries, n, count_bits, buckets, 5)
+    elif width == 6:
+        fill_dense(group, entries, n, count_bits, buckets, 6)
+    elif width == 7:
+        fill_dense(group, entries, n, count_bits, buckets, 7)
+    elif width == 8:
+        fill_dense(group, entries, n, count_bits, buckets, 8)
+    elif width == 9:
+        fill_dense(group, entries, n, count_bits, buckets, 9)
+    elif width == 10:
+        fill_dense(group, entries, n, count_bits, buckets, 10)
     else:
         fill_dense(group, entries, n, count_bits, buckets, width)
 
@@ -133,6 +151,10 @@ cdef inline void accumulate(
     cdef int64_t* words = cuts.words + place.first_cut
     cdef int64_t pull = 0, word = 0
     cdef Py_ssize_t k, n = count_plain_cuts(place), n_bins = place.n_bins
+    if place.unlisted_bucket == 0 and n_bins == 2 and n == 1:  # most wide tables
+        pulls[0], words[0] = pair_at(total, 0) - sums[2], pair_at(total, 1) - sums[3]
+        buckets[0] = buckets[1] = make_pair(0, 0)
+        return
     if place.unlisted_bucket >= 0:
         for k in range(n_bins + (place.missing_bucket >= 0)):
             pull, word = pull + sums[2 * k], word + sums[2 * k + 1]

@@ -37,6 +37,11 @@ typedef uint8_t Codes __attribute__((vector_size(8)));
 typedef uint64_t Sums __attribute__((vector_size(32)));
 typedef int64_t Pair __attribute__((vector_size(16), may_alias));
 #define add_pairs(a, b) ((a) + (b))
+static inline void add_pair_at(Pair* pairs, int64_t place, Pair pair) {
+  place *= 2;
+  asm("" : "+r"(place));  // keeps the rest of the scaling inside the address
+  *(Pair*)((int64_t*)pairs + place) += pair;
+}
 static inline Codes least_codes(Codes a, Codes b) { return a < b ? a : b; }
 static inline Codes greatest_codes(Codes a, Codes b) { return a > b ? a : b; }
 #define add_where_below(sums, word, limits, amount) \
@@ -48,6 +53,7 @@ typedef std::array<uint8_t, 8> Codes;
 typedef std::array<uint64_t, 4> Sums;
 typedef std::array<int64_t, 2> Pair;
 static inline Pair add_pairs(Pair a, Pair b) { return {a[0] + b[0], a[1] + b[1]}; }
+#define add_pair_at(pairs, place, pair) ((pairs)[place] = add_pairs((pairs)[place], pair))
 static inline Codes least_codes(Codes a, Codes b) {
   for (int j = 0; j < 8; j++) a[j] = (std::min)(a[j], b[j]);
   return a;

@@ -24,6 +24,7 @@ cdef extern from "portable.h" nogil:
 
     Pair make_pair "make_pair_of"(int64_t first, int64_t second)
     Pair add_pairs(Pair first, Pair second)
+    void add_pair_at(Pair* pairs, int64_t place, Pair pair)
     int64_t pair_at "sum_at"(Pair pair, int place)
 
     int64_t bits_of(double number)
