@@ -278,7 +278,7 @@ class _Monitor:
 
 
 @public
-class GradientBoostingClassifier(AdditiveClassifier, GradientBoosting):
+class GradientBoostingClassifier(GradientBoosting, AdditiveClassifier):
     """A sum of trees that each take a regularised Newton step on a loss.
 
     Its probabilities are real rates, unless `class_weight` or `sampling_strategy`
@@ -323,7 +323,7 @@ class GradientBoostingClassifier(AdditiveClassifier, GradientBoosting):
 
 
 @public
-class GradientBoostingRegressor(RoundsRegressor, GradientBoosting):
+class GradientBoostingRegressor(GradientBoosting, RoundsRegressor):
     """A sum of trees that each take a regularised Newton step on a loss.
 
     References
