@@ -132,6 +132,31 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging):
         )
 
 
+@public
+class RoughlyBalancedBaggingClassifier(BalancingClassifier, BaseBagging):
+    """Bagging in which the classes are balanced on average, and not in each bag.
+
+    Of two classes, the smaller keeps its size and the size of the other is negative
+    binomial. The sizes of more classes are multinomial. `sampling_strategy` gives the
+    mean sizes. The default member is an unpruned Hellinger tree.
+
+    References
+    ----------
+    Hido, Kashima and Takahashi, "Roughly Balanced Bagging for Imbalanced Data", 2009.
+    """
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    replacement: bool = True
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier(criterion="hellinger")
+
+    def _sampler(self, data: TrainingData) -> Sampler:
+        return plans.rough_undersampling(data, self.sampling_strategy, self.replacement)
+
+
 @parameters
 class OversampledBagging(BalancingClassifier, BaseBagging):
     _families = ("over-bagging",)

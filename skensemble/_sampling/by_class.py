@@ -14,6 +14,7 @@ from .bag import Bag, Synthetic
 from .smote import Smote
 
 Step = tuple[int, bool]  # how many rows to draw, and whether with replacement
+Plan = tuple[Sequence[Step], int]  # for one class: its steps, and how many rows to make
 
 
 @stored_as("class sampler")
@@ -82,8 +83,7 @@ class ClassSampler:
             for steps, pool in zip(self.steps, self.pools, strict=True)
         ]
 
-    def _plan(self, code: int, index: int) -> tuple[Sequence[Step], int]:
-        """The steps and the number of synthetic rows of one class and member."""
+    def _plan(self, code: int, index: int) -> Plan:
         if not self.smote or self.smote[code] is None:
             return self.steps[code], 0
         if self.n_synthetic is not None:
@@ -92,13 +92,15 @@ class ClassSampler:
         n_real = max(round(size * (1 + index % 10) / 10), 1)
         return [*earlier, (n_real, True)], size - n_real
 
+    def _plans(self, stream: Stream, index: int) -> list[Plan]:
+        return [self._plan(code, index) for code in range(len(self.steps))]
+
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
         drawn, made = [], []
-        for code, rows in enumerate(self.pools):
-            steps, n_synthetic = self._plan(code, index)
+        for code, (steps, n_synthetic) in enumerate(self._plans(stream, index)):
             # Boosting weights already hold the user's, and are passed on whole.
             cumulative = self._cumulative[code] if boosted is None else None
-            source = rows
+            source = rows = self.pools[code]
             for size, replace in steps:
                 source, rows = rows, stream.draw(rows, size, replace, cumulative)
                 cumulative = None

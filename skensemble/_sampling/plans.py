@@ -10,6 +10,7 @@ from .._engine.draws import Stream, tally
 from .._typing import Floats
 from .bag import Bag
 from .by_class import ClassSampler, Step
+from .rough import RoughSampler
 from .smote import prepare_smote
 from .strategy import target_sizes
 
@@ -52,9 +53,11 @@ def _shares(sizes: list[int], max_samples: Any, replace: bool) -> list[int]:
     return np.clip(parts, 1, None if replace else sizes).tolist()
 
 
-def _by_class(data: TrainingData, steps: list[list[Step]]) -> ClassSampler:
+def _by_class(
+    data: TrainingData, steps: list[list[Step]], kind: type[ClassSampler] = ClassSampler
+) -> ClassSampler:
     labels = data.targets.astype(np.min_scalar_type(data.n_outputs))
-    sampler = ClassSampler(data.n_rows, labels, data.weights, steps)
+    sampler = kind(data.n_rows, labels, data.weights, steps)
     sampler.pools = data.pools
     return sampler
 
@@ -81,6 +84,13 @@ def undersampling(
     for code, wanted in target_sizes(strategy, data, sizes, down=True).items():
         sampler.steps[code] += _steps(sizes[code], min(wanted, sizes[code]), replace)
     return sampler
+
+
+def rough_undersampling(
+    data: TrainingData, strategy: Any, replace: bool
+) -> ClassSampler:
+    sizes = undersampling(data, strategy, replace).drawn_sizes()
+    return _by_class(data, [[(size, replace)] for size in sizes], RoughSampler)
 
 
 def then_bootstrap(sampler: ClassSampler, max_samples: Any) -> ClassSampler:
