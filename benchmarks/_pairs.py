@@ -34,6 +34,23 @@ def _resampled_boosting(name, peer, **settings):
     return ours.but(**_BOOST, **settings), peer.but(**_BOOST, **settings)
 
 
+def _sequential(name, **settings):
+    return _namesakes(
+        "imbens.ensemble",
+        name,
+        estimator=TREE,
+        n_estimators=50,
+        replacement=True,
+        **settings,
+    )
+
+
+def _cost_boosting(rule, peer, **own):
+    """Unless told otherwise, both take costs inverse to the class sizes."""
+    ours = Model("skensemble.CostSensitiveBoostClassifier", rule=rule, **own, **_BOOST)
+    return ours, Model(f"imbens.ensemble.{peer}Classifier", **_BOOST)
+
+
 def _easy_ensemble():
     pair = _namesakes(
         "imblearn.ensemble",
@@ -88,6 +105,19 @@ CLASSIFIERS = {
     "ExtraTrees": _namesakes("sklearn.ensemble", "ExtraTreesClassifier", **_FOREST),
     "Bagging": _namesakes("sklearn.ensemble", "BaggingClassifier", **_BAG),
     "AdaBoost": _namesakes("sklearn.ensemble", "AdaBoostClassifier", **_BOOST),
+}
+
+SEQUENTIAL = {
+    "SelfPacedEnsemble": _sequential("SelfPacedEnsembleClassifier", k_bins=5),
+    "BalanceCascade": _sequential("BalanceCascadeClassifier"),
+}
+
+COST_BOOSTERS = {
+    # The peer has no AdaC2, whose costs compound and must be mild to last 50 rounds.
+    "AdaC2": _cost_boosting("adac2", "AdaCost", class_cost={0: 0.9, 1: 1}),
+    "AdaCost": _cost_boosting("adacost", "AdaCost"),
+    "AdaUBoost": _cost_boosting("adauboost", "AdaUBoost"),
+    "AsymBoost": _cost_boosting("asymboost", "AsymBoost"),
 }
 
 REGRESSORS = {

@@ -7,6 +7,7 @@ median fill. The sections are:
     same        binary tables, same settings: mean average precision
     defaults    binary tables, each side at its defaults: mean average precision
     published   as "same", but ours on AdaBoost.M2 and without a first bootstrap
+    sequential  binary tables, defaults, against imbalanced-ensemble
     regression  same settings: mean R2
     multiclass  same settings: mean balanced accuracy
 
@@ -38,7 +39,7 @@ from _common import (
     peer_fold_scores,
     skipped,
 )
-from _pairs import BALANCED, CLASSIFIERS, REGRESSORS
+from _pairs import BALANCED, CLASSIFIERS, REGRESSORS, SEQUENTIAL
 from sklearn.model_selection import train_test_split
 
 MAX_ROWS = 15_000
@@ -96,6 +97,13 @@ SECTIONS = {
         },
     ),
     "published": ("binary", _at_same_settings(_PUBLISHED)),
+    "sequential": (
+        "binary",
+        {
+            name: (Model(ours.path), Model(peer.path), 0)
+            for name, (ours, peer) in SEQUENTIAL.items()
+        },
+    ),
     "regression": ("regression", _at_same_settings(REGRESSORS)),
     "multiclass": ("multiclass", _at_same_settings(_SAME_RULES)),
 }
@@ -183,7 +191,7 @@ def main():
     options = parser(__doc__)
     add = options.add_argument
     add("--sections", nargs="+", choices=list(SECTIONS), default=list(SECTIONS))
-    add("--only", nargs="+", choices=list(CLASSIFIERS))
+    add("--only", nargs="+", choices=[*CLASSIFIERS, *SEQUENTIAL])
     add("--per-table", action="store_true", help="also print each table's score")
     args = options.parse_args()
     for section in args.sections:

@@ -20,14 +20,14 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from _common import Model, Table, load_table, measure, parser, skipped, time_fit
-from _pairs import CLASSIFIERS, TREE
+from _pairs import CLASSIFIERS, COST_BOOSTERS, SEQUENTIAL, TREE
 from sklearn.datasets import make_classification
 
 REAL = ["mammography", "satimage", "adult", "covertype_4v2", "flights_delay"]
 SYNTHETIC = {"synthetic_2k": 2_000, "synthetic_50k": 50_000, "synthetic_500k": 500_000}
 INPUTS = [*REAL, *SYNTHETIC]
 
-PAIRS = dict(CLASSIFIERS)
+PAIRS = CLASSIFIERS | SEQUENTIAL | COST_BOOSTERS
 TARGETS = {
     "BalancedRandomForest": 15,
     "EasyEnsemble": 50,
@@ -39,6 +39,8 @@ TARGETS = {
     "AdaBoost": 80,
     "RandomForest": 50,
     "ExtraTrees": 15,
+    **dict.fromkeys(SEQUENTIAL, 15),
+    **dict.fromkeys(COST_BOOSTERS, 50),
 }
 SMALL_ROWS, SMALL_TARGETS = 12_000, {"BalancedRandomForest": 20}
 
@@ -58,6 +60,8 @@ FEWER = {
     "ExtraTrees": {"synthetic_500k": 50},
 }
 FEWER["RAMOBoost"] = FEWER["SMOTEBoost"]
+FEWER |= {name: {"synthetic_500k": 20} for name in SEQUENTIAL}
+FEWER |= dict.fromkeys(COST_BOOSTERS, FEWER["AdaBoost"])
 
 # scikit-learn-intelex has the fastest forests, but exists only for x86.
 for name, target in {"RandomForest": 4, "ExtraTrees": 3}.items():

@@ -179,3 +179,64 @@ cdef vectorized count_rows(
         block = drawn[i] >> 6
         counts[ranks[block] + count_bits(marks[block] & (bit_of(drawn[i]) - 1))] += 1
     n_distinct[0] = n
+
+
+def sort_into_bins(const int32_t[::1] pool, const double[::1] values, int n_bins):
+    """Cut the range of the pool's values into bins of equal width.
+
+    For the bins that are not empty, return the rows and the mean values.
+    """
+    cdef Py_ssize_t i, n = pool.shape[0]
+    rows, work = np.empty(n, dtype=np.int32), np.empty(2 * n, dtype=np.int32)
+    cdef int32_t[::1] out = rows, rest = work
+    cdef vector[int32_t] ends = vector[int32_t](n_bins)
+    cdef vector[double] sums = vector[double](n_bins)
+    with nogil:
+        fill_bins(
+            &pool[0], &values[0], n, n_bins, &rest[0], ends.data(), sums.data(), &out[0]
+        )
+    bins, means = [], []
+    cdef int32_t start = 0
+    for i in range(n_bins):
+        if ends[i] > start:
+            bins.append(rows[start:ends[i]])
+            means.append(sums[i] / (ends[i] - start))
+        start = ends[i]
+    return bins, means
+
+
+cdef vectorized fill_bins(
+    const int32_t* pool, const double* values, Py_ssize_t n, int32_t n_bins,
+    int32_t* rest, int32_t* ends, double* sums, int32_t* out,
+) noexcept nogil:
+    """`rest` is room for the rows beyond the first bin, and then for their bins."""
+    # Most rows are easy, so the first bin has its count and sum in registers.
+    cdef Py_ssize_t i, n_first = 0, n_rest = 0
+    cdef double value, low = values[pool[0]], high = low, first_sum = 0.0
+    cdef int32_t row, place, size, start
+    for i in range(n):
+        value = values[pool[i]]
+        low, high = min(low, value), max(high, value)
+    cdef double scale = n_bins / (high - low) if high - low > 1e-12 else 0.0
+    cdef bint is_first
+    for i in range(n):
+        row = pool[i]
+        value = values[row]
+        is_first = not (value - low) * scale >= 1  # as NaN is
+        out[n_first] = rest[n_rest] = row
+        first_sum += value * is_first
+        n_first += is_first
+        n_rest += not is_first
+    sums[0] = first_sum
+    for i in range(n_rest):
+        value = values[rest[i]]
+        rest[n + i] = place = min(<int32_t>((value - low) * scale), n_bins - 1)
+        ends[place] += 1
+        sums[place] += value
+    start = n_first
+    for place in range(n_bins):
+        size, ends[place] = ends[place], start
+        start += size
+    for i in range(n_rest):
+        out[ends[rest[n + i]]] = rest[i]
+        ends[rest[n + i]] += 1

@@ -25,3 +25,23 @@ def update_regression(
     loss: str,
     rate: float,
 ) -> tuple[float, float]: ...
+def member_weight(error: float, rate: float, n_choices: int) -> float: ...
+def add_losses(
+    totals: Floats, labels: Indices, leaves: Indices, values: Floats, n_classes: int
+) -> None: ...
+def sum_cells(
+    weights: Floats,
+    labels: Indices,
+    levels: Indices,
+    n_levels: int,
+    leaves: Indices,
+    values: Floats,
+    n_classes: int,
+    cells: Indices,
+) -> tuple[Floats, bool]: ...
+def scale_cells(
+    weights: Floats, cells: Indices, factors: Floats, unchanged: int
+) -> None: ...
+def paced_weight(
+    masses: Floats, paces: Floats, n_classes: int, least: float
+) -> float: ...

@@ -4,13 +4,11 @@ from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Any
 
-from sklearn.base import clone
-
 from .._data.training import TrainingData
 from .._fitting.averaging import ColumnDraw
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._sampling.outside import OutsideSampler
+from .._sampling.outside import OutsideSampler, with_strategy
 from .._sampling.strategy import require_two_classes
 from .any_member import (
     AnyMemberClassifier,
@@ -19,6 +17,7 @@ from .any_member import (
     BalancingClassifier,
 )
 from .base import parameters, public
+from .scheduled import Scheduled
 from .tree import DecisionTreeClassifier
 
 
@@ -80,7 +79,7 @@ class BaggingRegressor(AnyMemberRegressor, PlainBagging):
 
 
 @public
-class BalancedBaggingClassifier(BalancingClassifier, BaseBagging):
+class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
     """Bagging in which each bag is balanced, by under-sampling or by any sampler.
 
     The default member is an unpruned tree. A bag is first drawn class by class, in the
@@ -111,12 +110,14 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging):
         if self.sampler is None:
             self._own_sampler = None
             return plans.undersampling(
-                data, self.sampling_strategy, self.replacement, first
+                data,
+                self.sampling_strategy,
+                self.replacement,
+                first,
+                self._schedule_length(),
             )
-        sampler = self._own_sampler = clone(self.sampler)
-        if self.sampling_strategy != "auto":
-            sampler.set_params(sampling_strategy=self.sampling_strategy)
-        return OutsideSampler(data, first, sampler)
+        self._own_sampler = with_strategy(self.sampler, self.sampling_strategy)
+        return OutsideSampler(data, first, self._own_sampler, self._schedule_length())
 
     @property
     def sampler_(self) -> Any:
@@ -133,7 +134,7 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging):
 
 
 @public
-class RoughlyBalancedBaggingClassifier(BalancingClassifier, BaseBagging):
+class RoughlyBalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
     """Bagging in which the classes are balanced on average, and not in each bag.
 
     Of two classes, the smaller keeps its size and the size of the other is negative
@@ -154,11 +155,13 @@ class RoughlyBalancedBaggingClassifier(BalancingClassifier, BaseBagging):
         return DecisionTreeClassifier(criterion="hellinger")
 
     def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.rough_undersampling(data, self.sampling_strategy, self.replacement)
+        return plans.rough_undersampling(
+            data, self.sampling_strategy, self.replacement, self._schedule_length()
+        )
 
 
 @parameters
-class OversampledBagging(BalancingClassifier, BaseBagging):
+class OversampledBagging(BalancingClassifier, BaseBagging, Scheduled):
     _families = ("over-bagging",)
 
     n_estimators: int = 50
@@ -183,7 +186,9 @@ class OverBaggingClassifier(OversampledBagging):
     """
 
     def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.oversampling(data, self.sampling_strategy, self.bootstrap)
+        return plans.oversampling(
+            data, self.sampling_strategy, self.bootstrap, self._schedule_length()
+        )
 
 
 @public
@@ -204,5 +209,9 @@ class SMOTEBaggingClassifier(OversampledBagging):
 
     def _sampler(self, data: TrainingData) -> Sampler:
         return plans.oversampling(
-            data, self.sampling_strategy, self.bootstrap, self.k_neighbors
+            data,
+            self.sampling_strategy,
+            self.bootstrap,
+            self._schedule_length(),
+            self.k_neighbors,
         )

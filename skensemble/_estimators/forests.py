@@ -12,6 +12,7 @@ from .._sampling import plans
 from .._sampling.bag import Sampler
 from .averaging import AveragingEnsemble
 from .base import Classifier, Regressor, parameters, public
+from .scheduled import Scheduled
 from .tree import DecisionTreeClassifier, DecisionTreeRegressor, TreeParameters
 
 
@@ -131,7 +132,7 @@ class ExtraTreesRegressor(ForestRegressor):
 
 
 @public
-class BalancedRandomForestClassifier(ForestClassifier):
+class BalancedRandomForestClassifier(ForestClassifier, Scheduled):
     """A random forest whose trees each see equally many rows of every class.
 
     Its probabilities refer to balanced classes, not to the real rates.
@@ -151,7 +152,12 @@ class BalancedRandomForestClassifier(ForestClassifier):
     replacement: bool = True
 
     def _sampler(self, data: TrainingData) -> Sampler:
-        sampler = plans.undersampling(data, self.sampling_strategy, self.replacement)
+        sampler = plans.undersampling(
+            data,
+            self.sampling_strategy,
+            self.replacement,
+            n_scheduled=self._schedule_length(),
+        )
         return (
             plans.then_bootstrap(sampler, self.max_samples)
             if self.bootstrap

@@ -16,13 +16,14 @@ from .._typing import Floats
 from .any_member import BalancingClassifier
 from .base import public
 from .boosting import AdaBoostClassifier
+from .scheduled import Scheduled
 from .tree import DecisionTreeClassifier
 
 _ADABOOSTS = (AdaBoostClassifier, sklearn.ensemble.AdaBoostClassifier)
 
 
 @public
-class EasyEnsembleClassifier(BalancingClassifier):
+class EasyEnsembleClassifier(BalancingClassifier, Scheduled):
     """AdaBoost on each of several under-sampled sets.
 
     The default member is AdaBoost with 20 trees of depth 4. The weak learners of
@@ -43,7 +44,12 @@ class EasyEnsembleClassifier(BalancingClassifier):
         return AdaBoostClassifier(DecisionTreeClassifier(max_depth=4), n_estimators=20)
 
     def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.undersampling(data, self.sampling_strategy, self.replacement)
+        return plans.undersampling(
+            data,
+            self.sampling_strategy,
+            self.replacement,
+            n_scheduled=self._schedule_length(),
+        )
 
     def _pools(self) -> bool:
         return isinstance(self.estimator_, _ADABOOSTS)

@@ -4,8 +4,6 @@ import warnings
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
-import numpy as np
-
 from .._data.training import TrainingData
 from .._fitting.rules import M2, Rule, Samme
 from .._sampling import plans
@@ -13,14 +11,17 @@ from .._sampling.by_class import ClassSampler
 from .._sampling.class_totals import KeepingClassTotals
 from .._sampling.class_weights import WeighingClasses
 from .._sampling.history import DrawHistory
+from .._sampling.outside import OutsideSampler, with_strategy
+from .._sampling.strategy import require_two_classes
 from .._typing import Indices
 from .base import parameters, public
 from .boosting import BoostingClassifier
+from .scheduled import Scheduled
 from .tree import DecisionTreeClassifier
 
 
 @parameters
-class ResampledBoosting(BoostingClassifier):
+class ResampledBoosting(BoostingClassifier, Scheduled):
     _families = ("balancing",)
     _member_features: ClassVar[str | None] = "sqrt"
     _attributes = """
@@ -35,17 +36,18 @@ class ResampledBoosting(BoostingClassifier):
     def _default_member(self) -> Any:
         return DecisionTreeClassifier(max_depth=6, max_features=self._member_features)
 
-    def _sampler(self, data: TrainingData) -> ClassSampler:
+    def _sampler(self, data: TrainingData) -> ClassSampler | OutsideSampler:
         raise NotImplementedError
 
     def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
         sampler: Any = self._sampler(data)
         weights = data.weights
         rule_class: type[Samme] = M2
-        in_bag = np.array(sampler.drawn_sizes()) + (sampler.n_synthetic or 0)
+        if self.algorithm == "SAMME" or self.class_weight is not None:
+            in_bag = sampler.bag_sizes()
         if self.algorithm == "SAMME":
             sampler = KeepingClassTotals(sampler, data.targets)
-            rule_class, weights = Samme, sampler.starting_weights(weights)
+            rule_class, weights = Samme, sampler.starting_weights(weights, in_bag)
         if self.class_weight is not None:
             sampler = WeighingClasses(sampler, data, self.class_weight)
             weights = sampler.starting_weights(weights, in_bag)
@@ -89,7 +91,12 @@ class RUSBoostClassifier(ResampledBoosting):
     replacement: bool = False
 
     def _sampler(self, data: TrainingData) -> ClassSampler:
-        return plans.undersampling(data, self.sampling_strategy, self.replacement)
+        return plans.undersampling(
+            data,
+            self.sampling_strategy,
+            self.replacement,
+            n_scheduled=self._schedule_length(),
+        )
 
 
 @public
@@ -109,7 +116,9 @@ class SMOTEBoostClassifier(ResampledBoosting):
     k_neighbors: int = 5
 
     def _sampler(self, data: TrainingData) -> ClassSampler:
-        return plans.all_rows_and_smote(data, self.sampling_strategy, self.k_neighbors)
+        return plans.all_rows_and_smote(
+            data, self.sampling_strategy, self._schedule_length(), self.k_neighbors
+        )
 
 
 @public
@@ -134,6 +143,30 @@ class RAMOBoostClassifier(ResampledBoosting):
         return plans.all_rows_and_smote(
             data,
             self.sampling_strategy,
+            self._schedule_length(),
             self.k_neighbors,
             (self.m_neighbors, self.alpha),
         )
+
+
+@public
+class ResampleBoostClassifier(ResampledBoosting):
+    """Boosting in which any sampler resamples all rows afresh for each round.
+
+    A real row keeps its boosting weight, and a new row gets the mean weight, for one
+    round only. The default member is that of SMOTEBoost.
+    """
+
+    _families = ("resample boost",)
+
+    _: KW_ONLY
+    sampler: Any = None
+
+    def _sampler(self, data: TrainingData) -> ClassSampler | OutsideSampler:
+        strategy, n_scheduled = self.sampling_strategy, self._schedule_length()
+        if self.sampler is None:
+            return plans.repeating_small_classes(data, strategy, n_scheduled)
+        require_two_classes(data)
+        whole = plans.all_rows(data.n_rows, None)
+        template = with_strategy(self.sampler, strategy)
+        return OutsideSampler(data, whole, template, n_scheduled)

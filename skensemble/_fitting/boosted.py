@@ -30,7 +30,7 @@ def adaboost_parts(
     """The rule and the sampler: of SAMME, or with a loss, of AdaBoost.R2."""
     if loss is None:
         return Samme(targets, weights, rate, n_classes), all_rows(len(targets), None)
-    return R2(targets, weights, rate, loss), BoostedBootstrap()
+    return R2(targets, weights, rate, loss), BoostedBootstrap(len(targets))
 
 
 @dataclass(eq=False)
@@ -96,6 +96,9 @@ class BoostedTrainer:
         self.members.boosters.append(booster)
         self.members.seeds.append(seed)
         return bag
+
+    def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
+        return self.data.X.all_rows, self.members.output(-1, self.data.X)
 
     def finish(self) -> "BoostedMembers":
         return self.members

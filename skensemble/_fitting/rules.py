@@ -90,3 +90,26 @@ class R2(_RowWeights):
         return reweighting.update_regression(
             self.weights, self.targets, leaves, values, self.loss, self.rate
         )
+
+
+class Hardness:
+    """Members count equally. A row's "weight" is its error, for a sampler to follow."""
+
+    votes = False
+    patience: int | None = 1
+
+    def __init__(self, labels: Indices, n_classes: int, accumulates: bool) -> None:
+        """The errors are summed over all members so far, or else are the last one's."""
+        self.labels, self.n_classes, self.accumulates = labels, n_classes, accumulates
+        self.reset()
+
+    def reset(self) -> None:
+        self.weights = np.zeros(len(self.labels))
+
+    def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
+        if not self.accumulates:
+            self.reset()
+        reweighting.add_losses(
+            self.weights, self.labels, leaves, values, self.n_classes
+        )
+        return np.nan, 1.0  # No member is judged by its error.

@@ -1,12 +1,15 @@
 """The rows that one member is fitted on."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._data.training import TrainingData
 from .._engine.draws import Stream
 from .._typing import Floats, Indices
+
+if TYPE_CHECKING:
+    from .by_class import ClassSampler
 
 
 class Synthetic(NamedTuple):
@@ -56,6 +59,22 @@ class Bag(NamedTuple):
             repeats[: len(self.counts)] = self.counts
         return repeats
 
+    def labels_and_weights(self, labels: Indices) -> tuple[Indices, Floats]:
+        """Of what the member is fitted on, given the labels of the training rows."""
+        if self.replacement is None:
+            return labels[self.origins()], self.weights
+        made = self.replacement
+        return made.targets, np.ones(
+            made.n_rows
+        ) if made.weights is None else made.weights
+
+    def weighted(self, weights: Floats) -> "Bag":
+        """With new weights in place of those of `labels_and_weights`."""
+        if self.replacement is None:
+            return self._replace(weights=weights, is_weighted=True)
+        self.replacement.weights = weights
+        return self
+
     def seen(self) -> Indices:
         """Real rows as often as they were drawn, and undrawn parents once."""
         rows = self.rows
@@ -68,5 +87,11 @@ class Bag(NamedTuple):
 
 
 class Sampler(Protocol):
+    on_engine: bool  # it calls no other library, so threads serve it well
+
+    @property
+    def first(self) -> "ClassSampler":
+        """The random draw that it builds on, which is all that a model stores of it."""
+
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
         """The bag of member `index`. A booster passes its current row weights."""

@@ -11,6 +11,7 @@ from .._engine.draws import Stream, tally
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .bag import Bag, Synthetic
+from .schedule import Schedule
 from .smote import Smote
 
 Step = tuple[int, bool]  # how many rows to draw, and whether with replacement
@@ -33,6 +34,12 @@ class ClassSampler:
     smote: list[Smote | None] = field(default_factory=list)
     # Without these, a class with a Smote follows the schedule of SMOTEBagging.
     n_synthetic: list[int] | None = None
+    schedule: Schedule | None = None
+    on_engine = True
+
+    @property
+    def first(self) -> "ClassSampler":
+        return self
 
     def check(self) -> None:
         for per_row in (self.labels, self.weights):
@@ -83,17 +90,29 @@ class ClassSampler:
             for steps, pool in zip(self.steps, self.pools, strict=True)
         ]
 
-    def _plan(self, code: int, index: int) -> Plan:
-        if not self.smote or self.smote[code] is None:
-            return self.steps[code], 0
-        if self.n_synthetic is not None:
-            return self.steps[code], self.n_synthetic[code]
-        *earlier, (size, _) = self.steps[code]
+    def bag_sizes(self) -> np.ndarray:
+        """The rows of each class in a bag, synthetic ones too, after any schedule."""
+        return np.array(self.drawn_sizes()) + (self.n_synthetic or 0)
+
+    def plan(self, code: int, index: int) -> Plan:
+        steps = self.steps[code]
+        n_synthetic = self.n_synthetic[code] if self.n_synthetic else 0
+        if schedule := self.schedule:
+            n_synthetic = schedule.size(0, n_synthetic, index)
+            steps = [
+                (schedule.size(start, end, index), replace)
+                for start, (end, replace) in zip(
+                    schedule.starts[code], steps, strict=True
+                )
+            ]
+        if self.n_synthetic or not self.smote or self.smote[code] is None:
+            return steps, n_synthetic
+        *earlier, (size, _) = steps
         n_real = max(round(size * (1 + index % 10) / 10), 1)
         return [*earlier, (n_real, True)], size - n_real
 
     def _plans(self, stream: Stream, index: int) -> list[Plan]:
-        return [self._plan(code, index) for code in range(len(self.steps))]
+        return [self.plan(code, index) for code in range(len(self.steps))]
 
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
         drawn, made = [], []
@@ -125,12 +144,20 @@ class ClassSampler:
             # A synthetic row weighs as much as the mean real one.
             added = np.full(len(synthetic.steps), weights.sum() / size)
             weights, size = np.concatenate([weights, added]), size + len(added)
-        return Bag(rows, weights, size, counts, passed is not None, synthetic)
+        # Drawn again without the boosting weights, it would follow the user's instead.
+        is_adaptive = boosted is not None and any(
+            c is not None for c in self._cumulative
+        )
+        return Bag(
+            rows, weights, size, counts, passed is not None, synthetic, is_adaptive
+        )
 
     def unseen_shares(self, pools: list[Indices]) -> list[float]:
         """For each of the given sets of rows, about what share a member never sees."""
         chances = np.zeros(self.n_rows)
         indices = range(10 if self.smote else 1)
+        if self.schedule:
+            indices = range(self.schedule.n_members)
         for code, pool in enumerate(self.pools):
             for index in indices:
                 chances[pool] += self._unseen_chances(code, index) / len(indices)
@@ -138,7 +165,7 @@ class ClassSampler:
 
     def _unseen_chances(self, code: int, index: int) -> Floats:
         pool, cumulative = self.pools[code], self._cumulative[code]
-        steps, n_synthetic = self._plan(code, index)
+        steps, n_synthetic = self.plan(code, index)
         shares = np.full(len(pool), 1 / len(pool))
         if cumulative is not None:
             shares = np.diff(cumulative, prepend=0) / cumulative[-1]

@@ -4,31 +4,28 @@ SAMME cannot use a member that leans to one class, as members do once boosting w
 and resampling both favour it. So the balancing moves into the starting weights.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from .._engine.draws import Stream
 from .._typing import Floats, Indices
-from .bag import Bag
-from .by_class import ClassSampler
+from .bag import Bag, Sampler
 
 
-@dataclass(eq=False)
 class KeepingClassTotals:
-    first: ClassSampler
-    labels: Indices
+    def __init__(self, inner: Sampler, labels: Indices) -> None:
+        self.inner, self.first, self.on_engine = inner, inner.first, inner.on_engine
+        self.labels = labels
 
-    def starting_weights(self, weights: Floats | None) -> Floats:
+    def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
         """Row weights under which the classes stand as they do in a bag."""
-        in_bag = np.array(self.first.drawn_sizes()) + (self.first.n_synthetic or 0)
         factors = (in_bag / np.bincount(self.labels))[self.labels]
         return factors if weights is None else factors * weights
 
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
         assert boosted is not None
-        bag = self.first.draw(stream, index, boosted)
-        origins = bag.origins()
-        labels, weights = self.labels[origins], boosted[origins] * bag.repeats()
-        factors = np.bincount(self.labels, boosted) / np.bincount(labels, weights)
-        return bag._replace(weights=weights * factors[labels])
+        bag = self.inner.draw(stream, index, boosted)
+        labels, weights = bag.labels_and_weights(self.labels)
+        if bag.synthetic is not None:  # These weigh as their seeds do.
+            weights = boosted[bag.origins()] * bag.repeats()
+        totals = np.bincount(self.labels, boosted)[labels]
+        return bag.weighted(weights * (totals / np.bincount(labels, weights)[labels]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._data.training import TrainingData, balancing_factors, moderate
 from .._engine.draws import Stream
-from .._typing import Floats, Indices
+from .._typing import Floats
 from .bag import Bag, Sampler
 
 
@@ -14,7 +14,8 @@ class WeighingClasses:
     """Multiplies the weights in another sampler's bags. It changes no draw."""
 
     def __init__(self, inner: Sampler, data: TrainingData, class_weight: Any) -> None:
-        self.inner, self.first = inner, getattr(inner, "first", inner)
+        self.inner, self.first = inner, inner.first
+        self.on_engine = inner.on_engine
         self.labels = data.targets
         is_fixed = isinstance(class_weight, dict)
         self.fixed = data.class_factors(class_weight) if is_fixed else None
@@ -37,15 +38,10 @@ class WeighingClasses:
             # Taken out and put back, so that synthetic rows get them too.
             boosted = boosted / self.in_boosted
         bag = self.inner.draw(stream, index, boosted)
-        if bag.replacement is not None:
-            bag.replacement.weights = self._of_rows(bag.replacement.targets, None)
-            return bag
-        factors = self._of_rows(self.labels[bag.origins()], bag.repeats())
-        if factors is None:
-            return bag
-        return bag._replace(weights=bag.weights * factors, is_weighted=True)
-
-    def _of_rows(self, labels: Indices, repeats: np.ndarray | None) -> Floats | None:
+        labels, weights = bag.labels_and_weights(self.labels)
+        repeats = bag.repeats() if bag.replacement is None else None
         factors = self._factors(np.bincount(labels, repeats))[labels]
         # A bag of weightless classes alone still makes a member.
-        return factors if factors.any() and (factors != 1).any() else None
+        if not factors.any() or (factors == 1).all():
+            return bag
+        return bag.weighted(weights * factors)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from .._data.training import TrainingData
 from .._engine.draws import Stream
 from .._storage import stored_as
 from .._typing import Indices
+from .bag import Sampler
 from .by_class import ClassSampler
 
 
@@ -29,19 +30,21 @@ class DrawHistory:
     def of(
         cls,
         data: TrainingData,
-        sampler: Any,
+        sampler: Sampler,
         seed: int,
         indices: Sequence[int],
         adaptive: dict[int, Indices],
     ) -> Self:
-        # A sampler that builds on a ClassSampler holds it as `first`.
-        sampler = getattr(sampler, "first", sampler)
-        return cls(sampler, seed, np.array(indices), adaptive, data.kept, data.digest)
+        return cls(
+            sampler.first, seed, np.array(indices), adaptive, data.kept, data.digest
+        )
 
     def seen(self, member: int) -> Indices:
         """Places in the user's X."""
         index = int(self.indices[member])
         rows = self.adaptive.get(index)
         if rows is None:
-            rows = self.sampler.draw(Stream(self.seed, index), index).seen()
+            # A schedule counts the members kept, and a booster may skip a stream.
+            place = member if self.sampler.schedule else index
+            rows = self.sampler.draw(Stream(self.seed, index), place).seen()
         return rows.copy() if self.kept is None else self.kept[rows]

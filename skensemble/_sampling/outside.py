@@ -1,18 +1,22 @@
 """Samplers from imbalanced-learn, or anything else with `fit_resample`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from .._data.features import select
 from .._data.training import TrainingData
 from .._engine.draws import Stream, tally
-from .._typing import Floats
+from .._typing import Floats, Indices
 from .bag import Bag
 from .by_class import ClassSampler
+from .matching import RowFinder
 from .plans import all_rows
+from .schedule import progress
 
 
 def seeded_clone(template: Any, stream: Stream) -> Any:
@@ -21,6 +25,12 @@ def seeded_clone(template: Any, stream: Stream) -> Any:
     names = sorted(copy.get_params(deep=True))
     seeds = {name: stream.seed() for name in names if _leaf(name) == "random_state"}
     return copy.set_params(**seeds) if seeds else copy
+
+
+def with_strategy(sampler: Any, strategy: Any) -> Any:
+    """A copy that keeps its own `sampling_strategy`, unless the ensemble's is set."""
+    copy = clone(sampler)
+    return copy if strategy == "auto" else copy.set_params(sampling_strategy=strategy)
 
 
 def _leaf(name: str) -> str:
@@ -34,10 +44,26 @@ class OutsideSampler:
     data: TrainingData
     first: ClassSampler
     template: Any
+    n_scheduled: int | None = None  # over so many members, its effect grows to the full
+    on_engine = False
+
+    @cached_property
+    def _finder(self) -> RowFinder:
+        return RowFinder(self.data)
+
+    def bag_sizes(self) -> np.ndarray:
+        """The rows of each class in a bag after any schedule, found by trying."""
+        bag = self.draw(
+            Stream(0), (self.n_scheduled or 1) - 1, np.ones(self.data.n_rows)
+        )
+        labels, weights = bag.labels_and_weights(self.data.targets)
+        return np.bincount(labels, weights, self.data.n_outputs)
 
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+        share = progress(index, self.n_scheduled or 1)
+        options = stream, share, boosted is not None
         try:
-            return self._resample(self.first.draw(stream, index, boosted), stream)
+            return self._resample(self.first.draw(stream, index, boosted), *options)
         except (RuntimeError, ValueError):
             if not any(self.first.steps):
                 raise
@@ -45,29 +71,58 @@ class OutsideSampler:
         whole = all_rows(self.data.n_rows, self.data.weights).draw(
             stream, index, boosted
         )
-        return self._resample(whole, stream)._replace(is_adaptive=True)
+        return self._resample(whole, *options)._replace(is_adaptive=True)
 
-    def _resample(self, bag: Bag, stream: Stream) -> Bag:
+    def _resample(
+        self, bag: Bag, stream: Stream, share: float, is_boosted: bool
+    ) -> Bag:
         repeats = bag.repeats()
         rows = np.repeat(bag.rows, repeats)
         sampler = seeded_clone(self.template, stream)
         self._cap_neighbors(sampler, rows)
         X, y = sampler.fit_resample(self.data.X.select(rows), self.data.y[rows])
 
-        if hasattr(sampler, "sample_indices_") and len(sampler.sample_indices_) == len(
-            y
-        ):
-            chosen, counts = tally([rows[sampler.sample_indices_]], self.data.n_rows)
+        picks = getattr(sampler, "sample_indices_", ())
+        if len(picks) == len(y):
+            if share < 1:
+                picks = _part_way(np.bincount(picks, None, len(rows)), share, stream)
+            chosen, counts = tally([rows[picks]], self.data.n_rows)
             each = (bag.weights / repeats)[np.searchsorted(bag.rows, chosen)]
             return Bag(
-                chosen, counts * each, len(y), counts, bag.is_weighted, is_adaptive=True
+                chosen,
+                counts * each,
+                len(picks),
+                counts,
+                bag.is_weighted,
+                is_adaptive=True,
             )
-        if bag.is_weighted:
+        if bag.is_weighted and not is_boosted:
             raise ValueError(
                 f"{type(sampler).__name__} makes new rows, which have no sample_weight."
                 " Set bootstrap=True to draw rows by their weights first."
             )
-        return bag._replace(replacement=self.data.resampled(X, y))
+        # Made first, since it learns the schema that the new rows must share.
+        finder = self._finder if share < 1 or is_boosted else None
+        made = self.data.resampled(X, y)
+        if finder and share < 1:
+            kept = self._thin(finder.is_real(made), len(rows), share, stream)
+            made = self.data.resampled(select(X, kept, None), made.y[kept])
+        if finder and is_boosted:
+            each = np.repeat(bag.weights / repeats, repeats)
+            made.weights = finder.weights(made, rows, each)
+        return bag._replace(replacement=made)
+
+    def _thin(
+        self, is_real: np.ndarray, n_given: int, share: float, stream: Stream
+    ) -> Indices:
+        """The places of all real rows, and of a share of the new ones."""
+        if is_real.sum() < n_given:
+            raise ValueError(
+                f"{type(self.template).__name__} both makes rows and drops rows, so it "
+                "cannot be applied in part. Set balancing_schedule='uniform'."
+            )
+        new = _some(np.flatnonzero(~is_real), share, stream)
+        return np.concatenate([np.flatnonzero(is_real), new], dtype=np.int32)
 
     def _cap_neighbors(self, sampler: Any, rows: np.ndarray) -> None:
         """An over-sampler looks for neighbours within a class, however small."""
@@ -78,3 +133,16 @@ class OutsideSampler:
             )
             if within_class and isinstance(value, Integral) and int(value) > most:
                 sampler.set_params(**{name: int(most)})
+
+
+def _some(places: np.ndarray, share: float, stream: Stream) -> Indices:
+    return stream.draw(places.astype(np.int32), round(share * len(places)), False)
+
+
+def _part_way(counts: np.ndarray, share: float, stream: Stream) -> Indices:
+    """Places, with only a share of the repeats and removals that `counts` tells."""
+    repeats = np.repeat(np.arange(len(counts)), np.maximum(counts - 1, 0))
+    restored = _some(np.flatnonzero(counts == 0), 1 - share, stream)
+    return np.concatenate(
+        [np.flatnonzero(counts), _some(repeats, share, stream), restored]
+    )

@@ -1,4 +1,8 @@
-"""The draws that define each method."""
+"""The draws that define each method.
+
+With `n_scheduled`, class sizes move from the data's own to the target over that many
+members.
+"""
 
 from numbers import Integral
 from typing import Any
@@ -11,6 +15,7 @@ from .._typing import Floats
 from .bag import Bag
 from .by_class import ClassSampler, Step
 from .rough import RoughSampler
+from .schedule import Schedule
 from .smote import prepare_smote
 from .strategy import target_sizes
 
@@ -77,26 +82,43 @@ def undersampling(
     strategy: Any,
     replace: bool,
     before: ClassSampler | None = None,
+    n_scheduled: int | None = None,
 ) -> ClassSampler:
     """Cut classes down, each from its own rows or from what `before` drew of them."""
     sampler = before or _by_class(data, [[] for _ in data.pools])
     sizes = sampler.drawn_sizes()
     for code, wanted in target_sizes(strategy, data, sizes, down=True).items():
         sampler.steps[code] += _steps(sizes[code], min(wanted, sizes[code]), replace)
+    return _scheduled(sampler, sizes, n_scheduled)
+
+
+def _scheduled(
+    sampler: ClassSampler, first_sizes: list[int], n_scheduled: int | None
+) -> ClassSampler:
+    """For the first member, no step so far changes the size of its class."""
+    if n_scheduled is not None:
+        pairs = zip(first_sizes, sampler.steps, strict=True)
+        starts = [[size] * len(steps) for size, steps in pairs]
+        sampler.schedule = Schedule(n_scheduled, starts)
     return sampler
 
 
 def rough_undersampling(
-    data: TrainingData, strategy: Any, replace: bool
+    data: TrainingData, strategy: Any, replace: bool, n_scheduled: int | None
 ) -> ClassSampler:
     sizes = undersampling(data, strategy, replace).drawn_sizes()
-    return _by_class(data, [[(size, replace)] for size in sizes], RoughSampler)
+    sampler = _by_class(data, [[(size, replace)] for size in sizes], RoughSampler)
+    return _scheduled(sampler, data.class_sizes.tolist(), n_scheduled)
 
 
 def then_bootstrap(sampler: ClassSampler, max_samples: Any) -> ClassSampler:
     shares = _shares(sampler.drawn_sizes(), max_samples, replace=True)
     for steps, share in zip(sampler.steps, shares, strict=True):
         steps.append((share, True))
+    if sampler.schedule:
+        shares = _shares(list(map(len, sampler.pools)), max_samples, replace=True)
+        for starts, share in zip(sampler.schedule.starts, shares, strict=True):
+            starts.append(share)
     return sampler
 
 
@@ -107,7 +129,11 @@ def _oversampled_sizes(data: TrainingData, strategy: Any) -> list[int]:
 
 
 def oversampling(
-    data: TrainingData, strategy: Any, bootstrap: bool, k_neighbors: int | None = None
+    data: TrainingData,
+    strategy: Any,
+    bootstrap: bool,
+    n_scheduled: int | None,
+    k_neighbors: int | None = None,
 ) -> ClassSampler:
     """OverBagging; with `k_neighbors`, SMOTEBagging."""
     sizes = _oversampled_sizes(data, strategy)
@@ -118,12 +144,23 @@ def oversampling(
             sampler.steps[code].insert(0, (len(data.pools[code]), True))
     if k_neighbors is not None:
         sampler.smote = prepare_smote(data, grown, k_neighbors)
-    return sampler
+    return _scheduled(sampler, data.class_sizes.tolist(), n_scheduled)
+
+
+def repeating_small_classes(
+    data: TrainingData, strategy: Any, n_scheduled: int | None
+) -> ClassSampler:
+    """Classes that are to grow are drawn with replacement, and the rest kept whole."""
+    own = data.class_sizes.tolist()
+    pairs = zip(_oversampled_sizes(data, strategy), own, strict=True)
+    steps = [[(size, True)] if size > had else [] for size, had in pairs]
+    return _scheduled(_by_class(data, steps), own, n_scheduled)
 
 
 def all_rows_and_smote(
     data: TrainingData,
     strategy: Any,
+    n_scheduled: int | None,
     k_neighbors: int,
     ranking: tuple[int, float] | None = None,
 ) -> ClassSampler:
@@ -134,16 +171,20 @@ def all_rows_and_smote(
     sampler.smote = prepare_smote(
         data, np.flatnonzero(added).tolist(), k_neighbors, ranking
     )
-    return sampler
+    return _scheduled(sampler, data.class_sizes.tolist(), n_scheduled)
 
 
 class BoostedBootstrap:
     """AdaBoost.R2's draw: as many rows as there are, by their boosting weights."""
 
+    on_engine = True
+
+    def __init__(self, n_rows: int) -> None:
+        self.first = all_rows(n_rows, None)
+
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
         assert boosted is not None
         n_rows = len(boosted)
-        pool = np.arange(n_rows, dtype=np.int32)
-        drawn = stream.draw(pool, n_rows, True, np.cumsum(boosted))
+        drawn = stream.draw(self.first.pools[0], n_rows, True, np.cumsum(boosted))
         rows, counts = tally([drawn], n_rows)
         return Bag(rows, counts, n_rows, counts)

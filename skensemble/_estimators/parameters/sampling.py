@@ -16,6 +16,7 @@ from ..kinds import (
 _STRATEGIES = one_of(
     "auto", "all", "minority", "majority", "not minority", "not majority"
 )
+_SAMPLER = having("sampler", "fit_resample") | NONE
 _CLASS_WEIGHTS = DICT | one_of("balanced") | NONE
 _CLASS_WEIGHT = """A factor on the row weights of each class, keyed by its label.
 "balanced" makes the classes weigh the same"""
@@ -60,9 +61,36 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "replacement": Parameter(BOOL, "Whether under-sampling draws with replacement."),
     "sampler": Parameter(
-        having("sampler", "fit_resample") | NONE,
+        _SAMPLER,
         """An imbalanced-learn sampler to apply to each bag, in place of random
         under-sampling. It keeps its settings, unless `sampling_strategy` is set.""",
+    ),
+    "resample boost.sampler": Parameter(
+        _SAMPLER,
+        """An imbalanced-learn sampler, such as ADASYN or KMeansSMOTE. It keeps its
+        settings, unless `sampling_strategy` is set. None is random over-sampling.""",
+    ),
+    "balancing_schedule": Parameter(
+        one_of("uniform", "progressive"),
+        """"uniform" gives each member the class sizes of `sampling_strategy`.
+        "progressive" gives the first member the data's own, and moves to those in equal
+        steps. It rules out `warm_start`.""",
+    ),
+    "k_bins": Parameter(
+        integer(1, 2**16), "Into how many bins of equal width the hardness is cut."
+    ),
+    "costs.rule": Parameter(
+        one_of("adac2", "adacost", "adauboost", "asymboost"),
+        """How costs enter the row weights. "asymboost" spreads them over the rounds.
+        "adauboost" and "adacost" start from them, and let a costly row lose weight more
+        slowly. "adac2" multiplies by them in every round, so it needs few rounds or
+        mild costs, or it predicts the costliest class everywhere.""",
+    ),
+    "class_cost": Parameter(
+        DICT | one_of("auto", "balanced"),
+        """The cost of an error on a row of each class, keyed by its label. "balanced"
+        is 1 over the class's share of the rows. So is "auto", unless there is a
+        `sample_cost` or `class_weight` is "balanced": then it is 1.""",
     ),
     "k_neighbors": Parameter(
         integer(1),

@@ -1,0 +1,133 @@
+"""AdaBoost under which errors differ in cost."""
+
+import warnings
+from dataclasses import KW_ONLY
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_array
+
+from .._data.training import TrainingData, moderate
+from .._fitting.cost_rules import COST_RULES
+from .._fitting.rules import Rule
+from .._sampling import plans
+from .._typing import Floats, Indices
+from .base import public
+from .boosting import BoostingClassifier
+from .kinds import ParameterError
+from .tree import DecisionTreeClassifier
+
+
+@public
+class CostSensitiveBoostClassifier(BoostingClassifier):
+    """AdaBoost in which the cost of an error on a row shapes the row's weight.
+
+    Costs come by class from `class_cost`, or by row from `sample_cost` in `fit`. Only
+    their ratios matter. `predict_proba` leans towards costly errors, and is no real
+    rate. The default member is a tree of depth 3.
+
+    References
+    ----------
+    Sun, Kamel, Wong and Wang, "Cost-sensitive boosting for classification of imbalanced
+    data", 2007 (AdaC2). Fan, Stolfo, Zhang and Chan, 1999 (AdaCost). Karakoulas and
+    Shawe-Taylor, 1999 (AdaUBoost). Viola and Jones, 2002 (AsymBoost).
+    """
+
+    _families = ("costs",)
+
+    _: KW_ONLY
+    rule: str = "adauboost"
+    class_cost: Any = "auto"
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier(max_depth=3)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, sample_cost: Any = None
+    ) -> Self:
+        """Fit the model. If that fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : array-like, frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight acts as a number of copies of its row, and 0 drops the row.
+        sample_cost : array-like of shape (n_samples,), default=None
+            The cost of an error on each row. It multiplies a `class_cost` that is
+            not "auto".
+
+        Returns
+        -------
+        self
+        """
+        with self._training(X, y, sample_weight) as data:
+            data.costs = _check_costs(sample_cost, data)
+            self._fit(data)
+        return self
+
+    def _levels_and_costs(self, data: TrainingData) -> tuple[Indices, Floats]:
+        by_class = self.class_cost
+        if by_class == "auto":
+            # Imbalance is corrected once: by these, or else by class_weight.
+            is_told = data.costs is not None or self.class_weight == "balanced"
+            by_class = (
+                dict.fromkeys(data.classes.tolist(), 1) if is_told else "balanced"
+            )
+        elif by_class == self.class_weight == "balanced":
+            raise ParameterError(
+                "class_cost and class_weight are both 'balanced', which would correct "
+                "the imbalance twice. Set class_weight=None."
+            )
+        costs = data.class_factors(by_class, "class_cost")
+        if data.costs is None:
+            return data.targets, moderate(costs)
+        by_row = data.costs if data.kept is None else data.costs[data.kept]
+        by_row = by_row * costs[data.targets]
+        if not by_row.any():
+            raise ValueError(
+                "sample_cost is zero for all rows of positive weight and class_cost. "
+                "Give the loss that an error on each row causes."
+            )
+        costs = moderate(by_row)
+        costs, levels = np.unique(costs, return_inverse=True)
+        return levels.astype(np.int32), costs
+
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
+        if self.class_weight is not None:
+            data.weigh_classes(self.class_weight)
+        rule = COST_RULES[self.rule](
+            data.targets,
+            data.weights,
+            self.learning_rate,
+            data.n_outputs,
+            *self._levels_and_costs(data),
+            self.n_estimators,
+        )
+        return rule, plans.all_rows(data.n_rows, None)
+
+    def _fit(self, data: TrainingData) -> None:
+        super()._fit(data)
+        if not self._model.weights.any():
+            warnings.warn(
+                f"{type(self).__name__} kept no round: no further member beat chance "
+                "at these costs. Give it a stronger one, such as a deeper tree.",
+                stacklevel=3,
+            )
+
+
+def _check_costs(sample_cost: Any, data: TrainingData) -> Floats | None:
+    if sample_cost is None:
+        return None
+    n_rows = data.given_X.n_rows
+    if np.shape(sample_cost) != (n_rows,):
+        raise ValueError(
+            f"sample_cost has shape {np.shape(sample_cost)}, expected ({n_rows},): "
+            "give one cost for each row."
+        )
+    costs = check_array(
+        sample_cost, ensure_2d=False, dtype=np.float64, input_name="sample_cost"
+    )
+    if costs.min() < 0:
+        raise ValueError("sample_cost is negative. Use 0 for an error that is free.")
+    return costs

@@ -1,0 +1,123 @@
+"""Averages of members that each get rows which the earlier ones found hard."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+from .._data.features import Features
+from .._data.training import TrainingData
+from .._fitting.boosting import boost
+from .._fitting.outside import OutsideRecipe
+from .._fitting.rules import Hardness
+from .._sampling import plans
+from .._sampling.bag import Sampler
+from .._sampling.class_weights import WeighingClasses
+from .._sampling.hardness import SelfPaced, ShrinkingPools
+from .._sampling.history import DrawHistory
+from .._typing import Floats, Indices
+from .any_member import AnyMemberEnsemble
+from .base import Classifier, parameters, public
+from .boosting import AdaBoostClassifier
+from .ensemble import Ensemble
+from .scheduled import Scheduled
+from .tree import DecisionTreeClassifier
+
+
+@parameters
+class SequentialEnsemble(Classifier, Ensemble):
+    _families = ("balancing",)
+    _attributes = """
+        estimators_samples_ : list of ndarray
+            The rows that each member saw, as often as they were drawn.
+        """
+    _engine_member = AnyMemberEnsemble._engine_member
+
+    estimator: Any = None
+    n_estimators: int = 50
+    _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    class_weight: Any = None
+
+    def _outside_recipe(self, member: Any) -> OutsideRecipe:
+        return OutsideRecipe(member)
+
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
+        raise NotImplementedError
+
+    def _fit(self, data: TrainingData) -> None:
+        member = self._choose_member()
+        rule, sampler = self._rule_and_sampler(data)
+        if self.class_weight is not None:
+            sampler = WeighingClasses(sampler, data, self.class_weight)
+        trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
+        with self._progress(self.n_estimators) as on_round:
+            self._model, indices, adaptive = boost(
+                trainer, rule, sampler, self.n_estimators, seed, on_round
+            )
+        self._history = DrawHistory.of(data, sampler, seed, indices, adaptive)
+
+    def _outputs(self, X: Features) -> Floats:
+        return self._model.members.total(X) / len(self)
+
+    @property
+    def estimators_samples_(self) -> list[Indices]:
+        return [self._history.seen(member) for member in range(len(self))]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self._fitted().members.importances()
+
+
+@public
+class SelfPacedEnsembleClassifier(SequentialEnsemble, Scheduled):
+    """Under-sampling that moves from the easy rows of a large class to the hard ones.
+
+    A row's hardness is the mean error of the members so far. Rows are drawn from bins
+    of hardness: at first mostly from the easy bins, and in the end equally from each.
+    The default member is a Hellinger tree with at least two rows in a leaf.
+
+    References
+    ----------
+    Liu, Cao, Gao, Bian, Chen, Chang and Liu, "Self-paced Ensemble for Highly
+    Imbalanced Massive Data Classification", 2020.
+    """
+
+    _: KW_ONLY
+    k_bins: int = 5
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier(criterion="hellinger", min_samples_leaf=2)
+
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
+        first = plans.undersampling(
+            data,
+            self.sampling_strategy,
+            self.replacement,
+            n_scheduled=self._schedule_length(),
+        )
+        rule = Hardness(data.targets, data.n_outputs, accumulates=True)
+        return rule, SelfPaced(first, self.n_estimators, self.k_bins)
+
+
+@public
+class BalanceCascadeClassifier(SequentialEnsemble):
+    """Under-sampling from a pool that loses its easiest rows at each stage.
+
+    The pool shrinks by the same share each time, down to the size of a bag. The default
+    member is AdaBoost with 20 trees of depth 4. The members are averaged: the paper's
+    moved thresholds would flag most rows, and are left out.
+
+    References
+    ----------
+    Liu, Wu and Zhou, "Exploratory Undersampling for Class-Imbalance Learning", 2009.
+    """
+
+    n_estimators: int = 10
+
+    def _default_member(self) -> Any:
+        return AdaBoostClassifier(DecisionTreeClassifier(max_depth=4), n_estimators=20)
+
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
+        first = plans.undersampling(data, self.sampling_strategy, self.replacement)
+        rule = Hardness(data.targets, data.n_outputs, accumulates=False)
+        return rule, ShrinkingPools(first, self.n_estimators)

@@ -1,0 +1,112 @@
+"""Under-sampling that follows how hard the members so far found each row.
+
+The loop's rule passes that hardness where a booster passes its row weights.
+"""
+
+import math
+
+import numpy as np
+
+from .._engine.draws import Stream, sort_into_bins, tally
+from .._typing import Floats, Indices
+from .bag import Bag
+from .by_class import ClassSampler
+from .schedule import progress
+
+
+class _ByHardness:
+    """Takes its class sizes from `first`, and chooses the rows itself."""
+
+    on_engine = True
+
+    def __init__(self, first: ClassSampler, n_members: int) -> None:
+        self.first, self.n_members = first, n_members
+
+    def _choose(
+        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+    ) -> list[Indices]:
+        raise NotImplementedError
+
+    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+        assert boosted is not None
+        drawn = []
+        for code, pool in enumerate(self.first.pools):
+            steps, _ = self.first.plan(code, index)
+            drawn += (
+                self._choose(stream, index, code, steps[0], boosted)
+                if steps
+                else [pool]
+            )
+        rows, counts = tally(drawn, self.first.n_rows)
+        given = self.first.weights
+        weights = counts if given is None else counts * given[rows]
+        size = sum(map(len, drawn))
+        return Bag(rows, weights, size, counts, given is not None, is_adaptive=True)
+
+
+class SelfPaced(_ByHardness):
+    """Bins of equal width in hardness. The harder ones get more rows as time passes."""
+
+    def __init__(self, first: ClassSampler, n_members: int, n_bins: int) -> None:
+        super().__init__(first, n_members)
+        self.n_bins = n_bins
+
+    def _choose(
+        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+    ) -> list[Indices]:
+        size, replace = step
+        bins, means = sort_into_bins(self.first.pools[code], of, self.n_bins)
+        shares = [1.0] * len(bins)
+        if 0 < index < self.n_members - 1:
+            pace = math.tan(math.pi / 2 * progress(index, self.n_members))
+            shares = [1 / (total / index + pace) for total in means]
+        limits = [size if replace else len(rows) for rows in bins]
+        return [
+            stream.draw(rows, part, replace)
+            for rows, part in zip(bins, apportion(size, shares, limits), strict=True)
+        ]
+
+
+def apportion(total: int, shares: list[float], limits: list[int]) -> list[int]:
+    """Whole parts by largest remainder. What a full part cannot take goes to others."""
+    exact = [0.0] * len(shares)
+    rest, rest_share = float(total), sum(shares)
+    for i in sorted(range(len(shares)), key=lambda i: limits[i] / shares[i]):
+        exact[i] = min(rest * shares[i] / rest_share, limits[i])
+        rest, rest_share = rest - exact[i], rest_share - shares[i]
+    parts = [int(part) for part in exact]
+    by_remainder = sorted(range(len(parts)), key=lambda i: parts[i] - exact[i])
+    for i in by_remainder[: total - sum(parts)]:
+        parts[i] += 1
+    return parts
+
+
+class ShrinkingPools(_ByHardness):
+    """Each stage keeps the same share of a class's pool: the rows it found hardest."""
+
+    def __init__(self, first: ClassSampler, n_members: int) -> None:
+        super().__init__(first, n_members)
+        self.pools = list(first.pools)
+
+    def _choose(
+        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+    ) -> list[Indices]:
+        size, replace = step
+        pool = self.pools[code]
+        if index:
+            share = (size / len(self.first.pools[code])) ** (1 / (self.n_members - 1))
+            n_kept = max(math.ceil(share * len(pool)), size)
+            pool = self.pools[code] = _hardest(stream, pool, of.take(pool), n_kept)
+        return [stream.draw(pool, size, replace)]
+
+
+def _hardest(stream: Stream, pool: Indices, hardness: Floats, size: int) -> Indices:
+    """Ties are broken at random."""
+    # Most rows often tie at the bottom, which would slow the partition.
+    cut = hardness.min()
+    above = hardness[hardness > cut]
+    if len(above) > size:
+        cut = np.partition(above, -size)[-size]
+    harder = pool[hardness > cut]
+    tied = stream.draw(pool[hardness == cut], size - len(harder), False)
+    return np.concatenate([harder, tied])
