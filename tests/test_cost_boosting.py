@@ -7,7 +7,7 @@ from helpers import Recorder, assert_same_answers, classes_table, make, random_w
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import cross_validate
+from sklearn.model_selection import PredefinedSplit, cross_validate
 
 from skensemble import (
     AdaBoostClassifier,
@@ -193,3 +193,16 @@ def test_row_costs_are_routed():
         )
     expected = booster().fit(X[:150], y[:150], sample_cost=costs[:150])
     assert_same_answers(found["estimator"][0], expected, X)
+
+
+def test_row_costs_follow_the_rows_that_early_stopping_leaves():
+    X, y = classes_table()
+    costs, stopping = random_weights(200), {"n_iter_no_change": 2}
+    split = PredefinedSplit(np.where(np.arange(200) < 60, 0, -1))
+    held = booster(validation_fraction=split, **stopping).fit(X, y, sample_cost=costs)
+    given = booster(**stopping).fit(
+        X[60:], y[60:], sample_cost=costs[60:], X_val=X[:60], y_val=y[:60]
+    )
+    assert_same_answers(held, given, X)
+    with pytest.raises(ValueError, match="n_iter_no_change"):
+        booster(rule="asymboost", **stopping).fit(X, y)

@@ -99,6 +99,12 @@ def test_a_schedule_refuses_warm_start(cls):
         make(cls, warm_start=True, **PROGRESSIVE).fit(*classes_table())
 
 
+@each(taking("balancing_schedule", "n_iter_no_change"))
+def test_a_schedule_refuses_early_stopping(cls):
+    with pytest.raises(ValueError, match="n_iter_no_change=None"):
+        make(cls, n_iter_no_change=2, **PROGRESSIVE).fit(*classes_table())
+
+
 @each(taking("sampler", "balancing_schedule"))
 @pytest.mark.parametrize(
     ("path", "target"),

@@ -43,7 +43,16 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
         return DecisionTreeClassifier(max_depth=3)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, sample_cost: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sample_cost: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Fit the model. If that fails, an earlier fit stays as it was.
 
@@ -56,6 +65,8 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
         sample_cost : array-like of shape (n_samples,), default=None
             The cost of an error on each row. It multiplies a `class_cost` that is
             not "auto".
+        X_val, y_val, sample_weight_val, groups : default=None
+            For early stopping, as in `AdaBoostClassifier.fit`.
 
         Returns
         -------
@@ -63,7 +74,7 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
         """
         with self._training(X, y, sample_weight) as data:
             data.costs = _check_costs(sample_cost, data)
-            self._fit(data)
+            self._fit(data, (X_val, y_val, sample_weight_val), groups)
         return self
 
     def _levels_and_costs(self, data: TrainingData) -> tuple[Indices, Floats]:
@@ -106,13 +117,18 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
         )
         return rule, plans.all_rows(data.n_rows, None)
 
-    def _fit(self, data: TrainingData) -> None:
-        super()._fit(data)
+    def _boost(self, data: TrainingData, seed: int, validation: Any) -> None:
+        if validation and self.rule == "asymboost":
+            raise ParameterError(
+                "rule='asymboost' spreads the costs over all n_estimators rounds, so "
+                "it cannot stop early. Set n_iter_no_change=None, or another rule."
+            )
+        super()._boost(data, seed, validation)
         if not self._model.weights.any():
             warnings.warn(
                 f"{type(self).__name__} kept no round: no further member beat chance "
                 "at these costs. Give it a stronger one, such as a deeper tree.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

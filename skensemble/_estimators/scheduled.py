@@ -15,9 +15,10 @@ class Scheduled(Estimator):
         """Over how many members the classes move to their target sizes, if they do."""
         if self.balancing_schedule == "uniform":
             return None
-        if getattr(self, "warm_start", False):
-            raise ParameterError(
-                "balancing_schedule='progressive' depends on n_estimators, so members "
-                "cannot be added later. Set warm_start=False."
-            )
+        for name, off in (("warm_start", False), ("n_iter_no_change", None)):
+            if getattr(self, name, off):
+                raise ParameterError(
+                    "balancing_schedule='progressive' needs exactly n_estimators "
+                    f"members, fitted at once. Set {name}={off}."
+                )
         return self.n_estimators

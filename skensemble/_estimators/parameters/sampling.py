@@ -74,7 +74,7 @@ PARAMETERS: dict[str, Parameter] = {
         one_of("uniform", "progressive"),
         """"uniform" gives each member the class sizes of `sampling_strategy`.
         "progressive" gives the first member the data's own, and moves to those in equal
-        steps. It rules out `warm_start`.""",
+        steps. It rules out warm starts and early stopping.""",
     ),
     "k_bins": Parameter(
         integer(1, 2**16), "Into how many bins of equal width the hardness is cut."
