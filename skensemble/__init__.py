@@ -6,9 +6,11 @@ from ._estimators.bagging import (
     BaggingRegressor,
     BalancedBaggingClassifier,
     OverBaggingClassifier,
+    RoughlyBalancedBaggingClassifier,
     SMOTEBaggingClassifier,
 )
 from ._estimators.boosting import AdaBoostClassifier, AdaBoostRegressor
+from ._estimators.cost_boosting import CostSensitiveBoostClassifier
 from ._estimators.forests import (
     BalancedRandomForestClassifier,
     ExtraTreesClassifier,
@@ -23,8 +25,13 @@ from ._estimators.gradient_boosting import (
 from ._estimators.hybrids import EasyEnsembleClassifier
 from ._estimators.resampled_boosting import (
     RAMOBoostClassifier,
+    ResampleBoostClassifier,
     RUSBoostClassifier,
     SMOTEBoostClassifier,
+)
+from ._estimators.sequential import (
+    BalanceCascadeClassifier,
+    SelfPacedEnsembleClassifier,
 )
 from ._estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -35,8 +42,10 @@ __all__ = [
     "AdaBoostRegressor",
     "BaggingClassifier",
     "BaggingRegressor",
+    "BalanceCascadeClassifier",
     "BalancedBaggingClassifier",
     "BalancedRandomForestClassifier",
+    "CostSensitiveBoostClassifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "EasyEnsembleClassifier",
@@ -50,6 +59,9 @@ __all__ = [
     "RUSBoostClassifier",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "ResampleBoostClassifier",
+    "RoughlyBalancedBaggingClassifier",
     "SMOTEBaggingClassifier",
     "SMOTEBoostClassifier",
+    "SelfPacedEnsembleClassifier",
 ]

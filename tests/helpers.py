@@ -27,6 +27,13 @@ ENSEMBLES = taking("n_estimators")
 BALANCED = taking("sampling_strategy")
 BOOSTERS = [cls for cls in ALL if hasattr(cls, "staged_predict")]
 SAMPLING = [cls for cls in ALL if hasattr(cls, "estimators_samples_")]
+# Their class sizes differ from member to member.
+ROUGH = [skensemble.RoughlyBalancedBaggingClassifier]
+# They choose rows by hardness, in bins or pools whose sizes count rows.
+SEQUENTIAL = [
+    skensemble.BalanceCascadeClassifier,
+    skensemble.SelfPacedEnsembleClassifier,
+]
 WITHOUT_OUT_OF_BAG = [
     skensemble.OverBaggingClassifier,
     skensemble.SMOTEBaggingClassifier,

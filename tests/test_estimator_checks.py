@@ -11,7 +11,7 @@ def expected_failures(estimator):
         reason = "Drawing or boosting rows treats weights as repeats only on average."
         for kind in ("dense", "sparse"):
             expected[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
-    if name == "AdaBoostClassifier" or (
+    if name in ("AdaBoostClassifier", "CostSensitiveBoostClassifier") or (
         type(estimator) in BALANCED and hasattr(estimator, "estimator")
     ):
         expected["check_class_weight_classifiers"] = (

@@ -57,6 +57,9 @@ OTHER_VALUES = {
     "k_neighbors": 1,
     "m_neighbors": 1,
     "alpha": 9.0,
+    "balancing_schedule": "progressive",
+    "class_cost": {0: 2},
+    "k_bins": 2,
 }
 
 
@@ -116,6 +119,8 @@ def test_predict_is_the_argmax_of_predict_proba(cls, kind):
 def test_answers_refer_to_balanced_classes(cls):
     shallow = {"estimator": our_tree(cls, max_depth=2)}
     model = make(cls, **(shallow if takes(cls, "estimator") else {"max_depth": 2}))
+    if cls is se.BalanceCascadeClassifier:  # A few shallow stages can lean either way.
+        model.set_params(n_estimators=20)
     model.fit(*classes_table((1900, 100)))
     X, y = classes_table((1000, 1000), seed=1)
     assert recall_score(y, model.predict(X), average=None).min() > 0.55

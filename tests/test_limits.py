@@ -67,7 +67,10 @@ def test_a_thousand_classes(cls):
     shares = model.fit(X, y).predict_proba(X)
     assert shares.shape == (2001, 1000)
     assert_allclose(shares.sum(axis=1), 1)
-    is_shallow = takes(cls, "learning_rate") or cls is se.EasyEnsembleClassifier
+    is_shallow = takes(cls, "learning_rate") or cls in (
+        se.EasyEnsembleClassifier,
+        se.BalanceCascadeClassifier,
+    )
     assert (shares.argmax(axis=1) == y).mean() > (0.001 if is_shallow else 0.5)
 
 

@@ -30,7 +30,9 @@ ADDED_PARAMETERS = {
     "Boost": {"verbose"},
     "BoostClassifier": {"class_weight"},
     "BaggingClassifier": {"class_weight"},
-    "EasyEnsemble": {"class_weight", "oob_score"},
+    "EasyEnsemble": {"class_weight", "oob_score", "balancing_schedule"},
+    "Balanced": {"balancing_schedule"},
+    "RUSBoost": {"balancing_schedule"},
 }
 LEFT_OUT = {
     # What the peers' base classes keep of their own constructor arguments.

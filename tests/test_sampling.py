@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import (
     BALANCED,
+    ROUGH,
     SAMPLING,
     Recorder,
     UnweightedRecorder,
@@ -40,7 +41,7 @@ def class_sizes(cls, sizes, **parameters):
     return result
 
 
-@each(DOWN)
+@each([cls for cls in DOWN if cls not in ROUGH])
 @pytest.mark.parametrize("replacement", [False, True])
 @pytest.mark.parametrize(
     ("strategy", "sizes", "expected"),

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from helpers import ALL, CLASSIFIERS, answers, each, make
 from numpy.testing import assert_allclose, assert_array_equal
-from stored.make import cases, draw_table, frame
+from stored.make import draw_table, frame
 
 import skensemble as se
 
 FOLDER = Path(__file__).with_name("stored")
 
 
-@pytest.mark.parametrize("name", [name for name, *_ in cases()])
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.pickle")))
 def test_a_stored_model_answers_as_it_did(name):
     stored = pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
     model, X = stored["model"], stored["X"]

@@ -7,6 +7,7 @@ from helpers import (
     BALANCED,
     CLASSIFIERS,
     SAMPLING,
+    SEQUENTIAL,
     answers,
     assert_same_answers,
     classes_table,
@@ -56,7 +57,7 @@ def test_whole_weights_equal_repeated_rows(cls, sizes):
     assert_allclose(answers(weighted, X), answers(repeated, X), atol=1e-6)
 
 
-@each(ALL)
+@each([cls for cls in ALL if cls not in SEQUENTIAL])
 @pytest.mark.filterwarnings("ignore:.*no further member beat chance")
 def test_weights_equal_repeated_rows_on_average(cls):
     """Two values of x each hold both targets, and only the weights tell them apart.
@@ -94,7 +95,10 @@ def test_a_bootstrap_draws_by_weight_and_passes_on_counts(cls):
 @pytest.mark.parametrize(
     ("cls", "parameters"),
     [(cls, {"bootstrap": False, "max_samples": 0.5}) for cls in BAGGERS]
-    + [(se.EasyEnsembleClassifier, {"replacement": False})],
+    + [
+        (cls, {"replacement": False})
+        for cls in [se.EasyEnsembleClassifier, *SEQUENTIAL]
+    ],
 )
 def test_a_draw_without_replacement_is_uniform_and_passes_on_weights(cls, parameters):
     X, y = table_for(cls)

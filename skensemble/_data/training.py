@@ -53,6 +53,7 @@ class TrainingData:
             y, weights = y[self.kept], weights[self.kept]
         self.X, self.y, self.n_rows = X, y, X.n_rows
         self.weights = None if weights is None else moderate(weights)
+        self.costs: Floats | None = None  # of an error on each row of the user's X
         self.classes: Any = None
         self.targets: np.ndarray
         if classify:
@@ -116,7 +117,7 @@ class TrainingData:
         factors = self.class_factors(class_weight)[self.targets]
         self.weights = factors if self.weights is None else factors * self.weights
 
-    def class_factors(self, class_weight: Any) -> Floats:
+    def class_factors(self, class_weight: Any, name: str = "class_weight") -> Floats:
         """A factor for each class, from "balanced" or a dict keyed by labels."""
         if isinstance(class_weight, str):
             return balancing_factors(self.class_sizes)
@@ -124,12 +125,12 @@ class TrainingData:
         # A fold may lack a class, so spare keys are an error only if one is missing.
         if any(label not in class_weight for label in known):
             for label in class_weight:
-                self.class_index(label, "class_weight")
+                self.class_index(label, name)
         given = [class_weight.get(label, 1) for label in known]
         factors = np.array([f if isinstance(f, Real) else np.nan for f in given], float)
         if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
             raise ValueError(
-                "class_weight must be finite numbers, not negative and not all zero. "
+                f"{name} must be finite numbers, not negative and not all zero. "
                 f"Got {class_weight}."
             )
         return moderate(factors) * (factors > 0)

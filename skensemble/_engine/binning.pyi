@@ -6,7 +6,11 @@ from .._typing import Floats, Indices
 from .matrix import Matrix
 
 def choose_edges(
-    samples: Floats, columns: Indices, edges: Floats, n_bins: Indices, few_values: np.ndarray
+    samples: Floats,
+    columns: Indices,
+    edges: Floats,
+    n_bins: Indices,
+    few_values: np.ndarray,
 ) -> None: ...
 def lay_grids(bins: Any) -> None: ...
 def encode(

@@ -14,7 +14,7 @@ from .criteria cimport (
 from .nodes cimport Node
 from .objective cimport Objective
 from .pruning cimport prune
-from .routing cimport read_leaves, route
+from .routing cimport Router, read_leaves
 from .scan cimport Scan
 from .search cimport Span, direction_of
 from .source cimport Family, Source
@@ -47,6 +47,7 @@ cdef class Grower:
     cdef readonly ForestWriter writer
     cdef Splitter splitter
     cdef Source source
+    cdef Router router
     cdef Objective objective
 
     cdef Py_ssize_t max_depth, max_leaves
@@ -69,7 +70,7 @@ cdef class Grower:
         max_leaves, min_split_rows, min_leaf_rows, min_split_share, min_leaf_share,
         min_weight_share, min_decrease, ccp_alpha,
     ):
-        self.writer = ForestWriter()
+        self.writer, self.router = ForestWriter(), Router()
         self.source = source
         self.splitter = source.splitter = Splitter()
         self.objective = source.objective = Objective(CRITERIA[criterion])
@@ -137,16 +138,18 @@ cdef class Grower:
         cdef bint was_grown_on = self.source.n_entries == self.rows.n_rows and (
             table is self.source.table
             or table.rows.origins == NULL and table.rows.n_rows == self.rows.n_real
+            and table.rows.bins.lowest == self.rows.bins.lowest  # not a sampler's rows
         )
+        self.router.visit(table)
         with nogil:
             if was_grown_on:
                 read_leaves(
                     self.nodes.data(), self.nodes.size(), self.source.entries, out
                 )
             else:
-                route(
+                self.router.route(
                     self.nodes.data(), self.nodes.size(), self.splitter.search.level_sets,
-                    &table.rows, &out[0],
+                    &out[0],
                 )
         return result
 

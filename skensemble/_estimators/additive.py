@@ -85,8 +85,9 @@ class AdditiveClassifier(RoundsClassifier, AdditiveEnsemble):
 class LogitBoostClassifier(AdditiveClassifier):
     """Additive logistic regression: each member is a regressor of a Newton step.
 
-    The default member is a tree of depth 4. With two classes a round has one member,
-    and the score is the log odds; with more, a round has one for each class.
+    The default member is a tree of depth 6, with 10 rows or more in a leaf, that tries
+    30% of the columns at each split. With two classes a round has one member, and the
+    score is the log odds; with more, a round has one for each class.
 
     References
     ----------
@@ -106,7 +107,7 @@ class LogitBoostClassifier(AdditiveClassifier):
     max_response: float = 4.0
 
     def _default_member(self) -> Any:
-        return DecisionTreeRegressor(max_depth=4)
+        return DecisionTreeRegressor(max_depth=6, min_samples_leaf=10, max_features=0.3)
 
     def _outside_recipe(self, member: Any) -> OutsideRecipe:
         return OutsideRecipe(member, rescales_weights=True)

@@ -13,8 +13,8 @@ from .._data.training import TrainingData
 from .._fitting.averaging import Average, ColumnDraw, Job, fit_average
 from .._fitting.outside import OutsideMembers
 from .._sampling.bag import Sampler
+from .._sampling.by_class import ClassSampler
 from .._sampling.class_weights import WeighingClasses
-from .._sampling.outside import OutsideSampler
 from .._typing import Floats, Indices
 from .base import as_targets, parameters
 from .ensemble import Ensemble
@@ -59,7 +59,7 @@ class AveragingEnsemble(Ensemble):
             data.weigh_classes(class_weight)
         sampler = self._sampler(data)
         if self.oob_score:
-            self._check_out_of_bag(sampler, data)
+            self._check_out_of_bag(sampler.first, data)
         if class_weight is not None and in_bags:
             return WeighingClasses(sampler, data, class_weight)
         return sampler
@@ -129,9 +129,7 @@ class AveragingEnsemble(Ensemble):
                 "each fit. Set one of the two to False."
             )
 
-    def _check_out_of_bag(self, sampler: Any, data: TrainingData) -> None:
-        if isinstance(sampler, OutsideSampler):
-            sampler = sampler.first
+    def _check_out_of_bag(self, sampler: ClassSampler, data: TrainingData) -> None:
         is_plain = sampler.labels is None
         if is_plain and not any(sampler.steps):
             raise ValueError(

@@ -49,9 +49,9 @@ class GradientBoosting(AdditiveEnsemble, TreeLimits):
     n_estimators: int = 100
     learning_rate: float = 0.1
     subsample: float = 1.0
-    max_depth: int | None = 3
+    min_samples_leaf: float = 10
     l1_regularization: float = 0.0
-    l2_regularization: float = 0.0
+    l2_regularization: float = 5.0
     max_bins: int = 255
     init: Any = None
     warm_start: bool = False
@@ -296,6 +296,8 @@ class GradientBoostingClassifier(GradientBoosting, AdditiveClassifier):
     _: KW_ONLY
     loss: str = "log_loss"
     gamma: float = 2.0
+    max_depth: int | None = 8
+    max_features: float | str | None = 0.3
     sampling_strategy: Any = None
 
     def _loss(self, data: TrainingData) -> Loss:
@@ -338,6 +340,8 @@ class GradientBoostingRegressor(GradientBoosting, RoundsRegressor):
     _: KW_ONLY
     loss: str = "squared_error"
     alpha: float = 0.9
+    max_depth: int | None = 7
+    max_features: float | str | None = 0.5
 
     def _loss(self, data: TrainingData) -> Loss:
         return target_loss(self.loss, self.alpha)

@@ -16,7 +16,6 @@ from .._data.training import TrainingData
 from .._engine.draws import Stream
 from .._sampling.bag import Sampler
 from .._sampling.history import DrawHistory
-from .._sampling.outside import OutsideSampler
 from .._storage import stored_as
 from .._typing import Floats, Indices
 from .members import Recipe
@@ -135,14 +134,12 @@ def fit_average(
     """Fit members until there are `n_members`. Each depends on its index alone."""
     first = len(earlier.members) if earlier else 0
     n_new, data = n_members - first, job.data
-    drawing = getattr(job.sampler, "inner", job.sampler)
-    on_engine = job.recipe.on_engine and not isinstance(drawing, OutsideSampler)
+    on_engine = job.recipe.on_engine and job.sampler.on_engine
     if job.recipe.on_engine:
         data.bins  # noqa: B018  Binned here, once, and not by each worker.
 
     n_workers = count_jobs(n_jobs)
-    by_class: Any = getattr(job.sampler, "first", job.sampler)
-    n_cells = n_new * sum(by_class.drawn_sizes()) * data.X.n_columns
+    n_cells = n_new * sum(job.sampler.first.drawn_sizes()) * data.X.n_columns
     if on_engine and n_cells < _CELLS_WORTH_THREADS and _runs_on_threads():
         n_workers = 1
     n_batches = 1 if n_workers == 1 else _BATCHES_FOR_A_JOB * n_workers
