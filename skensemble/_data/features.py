@@ -56,7 +56,8 @@ class Features:
         """A dense array or a CSR matrix of floats. A category is its level's index."""
         values = self.schema.encode(self.given)
         stored = values.data if self.is_sparse else values
-        if np.isinf(stored).any():
+        self.has_missing = not np.isfinite(stored).all()
+        if self.has_missing and np.isinf(stored).any():
             cell = np.isinf(stored).argmax()
             column = values.indices[cell] if self.is_sparse else cell % self.n_columns
             raise ValueError(

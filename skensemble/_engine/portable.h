@@ -23,11 +23,14 @@
 #define lowest_bit(word) count_bits(((word) - 1) & ~(word))
 #define prefetch(address)
 #define rarely(condition) (condition)
+#define keep_loop_order()
 #else
 #define count_bits __builtin_popcountll
 #define lowest_bit __builtin_ctzll
 #define prefetch __builtin_prefetch
 #define rarely(condition) __builtin_expect(!!(condition), 0)
+// GCC would merge two turns of an outer loop, and then fail to vectorise the inner one.
+#define keep_loop_order() asm volatile("" ::: "memory")
 #endif
 
 // Small vectors, passed by value so that they stay in registers. `add_where_below` adds

@@ -9,6 +9,7 @@ cdef extern from "portable.h" nogil:
     int lowest_bit(uint64_t word)
     void prefetch(const void* address)
     bint rarely(bint condition)
+    void keep_loop_order()
 
     void relax(int64_t n_waits)
     void advise_huge_pages(void* start, size_t size)

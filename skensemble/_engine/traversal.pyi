@@ -1,5 +1,7 @@
 from typing import Any
 
+import numpy as np
+
 from .._typing import Floats, Indices
 from .matrix import Matrix
 
@@ -9,8 +11,10 @@ class Walker:
     def add_values(
         self,
         matrix: Matrix,
-        rows: Indices,
+        start: int,
+        stop: int,
         values: Floats,
         weights: Floats,
         totals: Floats,
+        skipped: np.ndarray | None,
     ) -> None: ...

@@ -1,9 +1,9 @@
 """Prediction: sending raw rows down stored trees."""
+cimport cython
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .levels cimport has_level
-from .matrix cimport Matrix, Values, value_at
+from .matrix cimport value_at
 from .portable cimport rarely, vectorized
 
 import numpy as np
@@ -11,23 +11,12 @@ import numpy as np
 
 cdef enum:
     BLOCK_ROWS = 1024
+    FEW_ROWS = 3
 
 
-cdef struct Splits:
-    const int32_t* columns
-    const double* thresholds
-    const uint8_t* flags
-    const int32_t* children
-    const int32_t* level_sets  # NULL if the tree splits no category
-
-
+@cython.final
 cdef class Walker:
     """The routing arrays of a forest whose indices have been checked."""
-
-    cdef const int64_t[::1] starts, level_starts
-    cdef Splits splits
-    cdef Py_ssize_t n_columns
-    cdef object owners
 
     def __init__(self, forest):
         cdef const int32_t[::1] columns = forest.columns
@@ -42,39 +31,45 @@ cdef class Walker:
             &columns[0], &thresholds[0], &flags[0], &children[0, 0], &level_sets[0]
         )
 
-    cdef int check_width(self, Matrix matrix) except -1:
+    cdef int check(self, Matrix matrix, const double[::1] weights) except -1:
         if matrix.values.n_columns != self.n_columns:
             raise ValueError(
                 f"X has {matrix.values.n_columns} features, but the trees are expecting "
                 f"{self.n_columns}."
             )
+        if weights is not None and weights.shape[0] != self.starts.shape[0] - 1:
+            raise ValueError("The trees and their weights differ in number.")
         return 0
+
+    cdef Splits splits_of(self, Py_ssize_t tree) noexcept nogil:
+        cdef int64_t first = self.starts[tree]
+        cdef const int32_t* level_sets = NULL
+        if self.level_starts[tree] < self.level_starts[tree + 1]:
+            level_sets = self.splits.level_sets + self.level_starts[tree]
+        return Splits(
+            self.splits.columns + first, self.splits.thresholds + first,
+            self.splits.flags + first, self.splits.children + 2 * first, level_sets,
+        )
 
     cdef void walk(
         self, Py_ssize_t tree, const Values* values, const int32_t* rows, int n,
-        int32_t* places,
+        int32_t* leaves,
     ) noexcept nogil:
-        """Write ~leaf, counted within the tree, for up to BLOCK_ROWS rows."""
-        cdef int64_t first = self.starts[tree]
-        cdef const int32_t* level_sets = NULL
-        cdef int i
-        if self.level_starts[tree] < self.level_starts[tree + 1]:
-            level_sets = self.splits.level_sets + self.level_starts[tree]
-        if first == self.starts[tree + 1]:
+        """Write the leaves, counted within the tree, of up to BLOCK_ROWS rows."""
+        cdef Splits splits = self.splits_of(tree)
+        cdef int i, place
+        if n <= FEW_ROWS or self.starts[tree] == self.starts[tree + 1]:
             for i in range(n):
-                places[i] = ~0
-            return
-        descend(
-            Splits(
-                self.splits.columns + first, self.splits.thresholds + first,
-                self.splits.flags + first, self.splits.children + 2 * first, level_sets,
-            ),
-            values[0], rows, n, places,
-        )
+                place = 0 if self.starts[tree] < self.starts[tree + 1] else ~0
+                while place >= 0:
+                    place = child_of(&splits, place, values, rows[i])
+                leaves[i] = ~place
+        else:
+            descend(splits, values[0], rows, n, leaves)
 
     def leaves(self, Matrix matrix, const int32_t[::1] rows, Py_ssize_t tree):
         """The leaf of each of the rows, counted within the tree."""
-        self.check_width(matrix)
+        self.check(matrix, None)
         result = np.empty(rows.shape[0], dtype=np.int32)
         cdef int32_t[::1] out = result
         cdef Py_ssize_t start
@@ -84,39 +79,41 @@ cdef class Walker:
                     tree, &matrix.values, &rows[start],
                     min(BLOCK_ROWS, rows.shape[0] - start), &out[start],
                 )
-        return np.invert(result, out=result)
+        return result
 
     def add_values(
-        self, Matrix matrix, const int32_t[::1] rows, const double[:, ::1] values,
-        const double[::1] weights, double[:, ::1] totals,
+        self, Matrix matrix, Py_ssize_t start, Py_ssize_t stop, values,
+        const double[::1] weights, totals, skipped,
     ):
-        """Add each tree's weighted leaf values to the rows' totals, in their order."""
-        if weights.shape[0] != self.starts.shape[0] - 1:
-            raise ValueError("The trees and their weights differ in number.")
-        self.check_width(matrix)
-        cdef int32_t[BLOCK_ROWS] places
-        cdef Py_ssize_t start, tree, i, j, n, width = values.shape[1]
-        cdef Py_ssize_t stride = totals.shape[1]
-        cdef const double* own_values
-        cdef double* out
-        cdef double weight
+        """Add each tree's weighted leaf values to these rows' totals, in their order."""
+        self.check(matrix, weights)
+        cdef Sums sums = view_sums(values, totals, skipped)
+        cdef int32_t[BLOCK_ROWS] rows, leaves
+        cdef Py_ssize_t first, tree, i, n
         with nogil:
-            for start from 0 <= start < rows.shape[0] by BLOCK_ROWS:
-                n = min(BLOCK_ROWS, rows.shape[0] - start)
+            for first from start <= first < stop by BLOCK_ROWS:
+                n = min(BLOCK_ROWS, stop - first)
+                for i in range(n):
+                    rows[i] = first + i
                 for tree in range(weights.shape[0]):
-                    self.walk(tree, &matrix.values, &rows[start], n, places)
-                    out = &totals[start, tree * width % stride]
-                    own_values = &values[self.starts[tree] + tree, 0]
-                    weight = weights[tree]
-                    if width == 1:
-                        for i in range(n):
-                            out[i * stride] += weight * own_values[~places[i]]
-                        continue
-                    for i in range(n):
-                        for j in range(width):
-                            out[i * stride + j] += (
-                                weight * own_values[~places[i] * width + j]
-                            )
+                    self.walk(tree, &matrix.values, rows, n, leaves)
+                    add_leaves(
+                        sums, tree, sums.values + (self.starts[tree] + tree) * sums.width,
+                        weights[tree], first, n, leaves,
+                    )
+
+
+cdef Sums view_sums(
+    const double[:, ::1] values, double[:, ::1] totals, const uint8_t[:, ::1] skipped
+) except *:
+    if totals.shape[1] == 0 or totals.shape[1] % values.shape[1]:
+        raise ValueError("The leaves do not fit the totals.")
+    cdef Sums sums = Sums(
+        &values[0, 0], &totals[0, 0], values.shape[1], totals.shape[1], NULL, 0
+    )
+    if skipped is not None:
+        sums.skipped, sums.skipped_stride = &skipped[0, 0], skipped.shape[1]
+    return sums
 
 
 cdef inline int32_t child_of(
@@ -143,6 +140,9 @@ cdef vectorized descend(
         step_down(&splits, &values, rows, n, places)
     else:
         step_down(&splits, &values, rows, n, places)
+    cdef int i
+    for i in range(n):
+        places[i] = ~places[i]
 
 
 cdef inline void step_down(

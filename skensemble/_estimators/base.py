@@ -164,9 +164,13 @@ class Estimator(BaseEstimator):
         self, X: Any, reset: bool = False, uses_names: bool = True
     ) -> Features:
         if not reset:
-            check_is_fitted(self)
+            self._fitted()
         schema = None if reset else self._schema
         features = Features(X, schema, self.categorical_features)
+        # For one row, scikit-learn's checks take longer than the trees do.
+        is_unnamed = type(X) is np.ndarray and "feature_names_in_" not in vars(self)
+        if is_unnamed and not reset and features.n_columns == self.n_features_in_:
+            return features
         if uses_names:
             validate_data(self, features.given, reset=reset, skip_check_array=True)
         elif reset:
@@ -185,7 +189,8 @@ class Estimator(BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _fitted(self) -> Any:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self._model
 
     def __sklearn_is_fitted__(self) -> bool:

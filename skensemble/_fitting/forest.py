@@ -2,19 +2,22 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from .._data.features import Features
+from .._engine import batches
 from .._engine.traversal import Walker
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
+from .sweep_plan import SweepPlan
 
 _CATEGORICAL = 2
-_STEPS_FOR_A_THREAD = 50_000  # rows times trees
+_ROWS_FOR_A_PLAN = 200
+_STEPS_FOR_A_THREAD = 200_000  # rows times trees
 
 
 @stored_as("forest")
@@ -148,13 +151,13 @@ class Forest:
         ).on_columns(columns)
 
     @cached_property
-    def _walker(self) -> Walker:
+    def walker(self) -> Walker:
         return Walker(self)
 
     def leaves(self, tree: int, X: Features, rows: Indices | None = None) -> Indices:
-        return self._walker.leaves(X.matrix, X.all_rows if rows is None else rows, tree)
+        return self.walker.leaves(X.matrix, X.all_rows if rows is None else rows, tree)
 
-    def widen(self, values: Floats, total: float = 1.0) -> Floats:
+    def widen(self, values: Floats, total: Any = 1.0) -> Floats:
         """Restore the first of two classes, given what both add up to."""
         if self.n_classes != 2:
             return values
@@ -192,21 +195,43 @@ class Forest:
         weights: Floats,
         votes: bool = False,
         n_threads: int = 1,
+        skipped: np.ndarray | None = None,
     ) -> None:
-        """Where `totals` is wider than a leaf, the trees take its columns in turn."""
-        values = self._votes if votes else self.values
-        walker, matrix, rows = self._walker, X.matrix, X.all_rows
+        """Where `totals` is wider than a leaf, the trees take its columns in turn.
 
-        def add(part: slice) -> None:
-            walker.add_values(matrix, rows[part], values, weights, totals[part])
+        `skipped` has for each tree a bit for each row, lowest first, to leave it out.
+        """
+        values, matrix = self._votes if votes else self.values, X.matrix
+        kernel: Any = partial(self.walker.add_values, matrix)
+        # Planning costs about as much as a few steps for each split.
+        is_many = X.n_rows >= max(_ROWS_FOR_A_PLAN, len(self.columns) / len(self) / 4)
+        if is_many and self._plan.pays_for(X):
+            kernel = partial(batches.add_values, self._plan, matrix, X.has_missing)
 
-        n_threads = min(n_threads, X.n_rows * len(self) // _STEPS_FOR_A_THREAD)
+        def add(bounds: tuple[int, int]) -> None:
+            kernel(*bounds, values, weights, totals, skipped)
+
+        n_threads = min(
+            n_threads, X.n_rows * len(self) // _STEPS_FOR_A_THREAD, X.n_rows
+        )
         if n_threads <= 1:
-            add(slice(None))
-        else:
-            bounds = np.linspace(0, X.n_rows, n_threads + 1).astype(int)
-            with ThreadPoolExecutor(n_threads) as threads:
-                list(threads.map(add, [slice(*pair) for pair in pairwise(bounds)]))
+            add((0, X.n_rows))
+            return
+        bounds = np.linspace(0, X.n_rows, n_threads + 1).astype(int)
+        with ThreadPoolExecutor(n_threads) as threads:
+            list(threads.map(add, pairwise(bounds)))
+
+    @cached_property
+    def _plan(self) -> SweepPlan:
+        return SweepPlan(self)
+
+    def total_of_unseen(
+        self, X: Features, seen: np.ndarray, n_unseen: Floats
+    ) -> Floats:
+        """`total`, in which each tree leaves out the rows that `seen` has bits for."""
+        totals = np.zeros((X.n_rows, self.values.shape[1]))
+        self.add_to(totals, X, np.ones(len(self)), skipped=seen)
+        return self.widen(totals, n_unseen[:, None])
 
     def importances(self, weights: Floats | None = None) -> Floats:
         """The mean over the trees of each column's share in the tree's gain."""
