@@ -19,7 +19,7 @@ from typing import Any
 import pytest
 
 import skensemble
-from skensemble._estimators.base import Estimator
+from skensemble._estimators.base import PublicEstimator
 
 NAMESPACES = ("sklearn.tree", "sklearn.ensemble", "imblearn.ensemble")
 SUITES = {
@@ -29,6 +29,8 @@ SUITES = {
     "forest": "sklearn.ensemble.tests.test_forest",
     "bagging": "sklearn.ensemble.tests.test_bagging",
     "weight boosting": "sklearn.ensemble.tests.test_weight_boosting",
+    "voting": "sklearn.ensemble.tests.test_voting",
+    "stacking": "sklearn.ensemble.tests.test_stacking",
     "imblearn bagging": "imblearn.ensemble.tests.test_bagging",
     "imblearn easy ensemble": "imblearn.ensemble.tests.test_easy_ensemble",
     "imblearn forest": "imblearn.ensemble.tests.test_forest",
@@ -72,13 +74,13 @@ class Tally:
     @pytest.fixture(autouse=True)
     def watch_fits(self, monkeypatch: pytest.MonkeyPatch) -> None:
         """Many tests are of classes that we lack, and those prove nothing."""
-        check, self.fits_ours = Estimator._check_parameters, False
+        check, self.fits_ours = PublicEstimator._check_parameters, False
 
-        def noting(estimator: Estimator) -> None:
+        def noting(estimator: PublicEstimator) -> None:
             self.fits_ours = True
             check(estimator)
 
-        monkeypatch.setattr(Estimator, "_check_parameters", noting)
+        monkeypatch.setattr(PublicEstimator, "_check_parameters", noting)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: Any) -> Any:

@@ -10,7 +10,10 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from .._data.features import Features
 from .._data.training import TrainingData
+from .._engine.draws import Stream
 from .._fitting.averaging import Average, ColumnDraw, Job, fit_average
+from .._fitting.forest import to_shares
+from .._fitting.members import source_of
 from .._fitting.outside import OutsideMembers
 from .._sampling.bag import Sampler
 from .._sampling.class_weights import WeighingClasses
@@ -20,6 +23,8 @@ from .base import as_targets, parameters
 from .ensemble import Ensemble
 
 _LEAST_UNSEEN_SHARE = 0.05
+# A mean of fewer members is much noisier than the model that it stands in for.
+_LEAST_UNSEEN_MEMBERS = 10
 _OUT_OF_BAG_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
@@ -172,6 +177,27 @@ class AveragingEnsemble(Ensemble):
         self.oob_score_ = (
             metric(data.y[is_known], predicted) if is_known.any() else np.nan
         )
+
+    def _honest_outputs(self, data: TrainingData) -> Floats | None:
+        """Out-of-bag outputs for the rows of `fit`, if they can stand for new rows'."""
+        history = self._model.histories[0]
+        is_plain_mean = type(self)._mean is AveragingEnsemble._mean
+        if not is_plain_mean or history.kept is not None:
+            return None
+        share = min(history.sampler.unseen_shares(data.pools))
+        if share < max(_LEAST_UNSEEN_SHARE, _LEAST_UNSEEN_MEMBERS / len(self)):
+            return None
+        return self._model.out_of_bag(self._read(data.X.given, self._schema))
+
+    def _bag_shares(self, data: TrainingData) -> Floats:
+        """Each class's share of the weight in the bags, which are drawn again."""
+        sampler, seed = self._weighted_sampler(data), self._model.histories[0].seed
+        totals = np.zeros(data.n_outputs)
+        for index in range(len(self)):
+            source, bag = source_of(sampler.draw(Stream(seed, index), index), data)
+            labels = source.targets[bag.origins()]
+            totals += to_shares(np.bincount(labels, bag.weights, data.n_outputs))
+        return to_shares(totals)
 
     def _outputs(self, X: Features) -> Floats:
         return self._mean(self._model, X)

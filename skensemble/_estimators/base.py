@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cache
@@ -39,7 +39,8 @@ def public(cls: _Class) -> _Class:
     for name, given in inspect.signature(made).parameters.items():
         kind, text = made._parameter(name)
         text = textwrap.indent(textwrap.fill(" ".join(text.split()), 80), "    ")
-        entries.append(f"{name} : {kind.text}, default={given.default!r}\n{text}")
+        default = "" if given.default is given.empty else f", default={given.default!r}"
+        entries.append(f"{name} : {kind.text}{default}\n{text}")
     attributes = [
         inspect.cleandoc(vars(base)["_attributes"])
         for base in made.__mro__
@@ -59,7 +60,7 @@ def public(cls: _Class) -> _Class:
 
 
 @parameters
-class Estimator(BaseEstimator):
+class PublicEstimator(BaseEstimator):
     """A subclass implements `_fit`, and keeps what it learns in `_model`."""
 
     _families: ClassVar[tuple[str, ...]] = ()
@@ -71,12 +72,7 @@ class Estimator(BaseEstimator):
             Their names, if X was a frame.
         n_outputs_ : int
             The number of columns of y.
-        feature_importances_ : ndarray
-            Each column's share of the fall in impurity, or the members' own measure.
         """
-
-    _: KW_ONLY
-    categorical_features: Any = "from_dtype"
 
     @classmethod
     @cache
@@ -161,9 +157,10 @@ class Estimator(BaseEstimator):
         self, X: Any, reset: bool = False, uses_names: bool = True
     ) -> Features:
         if not reset:
-            check_is_fitted(self)
-        schema = None if reset else self._schema
-        features = Features(X, schema, self.categorical_features)
+            self._fitted()
+        features = self._read(X, None if reset else self._schema)
+        if not reset and self._is_like_the_fitted_array(features):
+            return features
         if uses_names:
             validate_data(self, features.given, reset=reset, skip_check_array=True)
         elif reset:
@@ -176,13 +173,32 @@ class Estimator(BaseEstimator):
             )
         return features
 
+    def _is_like_the_fitted_array(self, X: Features) -> bool:
+        """Then there is nothing to check, and checking outlasts a small prediction."""
+        is_array = type(X.given) is np.ndarray and "feature_names_in_" not in vars(self)
+        return is_array and X.given.shape[1:] == (vars(self).get("n_features_in_"),)
+
+    def _read(self, X: Any, schema: Any) -> Features:
+        raise NotImplementedError
+
+    @contextmanager
+    def _progress(self, total: int) -> Iterator[Callable[..., object] | None]:
+        if not self.verbose:
+            yield None
+            return
+        from tqdm.auto import tqdm  # Slow to import, and seldom wanted.
+
+        with tqdm(total=total, desc=type(self).__name__, unit="member") as bar:
+            yield bar.update
+
     def _draw_seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _fitted(self) -> Any:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self._model
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -210,6 +226,22 @@ class Estimator(BaseEstimator):
             )
         self.__dict__.update({name: unpack(value) for name, value in state.items()})
 
+
+@parameters
+class Estimator(PublicEstimator):
+    """An estimator that can hand the columns of X to the engine."""
+
+    _attributes = """
+        feature_importances_ : ndarray
+            Each column's share of the fall in impurity, or the members' own measure.
+        """
+
+    _: KW_ONLY
+    categorical_features: Any = "from_dtype"
+
+    def _read(self, X: Any, schema: Any) -> Features:
+        return Features(X, schema, self.categorical_features)
+
     def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
         """Become a fitted member of the ensemble, on the given columns or all."""
         self._model, self.random_state = model, seed
@@ -228,7 +260,7 @@ class Estimator(BaseEstimator):
         return self
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, PublicEstimator):
     _attributes = """
         classes_ : ndarray
             The labels, in the order of the columns of `predict_proba`.
@@ -252,7 +284,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self.classes_.take(probabilities.argmax(axis=1))
 
 
-class Regressor(RegressorMixin, Estimator):
+class Regressor(RegressorMixin, PublicEstimator):
     _families = ("regressor",)
 
     def predict(self, X: Any) -> Floats:

@@ -1,4 +1,4 @@
-"""Metadata routing from a bagger to its members."""
+"""Metadata routing from an ensemble to its members."""
 
 from typing import Any
 
@@ -21,12 +21,20 @@ _CALLEES = {
 }
 
 
+def is_routing() -> bool:
+    return get_config()["enable_metadata_routing"]
+
+
+def requests_of(member: Any) -> Any:
+    try:
+        return get_routing_for_object(member)
+    except NotImplementedError:  # as scikit-learn's AdaBoost answers
+        return get_routing_for_object(None)
+
+
 def member_router(owner: str, own: MetadataRequest, member: Any) -> MetadataRouter:
     """`own` is what the bagger asks for itself, and is completed here."""
-    try:
-        requests = get_routing_for_object(member)
-    except NotImplementedError:  # as scikit-learn's AdaBoost answers
-        requests = get_routing_for_object(None)
+    requests = requests_of(member)
     # The weights enter the draw. In scikit-learn it is the member that asks for them.
     takes_weights = _withdraw_weights(requests)
     if own.fit.requests["sample_weight"] is None:
@@ -50,13 +58,17 @@ def _withdraw_weights(requests: Any) -> bool:
     return True
 
 
-def route(bagger: Any, caller: str, params: dict[str, Any]) -> tuple[str, Any]:
-    """The members' method that serves `caller`, and its keyword arguments."""
-    if not get_config()["enable_metadata_routing"]:
+def require_routing(owner: Any, caller: str, params: dict[str, Any]) -> None:
+    if params and not is_routing():
         raise ValueError(
-            f"Passing extra keyword arguments to {type(bagger).__name__}.{caller} is "
+            f"Passing extra keyword arguments to {type(owner).__name__}.{caller} is "
             "only supported if enable_metadata_routing=True, which you can set using "
             f"`sklearn.set_config`. Extra parameters passed are: {set(params)}"
         )
+
+
+def route(bagger: Any, caller: str, params: dict[str, Any]) -> tuple[str, Any]:
+    """The members' method that serves `caller`, and its keyword arguments."""
+    require_routing(bagger, caller, params)
     ((callee, routed),) = process_routing(bagger, caller, **params).estimator.items()
     return callee, dict(routed)

@@ -5,20 +5,24 @@ from dataclasses import dataclass, field
 from typing import Any, Self, cast
 
 import numpy as np
-from scipy import sparse
 from sklearn import config_context
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import has_fit_parameter
 
 from .._data.features import Features, select
 from .._data.training import TrainingData
-from .._engine.draws import Stream, tally
+from .._engine.draws import Stream
 from .._sampling.bag import Bag
 from .._sampling.outside import seeded_clone
 from .._storage import stored_as
 from .._typing import Floats, Indices
 from .forest import one_hot, to_shares
+from .handover import (
+    cut_to_rows,
+    draw_by_weight,
+    fit_labels_or_codes,
+    per_row,
+    weight_parameter,
+)
 from .members import add_outputs, source_of
 
 _ROUTED_WEIGHTS = "skensemble_bag_weight"
@@ -114,15 +118,6 @@ class OutsideMembers:
         return to_shares(total)
 
 
-def weight_parameter(estimator: Any) -> str | None:
-    """The name under which the estimator's `fit` takes row weights."""
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        name = weight_parameter(last) if hasattr(last, "fit") else None
-        return name and f"{step}__{name}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
-
-
 @dataclass(eq=False)
 class OutsideRecipe:
     template: Any
@@ -152,11 +147,11 @@ class OutsideTrainer:
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         if bag.replacement is None:
             if bag.is_weighted and self.weight_name is None:
-                bag = _draw_by_weight(bag, stream, self.data.n_rows)
+                bag = draw_by_weight(bag, stream, self.data.n_rows)
             bag = self._cover_classes(bag, stream)
         data, own = source_of(bag, self.data)
         if own.is_weighted and self.weight_name is None:
-            own = _draw_by_weight(own, stream, data.n_rows)
+            own = draw_by_weight(own, stream, data.n_rows)
 
         repeats = own.repeats()
         if self.counts_as_weights:
@@ -179,27 +174,21 @@ class OutsideTrainer:
 
         # The weights are ours, not metadata that the member must have asked for.
         with config_context(enable_metadata_routing=bool(self.fit_params)):
-            on_codes = _fit_labels_or_codes(estimator, X, data, origins, keywords)
+            on_codes = fit_labels_or_codes(estimator, X, data, origins, keywords)
         self.members.estimators.append(estimator)
         self.members.columns.append(columns)
         self.members.on_codes.append(on_codes)
         return bag
 
     def _metadata(self, rows: Indices, source: TrainingData) -> dict[str, Any]:
-        """`fit_params`, with those that have an entry for each row cut to the bag."""
-        keywords = dict(self.fit_params)
-        for name, value in self.fit_params.items():
-            if _length(value) != self.data.given_X.n_rows:
-                continue
-            if source is not self.data:
-                raise ValueError(
-                    f"{name} has a value for each row, but the sampler makes new rows, "
-                    "which have none. Leave it out, or use a sampler that picks rows."
-                )
-            places = rows if source.kept is None else source.kept[rows]
-            indexable = value.tocsr() if sparse.issparse(value) else value
-            keywords[name] = _safe_indexing(indexable, places)
-        return keywords
+        if source is self.data:
+            return cut_to_rows(self.fit_params, source, rows)
+        if names := per_row(self.fit_params, self.data):
+            raise ValueError(
+                f"{names[0]} has a value for each row, but the sampler makes new rows, "
+                "which have none. Leave it out, or use a sampler that picks rows."
+            )
+        return dict(self.fit_params)
 
     def _cover_classes(self, bag: Bag, stream: Stream) -> Bag:
         """Add a row of each class that the draw missed: many members need them all."""
@@ -235,26 +224,6 @@ class OutsideTrainer:
         return self.members
 
 
-def _draw_by_weight(bag: Bag, stream: Stream, n_rows: int) -> Bag:
-    """For a member that takes no weights."""
-    n_real = len(bag.rows)
-    pool = np.arange(len(bag.weights), dtype=np.int32)
-    drawn = stream.draw(pool, bag.size, True, np.cumsum(bag.weights))
-    rows, counts = tally([bag.rows[drawn[drawn < n_real]]], n_rows)
-    made = drawn[drawn >= n_real] - n_real
-    synthetic = None
-    if bag.synthetic is not None and len(made):
-        synthetic = bag.synthetic.take(made)
-    weights = np.concatenate([counts, np.ones(len(made))])
-    return Bag(rows, weights, bag.size, counts, False, synthetic, is_adaptive=True)
-
-
-def _length(value: Any) -> int | None:
-    if isinstance(value, list | tuple):
-        return len(value)
-    return next(iter(getattr(value, "shape", ())), None)
-
-
 def _ask_for_weights(estimator: Any) -> str:
     """With routing on, the name under which the final step alone gets row weights."""
     last = estimator
@@ -265,20 +234,3 @@ def _ask_for_weights(estimator: Any) -> str:
     with config_context(enable_metadata_routing=True):
         last.set_fit_request(sample_weight=_ROUTED_WEIGHTS)
     return _ROUTED_WEIGHTS
-
-
-def _fit_labels_or_codes(
-    estimator: Any, X: Any, data: TrainingData, rows: Indices, keywords: dict[str, Any]
-) -> bool:
-    """Fit, and tell whether it took class codes to do so."""
-    try:
-        estimator.fit(X, data.y[rows], **keywords)
-    except ValueError as refusal:
-        if data.labels is None or np.array_equal(data.labels, data.y):
-            raise
-        try:
-            estimator.fit(X, data.labels[rows], **keywords)
-        except ValueError:
-            raise refusal from None
-        return True
-    return False

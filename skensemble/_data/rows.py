@@ -1,0 +1,27 @@
+"""X for an estimator that only hands it on."""
+
+from typing import Any
+
+from scipy import sparse
+
+from .features import Features
+
+
+class Rows(Features):
+    """A table, or a sequence of documents or records for the members' pipelines."""
+
+    def __init__(self, X: Any) -> None:
+        if _holds_documents(X):
+            self.given, self.known_schema, self.n_rows = X, None, len(X)
+        else:
+            super().__init__(X)
+
+    def like(self, X: Any) -> "Rows":
+        return Rows(X)
+
+
+def _holds_documents(X: Any) -> bool:
+    is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
+    if not is_flat or sparse.issparse(X):
+        return False
+    return isinstance(next(iter(X), None), str | bytes | dict)

@@ -1,0 +1,172 @@
+"""The one way to fit unlike members, and get their outputs for rows they never saw."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._data.training import TrainingData
+from .._sampling.folds import Folds, Split
+from .._typing import Floats, Indices
+from .averaging import count_jobs
+from .forest import one_hot
+from .named import VOTE, Candidate, Member
+
+
+@dataclass(eq=False)
+class HeldOut:
+    """The rows for which every member has an honest output, in their order in X."""
+
+    rows: Indices
+    targets: np.ndarray  # class codes, or a column of values
+    weights: Floats | None
+    outputs: list[Floats]  # of each member
+    seconds: list[float]  # that each member took, in all its fits
+
+
+@dataclass(eq=False)
+class _Task:
+    """One fit. Each field after `train` is a way to get honest outputs from it."""
+
+    candidate: Candidate
+    train: Indices | None  # None for all rows
+    test: Indices | None = None
+    is_unsplit: bool = False  # frozen, or perhaps out of bag
+
+
+class _Result(NamedTuple):
+    member: Any  # None if it only served a fold
+    rows: Indices | None  # that `outputs` are for; None for all
+    outputs: Any
+    seconds: float
+
+
+@dataclass(eq=False)
+class Fitter:
+    """Fits candidates on one training set, members and folds side by side."""
+
+    folds: Folds
+    n_jobs: int | None
+    on_member: Callable[[], object]
+
+    def fit(
+        self, candidates: list[Candidate], rows: Indices | None = None
+    ) -> list[Member]:
+        """The members alone, fitted on the given rows or on all."""
+        members = []
+        for result in self._run([_Task(c, rows) for c in candidates], keeps=True):
+            members.append(result.member)
+            self.on_member()
+        return members
+
+    def hold_out(
+        self,
+        candidates: list[Candidate],
+        refit: bool = True,
+        rows: Indices | None = None,
+    ) -> tuple[list[Member], HeldOut]:
+        """The members, and their honest outputs.
+
+        A frozen member answers for all rows, and a bagger out of bag if the folds allow
+        it. Any other is fitted again for each split. Without `refit`, the members are
+        those of the only split. With `rows`, no member is fitted on any other row.
+        """
+        data = self.folds.data
+        tasks = [self._final_task(candidate, refit, rows) for candidate in candidates]
+        finals = list(self._run(tasks, keeps=True))
+        rest = [c for c, r in zip(candidates, finals, strict=True) if r.outputs is None]
+        splits = _within(self.folds.splits, rows) if rest else []
+        tasks = [_Task(candidate, *split) for candidate in rest for split in splits]
+        folded = self._run(tasks, keeps=False)
+
+        outputs, seconds = [], []
+        for final in finals:
+            parts = list(islice(folded, len(splits))) if final.outputs is None else []
+            outputs.append(_by_row(parts or [final], data.n_rows))
+            seconds.append(sum(result.seconds for result in [final, *parts]))
+            self.on_member()
+        next(folded, None)  # joblib warns of a generator that is left unfinished
+        return [final.member for final in finals], _gather(data, outputs, seconds)
+
+    def _final_task(
+        self, candidate: Candidate, refit: bool, rows: Indices | None
+    ) -> _Task:
+        may_skip = self.folds.allows_out_of_bag and refit and rows is None
+        if candidate.is_frozen or (may_skip and _is_bagger(candidate)):
+            return _Task(candidate, None, is_unsplit=True)
+        splits = self.folds.splits  # A bad `cv` is refused here, before any fit.
+        if refit:
+            return _Task(candidate, rows)
+        if len(splits) > 1:
+            raise ValueError(
+                "refit=False keeps the members of the only split, but cv gives "
+                f"{len(splits)}. Set cv to a share of the rows, or to a single split."
+            )
+        return _Task(candidate, *splits[0])
+
+    def _run(self, tasks: list[_Task], keeps: bool) -> Iterator[_Result]:
+        data = self.folds.data
+        if len(tasks) < 2 or count_jobs(self.n_jobs) == 1:
+            return (_fit(data, task, keeps) for task in tasks)
+        parallel = Parallel(count_jobs(self.n_jobs), return_as="generator")
+        return parallel(delayed(_fit)(data, task, keeps) for task in tasks)
+
+
+def _is_bagger(candidate: Candidate) -> bool:
+    """Whether the output that is wanted of it may be had out of bag."""
+    template = candidate.template
+    means = (
+        ("predict_proba", VOTE) if hasattr(template, "predict_proba") else ["predict"]
+    )
+    return hasattr(template, "_honest_outputs") and candidate.method in means
+
+
+def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:
+    start = time.perf_counter()
+    member, outputs = task.candidate.fit(data, task.train), None
+    if task.test is not None or (task.is_unsplit and task.candidate.is_frozen):
+        outputs = member.output(data.X.select(task.test))
+    elif task.is_unsplit:
+        outputs = member.estimator._honest_outputs(data)
+        if outputs is not None and member.method == VOTE:
+            votes = one_hot(outputs.argmax(axis=1), outputs.shape[1])
+            outputs = np.where(np.isnan(outputs), np.nan, votes)
+    seconds = time.perf_counter() - start
+    return _Result(member if keeps else None, task.test, outputs, seconds)
+
+
+def _within(splits: list[Split], rows: Indices | None) -> list[Split]:
+    if rows is None:
+        return splits
+    return [(train[np.isin(train, rows)], test) for train, test in splits]
+
+
+def _by_row(results: list[_Result], n_rows: int) -> Floats:
+    """NaN for a row that no split tests, and the mean for one that several do."""
+    if results[0].rows is None:
+        return results[0].outputs
+    totals = np.zeros((n_rows, results[0].outputs.shape[1]))
+    counts = np.zeros((n_rows, 1))
+    for result in results:
+        totals[result.rows] += result.outputs
+        counts[result.rows] += 1
+    return totals / np.where(counts > 0, counts, np.nan)
+
+
+def _gather(data: TrainingData, outputs: list[Floats], seconds: list[float]) -> HeldOut:
+    is_known = ~np.any([np.isnan(output[:, 0]) for output in outputs], axis=0)
+    rows = np.flatnonzero(is_known).astype(np.int32)
+    targets = data.targets[rows]
+    if not len(rows) or (data.classes is not None and not np.ptp(targets)):
+        raise ValueError(
+            "The held-out rows hold one class at most, or the members answer NaN. Give "
+            "at least two rows or groups of each class, and a cv that tests them."
+        )
+    if len(rows) < data.n_rows:
+        outputs = [output[rows] for output in outputs]
+    weights = None if data.weights is None else data.weights[rows]
+    return HeldOut(rows, targets, weights, outputs, seconds)
