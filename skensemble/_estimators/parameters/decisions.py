@@ -1,5 +1,54 @@
 """The parameters of calibration and of decision rules."""
 
-from ..kinds import Parameter
+from numbers import Real
 
-PARAMETERS: dict[str, Parameter] = {}
+import numpy as np
+
+from ..kinds import NONE, Kind, Parameter, having, number, one_of
+from .combining import SCORING, SPLITS, SPLITS_TEXT
+
+_RATE = number(0, 1, "(]") | NONE
+
+PARAMETERS: dict[str, Parameter] = {
+    "calibrated.estimator": Parameter(
+        having("estimator", "fit"),
+        """Any classifier with `predict_proba` or `decision_function`. A FrozenEstimator
+        is calibrated on the rows given, which it must not have been fitted on.""",
+    ),
+    "calibrated.method": Parameter(
+        one_of("sigmoid", "isotonic", "prior"),
+        """"sigmoid" is smooth and suits few rare rows. "isotonic" is any rising curve,
+        and needs hundreds. "prior" undoes the class shares of the bags by a formula,
+        and is only for forests and baggers that draw rows by class alone.""",
+    ),
+    "calibrated.cv": Parameter(
+        SPLITS,
+        f"""Which rows are held out. None takes out-of-bag predictions from one fit if
+        there are honest ones and no `groups`, and otherwise five shuffled folds.
+        {SPLITS_TEXT} The estimator is finally fitted on all rows.""",
+    ),
+    "deciding.cost_matrix": Parameter(
+        one_of("balanced") | Kind("array-like", lambda v: hasattr(v, "__len__")) | NONE,
+        """The cost of each prediction (columns) for each truth (rows), in the order of
+        `classes_`. "balanced" makes an error on a class cost 1 over its prevalence, and
+        None makes all errors cost the same. Each of the rules below replaces it.""",
+    ),
+    "deciding.scoring": Parameter(
+        SCORING,
+        "For two classes, take the threshold that is best by this score of labels.",
+    ),
+    "min_precision": Parameter(
+        _RATE, "For two classes, take the most recall with at least this precision."
+    ),
+    "min_recall": Parameter(
+        _RATE, "For two classes, take the best precision with at least this recall."
+    ),
+    "alert_rate": Parameter(
+        _RATE, "For two classes, call at most this share of the rows positive."
+    ),
+    "pos_label": Parameter(
+        Kind("label", lambda value: isinstance(value, Real | str | np.generic)) | NONE,
+        """The class that a threshold is for. None is 1 if the other label is 0 or -1,
+        and otherwise the rarer class.""",
+    ),
+}

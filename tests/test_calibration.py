@@ -1,0 +1,131 @@
+"""The probabilities of CalibratedEnsembleClassifier."""
+
+import numpy as np
+import pytest
+from combining_helpers import CountedForest, Echo, noise
+from helpers import BALANCED, classes_table, each, make, random_weights
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import LinearSVC
+
+import skensemble as se
+from skensemble import CalibratedEnsembleClassifier as Calibrated
+
+
+@pytest.mark.parametrize("sizes", [(160, 40), (100, 60, 40), (3000, 200)], ids=str)
+@pytest.mark.parametrize(
+    ("method", "estimator"), [("sigmoid", LinearSVC()), ("isotonic", GaussianNB())]
+)
+def test_the_curves_are_scikit_learns(method, estimator, sizes):
+    X, y = classes_table(sizes)
+    ours = Calibrated(estimator, method=method, cv=KFold(3)).fit(X, y)
+    theirs = CalibratedClassifierCV(
+        estimator, method=method, cv=KFold(3), ensemble=False
+    )
+    assert_allclose(ours.predict_proba(X), theirs.fit(X, y).predict_proba(X), atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    "link", [expit, lambda z: (z + 6) / 8], ids=["logit", "linear"]
+)
+def test_a_sigmoid_finds_the_true_rates_on_either_scale(link):
+    rng = np.random.default_rng(0)
+    z = rng.uniform(-6, 2, 20_000)
+    X, y = np.column_stack([1 - link(z), link(z)]), rng.random(len(z)) < expit(z - 1)
+    model = Calibrated(FrozenEstimator(Echo().fit(X, y))).fit(X, y)
+    assert_allclose(model.predict_proba(X)[:, 1], expit(z - 1), atol=0.025)
+
+
+@each(BALANCED)
+def test_probabilities_are_real_rates_and_predict_stays_balanced(cls):
+    model = Calibrated(make(cls, n_estimators=10)).fit(*classes_table((950, 50)))
+    X, y = classes_table((3800, 200), seed=1)
+    probabilities = model.predict_proba(X)[:, 1]
+    assert abs(probabilities.mean() - 0.05) < 0.02
+    assert np.mean((probabilities - y) ** 2) < 0.05 * 0.95
+    assert np.mean([(model.predict(X[y == c]) == c).mean() for c in (0, 1)]) > 0.68
+
+
+@each([se.BalancedRandomForestClassifier, se.SMOTEBoostClassifier])
+@pytest.mark.parametrize("shift", [0, 1.2, 9])
+def test_five_positives_give_sane_values_in_the_same_order(cls, shift):
+    model = Calibrated(make(cls, n_estimators=30))
+    model.fit(*classes_table((495, 5), shift=shift))
+    X, _ = classes_table((1980, 20), shift=shift, seed=1)
+    probabilities = model.predict_proba(X)[:, 1]
+    assert 0 < probabilities.min() < probabilities.max() < 1
+    assert 0.003 < probabilities.mean() < 0.03
+    order = model.estimator_.predict_proba(X)[:, 1].argsort()
+    assert np.diff(probabilities[order]).min() > -1e-12
+
+
+@pytest.mark.parametrize("cv", [None, 3, TimeSeriesSplit(3)], ids=str)
+def test_a_memorised_noise_calibrates_to_the_prevalence(cv):
+    model = Calibrated(se.RandomForestClassifier(40, random_state=0), cv=cv)
+    assert_allclose(model.fit(*noise()).predict_proba(noise()[0]), 0.5, atol=0.2)
+
+
+def test_one_fit_is_enough_only_for_independent_rows():
+    data, forest = classes_table(), CountedForest(40)
+    assert CountedForest.sizes(Calibrated(forest), *data) == [200]
+    assert CountedForest.sizes(Calibrated(forest, cv=2), *data) == [200, 100, 100]
+    assert len(CountedForest.sizes(Calibrated(forest), *data, groups=range(200))) == 6
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "prior"])
+def test_weights_set_the_real_rates(method):
+    X, y = classes_table((800, 800))
+    weights = np.where(y, 0.01, 1) * random_weights(1600)
+    forest = se.BalancedRandomForestClassifier(40, min_samples_leaf=20, random_state=0)
+    model = Calibrated(forest, method=method).fit(X, y, weights)
+    X, _ = classes_table((4950, 50), seed=1)
+    assert 0.007 < model.predict_proba(X)[:, 1].mean() < 0.014
+    assert model.threshold_ == pytest.approx(np.average(y, weights=weights))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "settings", "trained"),
+    [
+        ((400, 40), {}, [1, 1]),
+        ((400, 40), {"sampling_strategy": 0.5}, [2, 1]),
+        ((400, 40), {"class_weight": {0: 1, 1: 3}}, [1, 3]),
+        ((200, 60, 40), {}, [1, 1, 1]),
+    ],
+)
+def test_prior_is_the_formula(sizes, settings, trained):
+    X, y = classes_table(sizes)
+    forest = make(se.BalancedRandomForestClassifier, **settings)
+    expected = forest.fit(X, y).predict_proba(X) * sizes / trained
+    got = Calibrated(forest, method="prior").fit(X, y).predict_proba(X)
+    assert_allclose(got, expected / expected.sum(axis=1, keepdims=True))
+
+
+def test_prior_on_the_published_check():
+    """With a tenth of the negatives kept, 1/2 becomes 1/11."""
+    X, y = np.zeros((440, 1)), np.arange(440) < 40
+    model = Calibrated(make(se.BalancedRandomForestClassifier), method="prior")
+    assert_allclose(model.fit(X, y).predict_proba(X)[:, 1], 1 / 11)
+    with pytest.raises(ValueError, match="Fit again"):
+        model.set_params(min_recall=0.5).predict(X)
+    assert_array_equal(model.fit(X, y).predict(X[:1]), [True])
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        se.RUSBoostClassifier(),
+        se.EasyEnsembleClassifier(),
+        se.BalancedBaggingClassifier(se.AdaBoostClassifier()),
+        se.BaggingClassifier(LogisticRegression(class_weight="balanced")),
+        LogisticRegression(),
+    ],
+    ids=repr,
+)
+def test_prior_is_refused_where_it_does_not_hold(estimator):
+    with pytest.raises(ValueError, match="prior"):
+        Calibrated(estimator, method="prior").fit(*classes_table())
