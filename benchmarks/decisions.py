@@ -5,7 +5,8 @@
 quality  Brier score, balanced accuracy and mean probability around the seven
          balancing ensembles, by the accuracy protocol. It takes the longest.
 oob      Out-of-bag calibration beside CalibratedClassifierCV with five folds.
-costs    Mean cost where a miss costs 20 false alarms.
+costs    Mean cost where a miss costs 20 false alarms, beside the
+         cost-sensitive boosters.
 speed    Out-of-bag calibration beside one fit. The default.
 """
 
@@ -102,6 +103,11 @@ def costs(tables):
         wrapped = se.CalibratedEnsembleClassifier(base, cost_matrix=COSTS)
         ours, plain = (over_folds(cost, tables, m).mean() for m in (wrapped, base))
         report(f"Mean cost around {type(base).__name__}", ours, most=plain)
+    for rule in ("adac2", "adacost", "asymboost", "adauboost"):
+        booster = se.CostSensitiveBoostClassifier(
+            rule=rule, class_cost={0: 1, 1: 20}, random_state=0
+        )
+        print(f"Mean cost of {rule}: {over_folds(cost, tables, booster).mean():.4g}")
 
 
 def speed(data):

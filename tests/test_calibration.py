@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from combining_helpers import CountedForest, Echo, noise
-from helpers import BALANCED, classes_table, each, make, random_weights
+from helpers import classes_table, each, make, random_weights
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
@@ -41,7 +41,17 @@ def test_a_sigmoid_finds_the_true_rates_on_either_scale(link):
     assert_allclose(model.predict_proba(X)[:, 1], expit(z - 1), atol=0.025)
 
 
-@each(BALANCED)
+@each(
+    [
+        se.BalancedRandomForestClassifier,
+        se.EasyEnsembleClassifier,
+        se.OverBaggingClassifier,
+        se.RAMOBoostClassifier,
+        se.RUSBoostClassifier,
+        se.SMOTEBaggingClassifier,
+        se.SMOTEBoostClassifier,
+    ]
+)
 def test_probabilities_are_real_rates_and_predict_stays_balanced(cls):
     model = Calibrated(make(cls, n_estimators=10)).fit(*classes_table((950, 50)))
     X, y = classes_table((3800, 200), seed=1)
@@ -103,6 +113,17 @@ def test_prior_is_the_formula(sizes, settings, trained):
     expected = forest.fit(X, y).predict_proba(X) * sizes / trained
     got = Calibrated(forest, method="prior").fit(X, y).predict_proba(X)
     assert_allclose(got, expected / expected.sum(axis=1, keepdims=True))
+
+
+def test_a_light_class_may_be_either_of_the_two():
+    X, y = classes_table((800, 40))
+    weights = np.where(y, 1e-3, 1)
+    first, second = (
+        Calibrated(GaussianNB(), cv=KFold(3)).fit(X, labels, weights).predict_proba(X)
+        for labels in (y, 1 - y)
+    )
+    assert_allclose(first, second[:, ::-1], rtol=1e-3, atol=1e-12)
+    assert np.median(first[:, 1]) < 1e-4
 
 
 def test_prior_on_the_published_check():

@@ -65,7 +65,9 @@ def test_a_memorising_stage_is_not_trusted(cv):
     stages = [FOREST, ("tree", se.DecisionTreeClassifier())]
     model = se.CascadeClassifier(
         stages, error_rate=0.2, defer=True, cv=cv, random_state=0
-    ).fit(*noise())
+    )
+    with pytest.warns(UserWarning, match="every row will be deferred"):
+        model.fit(*noise())
     assert model.answer(noise(seed=1)[0]).deferred.all()
 
 

@@ -117,6 +117,22 @@ def test_members_are_tunable_by_name(cls):
     assert len(set(search.cv_results_["mean_test_score"])) == 2
 
 
+class Grouped(Recorder):
+    def fit(self, X, y, sample_weight=None, groups=None):
+        self.groups_ = groups
+        return super().fit(X, y, sample_weight)
+
+
+@each(HOSTS)
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_a_member_that_takes_them(cls, routing):
+    (X, y), groups = classes_table(), np.arange(200) // 4
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model = around(cls, Grouped()).fit(X, y, groups=groups)
+        around(cls, se.BaggingClassifier(Grouped(), 2)).fit(X, y, groups=groups)
+    assert_array_equal(fitted_member(model).groups_, groups)
+
+
 @each(COMPOSITES)
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_jobs_and_progress_change_nothing(cls, backend, capsys):

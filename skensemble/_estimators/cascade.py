@@ -1,5 +1,6 @@
 """Cheap stages first, and costly ones only for the rows that are left."""
 
+import warnings
 from dataclasses import KW_ONLY
 from typing import Any, NamedTuple
 
@@ -114,6 +115,12 @@ class CascadeClassifier(Classifier, NamedEnsemble):
             is_left = np.ones(fitter.folds.data.n_rows, dtype=bool)
             for stage, outputs in enumerate(held.outputs):
                 self._settle(thresholds, stage, outputs, held, is_left)
+        if np.isinf(thresholds).all():
+            warnings.warn(
+                f"No stage meets error_rate={self.error_rate:g} on held-out rows, so "
+                "every row will be deferred. Raise it, or give more rows.",
+                stacklevel=3,
+            )
         self.thresholds_, self.defer_threshold_ = thresholds[:-1], float(thresholds[-1])
 
     def _fit_in_turn(

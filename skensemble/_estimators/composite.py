@@ -21,7 +21,7 @@ from .._fitting.named import Candidate, Member, with_seeds
 from .._sampling.folds import Folds, encode_groups
 from .base import PublicEstimator, parameters
 from .kinds import ParameterError
-from .routing import is_routing, requests_of, require_routing
+from .routing import is_routing, requests_of, require_routing, settle_groups
 
 
 @parameters
@@ -135,7 +135,7 @@ class Composite(PublicEstimator):
         mapping = MethodMapping().add(caller="fit", callee="fit")
         for name, template in self._templates().items():
             requests = requests_of(None if self._is_frozen(template) else template)
-            router.add(method_mapping=mapping, **{name: requests})
+            router.add(method_mapping=mapping, **{name: settle_groups(requests)})
         return router
 
     def __sklearn_tags__(self) -> Tags:

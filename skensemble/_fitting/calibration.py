@@ -40,19 +40,13 @@ class Sigmoid:
         """Platt's fit, with his softened targets, at the softness that fits best."""
         sides = [_summary(scores[mask], weights[mask]) for mask in (~is_true, is_true)]
         points, counts = map(np.concatenate, zip(*sides, strict=True))
-        n_true = is_true.sum()
-        targets = np.repeat(
-            [1 / (len(scores) - n_true + 2), (n_true + 1) / (n_true + 2)],
-            [len(side[0]) for side in sides],
-        )
-        # Softening must not outweigh a rare class that has been given little weight.
+        sizes = np.bincount(is_true, minlength=2)
+        # A side's doubt must not outweigh the other side, however light its rows are.
+        mean_weights = np.bincount(is_true, weights, 2) / sizes.clip(1)
+        lightness = mean_weights / mean_weights.max() if sizes.all() else np.ones(2)
+        doubts = lightness[::-1] / (sizes + 2)
+        targets = np.repeat([doubts[0], 1 - doubts[1]], [len(s[0]) for s in sides])
         counts /= counts.sum()
-        rate, rate_of_rows = (
-            weights[is_true].sum() / weights.sum(),
-            n_true / len(scores),
-        )
-        if n_true:
-            targets[: len(sides[0][0])] *= min(rate / rate_of_rows, 1)
         fits = [
             (*_logistic(_stretched(points, softness), targets, counts), softness)
             for softness in (_SOFTNESSES if are_shares else [None])
@@ -158,7 +152,7 @@ def _logistic(x: Floats, targets: Floats, shares: Floats) -> tuple[float, float,
         z = line @ design
         return float(shares @ (np.logaddexp(0, z) - targets * z))
 
-    rate = shares @ targets
+    rate = min(float(shares @ targets), 1 - 1e-15)
     line = np.array([_LEAST_SLOPE, np.log(rate / (1 - rate))])
     least = loss(line)
     # The loss is convex: if it rises with the slope here, no steeper line is better.

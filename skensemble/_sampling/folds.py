@@ -41,7 +41,7 @@ class Folds:
         ]
         if not splits:
             raise ValueError(
-                f"cv={self.cv!r} gives no split of these {self.data.n_rows} sample(s) "
+                f"cv gives no split of these {self.data.n_rows} sample(s) "
                 "with rows to predict and more than one class or row to fit on. Give "
                 "more rows or groups, or another cv."
             )

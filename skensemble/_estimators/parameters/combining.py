@@ -122,7 +122,7 @@ PARAMETERS: dict[str, Parameter] = {
         number(0, 1, "[]") | ARRAY | NONE,
         """For each stage but the last, the probability at which it answers. None
         chooses them on held-out rows: for `error_rate` if that is given, and otherwise
-        so that the cascade loses at most 0.001 of the last stage's accuracy.""",
+        so that there it loses at most 0.001 of the last stage's accuracy.""",
     ),
     "error_rate": Parameter(
         number(0, 1, "()") | NONE,
