@@ -10,6 +10,8 @@ from ._estimators.bagging import (
     SMOTEBaggingClassifier,
 )
 from ._estimators.boosting import AdaBoostClassifier, AdaBoostRegressor
+from ._estimators.calibrated import CalibratedEnsembleClassifier
+from ._estimators.cascade import CascadeClassifier
 from ._estimators.cost_boosting import CostSensitiveBoostClassifier
 from ._estimators.forests import (
     BalancedRandomForestClassifier,
@@ -33,7 +35,9 @@ from ._estimators.sequential import (
     BalanceCascadeClassifier,
     SelfPacedEnsembleClassifier,
 )
+from ._estimators.stacking import StackingClassifier, StackingRegressor
 from ._estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from ._estimators.voting import VotingClassifier, VotingRegressor
 
 __version__ = "0.1.0"
 
@@ -45,6 +49,8 @@ __all__ = [
     "BalanceCascadeClassifier",
     "BalancedBaggingClassifier",
     "BalancedRandomForestClassifier",
+    "CalibratedEnsembleClassifier",
+    "CascadeClassifier",
     "CostSensitiveBoostClassifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
@@ -64,4 +70,8 @@ __all__ = [
     "SMOTEBaggingClassifier",
     "SMOTEBoostClassifier",
     "SelfPacedEnsembleClassifier",
+    "StackingClassifier",
+    "StackingRegressor",
+    "VotingClassifier",
+    "VotingRegressor",
 ]

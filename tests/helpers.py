@@ -17,7 +17,13 @@ def takes(cls, parameter):
     return parameter in inspect.signature(cls).parameters
 
 
+# Composites are made of whole estimators, and leave the columns of X to them.
+COMPOSITES = [cls for cls in ALL if takes(cls, "cv")]
+ON_ENGINE = [cls for cls in ALL if cls not in COMPOSITES]
+
+
 def taking(*parameters, among=ALL):
+    among = [cls for cls in among if cls in ON_ENGINE]
     return [cls for cls in among if all(takes(cls, name) for name in parameters)]
 
 
@@ -48,7 +54,25 @@ def each(classes):
 def make(cls, **parameters):
     """A small, seeded estimator."""
     small = {"n_estimators": 5} if takes(cls, "n_estimators") else {}
+    if cls in COMPOSITES:
+        small = composite_parts(cls)
     return cls(**{**small, "random_state": 0, **parameters})
+
+
+def composite_parts(cls):
+    """Members, and a final model, that all run on the engine."""
+    task = "Classifier" if cls in CLASSIFIERS else "Regressor"
+    forest = getattr(skensemble, f"RandomForest{task}")(5)
+    parts = {"estimator": forest, "final_estimator": our_tree(cls, max_depth=3)}
+    parts["estimators"] = [("tree", our_tree(cls, max_depth=3)), ("forest", forest)]
+    return {name: part for name, part in parts.items() if takes(cls, name)}
+
+
+def members_of(composite):
+    """The unfitted ones."""
+    if hasattr(composite, "estimator"):
+        return [composite.estimator]
+    return [member for _, member in composite.estimators]
 
 
 def make_out_of_bag(cls, **parameters):

@@ -9,6 +9,7 @@ from helpers import (
     ALL,
     BALANCED,
     CLASSIFIERS,
+    ON_ENGINE,
     SAMPLING,
     answers,
     classes_table,
@@ -128,7 +129,7 @@ def test_balancing_needs_two_classes(cls):
     assert_refused(cls, ValueError, "one class", X, y, 1.0 * y)
 
 
-@each([cls for cls in ALL if cls not in BALANCED])
+@each([cls for cls in ON_ENGINE if cls not in BALANCED])
 @pytest.mark.parametrize("n_rows", [1, 30])
 def test_plain_estimators_fit_one_class(cls, n_rows):
     X, _ = classes_table()

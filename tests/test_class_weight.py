@@ -41,7 +41,7 @@ def class_totals(member):
     return np.bincount(member.y_, member.weights_)
 
 
-@each(CLASSIFIERS)
+@each(taking(among=CLASSIFIERS))
 def test_recall_rises_with_the_weight(cls):
     if takes(cls, "estimator"):
         assert_recall_rises(cls, estimator=our_tree(cls, max_depth=2))
@@ -129,7 +129,7 @@ def test_balanced_subsample_balances_each_bag():
         assert_allclose(tree.tree_.value[0], 0.5, 1e-4)
 
 
-@each(CLASSIFIERS)
+@each(taking(among=CLASSIFIERS))
 def test_a_class_of_weight_zero_stays_known(cls):
     X, y = classes_table((100, 60, 40), shift=3)
     model = make(cls, class_weight={2: 0}).fit(X, y)

@@ -10,7 +10,9 @@ from helpers import (
     BALANCED,
     BOOSTERS,
     CLASSIFIERS,
+    COMPOSITES,
     ENSEMBLES,
+    ON_ENGINE,
     answers,
     assert_same_answers,
     classes_table,
@@ -68,7 +70,8 @@ def test_docstring_lists_the_parameters_in_order(cls):
     section = cls.__doc__.split("Parameters\n----------\n")[1].split("\n---")[0]
     documented = re.findall(r"^(\w+) : .*, default=(.*)\n    \S", section, re.MULTILINE)
     parameters = inspect.signature(cls).parameters.values()
-    assert documented == [(p.name, repr(p.default)) for p in parameters]
+    optional = [p for p in parameters if p.default is not p.empty]
+    assert documented == [(p.name, repr(p.default)) for p in optional]
     assert cls.__doc__[0].isupper()
 
 
@@ -103,6 +106,8 @@ def test_predict_is_the_argmax_of_predict_proba(cls, kind):
     sizes = (120, 50, 30)[: len(labels)]
     X, y = classes_table(sizes, shift=2.5)
     model = make(cls, n_estimators=4) if cls in ENSEMBLES else make(cls)
+    if cls in COMPOSITES and takes(cls, "cost_matrix"):
+        model.set_params(cost_matrix=None)
     model.fit(X, labels[y])
     X, y = classes_table(sizes, shift=2.5, seed=1)
     probabilities, predicted = model.predict_proba(X), model.predict(X)
@@ -134,7 +139,7 @@ def test_boosters_use_the_whole_range_of_scores(cls):
     assert scores.max() > 0.95
 
 
-@each([cls for cls in CLASSIFIERS if hasattr(cls(), "decision_function")])
+@each([cls for cls in CLASSIFIERS if hasattr(make(cls), "decision_function")])
 @pytest.mark.parametrize("sizes", [(160, 40), (100, 60, 40)], ids=str)
 def test_decision_function_ranks_as_predict_proba(cls, sizes):
     X, y = classes_table(sizes)
@@ -186,7 +191,7 @@ def test_an_average_is_the_mean_of_its_public_members(cls, sizes):
     assert {type(member) for member in model.estimators_} == {type(our_tree(cls))}
 
 
-@each(ALL)
+@each(ON_ENGINE)
 def test_importances_find_the_signal(cls):
     X, y = table_for(cls, (400, 100), shift=2)
     importances = make(cls).fit(X[:, ::-1], y).feature_importances_
@@ -216,7 +221,7 @@ def test_verbose_shows_progress_and_changes_nothing(cls, capsys):
     assert_same_answers(quiet, loud, X)
 
 
-@each(ALL)
+@each(ON_ENGINE)
 def test_grid_search_over_a_pipeline(cls):
     X, y = table_for(cls, (240, 60), shift=2)
     model, name = make(cls), "model__max_depth"

@@ -15,7 +15,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ALL, CLASSIFIERS, answers, each, make, table_for, takes
+from helpers import (
+    ALL,
+    CLASSIFIERS,
+    ON_ENGINE,
+    answers,
+    each,
+    make,
+    table_for,
+    takes,
+    taking,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -56,7 +66,7 @@ def test_a_tree_ten_thousand_levels_deep():
     assert tree.decision_path(X[::250]).sum(axis=1).max() > 9000
 
 
-@each(CLASSIFIERS)
+@each(taking(among=CLASSIFIERS))
 @pytest.mark.filterwarnings("ignore:.*(unique classes|beat chance)")
 def test_a_thousand_classes(cls):
     y = np.append(np.arange(2000) % 1000, [0])
@@ -172,7 +182,7 @@ def test_a_damaged_model_raises_or_predicts():
     run_apart(use_all_damaged_models, cases)
 
 
-@each(ALL)
+@each(ON_ENGINE)
 def test_many_threads_predict_at_once(cls):
     X, y = table_for(cls, (1500, 500))
     X = pd.DataFrame({"a": X[:, 0], "b": X[:, 1].round(1)})

@@ -6,14 +6,14 @@ import pytest
 import sklearn
 import sklearn.ensemble
 import sklearn.tree
-from helpers import ALL, each, table_for, takes
+from helpers import ON_ENGINE, each, table_for, takes
 from sklearn.linear_model import LogisticRegression
 
 imblearn_ensemble = pytest.importorskip("imblearn.ensemble")
 
 PEERS = {
     cls: getattr(module, cls.__name__)
-    for cls in ALL
+    for cls in ON_ENGINE
     for module in (sklearn.tree, sklearn.ensemble, imblearn_ensemble)
     if hasattr(module, cls.__name__)
 }

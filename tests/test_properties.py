@@ -6,6 +6,7 @@ from helpers import (
     ALL,
     BALANCED,
     CLASSIFIERS,
+    ON_ENGINE,
     REGRESSORS,
     answers,
     each,
@@ -144,7 +145,7 @@ def assert_sound(model, X, y):
     assert round(model.feature_importances_.sum(), 9) in (0, 1)
 
 
-@each(ALL)
+@each(ON_ENGINE)
 @examples(20)
 @given(data=st.data())
 def test_answers_are_sound(cls, data):
@@ -225,7 +226,7 @@ def test_dtype_and_layout_do_not_matter(cls, data):
     assert_array_equal(answers(make(cls).fit(*laid), laid[0]), expected)
 
 
-@each(ALL)
+@each(ON_ENGINE)
 @examples(12)
 @given(data=st.data())
 def test_a_sparse_copy_gives_the_same_model(cls, data):
@@ -243,7 +244,7 @@ def test_targets_may_be_tiny_or_huge(cls, scale):
     X = np.random.default_rng(0).uniform(-1, 1, (200, 3))
     model = make(cls).fit(X, scale * X[:, 1])
     assert np.abs(model.predict(X) / scale - X[:, 1]).mean() < 0.2
-    assert model.feature_importances_[1] > 0.8
+    assert cls not in ON_ENGINE or model.feature_importances_[1] > 0.8
 
 
 @each(REGRESSORS)

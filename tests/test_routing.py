@@ -6,6 +6,7 @@ import sklearn
 from helpers import (
     ALL,
     CLASSIFIERS,
+    COMPOSITES,
     Recorder,
     RegressionRecorder,
     answers,
@@ -13,6 +14,7 @@ from helpers import (
     classes_table,
     each,
     make,
+    members_of,
     our_tree,
     places,
     random_weights,
@@ -67,6 +69,8 @@ def test_weights_pass_through_a_search_over_a_pipeline(cls):
     X, y = table_for(cls)
     weights = random_weights(len(y))
     model = make(cls).set_fit_request(sample_weight=True)
+    for member in members_of(model) if cls in COMPOSITES else []:
+        member.set_fit_request(sample_weight=True)
     scorer = make_scorer(mean_squared_error).set_score_request(sample_weight=False)
     pipeline = make_pipeline(FunctionTransformer(), model)
     search = GridSearchCV(pipeline, {}, cv=2, scoring=scorer, error_score="raise")

@@ -44,10 +44,10 @@ def targets(cls, X, n_classes=2):
 def assert_same_model(model, X, given, y, weights=None):
     others = np.concatenate([X[:1000], 0.7 * X[999::-1]])
     expected = answers(model.fit(X, y, weights), others)
-    importances = model.feature_importances_
+    importances = getattr(model, "feature_importances_", 0)
     assert_array_equal(answers(model, sparse.csr_array(others)), expected)
     assert_array_equal(answers(model.fit(given, y, weights), others), expected)
-    assert_array_equal(model.feature_importances_, importances)
+    assert_array_equal(getattr(model, "feature_importances_", 0), importances)
 
 
 def with_explicit_zeros(X):

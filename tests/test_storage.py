@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import (
     ALL,
+    ON_ENGINE,
     SAMPLING,
     answers,
     assert_same_answers,
@@ -75,7 +76,8 @@ def test_a_pickle_names_only_public_classes(cls):
     for stored in (model, *getattr(model, "estimators_", [])[:1]):
         loaded = PublicUnpickler(io.BytesIO(pickle.dumps(stored))).load()
         assert_same_answers(loaded, stored, X)
-        assert_array_equal(loaded.feature_importances_, stored.feature_importances_)
+        if cls in ON_ENGINE:
+            assert_array_equal(loaded.feature_importances_, stored.feature_importances_)
 
 
 @each(taking("estimator"))
@@ -113,7 +115,7 @@ def test_a_newer_format_asks_for_an_upgrade(cls):
         load_with(model, ["_format_version"], 10**6)
 
 
-@each(ALL)
+@each(ON_ENGINE)
 @pytest.mark.parametrize("damage", ["short", "large", "negative"])
 def test_damaged_trees_are_refused(cls, damage):
     model, _ = fitted(cls)

@@ -25,7 +25,7 @@ from sklearn.utils import get_tags
 
 import skensemble as se
 
-SEVERAL = [cls for cls in REGRESSORS if cls is not se.AdaBoostRegressor]
+SEVERAL = [cls for cls in taking(among=REGRESSORS) if cls is not se.AdaBoostRegressor]
 
 
 def two_targets():

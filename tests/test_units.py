@@ -25,7 +25,7 @@ def test_rescaling_columns(cls, sizes, scales):
     ("start", "step"), [(1.0, 1e-12), (2**50, 1)], ids=["float64", "int64"]
 )
 def test_nothing_is_rounded_to_float32(cls, start, step):
-    ranks = np.repeat(np.arange(10), 30)
+    ranks = np.tile(np.arange(10), 30)
     X, y = (start + step * ranks)[:, None], (ranks >= 7).astype(int)
     assert len(np.unique(X.astype(np.float32))) == 1
     assert make(cls).fit(X, y).score(X, y) > 0.99

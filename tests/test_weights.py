@@ -6,6 +6,7 @@ from helpers import (
     ALL,
     BALANCED,
     CLASSIFIERS,
+    ON_ENGINE,
     SAMPLING,
     SEQUENTIAL,
     answers,
@@ -57,7 +58,7 @@ def test_whole_weights_equal_repeated_rows(cls, sizes):
     assert_allclose(answers(weighted, X), answers(repeated, X), atol=1e-6)
 
 
-@each([cls for cls in ALL if cls not in SEQUENTIAL])
+@each([cls for cls in ON_ENGINE if cls not in SEQUENTIAL])
 @pytest.mark.filterwarnings("ignore:.*no further member beat chance")
 def test_weights_equal_repeated_rows_on_average(cls):
     """Two values of x each hold both targets, and only the weights tell them apart.

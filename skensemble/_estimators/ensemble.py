@@ -1,7 +1,6 @@
 """What all ensembles share: the choice of member, and showing the fitted ones."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
 from functools import cache
 from typing import Any, ClassVar
@@ -118,16 +117,6 @@ class Ensemble(Estimator):
         member = self._given_member()
         if isinstance(member, Estimator):
             member._check_targets(data)
-
-    @contextmanager
-    def _progress(self, total: int) -> Iterator[Callable[..., object] | None]:
-        if not self.verbose:
-            yield None
-            return
-        from tqdm.auto import tqdm  # Slow to import, and seldom wanted.
-
-        with tqdm(total=total, desc=type(self).__name__, unit="member") as bar:
-            yield bar.update
 
     @property
     def estimators_(self) -> list[Any]:
