@@ -164,6 +164,12 @@ def learn_kind(cells: Cells, is_marked: bool) -> Kind:
     return Ordered.learn(cells, day_first)
 
 
+def is_surely_ordered(sample: Cells) -> bool:
+    """So many numbers or times that no other cell could make a category of them."""
+    has_many = len(sample.distinct().values) > text.MANY_LEVELS
+    return has_many and isinstance(learn_kind(sample, False), Ordered)
+
+
 def _refuse_rounded_codes(values: Floats, levels: dict[Any, Any]) -> None:
     """One missing value makes pandas read a column of long codes as floats."""
     large = set(values[np.abs(values) >= EXACT_INTEGERS].tolist())

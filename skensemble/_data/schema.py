@@ -25,7 +25,7 @@ from .containers import (
     read,
     storage,
 )
-from .kinds import NUMBER, Category, Kind, Ordered, learn_kind
+from .kinds import NUMBER, Category, Kind, Ordered, is_surely_ordered, learn_kind
 
 __all__ = ["Schema", "as_table", "is_frame"]
 
@@ -40,7 +40,10 @@ class Schema:
     kinds: list[Kind]  # of the listed columns
 
     @classmethod
-    def learn(cls, X: Any, categorical_features: Any) -> Self:
+    def learn(
+        cls, X: Any, categorical_features: Any, values: dict[int, Any] | None = None
+    ) -> Self:
+        """If X is only a sample, `values` has all values of its `unsettled` columns."""
         is_marked = _marked(X, categorical_features)
         if sparse.issparse(X):
             if is_marked.any():
@@ -51,13 +54,28 @@ class Schema:
             return cls._of(X.shape[1], {})
         stored = storage(X)
         needs_look = is_marked | (stored == OTHER) | reach_beyond_floats(X, stored)
-        kinds = {}
+        kinds, values = {}, values or {}
         for column in np.flatnonzero(needs_look).tolist():
             with _naming(X, column):
-                kind = learn_kind(read(column_of(X, column)), is_marked[column])
+                given = values[column] if column in values else column_of(X, column)
+                kind = learn_kind(read(given), is_marked[column])
             if kind != NUMBER:
                 kinds[column] = kind
         return cls._of(X.shape[1], kinds)
+
+    @staticmethod
+    def unsettled(sample: Any, categorical_features: Any) -> list[int]:
+        """The columns whose kind or levels may depend on rows outside the sample."""
+        if sparse.issparse(sample):
+            return []
+        is_marked = _marked(sample, categorical_features)
+        columns = []
+        for column in np.flatnonzero(is_marked | (storage(sample) == OTHER)).tolist():
+            with _naming(sample, column):
+                cells = read(column_of(sample, column))
+                if is_marked[column] or not is_surely_ordered(cells):
+                    columns.append(column)
+        return columns
 
     @classmethod
     def _of(cls, n_columns: int, kinds: dict[int, Kind]) -> Self:

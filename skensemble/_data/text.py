@@ -22,7 +22,7 @@ _BLANKS = frozenset(
     ["", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"]
 )
 _FEW_LEVELS = 20  # so few lose little as a category, whatever they are
-_MANY_LEVELS = 1000
+MANY_LEVELS = 1000
 
 _TRUTHS = {"false": 0, "true": 1}
 _MONTHS = {
@@ -148,7 +148,7 @@ def _refuse_lookalikes(words: list[str]) -> None:
         and _date(word, False) is None
     ]
     n_alike = len(words) - sum(not _LOOKALIKE.fullmatch(word) for word in unread)
-    share = 0.5 if n_alike > _MANY_LEVELS else 0.9
+    share = 0.5 if n_alike > MANY_LEVELS else 0.9
     if n_alike > _FEW_LEVELS and n_alike >= share * len(words):
         what = f"{min(unread)!r} cannot be read" if unread else "they differ in format"
         raise ValueError(

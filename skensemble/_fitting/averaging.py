@@ -1,10 +1,10 @@
 """The one averaging loop: seeds, parallelism, warm start and out-of-bag predictions."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -14,16 +14,18 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._data.features import Features
 from .._data.training import TrainingData
 from .._engine.draws import Stream
-from .._sampling.bag import Sampler
+from .._sampling.bag import Bag, Sampler
 from .._sampling.history import DrawHistory
 from .._sampling.outside import OutsideSampler
 from .._storage import stored_as
 from .._typing import Floats, Indices
 from .members import Recipe
 
-_BATCHES_FOR_A_JOB = 4
+_N_CORES = os.cpu_count() or 1
 _BATCHES_FOR_PROGRESS = 50
-_CELLS_WORTH_THREADS = 5_000_000  # joblib polls in steps of 10 ms
+# With fewer cells to read, threads spend their time waiting for the GIL, or starting.
+_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS = 2_000, 100_000
+_SECONDS_BETWEEN_SIGNALS = 0.1  # on Windows, Ctrl-C does not end a wait
 
 
 @stored_as("average")
@@ -35,6 +37,8 @@ class Average:
 
     def mean(self, X: Features, n_jobs: int | None) -> Floats:
         n_threads = 1 if X.n_rows < 100 else count_jobs(n_jobs)
+        # Under a cluster's backend, the count is of the cluster's cores.
+        n_threads = min(n_threads, _N_CORES)
         return self.members.total(X, n_threads=n_threads) / len(self.members)
 
     def seen(self) -> list[Indices]:
@@ -78,6 +82,22 @@ class ColumnDraw:
         return np.sort(stream.draw(pool, self.size, self.replace))
 
 
+class Draw(NamedTuple):
+    """What one member sees, and the random numbers that are left for its fit."""
+
+    bag: Bag
+    stream: Stream
+    columns: Indices | None
+
+
+class Batch(NamedTuple):
+    """Some fitted members, in order."""
+
+    members: Any
+    columns: list[Indices | None]
+    adaptive: dict[int, Indices]  # as in DrawHistory
+
+
 @dataclass(eq=False)
 class Job:
     """All that the members of one fit share. It is sent to each worker once."""
@@ -91,7 +111,18 @@ class Job:
 
     def __sizeof__(self) -> int:
         # Dask scatters an argument only if it knows the argument to be large.
-        return 8 * self.data.n_rows * self.data.X.n_columns
+        X = self.data.X
+        return 8 * (X.n_rows + (X.given.nnz if X.is_sparse else X.n_rows * X.n_columns))
+
+    @property
+    def bag_size(self) -> int:
+        by_class: Any = getattr(self.sampler, "first", self.sampler)
+        return sum(by_class.drawn_sizes())
+
+    def draw(self, index: int) -> Draw:
+        stream = Stream(self.seed, index)
+        bag = self.sampler.draw(stream, index)
+        return Draw(bag, stream, self.columns.draw(stream, self.data.X.n_columns))
 
 
 def count_jobs(n_jobs: int | None) -> int:
@@ -104,70 +135,112 @@ def count_jobs(n_jobs: int | None) -> int:
 
 
 def _runs_on_threads() -> bool:
-    return isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
+    """Not so if the user chose another backend, or a subclass of this one."""
+    return type(get_active_backend(prefer="threads")[0]) is ThreadingBackend
 
 
-def _fit_batch(
-    job: Job, indices: range
-) -> tuple[Any, list[Indices | None], dict[int, Indices]]:
+def _fit_batch(job: Job, indices: range) -> Batch:
     trainer = job.recipe.trainer(job.data, job.columns.size)
-    all_columns, adaptive = [], {}
+    columns, adaptive = [], {}
     for index in indices:
         if job.is_abandoned:
             raise InterruptedError
-        stream = Stream(job.seed, index)
-        bag = job.sampler.draw(stream, index)
-        columns = job.columns.draw(stream, job.data.X.n_columns)
-        bag = trainer.fit(bag, stream, columns)
-        all_columns.append(columns)
+        draw = job.draw(index)
+        bag = trainer.fit(*draw)
+        columns.append(draw.columns)
         if bag.is_adaptive:
             adaptive[index] = bag.seen()
-    return trainer.finish(), all_columns, adaptive
+    return Batch(trainer.finish(), columns, adaptive)
+
+
+def _is_worth_threads(job: Job, n_members: int) -> bool:
+    n_cells = job.bag_size * job.columns.size**0.5 * getattr(job.recipe, "n_rounds", 1)
+    return n_cells >= max(_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS / n_members)
+
+
+def _on_threads(job: Job, batches: list[range], n_threads: int) -> Iterator[Batch]:
+    """Not through joblib, which looks for results only every 10 ms."""
+    threads = ThreadPoolExecutor(n_threads)
+    futures = [threads.submit(_fit_batch, job, batch) for batch in batches]
+    threads.shutdown(wait=False)
+    for future in futures:
+        while not wait([future], _SECONDS_BETWEEN_SIGNALS).done:
+            pass
+        yield future.result()
+
+
+def _shrinking(indices: range, n_workers: int, most: int) -> Iterator[range]:
+    """Few batches, of which the last are small, so that the workers end together."""
+    while indices:
+        size = len(indices) if n_workers == 1 else len(indices) // (2 * n_workers)
+        size = max(min(size, most), 1)
+        yield indices[:size]
+        indices = indices[size:]
+
+
+class Site(Protocol):
+    """Where the training rows are, and so where the work on them is done."""
+
+    def fit(
+        self, job: Job, indices: range, shows_progress: bool
+    ) -> Iterable[Batch]: ...
+
+    def out_of_bag(self, model: Average, data: TrainingData) -> Floats: ...
+
+
+@dataclass
+class InMemory:
+    """This process holds all rows, and shares them with threads or a joblib backend."""
+
+    n_jobs: int | None
+
+    def fit(self, job: Job, indices: range, shows_progress: bool) -> Iterable[Batch]:
+        drawing = getattr(job.sampler, "inner", job.sampler)
+        on_engine = job.recipe.on_engine and not isinstance(drawing, OutsideSampler)
+        if job.recipe.on_engine:
+            job.data.bins  # noqa: B018  Binned here, once, and not by each worker.
+
+        n_workers, on_threads = (
+            count_jobs(self.n_jobs),
+            on_engine and _runs_on_threads(),
+        )
+        if on_threads and not _is_worth_threads(job, len(indices)):
+            n_workers = 1
+        most = len(indices) // (_BATCHES_FOR_PROGRESS if shows_progress else 1)
+        batches = list(_shrinking(indices, n_workers, most))
+        if not on_threads:
+            prefer = "threads" if on_engine else None
+            parallel = Parallel(n_workers, prefer=prefer, return_as="generator")
+            return parallel(delayed(_fit_batch)(job, batch) for batch in batches)
+        if n_workers == 1:
+            return (_fit_batch(job, batch) for batch in batches)
+        return _on_threads(job, batches, n_workers)
+
+    def out_of_bag(self, model: Average, data: TrainingData) -> Floats:
+        return model.out_of_bag(data.given_X)
 
 
 def fit_average(
     job: Job,
     n_members: int,
     earlier: Average | None,
-    n_jobs: int | None,
+    site: Site,
     on_members: Callable[[int], object] | None,
 ) -> Average:
     """Fit members until there are `n_members`. Each depends on its index alone."""
-    first = len(earlier.members) if earlier else 0
-    n_new, data = n_members - first, job.data
-    drawing = getattr(job.sampler, "inner", job.sampler)
-    on_engine = job.recipe.on_engine and not isinstance(drawing, OutsideSampler)
-    if job.recipe.on_engine:
-        data.bins  # noqa: B018  Binned here, once, and not by each worker.
-
-    n_workers = count_jobs(n_jobs)
-    by_class: Any = getattr(job.sampler, "first", job.sampler)
-    n_cells = n_new * sum(by_class.drawn_sizes()) * data.X.n_columns
-    if on_engine and n_cells < _CELLS_WORTH_THREADS and _runs_on_threads():
-        n_workers = 1
-    n_batches = 1 if n_workers == 1 else _BATCHES_FOR_A_JOB * n_workers
-    if on_members:
-        n_batches = max(n_batches, _BATCHES_FOR_PROGRESS)
-    bounds = np.linspace(first, n_members, min(n_batches, n_new) + 1).astype(int)
-    parallel = Parallel(
-        n_workers, prefer="threads" if on_engine else None, return_as="generator"
-    )
-
+    indices = range(len(earlier.members) if earlier else 0, n_members)
     members = [earlier.members] if earlier else []
     columns = list(earlier.columns) if earlier else []
     adaptive: dict[int, Indices] = {}
-    tasks = (delayed(_fit_batch)(job, range(*pair)) for pair in pairwise(bounds))
     try:
-        for batch, batch_columns, batch_adaptive in parallel(tasks):
-            members.append(batch)
-            columns += batch_columns
-            adaptive |= batch_adaptive
+        for batch in site.fit(job, indices, on_members is not None):
+            members.append(batch.members)
+            columns += batch.columns
+            adaptive |= batch.adaptive
             if on_members:
-                on_members(len(batch))
+                on_members(len(batch.members))
     finally:
         job.is_abandoned = True
-    history = DrawHistory.of(
-        data, job.sampler, job.seed, range(first, n_members), adaptive
-    )
+    history = DrawHistory.of(job.data, job.sampler, job.seed, indices, adaptive)
     histories = [*earlier.histories, history] if earlier else [history]
     return Average(members[0].join(members), columns, histories)

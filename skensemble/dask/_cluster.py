@@ -1,0 +1,114 @@
+"""The averaging loop's work, as Dask tasks."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import dask
+import numpy as np
+from distributed import get_client
+
+from .._data.features import Features, select
+from .._data.schema import Schema
+from .._data.training import TrainingData
+from .._fitting.averaging import Average, Batch, Job
+from .._sampling.history import DrawHistory
+from .._typing import Floats, Indices
+from ._bags import Consignment, Order, draw_orders
+from ._collections import compute, task
+from ._partitions import Partitions
+
+_LEAST_TASKS = 16
+_ROWS_OF_A_PASS, _BYTES_OF_A_PASS = 2**22, 2**30  # or else those of the table
+# A fit holds its pieces, their stack and the bag, and beside them codes and a tree.
+_COPIES_OF_A_ROW, _BYTES_BESIDE_A_ROW = 3, 100
+_USABLE_MEMORY = 0.6  # of a worker's limit; beyond it Dask begins to spill
+
+
+class OnCluster:
+    """This process draws the bags. Workers gather their rows, and fit the members."""
+
+    def __init__(self, name: str, given: Partitions, training: Partitions) -> None:
+        self.name = name
+        self.given, self.training = given, training  # with and without weights of 0
+
+    def fit(self, job: Job, indices: range, shows_progress: bool) -> Iterable[Batch]:
+        table = self.training
+        most_rows = min(table.most_rows, self._rows_that_fit(job))
+        blocks = table.blocks
+        if job.recipe.on_engine:
+            blocks = table.checked_blocks(job.data.X.schema)
+        example = select(table.sample, np.zeros(1, dtype=np.int32), None)
+
+        # One pass over the table serves as many bags as are about its own size.
+        roomy = min(_ROWS_OF_A_PASS, int(_BYTES_OF_A_PASS / table.row_bytes))
+        orders = draw_orders(job, indices)
+        for in_pass in _groups(orders, max(table.n_rows, roomy), len(indices)):
+            tasks = []
+            for group in _groups(in_pass, most_rows, len(in_pass) // _LEAST_TASKS):
+                consignment = Consignment(job, group)
+                pieces = table.pieces(consignment.rows, blocks)
+                tasks.append(task(Consignment.fit, consignment, example)(*pieces))
+            # Partitions from which no row was drawn are checked too.
+            checks = [task(_nothing)(block) for block in blocks]
+            yield from compute(tasks + checks)[: len(tasks)]
+            blocks = table.blocks
+
+    def _rows_that_fit(self, job: Job) -> float:
+        row_bytes = _COPIES_OF_A_ROW * self.training.row_bytes + _BYTES_BESIDE_A_ROW
+        room = _USABLE_MEMORY * _memory_of_a_thread() / row_bytes
+        if min(job.bag_size, job.data.n_rows) > room:
+            raise ValueError(
+                f"A bag of {self.name} has {job.bag_size} rows, but a worker has "
+                f"memory for about {int(room)} on each thread. Lower max_samples (a "
+                "forest needs bootstrap=True for that), give sampling_strategy a dict "
+                "of smaller sizes, or use larger workers."
+            )
+        return room
+
+    def out_of_bag(self, model: Average, data: TrainingData) -> Floats:
+        bare = dask.delayed(Average(model.members, model.columns, []), traverse=False)
+        seen = zip(*(self.given.split(rows) for rows in model.seen()), strict=True)
+        tasks = [
+            task(_out_of_bag, data.X.known_schema, rows)(bare, block)
+            for rows, block in zip(seen, self.given.blocks, strict=True)
+        ]
+        return np.concatenate(compute(tasks))
+
+
+def _memory_of_a_thread() -> float:
+    try:
+        workers = get_client().scheduler_info()["workers"].values()
+    except ValueError:  # Dask's local schedulers have no client, and no limit
+        return math.inf
+    limits = [w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"]]
+    return min(limits, default=math.inf)
+
+
+def _groups(
+    orders: Iterable[Order], most_rows: float, most_orders: int
+) -> Iterator[list[Order]]:
+    """Runs of orders within both limits, or else of one order."""
+    group: list[Order] = []
+    n_rows = 0
+    for order in orders:
+        n_rows += len(order.rows)
+        if group and (n_rows > most_rows or len(group) >= most_orders):
+            yield group
+            group, n_rows = [], len(order.rows)
+        group.append(order)
+    yield group
+
+
+def _nothing(block: Any) -> None:
+    """Makes Dask compute a block without sending it back."""
+
+
+def _out_of_bag(
+    schema: Schema | None, seen: tuple[Indices, ...], bare: Average, block: Any
+) -> Floats:
+    no_sampler: Any = None  # every bag is given, so none is drawn again
+    indices = np.arange(len(seen))
+    history = DrawHistory(no_sampler, 0, indices, dict(enumerate(seen)), None, 0)
+    model = Average(bare.members, bare.columns, [history])
+    return model.out_of_bag(Features(block, schema))

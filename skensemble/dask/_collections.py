@@ -1,0 +1,74 @@
+"""From a Dask collection to blocks of whole rows, and back to one table."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from narwhals import dependencies
+from scipy import sparse
+
+
+def check_table(X: Any) -> None:
+    is_array = isinstance(X, da.Array)
+    if not is_array and not dependencies.is_dask_dataframe(X):
+        raise TypeError(
+            f"X must be a Dask array or frame. Got {type(X).__name__}. For data in "
+            "memory, call the estimator's own method."
+        )
+    if is_array and (X.ndim != 2 or np.isnan(X.shape[1])):
+        raise ValueError(
+            f"X has shape {X.shape}, but needs two dimensions and a known number of "
+            "columns. Reshape it, or call its compute_chunk_sizes method."
+        )
+
+
+def blocks(collection: Any) -> list[Any]:
+    """A delayed block for each run of rows."""
+    if not isinstance(collection, da.Array):
+        return collection.to_delayed()
+    whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+    return whole_rows.to_delayed().ravel().tolist()
+
+
+def task(function: Callable[..., Any], *bound: Any) -> Callable[..., Any]:
+    """A delayed function. Dask does not search or rebuild its bound arguments."""
+    return dask.delayed(partial(function, *bound), pure=False)
+
+
+def compute(tasks: list[Any]) -> list[Any]:
+    # Row numbers travel in the graph, from which the work of a lost worker is redone.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        return list(dask.compute(*tasks))
+
+
+def fetch(values: Any) -> Any:
+    """Targets or weights, in this process. No worker ever holds them all."""
+    if not dask.is_dask_collection(values):
+        return values
+    parts = compute(blocks(values))
+    return stack([part for part in parts if len(part)] or parts)
+
+
+def stack(parts: list[Any]) -> Any:
+    """The rows of all parts. A category stays one, with the levels of all parts."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if sparse.issparse(first):
+        return sparse.vstack(parts, format="csr")
+    if isinstance(first, np.ndarray):
+        is_masked = any(isinstance(part, np.ma.MaskedArray) for part in parts)
+        return np.ma.concatenate(parts) if is_masked else np.concatenate(parts)
+    pd = dependencies.get_pandas()
+    joint = {}
+    for name, dtype in first.dtypes.items() if first.ndim == 2 else ():
+        if isinstance(dtype, pd.CategoricalDtype):
+            each = [part[name].astype("category").cat.categories for part in parts]
+            each = [levels for levels in each if len(levels)] or each
+            levels = each[0].append(each[1:]).unique()
+            joint[name] = pd.CategoricalDtype(levels, dtype.ordered)
+    parts = [part.astype(joint) for part in parts] if joint else parts
+    return pd.concat(parts, ignore_index=True)

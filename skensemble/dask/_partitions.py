@@ -1,0 +1,161 @@
+"""A table that lies in partitions, and what the fitting process knows of it."""
+
+import zlib
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from dask.sizeof import sizeof
+from scipy import sparse
+
+from .._data.containers import column_of
+from .._data.features import MAX_ROWS, Features, select
+from .._data.schema import Schema, is_frame
+from .._typing import Indices
+from ._collections import compute, stack, task
+
+_SAMPLE_CELLS = 2**20
+_CELLS_AT_A_TIME = 2**21
+_FAN_IN = 16
+
+
+class Survey(NamedTuple):
+    n_rows: int
+    n_bytes: int
+    sample: Any
+    fingerprint: int
+
+
+class Partitions:
+    """The partitions that hold rows. Making one reads them all, once."""
+
+    def __init__(self, blocks: list[Any]) -> None:
+        surveys = compute([task(_survey, len(blocks))(block) for block in blocks])
+        pairs = [pair for pair in zip(blocks, surveys, strict=True) if pair[1]]
+        self.n_rows = sum(survey.n_rows for _, survey in pairs)
+        if not 0 < self.n_rows <= MAX_ROWS:
+            raise ValueError(
+                f"X has {self.n_rows} rows, but needs from 1 to {MAX_ROWS}."
+            )
+        self.blocks = [task(_same_rows, s.fingerprint)(block) for block, s in pairs]
+        sizes, n_bytes, samples, fingerprints = zip(*(s for _, s in pairs), strict=True)
+        self.starts = np.cumsum([0, *sizes])
+        self.most_rows = max(sizes)
+        self.row_bytes = sum(n_bytes) / self.n_rows
+        self.sample = stack(list(samples))
+        self.fingerprint = zlib.crc32(np.array(fingerprints).tobytes())
+
+    def split(self, rows: Indices) -> list[Indices]:
+        """Ascending rows of the table, as places in each partition."""
+        parts = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
+        return [
+            p - start for p, start in zip(parts, self.starts.tolist(), strict=False)
+        ]
+
+    def pieces(self, rows: Indices, blocks: list[Any]) -> list[Any]:
+        """The delayed parts of `blocks` that hold the given ascending rows."""
+        pairs = zip(self.split(rows), blocks, strict=True)
+        return [task(_take, places)(block) for places, block in pairs if len(places)]
+
+    def checked_blocks(self, schema: Schema) -> list[Any]:
+        """Blocks that refuse a bad cell, whether or not its row is drawn."""
+        return [task(_readable, schema)(block) for block in self.blocks]
+
+    def learn_schema(self, categorical_features: Any) -> Schema:
+        """The one that all rows together would give."""
+        columns = Schema.unsettled(self.sample, categorical_features)
+        values = {}
+        if columns:
+            found = [task(_distinct_values, columns)(block) for block in self.blocks]
+            while len(found) > 1:
+                groups = range(0, len(found), _FAN_IN)
+                found = [task(_merge)(*found[i : i + _FAN_IN]) for i in groups]
+            tables = zip(columns, compute(found)[0], strict=True)
+            values = {column: column_of(table, 0) for column, table in tables}
+        return Schema.learn(self.sample, categorical_features, values)
+
+
+class PartitionedFeatures(Features):
+    """Stands for X in a fit that reads no row itself. `given` is only a sample."""
+
+    def __init__(
+        self, partitions: Partitions, schema: Schema | None, categorical_features: Any
+    ) -> None:
+        super().__init__(partitions.sample, schema, categorical_features)
+        self.partitions, self.n_rows = partitions, partitions.n_rows
+
+    def select(self, rows: Indices | None, columns: Indices | None = None) -> Any:
+        assert rows is not None
+        return Partitions(self.partitions.pieces(rows, self.partitions.blocks))
+
+    def like(self, X: Partitions) -> Self:
+        return type(self)(X, self.known_schema, self.categorical_features)
+
+    @property
+    def schema(self) -> Schema:
+        if self.known_schema is None:
+            self.known_schema = self.partitions.learn_schema(self.categorical_features)
+        return self.known_schema
+
+
+def _take(places: Indices, block: Any) -> Any:
+    return select(block, places, None)
+
+
+def _spread(block: Any, size: int) -> Any:
+    """A copy of at most `size` rows, at even steps."""
+    n_rows = block.shape[0]
+    return _take(np.linspace(0, n_rows - 1, min(size, n_rows), dtype=np.int32), block)
+
+
+def _fingerprint(block: Any) -> int:
+    rows = _spread(block, 32)
+    cells = rows.data[:2048] if sparse.issparse(rows) else np.asarray(rows)[:, :64]
+    return zlib.crc32(repr((block.shape, cells.tolist())).encode())
+
+
+def _survey(n_blocks: int, block: Any) -> Survey | None:
+    if not block.shape[0]:
+        return None
+    block = Features(block).given
+    size = int(np.clip(_SAMPLE_CELLS // block.shape[1], 256, 8192)) // n_blocks + 1
+    n_bytes = block.nbytes if isinstance(block, np.ndarray) else sizeof(block)
+    return Survey(block.shape[0], n_bytes, _spread(block, size), _fingerprint(block))
+
+
+def _same_rows(fingerprint: int, block: Any) -> Any:
+    """Rows are matched to their targets by place, so they must keep it."""
+    block = Features(block).given
+    if _fingerprint(block) != fingerprint:
+        raise ValueError(
+            "X gave other rows, or another order, when it was computed again, as it "
+            "may after a shuffle or a merge. Write the table to Parquet, or persist "
+            "it, and take X and y from that."
+        )
+    return block
+
+
+def _readable(schema: Schema, block: Any) -> Any:
+    rows = block.iloc if is_frame(block) else block
+    step = max(_CELLS_AT_A_TIME // block.shape[1], 1)
+    step = block.shape[0] if sparse.issparse(block) else step
+    for start in range(0, block.shape[0], step):
+        Features(rows[start : start + step], schema).values  # noqa: B018
+    return block
+
+
+def _distinct_values(columns: list[int], block: Any) -> list[Any]:
+    """A table of one column for each of the columns."""
+    cells = block.iloc if is_frame(block) else block
+    return [_distinct(cells[:, [column]]) for column in columns]
+
+
+def _merge(*found: list[Any]) -> list[Any]:
+    return [_distinct(stack(list(tables))) for tables in zip(*found, strict=True)]
+
+
+def _distinct(table: Any) -> Any:
+    if is_frame(table):
+        return table.drop_duplicates()
+    if table.dtype != object:
+        return np.unique(table)[:, None]
+    return np.fromiter(dict.fromkeys(table[:, 0]), object)[:, None]
