@@ -25,14 +25,14 @@ import skensemble as se
 import skensemble.dask
 
 MEMORY_LIMIT = 500 * 10**6
-N_COLUMNS, BLOCK_ROWS, N_BLOCKS = 50, 100_000, 100
+N_COLUMNS, BLOCK_ROWS, N_BLOCKS = 50, 200_000, 50
 RARE_SHARE = 0.001
 MODELS = [
     se.BalancedRandomForestClassifier(random_state=0),
-    se.BalancedBaggingClassifier(n_estimators=30, random_state=0),
+    se.BalancedBaggingClassifier(random_state=0),
     se.RoughlyBalancedBaggingClassifier(n_estimators=30, random_state=0),
     se.EasyEnsembleClassifier(random_state=0),
-    se.RandomForestClassifier(50, max_samples=100_000, random_state=0),
+    se.RandomForestClassifier(20, max_samples=100_000, random_state=0),
 ]
 
 

@@ -1,8 +1,4 @@
-"""Dask as a joblib backend, and tables in partitions.
-
-The oracle is the fit in memory. Where every value has a bin of its own, binning a bag
-and binning the table come to the same, and so must the models.
-"""
+"""Dask as a joblib backend, and tables in partitions, against the fit in memory."""
 
 import os
 import pickle
@@ -10,7 +6,6 @@ import signal
 import threading
 import uuid
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -39,7 +34,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import average_precision_score
 
 import skensemble as se
 import skensemble.dask as sd
@@ -79,9 +73,9 @@ def client(cluster):
         yield connected
 
 
-def coarse_table(cls=Forest, sizes=(400, 60)):
-    X, y = table_for(cls, sizes)
-    return X.round(1), y
+def lossy_table(cls=Forest, sizes=(400, 60)):
+    """With more values than bins."""
+    return table_for(cls, sizes)
 
 
 def chunked(array, rows=70):
@@ -91,7 +85,7 @@ def chunked(array, rows=70):
 def partitioned(frames):
     places = range(len(frames))
     return dd.from_map(
-        frames.__getitem__, places, meta=frames[0], enforce_metadata=False
+        lambda place: frames[place], places, meta=frames[0], enforce_metadata=False
     )
 
 
@@ -146,7 +140,7 @@ def test_a_backend_of_the_users_is_honoured():
 @each(SUPPORTED)
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_the_model_is_the_local_one(cls, is_weighted):
-    X, y = coarse_table(cls)
+    X, y = lossy_table(cls)
     weights = None
     if is_weighted:
         weights = random_weights(len(y))
@@ -160,13 +154,11 @@ def test_the_model_is_the_local_one(cls, is_weighted):
     assert vars(model).keys() == vars(local).keys()
 
 
-@each(SUPPORTED)
+@each([Forest, se.EasyEnsembleClassifier, se.ExtraTreesRegressor])
 def test_partitions_and_workers_change_nothing(client, cls):
     X, y = table_for(cls, (1500, 300))
     model = sd.fit(make(cls), da.from_array(X, chunks=(700, 3)), y)
-    with dask.config.set(scheduler="sync"):
-        other = sd.fit(make(cls), chunked(X, 1800), y)
-    assert_same_answers(model, other, X)
+    assert_same_answers(model, make(cls).fit(X, y), X)
 
 
 def test_many_passes_and_shared_tasks_change_nothing(monkeypatch):
@@ -180,14 +172,10 @@ def test_many_passes_and_shared_tasks_change_nothing(monkeypatch):
 def test_a_table_sorted_by_class(client):
     X, y = classes_table((9700, 300))
     X, y = X[np.argsort(y)], np.sort(y)
-    fresh, truth = classes_table((9700, 300), seed=1)
     local = make(Forest, n_estimators=60).fit(X, y)
     model = sd.fit(clone(local), chunked(X, 1000), chunked(y, 1000))
     assert_same_bags(model, local)
-    ours, theirs = (
-        average_precision_score(truth, answers(m, fresh)[:, 1]) for m in (model, local)
-    )
-    assert ours == pytest.approx(theirs, abs=0.01)
+    assert_same_answers(model, local, X)
 
 
 def test_a_killed_worker_changes_nothing(client, tmp_path):
@@ -244,7 +232,7 @@ def uneven_frames():
 
 @each([Forest, se.EasyEnsembleClassifier])
 def test_frames_whose_levels_differ(client, cls, monkeypatch):
-    monkeypatch.setattr("skensemble.dask._partitions._FAN_IN", 2)
+    monkeypatch.setattr("skensemble.dask._collections._FAN_IN", 2)
     frames = uneven_frames()
     whole = pd.concat(frames).astype({"category": "category", "code": "category"})
     X, y = whole.drop(columns="y"), whole["y"]
@@ -265,7 +253,7 @@ def test_frames_whose_levels_differ(client, cls, monkeypatch):
 
 
 def test_parquet_files_that_dask_reads_several_at_a_time(tmp_path):
-    X, y = coarse_table()
+    X, y = lossy_table()
     table = pd.DataFrame(X, columns=list("abcd")).assign(y=y)
     dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
     stored = dd.read_parquet(tmp_path)
@@ -310,7 +298,7 @@ def test_a_member_without_weights_redraws_its_bag():
 
 @pytest.mark.parametrize("member", [None, Recorder()])
 def test_bags_that_miss_a_class(member):
-    X, y = coarse_table(sizes=(2, 300, 40))
+    X, y = lossy_table(sizes=(2, 300, 40))
     model = make(se.BaggingClassifier, estimator=member, max_samples=25)
     local = clone(model).fit(X, y)
     sd.fit(model, chunked(X), y)
@@ -332,13 +320,13 @@ def test_poisson_bags_of_zeros_alone():
 @pytest.mark.parametrize("class_weight", ["balanced", {0: 0, 1: 2, 2: 1}])
 @each([Forest, se.BaggingClassifier])
 def test_class_weights_and_columns(cls, class_weight):
-    X, y = coarse_table(sizes=(300, 60, 40))
+    X, y = lossy_table(sizes=(300, 60, 40))
     model = make(cls, class_weight=class_weight, max_features=2)
     assert_same_answers(sd.fit(clone(model), chunked(X), y), model.fit(X, y), X)
 
 
 def test_unknown_and_empty_chunks():
-    X, y = coarse_table()
+    X, y = lossy_table()
     is_kept = (np.arange(len(y)) % 3 > 0) & (np.arange(len(y)) // 70 != 1)
     lazy = chunked(X)[chunked(is_kept)]
     model = sd.fit(make(Forest), lazy, chunked(y)[chunked(is_kept)])
@@ -346,8 +334,24 @@ def test_unknown_and_empty_chunks():
     assert_array_equal(sd.predict(model, lazy).compute(), model.predict(X[is_kept]))
 
 
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
+def test_values_that_the_sample_for_the_bins_misses(container, monkeypatch):
+    monkeypatch.setattr("skensemble.dask._bins._CELLS_AT_A_TIME", 1)
+    rng = np.random.default_rng(0)
+    X, y = classes_table((29_000, 1000), n_columns=6)
+    X[:, 1] = X[:, 1].round(1)
+    X[:, 2] *= rng.random(len(y)) < 0.02  # few values in the sample, and many in all
+    X[:, 3] *= rng.random(len(y)) < 0.003
+    X[:, 4] = np.where(rng.random(len(y)) < 0.001, X[:, 4], np.nan)
+    X[:, 5] = rng.random(len(y)) < 0.0001
+    lazy = chunked(X, 9000).map_blocks(container, meta=container(X[:1]))
+    for model in make(Forest), make(se.ExtraTreesClassifier, n_estimators=2):
+        fitted = sd.fit(clone(model), lazy, y)
+        assert_same_answers(fitted, model.fit(container(X), y), X)
+
+
 def test_sparse_chunks():
-    X, y = coarse_table()
+    X, y = lossy_table()
     X[X < 0] = 0
     model = sd.fit(make(Forest), chunked(X).map_blocks(sparse.csr_array), y)
     assert_same_answers(model, make(Forest).fit(sparse.csr_array(X), y), X)
@@ -356,7 +360,7 @@ def test_sparse_chunks():
 @pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 @each([Forest, se.RandomForestRegressor])
 def test_out_of_bag(client, cls):
-    X, y = coarse_table(cls)
+    X, y = lossy_table(cls)
     weights = np.arange(len(y)) % 5.0
     local = make_out_of_bag(cls).fit(X, y, weights)
     model = sd.fit(clone(local), chunked(X, 200), y, weights)
@@ -376,7 +380,7 @@ def test_warm_start():
 
 
 def test_several_targets():
-    X, y = coarse_table(se.RandomForestRegressor)
+    X, y = lossy_table(se.RandomForestRegressor)
     y = np.column_stack([y, X[:, 3]])
     model = sd.fit(make(se.RandomForestRegressor), chunked(X), chunked(y))
     lazy = sd.predict(model, chunked(X))

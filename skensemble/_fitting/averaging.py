@@ -19,7 +19,7 @@ from .._sampling.history import DrawHistory
 from .._sampling.outside import OutsideSampler
 from .._storage import stored_as
 from .._typing import Floats, Indices
-from .members import Recipe
+from .members import Recipe, Trainer
 
 _N_CORES = os.cpu_count() or 1
 _BATCHES_FOR_PROGRESS = 50
@@ -120,6 +120,8 @@ class Job:
         return sum(by_class.drawn_sizes())
 
     def draw(self, index: int) -> Draw:
+        if self.is_abandoned:
+            raise InterruptedError
         stream = Stream(self.seed, index)
         bag = self.sampler.draw(stream, index)
         return Draw(bag, stream, self.columns.draw(stream, self.data.X.n_columns))
@@ -139,18 +141,19 @@ def _runs_on_threads() -> bool:
     return type(get_active_backend(prefer="threads")[0]) is ThreadingBackend
 
 
-def _fit_batch(job: Job, indices: range) -> Batch:
-    trainer = job.recipe.trainer(job.data, job.columns.size)
+def fit_draws(trainer: Trainer, draws: Iterable[tuple[int, Draw]]) -> Batch:
     columns, adaptive = [], {}
-    for index in indices:
-        if job.is_abandoned:
-            raise InterruptedError
-        draw = job.draw(index)
+    for index, draw in draws:
         bag = trainer.fit(*draw)
         columns.append(draw.columns)
         if bag.is_adaptive:
             adaptive[index] = bag.seen()
     return Batch(trainer.finish(), columns, adaptive)
+
+
+def _fit_batch(job: Job, indices: range) -> Batch:
+    trainer = job.recipe.trainer(job.data, job.columns.size)
+    return fit_draws(trainer, ((index, job.draw(index)) for index in indices))
 
 
 def _is_worth_threads(job: Job, n_members: int) -> bool:

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.features import Features, select
-from .._data.schema import Schema
-from .._data.training import TrainingData
+from .._data.bins import Bins
+from .._data.features import Features
+from .._data.training import TrainingData, rows_by_class
 from .._engine.draws import Stream, tally
-from .._fitting.averaging import Batch, Job
-from .._fitting.members import Recipe
+from .._fitting.averaging import Batch, Draw, Job, fit_draws
 from .._sampling.bag import Bag
 from .._typing import Floats, Indices
 from ._collections import stack
@@ -27,13 +26,15 @@ class Order(NamedTuple):
     stream: Stream
     columns: Indices | None
 
-    def bag(self) -> Bag:
-        """The bag within a table of `rows` alone."""
-        places = np.flatnonzero(self.counts).astype(np.int32)
-        counts = self.counts[places].astype(np.float64)
+    def draw(self, places: Indices) -> Draw:
+        """Within a table that holds `rows` at these places."""
+        is_drawn = self.counts > 0
+        counts = self.counts[is_drawn].astype(np.float64)
         weights = counts if self.weights is None else self.weights
         is_weighted = self.weights is not None
-        return Bag(places, weights, int(counts.sum()), counts, is_weighted)
+        bag = Bag(places[is_drawn], weights, int(counts.sum()), counts, is_weighted)
+        # A copy, because Dask may run a task again.
+        return Draw(bag, copy(self.stream), self.columns)
 
 
 def draw_orders(job: Job, members: range) -> Iterator[Order]:
@@ -65,45 +66,48 @@ def _of_missed_classes(data: TrainingData, bag: Bag, stream: Stream) -> Indices:
     return np.sort(np.array(rows, dtype=np.int32))
 
 
+class Shared:
+    """What the tasks of one fit have in common."""
+
+    def __init__(self, job: Job, bins: Bins | None, header: Any) -> None:
+        self.recipe, self.n_columns, self.bins = job.recipe, job.columns.size, bins
+        self.classes, self.schema = job.data.classes, job.data.X.known_schema
+        self.header = header  # no rows, but the types and levels of all partitions
+
+    def training_data(self, pieces: Any, targets: np.ndarray) -> TrainingData:
+        X = Features(stack([self.header, *pieces]), self.schema)
+        classify = self.classes is not None
+        y = self.classes[targets] if classify else targets
+        data = TrainingData(X, y, None, classify)
+        if self.bins is not None:
+            data.bins = self.bins.of_rows(X)
+        return data
+
+
 class Consignment:
     """The orders that one task fits. Rows that they share are fetched once."""
 
-    def __init__(self, job: Job, orders: list[Order]) -> None:
-        data, self.orders = job.data, orders
+    def __init__(self, data: TrainingData, orders: list[Order]) -> None:
+        self.orders = orders
         self.rows, _ = tally([order.rows for order in orders], data.n_rows)
-        self.recipe: Recipe = job.recipe
-        self.n_columns, self.classes = job.columns.size, data.classes
-        self.schema: Schema | None = data.X.known_schema
-        self.categorical_features = data.X.categorical_features
         if data.classes is None:
             self.targets = data.y[self.rows]
         else:
             dtype = np.min_scalar_type(data.n_outputs)
             self.targets = data.targets[self.rows].astype(dtype)
 
-    def fit(self, example: Any, *pieces: Any) -> Batch:
-        """`example` is a first row, which gives every bag the same types and levels."""
-        X = stack([example, *pieces])
-        members, adaptive = [], {}
+    def fit(self, shared: Shared, *pieces: Any) -> Batch:
+        data = shared.training_data(pieces, self.targets)
+        trainer = shared.recipe.trainer(data, shared.n_columns)
+        batch = fit_draws(trainer, self._draws(data))
+        adaptive = {index: self.rows[seen] for index, seen in batch.adaptive.items()}
+        return batch._replace(adaptive=adaptive)
+
+    def _draws(self, data: TrainingData) -> Iterator[tuple[int, Draw]]:
         for order in self.orders:
             places = np.searchsorted(self.rows, order.rows).astype(np.int32)
-            bag = order.bag()
-            data = self._training_data(select(X, places + 1, None), places, bag)
-            trainer = self.recipe.trainer(data, self.n_columns)
-            # A copy, because Dask may run a task again.
-            bag = trainer.fit(bag, copy(order.stream), order.columns)
-            members.append(trainer.finish())
-            if bag.is_adaptive:
-                adaptive[order.member] = order.rows[bag.seen()]
-        columns = [order.columns for order in self.orders]
-        return Batch(members[0].join(members), columns, adaptive)
-
-    def _training_data(self, X: Any, places: np.ndarray, bag: Bag) -> TrainingData:
-        """Of one bag alone, so that its bins do not depend on its company."""
-        features = Features(X, self.schema, self.categorical_features)
-        classify, targets = self.classes is not None, self.targets[places]
-        y = self.classes[targets] if classify else targets
-        data = TrainingData(features, y, None, classify)
-        data.weights = np.zeros(data.n_rows)
-        data.weights[bag.rows] = bag.weights
-        return data
+            if data.labels is not None:
+                # A member that needs a row of a missed class gets its own spare one.
+                pools = rows_by_class(data.labels[places], len(places))
+                data.pools = [places[pool] for pool in pools]
+            yield order.member, order.draw(places)

@@ -8,19 +8,20 @@ import dask
 import numpy as np
 from distributed import get_client
 
-from .._data.features import Features, select
+from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training import TrainingData
 from .._fitting.averaging import Average, Batch, Job
 from .._sampling.history import DrawHistory
 from .._typing import Floats, Indices
-from ._bags import Consignment, Order, draw_orders
-from ._collections import compute, task
+from ._bags import Consignment, Order, Shared, draw_orders
+from ._bins import learn_bins
+from ._collections import compute, rows_of, task
 from ._partitions import Partitions
 
 _LEAST_TASKS = 16
 _ROWS_OF_A_PASS, _BYTES_OF_A_PASS = 2**22, 2**30  # or else those of the table
-# A fit holds its pieces, their stack and the bag, and beside them codes and a tree.
+# A fit holds its pieces, their stack and its floats, and beside them codes and a tree.
 _COPIES_OF_A_ROW, _BYTES_BESIDE_A_ROW = 3, 100
 _USABLE_MEMORY = 0.6  # of a worker's limit; beyond it Dask begins to spill
 
@@ -35,10 +36,10 @@ class OnCluster:
     def fit(self, job: Job, indices: range, shows_progress: bool) -> Iterable[Batch]:
         table = self.training
         most_rows = min(table.most_rows, self._rows_that_fit(job))
-        blocks = table.blocks
-        if job.recipe.on_engine:
-            blocks = table.checked_blocks(job.data.X.schema)
-        example = select(table.sample, np.zeros(1, dtype=np.int32), None)
+        bins = learn_bins(table, job.data) if job.recipe.on_engine else None
+        shared = dask.delayed(
+            Shared(job, bins, rows_of(table.sample)[:0]), traverse=False, pure=False
+        )
 
         # One pass over the table serves as many bags as are about its own size.
         roomy = min(_ROWS_OF_A_PASS, int(_BYTES_OF_A_PASS / table.row_bytes))
@@ -46,13 +47,10 @@ class OnCluster:
         for in_pass in _groups(orders, max(table.n_rows, roomy), len(indices)):
             tasks = []
             for group in _groups(in_pass, most_rows, len(in_pass) // _LEAST_TASKS):
-                consignment = Consignment(job, group)
-                pieces = table.pieces(consignment.rows, blocks)
-                tasks.append(task(Consignment.fit, consignment, example)(*pieces))
-            # Partitions from which no row was drawn are checked too.
-            checks = [task(_nothing)(block) for block in blocks]
-            yield from compute(tasks + checks)[: len(tasks)]
-            blocks = table.blocks
+                consignment = Consignment(job.data, group)
+                pieces = table.pieces(consignment.rows)
+                tasks.append(task(Consignment.fit, consignment)(shared, *pieces))
+            yield from compute(tasks)
 
     def _rows_that_fit(self, job: Job) -> float:
         row_bytes = _COPIES_OF_A_ROW * self.training.row_bytes + _BYTES_BESIDE_A_ROW
@@ -98,10 +96,6 @@ def _groups(
             group, n_rows = [], len(order.rows)
         group.append(order)
     yield group
-
-
-def _nothing(block: Any) -> None:
-    """Makes Dask compute a block without sending it back."""
 
 
 def _out_of_bag(

@@ -10,6 +10,10 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 
+from .._data.schema import is_frame
+
+_FAN_IN = 8
+
 
 def check_table(X: Any) -> None:
     is_array = isinstance(X, da.Array)
@@ -42,6 +46,19 @@ def compute(tasks: list[Any]) -> list[Any]:
     # Row numbers travel in the graph, from which the work of a lost worker is redone.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
         return list(dask.compute(*tasks))
+
+
+def fold(merge: Callable[..., Any], tasks: list[Any]) -> Any:
+    """The merged result of all tasks, of which no worker holds many."""
+    while len(tasks) > 1:
+        starts = range(0, len(tasks), _FAN_IN)
+        tasks = [merge(*tasks[start : start + _FAN_IN]) for start in starts]
+    return compute(tasks)[0]
+
+
+def rows_of(block: Any) -> Any:
+    """What indexes a block by place."""
+    return block.iloc if is_frame(block) else block
 
 
 def fetch(values: Any) -> Any:

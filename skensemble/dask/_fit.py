@@ -29,9 +29,8 @@ _Estimator = TypeVar("_Estimator")
 def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Estimator:
     """Fit an ensemble on a table that no single worker could hold.
 
-    Each bag is drawn across all partitions, and is the one that `estimator.fit` would
-    draw. Its rows are sent to a worker, which fits the member. The model depends
-    neither on the partitions nor on the workers.
+    Each bag is drawn across all partitions. Its rows are sent to a worker, which fits
+    the member. The model is the one that `estimator.fit` would give in memory.
 
     Parameters
     ----------

@@ -11,11 +11,9 @@ from .._data.containers import column_of
 from .._data.features import MAX_ROWS, Features, select
 from .._data.schema import Schema, is_frame
 from .._typing import Indices
-from ._collections import compute, stack, task
+from ._collections import compute, fold, rows_of, stack, task
 
 _SAMPLE_CELLS = 2**20
-_CELLS_AT_A_TIME = 2**21
-_FAN_IN = 16
 
 
 class Survey(NamedTuple):
@@ -51,14 +49,10 @@ class Partitions:
             p - start for p, start in zip(parts, self.starts.tolist(), strict=False)
         ]
 
-    def pieces(self, rows: Indices, blocks: list[Any]) -> list[Any]:
-        """The delayed parts of `blocks` that hold the given ascending rows."""
-        pairs = zip(self.split(rows), blocks, strict=True)
+    def pieces(self, rows: Indices) -> list[Any]:
+        """The delayed parts of the partitions that hold the given ascending rows."""
+        pairs = zip(self.split(rows), self.blocks, strict=True)
         return [task(_take, places)(block) for places, block in pairs if len(places)]
-
-    def checked_blocks(self, schema: Schema) -> list[Any]:
-        """Blocks that refuse a bad cell, whether or not its row is drawn."""
-        return [task(_readable, schema)(block) for block in self.blocks]
 
     def learn_schema(self, categorical_features: Any) -> Schema:
         """The one that all rows together would give."""
@@ -66,10 +60,7 @@ class Partitions:
         values = {}
         if columns:
             found = [task(_distinct_values, columns)(block) for block in self.blocks]
-            while len(found) > 1:
-                groups = range(0, len(found), _FAN_IN)
-                found = [task(_merge)(*found[i : i + _FAN_IN]) for i in groups]
-            tables = zip(columns, compute(found)[0], strict=True)
+            tables = zip(columns, fold(task(_merge), found), strict=True)
             values = {column: column_of(table, 0) for column, table in tables}
         return Schema.learn(self.sample, categorical_features, values)
 
@@ -85,7 +76,7 @@ class PartitionedFeatures(Features):
 
     def select(self, rows: Indices | None, columns: Indices | None = None) -> Any:
         assert rows is not None
-        return Partitions(self.partitions.pieces(rows, self.partitions.blocks))
+        return Partitions(self.partitions.pieces(rows))
 
     def like(self, X: Partitions) -> Self:
         return type(self)(X, self.known_schema, self.categorical_features)
@@ -134,19 +125,9 @@ def _same_rows(fingerprint: int, block: Any) -> Any:
     return block
 
 
-def _readable(schema: Schema, block: Any) -> Any:
-    rows = block.iloc if is_frame(block) else block
-    step = max(_CELLS_AT_A_TIME // block.shape[1], 1)
-    step = block.shape[0] if sparse.issparse(block) else step
-    for start in range(0, block.shape[0], step):
-        Features(rows[start : start + step], schema).values  # noqa: B018
-    return block
-
-
 def _distinct_values(columns: list[int], block: Any) -> list[Any]:
     """A table of one column for each of the columns."""
-    cells = block.iloc if is_frame(block) else block
-    return [_distinct(cells[:, [column]]) for column in columns]
+    return [_distinct(rows_of(block)[:, [column]]) for column in columns]
 
 
 def _merge(*found: list[Any]) -> list[Any]:
