@@ -73,11 +73,6 @@ def client(cluster):
         yield connected
 
 
-def lossy_table(cls=Forest, sizes=(400, 60)):
-    """With more values than bins."""
-    return table_for(cls, sizes)
-
-
 def chunked(array, rows=70):
     return da.from_array(array, chunks=(rows, *array.shape[1:]))
 
@@ -95,7 +90,7 @@ def assert_same_bags(first, second):
         assert_array_equal(ours, theirs)
 
 
-@each(taking("n_jobs", "warm_start"))
+@each(taking("oob_score"))
 def test_the_joblib_backend_gives_the_local_model(client, cls):
     X, y = table_for(cls, (1800, 200))
     with joblib.parallel_config(backend="dask"), get_task_stream(client) as stream:
@@ -140,7 +135,7 @@ def test_a_backend_of_the_users_is_honoured():
 @each(SUPPORTED)
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_the_model_is_the_local_one(cls, is_weighted):
-    X, y = lossy_table(cls)
+    X, y = table_for(cls, (400, 60))
     weights = None
     if is_weighted:
         weights = random_weights(len(y))
@@ -167,6 +162,12 @@ def test_many_passes_and_shared_tasks_change_nothing(monkeypatch):
     monkeypatch.setattr("skensemble.dask._cluster._ROWS_OF_A_PASS", 1)
     apart = sd.fit(make(Forest, n_estimators=48), chunked(X, 500), y)
     assert_same_answers(together, apart, X)
+
+
+def test_a_progressive_schedule():
+    X, y = classes_table((400, 60))
+    model = make(Forest, balancing_schedule="progressive")
+    assert_same_answers(sd.fit(clone(model), chunked(X), y), model.fit(X, y), X)
 
 
 def test_a_table_sorted_by_class(client):
@@ -253,7 +254,7 @@ def test_frames_whose_levels_differ(client, cls, monkeypatch):
 
 
 def test_parquet_files_that_dask_reads_several_at_a_time(tmp_path):
-    X, y = lossy_table()
+    X, y = classes_table((400, 60))
     table = pd.DataFrame(X, columns=list("abcd")).assign(y=y)
     dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
     stored = dd.read_parquet(tmp_path)
@@ -298,7 +299,7 @@ def test_a_member_without_weights_redraws_its_bag():
 
 @pytest.mark.parametrize("member", [None, Recorder()])
 def test_bags_that_miss_a_class(member):
-    X, y = lossy_table(sizes=(2, 300, 40))
+    X, y = classes_table(sizes=(2, 300, 40))
     model = make(se.BaggingClassifier, estimator=member, max_samples=25)
     local = clone(model).fit(X, y)
     sd.fit(model, chunked(X), y)
@@ -320,13 +321,13 @@ def test_poisson_bags_of_zeros_alone():
 @pytest.mark.parametrize("class_weight", ["balanced", {0: 0, 1: 2, 2: 1}])
 @each([Forest, se.BaggingClassifier])
 def test_class_weights_and_columns(cls, class_weight):
-    X, y = lossy_table(sizes=(300, 60, 40))
+    X, y = classes_table(sizes=(300, 60, 40))
     model = make(cls, class_weight=class_weight, max_features=2)
     assert_same_answers(sd.fit(clone(model), chunked(X), y), model.fit(X, y), X)
 
 
 def test_unknown_and_empty_chunks():
-    X, y = lossy_table()
+    X, y = classes_table((400, 60))
     is_kept = (np.arange(len(y)) % 3 > 0) & (np.arange(len(y)) // 70 != 1)
     lazy = chunked(X)[chunked(is_kept)]
     model = sd.fit(make(Forest), lazy, chunked(y)[chunked(is_kept)])
@@ -351,7 +352,7 @@ def test_values_that_the_sample_for_the_bins_misses(container, monkeypatch):
 
 
 def test_sparse_chunks():
-    X, y = lossy_table()
+    X, y = classes_table((400, 60))
     X[X < 0] = 0
     model = sd.fit(make(Forest), chunked(X).map_blocks(sparse.csr_array), y)
     assert_same_answers(model, make(Forest).fit(sparse.csr_array(X), y), X)
@@ -360,7 +361,7 @@ def test_sparse_chunks():
 @pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 @each([Forest, se.RandomForestRegressor])
 def test_out_of_bag(client, cls):
-    X, y = lossy_table(cls)
+    X, y = table_for(cls, (400, 60))
     weights = np.arange(len(y)) % 5.0
     local = make_out_of_bag(cls).fit(X, y, weights)
     model = sd.fit(clone(local), chunked(X, 200), y, weights)
@@ -380,7 +381,7 @@ def test_warm_start():
 
 
 def test_several_targets():
-    X, y = lossy_table(se.RandomForestRegressor)
+    X, y = table_for(se.RandomForestRegressor, (400, 60))
     y = np.column_stack([y, X[:, 3]])
     model = sd.fit(make(se.RandomForestRegressor), chunked(X), chunked(y))
     lazy = sd.predict(model, chunked(X))
@@ -452,8 +453,8 @@ def test_bad_tables_leave_the_earlier_fit():
 
 
 def test_a_bag_too_large_for_a_worker_is_refused(client):
-    X = da.zeros((30_000, 1000), chunks=(3000, -1))
-    y = np.arange(30_000) % 2
+    X = da.zeros((60_000, 1000), chunks=(3000, -1))
+    y = np.arange(60_000) % 2
     with pytest.raises(ValueError, match=r"RandomForestClassifier.*max_samples"):
         sd.fit(se.RandomForestClassifier(), X, y)
     assert len(sd.fit(make(se.RandomForestClassifier, max_samples=100), X, y)) == 5

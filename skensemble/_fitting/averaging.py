@@ -16,12 +16,10 @@ from .._data.training import TrainingData
 from .._engine.draws import Stream
 from .._sampling.bag import Bag, Sampler
 from .._sampling.history import DrawHistory
-from .._sampling.outside import OutsideSampler
 from .._storage import stored_as
 from .._typing import Floats, Indices
 from .members import Recipe, Trainer
 
-_N_CORES = os.cpu_count() or 1
 _BATCHES_FOR_PROGRESS = 50
 # With fewer cells to read, threads spend their time waiting for the GIL, or starting.
 _CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS = 2_000, 100_000
@@ -37,8 +35,6 @@ class Average:
 
     def mean(self, X: Features, n_jobs: int | None) -> Floats:
         n_threads = 1 if X.n_rows < 100 else count_jobs(n_jobs)
-        # Under a cluster's backend, the count is of the cluster's cores.
-        n_threads = min(n_threads, _N_CORES)
         return self.members.total(X, n_threads=n_threads) / len(self.members)
 
     def seen(self) -> list[Indices]:
@@ -114,11 +110,6 @@ class Job:
         X = self.data.X
         return 8 * (X.n_rows + (X.given.nnz if X.is_sparse else X.n_rows * X.n_columns))
 
-    @property
-    def bag_size(self) -> int:
-        by_class: Any = getattr(self.sampler, "first", self.sampler)
-        return sum(by_class.drawn_sizes())
-
     def draw(self, index: int) -> Draw:
         if self.is_abandoned:
             raise InterruptedError
@@ -130,8 +121,10 @@ class Job:
 def count_jobs(n_jobs: int | None) -> int:
     """joblib's count, but within the share of cores that a parent search gave us."""
     count = effective_n_jobs(n_jobs)
+    if count > 1 and not _runs_on_threads():  # those may be a whole cluster's cores
+        return min(count, os.cpu_count() or 1)
     share = os.environ.get("OMP_NUM_THREADS", "")
-    if n_jobs is not None and n_jobs < 0 and share.isdigit() and _runs_on_threads():
+    if n_jobs is not None and n_jobs < 0 and share.isdigit():
         return max(min(count, int(share)), 1)
     return count
 
@@ -157,7 +150,8 @@ def _fit_batch(job: Job, indices: range) -> Batch:
 
 
 def _is_worth_threads(job: Job, n_members: int) -> bool:
-    n_cells = job.bag_size * job.columns.size**0.5 * getattr(job.recipe, "n_rounds", 1)
+    n_rows = sum(job.sampler.first.drawn_sizes())
+    n_cells = n_rows * job.columns.size**0.5 * getattr(job.recipe, "n_rounds", 1)
     return n_cells >= max(_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS / n_members)
 
 
@@ -198,15 +192,13 @@ class InMemory:
     n_jobs: int | None
 
     def fit(self, job: Job, indices: range, shows_progress: bool) -> Iterable[Batch]:
-        drawing = getattr(job.sampler, "inner", job.sampler)
-        on_engine = job.recipe.on_engine and not isinstance(drawing, OutsideSampler)
+        on_engine = job.recipe.on_engine and job.sampler.on_engine
         if job.recipe.on_engine:
             job.data.bins  # noqa: B018  Binned here, once, and not by each worker.
 
-        n_workers, on_threads = (
-            count_jobs(self.n_jobs),
-            on_engine and _runs_on_threads(),
-        )
+        is_local = _runs_on_threads()
+        n_workers = (count_jobs if is_local else effective_n_jobs)(self.n_jobs)
+        on_threads = on_engine and is_local
         if on_threads and not _is_worth_threads(job, len(indices)):
             n_workers = 1
         most = len(indices) // (_BATCHES_FOR_PROGRESS if shows_progress else 1)

@@ -35,7 +35,7 @@ class OnCluster:
 
     def fit(self, job: Job, indices: range, shows_progress: bool) -> Iterable[Batch]:
         table = self.training
-        most_rows = min(table.most_rows, self._rows_that_fit(job))
+        most_rows = min(table.most_rows, self._rows_that_fit(job, indices[0]))
         bins = learn_bins(table, job.data) if job.recipe.on_engine else None
         shared = dask.delayed(
             Shared(job, bins, rows_of(table.sample)[:0]), traverse=False, pure=False
@@ -52,12 +52,13 @@ class OnCluster:
                 tasks.append(task(Consignment.fit, consignment)(shared, *pieces))
             yield from compute(tasks)
 
-    def _rows_that_fit(self, job: Job) -> float:
+    def _rows_that_fit(self, job: Job, first: int) -> float:
+        """Refuse larger bags. Under a schedule, the first is the largest."""
         row_bytes = _COPIES_OF_A_ROW * self.training.row_bytes + _BYTES_BESIDE_A_ROW
         room = _USABLE_MEMORY * _memory_of_a_thread() / row_bytes
-        if min(job.bag_size, job.data.n_rows) > room:
+        if (n_rows := len(job.draw(first).bag.rows)) > room:
             raise ValueError(
-                f"A bag of {self.name} has {job.bag_size} rows, but a worker has "
+                f"A bag of {self.name} has {n_rows} rows, but a worker has "
                 f"memory for about {int(room)} on each thread. Lower max_samples (a "
                 "forest needs bootstrap=True for that), give sampling_strategy a dict "
                 "of smaller sizes, or use larger workers."
