@@ -1,5 +1,6 @@
 """Binning the training rows, once for all members."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,7 @@ class Bins:
     ) -> None:
         self.n_levels = X.schema.n_levels
         self.most_bins = np.where(self.n_levels > 0, MOST_BINS, max_bins)
-        size = int(np.clip(2**16 // X.n_columns, 2048, 4096))
-        rows = np.concatenate(
-            [_spread_over(pool, weights, max(size // len(pools), 1)) for pool in pools]
-        )
+        rows = sampled_rows(pools, weights, X.n_columns)
         self.edges = np.full((X.n_columns, MOST_BINS + 1), np.inf)
         self.lowest, self.highest = self.edges.copy(), -self.edges
         self.n_bins = self.most_bins.astype(np.int32)
@@ -90,6 +88,14 @@ class Bins:
                 binning.encode(X.matrix, self, part.start, part.stop, columns)
         self.is_exact = ~(self.lowest < self.highest).any(axis=1)
 
+    def of_rows(self, X: Features) -> "Bins":
+        """The same bins, with the codes of some rows of the table that made them."""
+        bins = deepcopy(self)
+        bins.codes = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
+        columns = np.arange(X.n_columns, dtype=np.int32)
+        bins._encode(X, X.values.tocsc() if X.is_sparse else None, columns)
+        return bins
+
     def code_cells(self, by_column: Any, widens: bool = False) -> tuple[Any, Any, Any]:
         """The codes of a CSC matrix as CSR and as CSC, and the codes of zero."""
         codes, zero_codes = binning.encode_cells(by_column, self, widens)
@@ -128,6 +134,14 @@ class Bins:
 def _row_blocks(n_rows: int, cells_of_a_row: int) -> list[slice]:
     step = max(_CELLS_AT_A_TIME // cells_of_a_row, 1)
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def sampled_rows(
+    pools: list[Indices], weights: Floats | None, n_columns: int
+) -> Indices:
+    """The rows that choose the edges: equally many of each pool."""
+    size = max(int(np.clip(2**16 // n_columns, 2048, 4096)) // len(pools), 1)
+    return np.concatenate([_spread_over(pool, weights, size) for pool in pools])
 
 
 def _spread_over(pool: Indices, weights: Floats | None, size: int) -> Indices:

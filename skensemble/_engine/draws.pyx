@@ -1,4 +1,5 @@
 """Random draws of rows."""
+cimport cython
 from libc.stdint cimport int32_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -12,6 +13,7 @@ cdef enum:
     IN_FLIGHT = 8  # binary searches, interleaved to hide their latency
 
 
+@cython.auto_pickle(True)  # it follows its bag to a worker
 cdef class Stream:
     """The random numbers of one member, fixed by a seed and the member's index."""
 

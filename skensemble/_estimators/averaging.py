@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from .._data.features import Features
 from .._data.training import TrainingData
 from .._engine.draws import Stream
-from .._fitting.averaging import Average, ColumnDraw, Job, fit_average
+from .._fitting.averaging import Average, ColumnDraw, InMemory, Job, Site, fit_average
 from .._fitting.forest import to_shares
 from .._fitting.members import source_of
 from .._fitting.outside import OutsideMembers
@@ -70,8 +70,12 @@ class AveragingEnsemble(Ensemble):
         return sampler
 
     def _fit(
-        self, data: TrainingData, fit_params: dict[str, Any] | None = None
+        self,
+        data: TrainingData,
+        fit_params: dict[str, Any] | None = None,
+        site: Site | None = None,
     ) -> None:
+        site = site or InMemory(self.n_jobs)
         earlier: Average | None = self._model if self._is_warm() else None
         earlier_member = self.estimator_ if earlier else None
         recipe = self._choose_member(fit_params)
@@ -87,7 +91,7 @@ class AveragingEnsemble(Ensemble):
             job = Job(data, recipe, sampler, self._column_draw(data.X.n_columns), seed)
             with self._progress(n_new) as on_members:
                 self._model = fit_average(
-                    job, self.n_estimators, earlier, self.n_jobs, on_members
+                    job, self.n_estimators, earlier, site, on_members
                 )
         else:
             warnings.warn(
@@ -98,7 +102,7 @@ class AveragingEnsemble(Ensemble):
         for name in _OUT_OF_BAG_ATTRIBUTES:
             self.__dict__.pop(name, None)
         if self.oob_score:
-            self._score_out_of_bag(data)
+            self._score_out_of_bag(site.out_of_bag(self._model, data), data)
 
     def _check_warm_start(
         self, earlier: Average, earlier_member: Any, on_engine: bool, data: TrainingData
@@ -152,8 +156,7 @@ class AveragingEnsemble(Ensemble):
                     "cross-validate instead."
                 )
 
-    def _score_out_of_bag(self, data: TrainingData) -> None:
-        outputs = self._model.out_of_bag(data.given_X)
+    def _score_out_of_bag(self, outputs: Floats, data: TrainingData) -> None:
         scored = outputs if data.kept is None else outputs[data.kept]
         is_known = ~np.isnan(scored[:, 0])
         if not is_known.all():

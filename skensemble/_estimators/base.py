@@ -161,7 +161,8 @@ class PublicEstimator(BaseEstimator):
     ) -> Features:
         if not reset:
             self._fitted()
-        features = self._read(X, None if reset else self._schema)
+        is_read = isinstance(X, Features)  # as a Dask collection is, by its own module
+        features = X if is_read else self._read(X, None if reset else self._schema)
         if not reset and self._is_like_the_fitted_array(features):
             return features
         if uses_names:

@@ -1,0 +1,113 @@
+"""Bags that were drawn from the whole table, and are fitted where their rows arrive."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.bins import Bins
+from .._data.features import Features
+from .._data.training import TrainingData, rows_by_class
+from .._engine.draws import Stream, tally
+from .._fitting.averaging import Batch, Draw, Job, fit_draws
+from .._sampling.bag import Bag
+from .._typing import Floats, Indices
+from ._collections import stack
+
+
+class Order(NamedTuple):
+    """One member's draw, in few bytes."""
+
+    member: int
+    rows: Indices  # of the whole table
+    counts: np.ndarray  # 0 for a spare row
+    weights: Floats | None  # None if they are the counts
+    stream: Stream
+    columns: Indices | None
+
+    def draw(self, places: Indices) -> Draw:
+        """Within a table that holds `rows` at these places."""
+        is_drawn = self.counts > 0
+        counts = self.counts[is_drawn].astype(np.float64)
+        weights = counts if self.weights is None else self.weights
+        is_weighted = self.weights is not None
+        bag = Bag(places[is_drawn], weights, int(counts.sum()), counts, is_weighted)
+        # A copy, because Dask may run a task again.
+        return Draw(bag, copy(self.stream), self.columns)
+
+
+def draw_orders(job: Job, members: range) -> Iterator[Order]:
+    """Spare rows show a worker the classes or the extreme targets that a bag missed."""
+    data = job.data
+    if data.labels is None:
+        extremes = np.union1d(data.targets.argmin(axis=0), data.targets.argmax(axis=0))
+    for member in members:
+        bag, stream, columns = job.draw(member)
+        if data.labels is None:
+            spare = extremes[~np.isin(extremes, bag.rows)]
+        else:
+            spare = _of_missed_classes(data, bag, Stream(job.seed + 1, member))
+        places = np.searchsorted(bag.rows, spare)
+        counts = np.insert(bag.repeats(), places, 0)
+        yield Order(
+            member,
+            np.insert(bag.rows, places, spare),
+            counts.astype(np.min_scalar_type(counts.max())),
+            bag.weights if bag.is_weighted else None,
+            stream,
+            columns,
+        )
+
+
+def _of_missed_classes(data: TrainingData, bag: Bag, stream: Stream) -> Indices:
+    sizes = np.bincount(data.targets[bag.rows], minlength=data.n_outputs)
+    rows = [stream.draw(data.pools[c], 1, True)[0] for c in np.flatnonzero(sizes == 0)]
+    return np.sort(np.array(rows, dtype=np.int32))
+
+
+class Shared:
+    """What the tasks of one fit have in common."""
+
+    def __init__(self, job: Job, bins: Bins | None, header: Any) -> None:
+        self.recipe, self.n_columns, self.bins = job.recipe, job.columns.size, bins
+        self.classes, self.schema = job.data.classes, job.data.X.known_schema
+        self.header = header  # no rows, but the types and levels of all partitions
+
+    def training_data(self, pieces: Any, targets: np.ndarray) -> TrainingData:
+        X = Features(stack([self.header, *pieces]), self.schema)
+        classify = self.classes is not None
+        y = self.classes[targets] if classify else targets
+        data = TrainingData(X, y, None, classify)
+        if self.bins is not None:
+            data.bins = self.bins.of_rows(X)
+        return data
+
+
+class Consignment:
+    """The orders that one task fits. Rows that they share are fetched once."""
+
+    def __init__(self, data: TrainingData, orders: list[Order]) -> None:
+        self.orders = orders
+        self.rows, _ = tally([order.rows for order in orders], data.n_rows)
+        if data.classes is None:
+            self.targets = data.y[self.rows]
+        else:
+            dtype = np.min_scalar_type(data.n_outputs)
+            self.targets = data.targets[self.rows].astype(dtype)
+
+    def fit(self, shared: Shared, *pieces: Any) -> Batch:
+        data = shared.training_data(pieces, self.targets)
+        trainer = shared.recipe.trainer(data, shared.n_columns)
+        batch = fit_draws(trainer, self._draws(data))
+        adaptive = {index: self.rows[seen] for index, seen in batch.adaptive.items()}
+        return batch._replace(adaptive=adaptive)
+
+    def _draws(self, data: TrainingData) -> Iterator[tuple[int, Draw]]:
+        for order in self.orders:
+            places = np.searchsorted(self.rows, order.rows).astype(np.int32)
+            if data.labels is not None:
+                # A member that needs a row of a missed class gets its own spare one.
+                pools = rows_by_class(data.labels[places], len(places))
+                data.pools = [places[pool] for pool in pools]
+            yield order.member, order.draw(places)
