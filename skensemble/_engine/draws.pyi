@@ -1,3 +1,5 @@
+import numpy as np
+
 from .._typing import Floats, Indices
 
 class Stream:
@@ -18,3 +20,4 @@ def tally(draws: list[Indices], n_rows: int) -> tuple[Indices, Floats]: ...
 def sort_into_bins(
     pool: Indices, values: Floats, n_bins: int
 ) -> tuple[list[Indices], list[float]]: ...
+def mark_seen(rows: Indices, bits: np.ndarray, n_unseen: Floats) -> None: ...

@@ -1,6 +1,6 @@
 """Random draws of rows."""
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
 from .generator cimport next_below, next_bits, next_uniform
@@ -242,3 +242,14 @@ cdef vectorized fill_bins(
     for i in range(n_rest):
         out[ends[rest[n + i]]] = rest[i]
         ends[rest[n + i]] += 1
+
+
+def mark_seen(const int32_t[::1] rows, uint8_t[::1] bits, double[::1] n_unseen):
+    """Set the bit of each row, lowest first, and count it once less as unseen."""
+    cdef Py_ssize_t i, row
+    for i in range(rows.shape[0]):
+        row = rows[i]
+        if not 0 <= row < n_unseen.shape[0]:
+            raise ValueError("Out-of-bag outputs need the rows that the model was fitted on.")
+        n_unseen[row] -= ~bits[row >> 3] >> (row & 7) & 1
+        bits[row >> 3] |= 1 << (row & 7)

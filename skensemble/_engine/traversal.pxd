@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .matrix cimport Matrix, Values
+from .portable cimport bits_of, from_bits
 
 
 # The flags of a stored split.
@@ -46,6 +47,10 @@ cdef Sums view_sums(
 ) except *
 
 
+cdef inline int64_t is_set(const uint8_t* bits, Py_ssize_t place) noexcept nogil:
+    return bits[place >> 3] >> (place & 7) & 1
+
+
 cdef inline void add_leaves(
     Sums sums, Py_ssize_t tree, const double* values, double weight, Py_ssize_t start,
     Py_ssize_t n, const int32_t* leaves,
@@ -55,15 +60,17 @@ cdef inline void add_leaves(
     cdef const uint8_t* skipped = sums.skipped + tree * sums.skipped_stride
     cdef Py_ssize_t i, j
     cdef double factor = weight
-    if sums.stride == 1 and skipped == NULL:
+    if sums.stride == 1 and sums.skipped == NULL:
         for i in range(n):
             out[i] += weight * values[leaves[i]]
-        return
-    for i in range(n):
-        if skipped:
-            factor = weight * (~skipped[(start + i) >> 3] >> ((start + i) & 7) & 1)
-        if sums.width == 1:
-            out[i * sums.stride] += factor * values[leaves[i]]
-            continue
-        for j in range(sums.width):
-            out[i * sums.stride + j] += factor * values[leaves[i] * sums.width + j]
+    elif sums.width == 1 and sums.skipped:
+        for i in range(n):
+            out[i] += from_bits(
+                bits_of(weight * values[leaves[i]]) & is_set(skipped, start + i) - 1
+            )
+    else:
+        for i in range(n):
+            if sums.skipped:
+                factor = weight * (1 - is_set(skipped, start + i))
+            for j in range(sums.width):
+                out[i * sums.stride + j] += factor * values[leaves[i] * sums.width + j]

@@ -208,7 +208,7 @@ class AveragingEnsemble(Ensemble):
 
     @property
     def estimators_samples_(self) -> list[Indices]:
-        return self._fitted().seen()
+        return list(self._fitted().seen())
 
     @property
     def feature_importances_(self) -> Floats:

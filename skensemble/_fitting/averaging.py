@@ -13,11 +13,12 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.features import Features
 from .._data.training import TrainingData
-from .._engine.draws import Stream
+from .._engine.draws import Stream, mark_seen
 from .._sampling.bag import Bag, Sampler
 from .._sampling.history import DrawHistory
 from .._storage import stored_as
 from .._typing import Floats, Indices
+from .forest import Forest
 from .members import Recipe, Trainer
 
 _BATCHES_FOR_PROGRESS = 50
@@ -37,33 +38,29 @@ class Average:
         n_threads = 1 if X.n_rows < 100 else count_jobs(n_jobs)
         return self.members.total(X, n_threads=n_threads) / len(self.members)
 
-    def seen(self) -> list[Indices]:
-        return [
-            history.seen(member)
-            for history in self.histories
-            for member in range(len(history.indices))
-        ]
+    def seen(self) -> Iterator[Indices]:
+        for history in self.histories:
+            yield from map(history.seen, range(len(history.indices)))
 
     def out_of_bag(self, X: Features) -> Floats:
         """The mean output of the members that never saw each row, or NaN."""
-        totals, counts, member = None, np.zeros(X.n_rows), 0
-        for history in self.histories:
-            for position in range(len(history.indices)):
-                is_unseen = np.ones(X.n_rows, dtype=bool)
-                is_unseen[history.seen(position)] = False
-                rows = np.flatnonzero(is_unseen).astype(np.int32)
-                # One row at least, to learn the width of an output.
-                output = self.members.output(
-                    member, X, rows if len(rows) else X.all_rows[:1]
-                )
-                if totals is None:
-                    totals = np.zeros((output.shape[1], X.n_rows))
-                for total, part in zip(totals, output[: len(rows)].T, strict=True):
-                    total[rows] += part
-                counts += is_unseen
-                member += 1
-        assert totals is not None
-        return np.ascontiguousarray((totals / np.where(counts > 0, counts, np.nan)).T)
+        counts = np.full(X.n_rows, float(len(self.members)))
+        seen = np.zeros((len(self.members), (X.n_rows + 7) // 8), dtype=np.uint8)
+        for bits, rows in zip(seen, self.seen(), strict=True):
+            mark_seen(rows, bits, counts)
+        if isinstance(self.members, Forest):
+            totals = self.members.total_of_unseen(X, seen, counts)
+        else:
+            totals = self._total_of_unseen(X, seen)
+        return totals / np.where(counts > 0, counts, np.nan)[:, None]
+
+    def _total_of_unseen(self, X: Features, seen: np.ndarray) -> Floats:
+        totals = np.zeros((X.n_rows, self.members.output(0, X, X.all_rows[:1]).shape[1]))
+        for member, bits in enumerate(seen):
+            rows = X.all_rows[np.unpackbits(bits, count=X.n_rows, bitorder="little") == 0]
+            if len(rows):
+                totals[rows] += self.members.output(member, X, rows)
+        return totals
 
 
 @dataclass(frozen=True)
