@@ -55,9 +55,13 @@ class Average:
         return totals / np.where(counts > 0, counts, np.nan)[:, None]
 
     def _total_of_unseen(self, X: Features, seen: np.ndarray) -> Floats:
-        totals = np.zeros((X.n_rows, self.members.output(0, X, X.all_rows[:1]).shape[1]))
+        totals = np.zeros(
+            (X.n_rows, self.members.output(0, X, X.all_rows[:1]).shape[1])
+        )
         for member, bits in enumerate(seen):
-            rows = X.all_rows[np.unpackbits(bits, count=X.n_rows, bitorder="little") == 0]
+            rows = X.all_rows[
+                np.unpackbits(bits, count=X.n_rows, bitorder="little") == 0
+            ]
             if len(rows):
                 totals[rows] += self.members.output(member, X, rows)
         return totals
