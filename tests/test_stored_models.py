@@ -25,9 +25,9 @@ def test_a_stored_model_answers_as_it_did(name):
             assert_allclose(getattr(model, method)(X), expected, atol=1e-12)
         else:
             assert_array_equal(getattr(model, method)(X), expected)
-    if stored["importances"] is not None:
+    if "importances" in stored:
         assert_allclose(model.feature_importances_, stored["importances"], atol=1e-12)
-    if stored["samples"] is not None:
+    if stored.get("samples") is not None:
         assert_array_equal(model.estimators_samples_[-1], stored["samples"])
     model.set_params(**model.get_params(deep=False))
 

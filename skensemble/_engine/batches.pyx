@@ -1,6 +1,7 @@
 """Prediction for many rows: sweeps for the busiest splits, and a packed walk for the rest."""
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
 from .buffer cimport Buffer
@@ -32,9 +33,9 @@ def choose_sweeps(forest):
     cdef const int32_t[::1] leaf_rows = forest.leaf_rows
     cdef vector[int64_t] chosen, starts = [0]
     cdef vector[int32_t] names, ends, own_names
-    cdef vector[double] rows
+    cdef vector[double] rows, ranked
     cdef Py_ssize_t tree, split, j, child, first, n, n_chosen, first_end
-    cdef double n_steps = 0.0, least
+    cdef double n_steps = 0.0, least, busy
     cdef Splits splits
     for tree in range(len(forest)):
         splits, first = walker.splits_of(tree), walker.starts[tree]
@@ -45,6 +46,14 @@ def choose_sweeps(forest):
             rows[j >> 1] += rows[max(child, 0)] * (child >= 0) + (
                 leaf_rows[first + tree + max(~child, 0)] * (child < 0)
             )
+        busy = BUSY_NUMBER * rows[0]
+        ranked.clear()
+        for split in range(n):
+            if rows[split] >= busy:
+                ranked.push_back(-rows[split])
+        if ranked.size() > MOST_SWEEPS:
+            nth_element(ranked.begin(), ranked.begin() + MOST_SWEEPS - 1, ranked.end())
+            busy = -ranked[MOST_SWEEPS - 1]
         own_names.assign(n + 1, -1)
         own_names[0] = 0
         ends.push_back(0)
@@ -52,12 +61,12 @@ def choose_sweeps(forest):
             n_steps += rows[split] / max(rows[0], 1.0)
             if own_names[split] < 0 or n_chosen == MOST_SWEEPS:
                 continue
-            least = BUSY_NUMBER
+            least = busy
             if splits.flags[split] & CATEGORICAL:
-                least = BUSY_CATEGORY
+                least = max(BUSY_CATEGORY * rows[0], busy)
                 if not has_small_levels(splits, split):
                     continue
-            if n > SMALL_TREE and rows[split] < least * rows[0]:
+            if n > SMALL_TREE and rows[split] < least:
                 continue
             chosen.push_back(first + split)
             names.push_back(own_names[split])

@@ -9,6 +9,8 @@ from .traversal cimport CATEGORICAL, MISSING_LEFT, Splits
 
 
 cdef enum:
+    ABREAST = 8  # rows that step in turn, which hides the wait for each load
+    STEPS_AT_ONCE = 4
     # Offsets are multiples of 8, which leaves room for these.
     FEW_LEVELS = 1  # the limit has a bit for each level that goes right
     MANY_LEVELS = 2  # the limit is the split's index
@@ -76,17 +78,25 @@ cdef inline void walk_on(
     bint has_levels,
 ) noexcept nogil:
     """Take each row from its slot to its leaf's. `has_levels` is a constant once inlined."""
-    cdef int32_t[PAGE_ROWS] moving
-    cdef Py_ssize_t k, row, slot, n_left, n_moving = 0
+    cdef int32_t[PAGE_ROWS + ABREAST] moving
+    cdef Py_ssize_t[ABREAST] reached
+    cdef Py_ssize_t k, j, _, row, n_left, n_moving = 0
     for row in range(n):
         moving[n_moving] = row
         n_moving += slots[places[row]].left != places[row]
     while n_moving:
-        for k in range(n_moving):
-            row = moving[k]
-            slot = step(&splits, slots + places[row], page + row, has_levels)
-            slot = step(&splits, slots + slot, page + row, has_levels)
-            places[row] = step(&splits, slots + slot, page + row, has_levels)
+        for j in range(ABREAST):
+            moving[n_moving + j] = moving[0]
+        for k from 0 <= k < n_moving by ABREAST:
+            for j in range(ABREAST):
+                reached[j] = places[moving[k + j]]
+            for _ in range(STEPS_AT_ONCE):
+                for j in range(ABREAST):
+                    reached[j] = step(
+                        &splits, slots + reached[j], page + moving[k + j], has_levels
+                    )
+            for j in range(ABREAST):
+                places[moving[k + j]] = reached[j]
         n_left = 0
         for k in range(n_moving):
             moving[n_left] = row = moving[k]
