@@ -32,7 +32,8 @@ def choose_sweeps(forest):
     cdef Walker walker = forest.walker
     cdef const int32_t[::1] leaf_rows = forest.leaf_rows
     cdef vector[int64_t] chosen, starts = [0]
-    cdef vector[int32_t] names, ends, own_names
+    cdef vector[uint8_t] names
+    cdef vector[int32_t] ends, own_names
     cdef vector[double] rows, ranked
     cdef Py_ssize_t tree, split, j, child, first, n, n_chosen, first_end
     cdef double n_steps = 0.0, least, busy
@@ -80,9 +81,15 @@ def choose_sweeps(forest):
                     )
         starts.push_back(chosen.size())
     return (
-        np.array(chosen, np.int64), np.array(names, np.uint8), np.array(starts, np.int64),
-        np.array(ends, np.int32), n_steps,
+        to_array(chosen.data(), 8 * chosen.size(), np.int64),
+        to_array(names.data(), names.size(), np.uint8),
+        to_array(starts.data(), 8 * starts.size(), np.int64),
+        to_array(ends.data(), 4 * ends.size(), np.int32), n_steps,
     )
+
+
+cdef object to_array(const void* items, Py_ssize_t size, dtype):
+    return np.frombuffer((<const char*>items)[:size] if size else b"", dtype)
 
 
 cdef inline bint has_small_levels(Splits splits, Py_ssize_t split) noexcept nogil:
