@@ -24,7 +24,11 @@ def taking(*parameters, among=ALL):
 CLASSIFIERS = [cls for cls in ALL if issubclass(cls, ClassifierMixin)]
 REGRESSORS = [cls for cls in ALL if issubclass(cls, RegressorMixin)]
 ENSEMBLES = taking("n_estimators")
-BALANCED = taking("sampling_strategy")
+GRADIENT = taking("l2_regularization")
+# They add up small steps of regressors, also for classes.
+ADDITIVE = [*GRADIENT, skensemble.LogitBoostClassifier]
+CLASSIFYING_MEMBERS = [cls for cls in CLASSIFIERS if cls not in ADDITIVE]
+BALANCED = [cls for cls in taking("sampling_strategy") if cls not in GRADIENT]
 BOOSTERS = [cls for cls in ALL if hasattr(cls, "staged_predict")]
 SAMPLING = [cls for cls in ALL if hasattr(cls, "estimators_samples_")]
 # Their class sizes differ from member to member.
@@ -48,6 +52,8 @@ def each(classes):
 def make(cls, **parameters):
     """A small, seeded estimator."""
     small = {"n_estimators": 5} if takes(cls, "n_estimators") else {}
+    if cls in ADDITIVE:
+        parameters = {"learning_rate": 0.7, **parameters}
     return cls(**{**small, "random_state": 0, **parameters})
 
 
@@ -132,13 +138,18 @@ class UnweightedRegressionRecorder(RegressionRecorder):
         return super().fit(X, y)
 
 
+def fitted_members(model):
+    found = model.estimators_
+    return list(found.flat) if isinstance(found, np.ndarray) else found
+
+
 def recorder_for(cls, weighted=True):
-    if cls in CLASSIFIERS:
+    if cls in CLASSIFYING_MEMBERS:
         return Recorder() if weighted else UnweightedRecorder()
     return RegressionRecorder() if weighted else UnweightedRegressionRecorder()
 
 
 def our_tree(cls, **parameters):
-    if cls in CLASSIFIERS:
+    if cls in CLASSIFYING_MEMBERS:
         return skensemble.DecisionTreeClassifier(**parameters)
     return skensemble.DecisionTreeRegressor(**parameters)

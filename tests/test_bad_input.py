@@ -6,9 +6,11 @@ import pickle
 import numpy as np
 import pytest
 from helpers import (
+    ADDITIVE,
     ALL,
     BALANCED,
     CLASSIFIERS,
+    CLASSIFYING_MEMBERS,
     SAMPLING,
     answers,
     classes_table,
@@ -33,6 +35,7 @@ def with_value(array, value):
     return array
 
 
+NEED_TWO_CLASSES = [cls for cls in CLASSIFIERS if cls in BALANCED + ADDITIVE]
 ONES = np.ones(200)
 BAD_DATA = {
     "no rows": (lambda X, y: (X[:0], y[:0]), r"0 sample|shape"),
@@ -109,7 +112,7 @@ def test_bad_parameters_are_named(cls, name):
 @each(taking("estimator"))
 def test_bad_members_are_named(cls):
     data = table_for(cls)
-    other = LinearRegression() if cls in CLASSIFIERS else LogisticRegression()
+    other = LinearRegression() if cls in CLASSIFYING_MEMBERS else LogisticRegression()
     assert_refused(cls, ValueError, "estimator", *data, estimator=other)
     tree = our_tree(cls, max_depth=-1)
     assert_refused(cls, ValueError, "max_depth", *data, estimator=tree)
@@ -121,14 +124,14 @@ def test_continuous_labels(cls):
     assert_refused(cls, ValueError, "continuous", X, X[:, 0])
 
 
-@each(BALANCED)
+@each(NEED_TWO_CLASSES)
 def test_balancing_needs_two_classes(cls):
     X, y = classes_table()
     assert_refused(cls, ValueError, "one class", X, 0 * y)
     assert_refused(cls, ValueError, "one class", X, y, 1.0 * y)
 
 
-@each([cls for cls in ALL if cls not in BALANCED])
+@each([cls for cls in ALL if cls not in NEED_TWO_CLASSES])
 @pytest.mark.parametrize("n_rows", [1, 30])
 def test_plain_estimators_fit_one_class(cls, n_rows):
     X, _ = classes_table()

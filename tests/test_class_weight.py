@@ -12,6 +12,7 @@ from helpers import (
     each,
     make,
     our_tree,
+    recorder_for,
     takes,
     taking,
 )
@@ -50,9 +51,9 @@ def test_recall_rises_with_the_weight(cls):
 
 
 @each(taking("estimator", among=CLASSIFIERS))
-@pytest.mark.parametrize("member", [Recorder(), UnweightedRecorder()], ids=repr)
-def test_recall_rises_with_any_member(cls, member):
-    assert_recall_rises(cls, estimator=member)
+@pytest.mark.parametrize("weighted", [True, False])
+def test_recall_rises_with_any_member(cls, weighted):
+    assert_recall_rises(cls, estimator=recorder_for(cls, weighted))
 
 
 @each(taking("algorithm"))

@@ -11,10 +11,12 @@ from helpers import (
     BOOSTERS,
     CLASSIFIERS,
     ENSEMBLES,
+    GRADIENT,
     answers,
     assert_same_answers,
     classes_table,
     each,
+    fitted_members,
     make,
     our_tree,
     table_for,
@@ -85,6 +87,11 @@ def test_no_parameter_is_ignored(cls):
         changes.pop("class_weight", None)
     if takes(cls, "criterion") and cls in CLASSIFIERS:
         changes["criterion"] = "entropy" if model.criterion == "gini" else "gini"
+    if cls in GRADIENT:
+        del changes["loss"]  # each has its oracle
+        changes.pop("alpha", None)
+        changes |= {"max_features": 3, "subsample": 0.5, "max_bins": 9, "init": "zero"}
+        changes |= {"l1_regularization": 1, "l2_regularization": 1}
     fresh, _ = table_for(cls, seed=1)
     ignored = [
         name
@@ -203,7 +210,7 @@ def test_a_second_fit_forgets_the_first(cls):
     fresh = make(cls).fit(X, y)
     assert_same_answers(model.fit(X, y), fresh, X)
     if cls in ENSEMBLES:
-        assert_same_answers(model[-1], fresh[-1], X)
+        assert_same_answers(fitted_members(model)[-1], fitted_members(fresh)[-1], X)
 
 
 @each(taking("verbose"))

@@ -5,9 +5,11 @@ import pytest
 import sklearn.tree
 from helpers import (
     CLASSIFIERS,
+    CLASSIFYING_MEMBERS,
     assert_same_answers,
     classes_table,
     each,
+    fitted_members,
     make,
     our_tree,
     random_weights,
@@ -26,23 +28,23 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import skensemble as se
 
 HOSTS = taking("estimator")
-CLASSIFYING_HOSTS = taking("estimator", among=CLASSIFIERS)
+CLASSIFYING_HOSTS = taking("estimator", among=CLASSIFYING_MEMBERS)
 LABELS = np.array(["no", "perhaps", "yes"])
 
 
 def their_tree(cls):
-    kind = "Classifier" if cls in CLASSIFIERS else "Regressor"
+    kind = "Classifier" if cls in CLASSIFYING_MEMBERS else "Regressor"
     return getattr(sklearn.tree, f"DecisionTree{kind}")
 
 
 def linear(cls):
-    return LogisticRegression() if cls in CLASSIFIERS else Ridge()
+    return LogisticRegression() if cls in CLASSIFYING_MEMBERS else Ridge()
 
 
 @each(HOSTS)
 @pytest.mark.parametrize("kind", ["pipeline", "no weights", "no probabilities"])
 def test_any_member_learns(cls, kind):
-    classifies = cls in CLASSIFIERS
+    classifies = cls in CLASSIFYING_MEMBERS
     member = {
         "pipeline": make_pipeline(StandardScaler(), linear(cls)),
         "no weights": KNeighborsClassifier() if classifies else KNeighborsRegressor(),
@@ -51,7 +53,7 @@ def test_any_member_learns(cls, kind):
     X, y = table_for(cls, shift=2.5)
     model = make(cls, estimator=member).fit(X, y, random_weights(len(y)))
     assert model.score(*table_for(cls, shift=2.5, seed=1)) > 0.75
-    assert {type(fitted) for fitted in model.estimators_} == {type(member)}
+    assert {type(fitted) for fitted in fitted_members(model)} == {type(member)}
     assert not hasattr(member, "n_features_in_")
     assert not hasattr(model, "feature_importances_")
 
@@ -63,10 +65,10 @@ def test_members_get_the_users_frame_and_labels(cls, library):
     y = LABELS[y] if cls in CLASSIFIERS else y
     frame = pytest.importorskip(library).DataFrame(dict(zip("abcd", X.T, strict=True)))
     model = make(cls, estimator=recorder_for(cls)).fit(frame, y)
-    for member in model:
+    for member in fitted_members(model):
         assert type(member.X_) is type(frame)
         assert list(member.X_.columns) == list("abcd")
-        assert set(member.y_) <= set(y)
+        assert cls is se.LogitBoostClassifier or set(member.y_) <= set(y)
     on_array = make(cls, estimator=recorder_for(cls)).fit(X, y)
     assert_array_equal(model.predict(frame), on_array.predict(X))
 
@@ -87,7 +89,7 @@ def test_scikit_learns_tree_runs_on_the_engine(cls):
     X, y = table_for(cls)
     theirs = make(cls, estimator=their_tree(cls)(max_depth=3)).fit(X, y)
     ours = make(cls, estimator=our_tree(cls, max_depth=3)).fit(X, y)
-    assert type(theirs[0]) is type(ours[0])
+    assert type(fitted_members(theirs)[0]) is type(our_tree(cls))
     assert_same_answers(theirs, ours, X)
 
 
@@ -98,7 +100,7 @@ def test_a_subclass_is_used_as_it_is(cls, library):
         pass
 
     model = make(cls, estimator=Subclass(max_depth=2)).fit(*table_for(cls))
-    assert {type(member) for member in model} == {Subclass}
+    assert {type(member) for member in fitted_members(model)} == {Subclass}
     assert model.feature_importances_.sum() == pytest.approx(1)
 
 
@@ -108,7 +110,7 @@ def test_every_setting_of_scikit_learns_tree_is_honoured(cls):
     X, y = table_for(cls)
     grid = np.zeros((50, 4))
     grid[:, 0] = np.linspace(-3, 4, 50)
-    for tree in make(cls, estimator=member).fit(X, y):
+    for tree in fitted_members(make(cls, estimator=member).fit(X, y)):
         assert np.diff(tree.predict(grid)).max() <= 0
 
 

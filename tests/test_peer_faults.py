@@ -7,9 +7,12 @@ import sklearn.ensemble
 from helpers import (
     ALL,
     CLASSIFIERS,
+    CLASSIFYING_MEMBERS,
+    GRADIENT,
     assert_same_answers,
     classes_table,
     each,
+    fitted_members,
     make,
     our_tree,
     random_weights,
@@ -55,7 +58,8 @@ def test_weights_reach_a_pipeline_member(cls, routing):
     is_heavy = X[:, 3] > 0
     member = make_pipeline(StandardScaler(with_mean=False), recorder_for(cls))
     with sklearn.config_context(enable_metadata_routing=routing):
-        last = make(cls, estimator=member).fit(X, y, 1 + 99 * is_heavy)[0][-1]
+        model = make(cls, estimator=member).fit(X, y, 1 + 99 * is_heavy)
+    last = fitted_members(model)[0][-1]
     assert np.average(last.X_[:, 3] > 0, weights=last.weights_) > 0.9
 
 
@@ -69,7 +73,7 @@ def test_a_member_can_pick_columns_by_name(cls):
         make_column_transformer(
             (StandardScaler(), ["a", "b"]), (OneHotEncoder(), ["town"])
         ),
-        LogisticRegression() if cls in CLASSIFIERS else Ridge(),
+        LogisticRegression() if cls in CLASSIFYING_MEMBERS else Ridge(),
     )
     assert make(cls, estimator=member).fit(frame, y).score(frame, y) > 0.8
 
@@ -103,4 +107,5 @@ def test_neighbouring_large_values_stay_apart(cls, kind):
         pd = pytest.importorskip("pandas")
         X = pd.DataFrame({"when": pd.to_datetime(X[:, 0], unit="s")})
     member = {"estimator": our_tree(cls)} if takes(cls, "estimator") else {}
-    assert_array_equal(make(cls, **member).fit(X, y).predict(X), y)
+    predicted = make(cls, **member).fit(X, y).predict(X)
+    assert_array_equal(predicted.round(2) if cls in GRADIENT else predicted, y)

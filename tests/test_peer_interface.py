@@ -24,10 +24,14 @@ VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 OTHER_DEFAULTS = {
     "BalancedRandomForest": {"criterion"},
     "RUSBoost": {"algorithm"},
+    "Gradient": {"max_depth", "max_features", "min_samples_leaf"},
 }
 ADDED_PARAMETERS = {
     "": {"categorical_features"},
-    "Boost": {"verbose"},
+    "Boost": {"verbose", "n_iter_no_change", "tol", "validation_fraction", "scoring"},
+    "Gradient": {"l1_regularization", "l2_regularization", "max_bins", "monotonic_cst"}
+    | {"n_jobs"},
+    "GradientBoostingClassifier": {"class_weight", "sampling_strategy", "gamma"},
     "BoostClassifier": {"class_weight"},
     "BaggingClassifier": {"class_weight"},
     "EasyEnsemble": {"class_weight", "oob_score", "balancing_schedule"},
@@ -37,6 +41,7 @@ ADDED_PARAMETERS = {
 LEFT_OUT = {
     # What the peers' base classes keep of their own constructor arguments.
     "": {"estimator_params"},
+    "GradientBoostingClassifier": {"alpha"},
     "TreeRegressor": {"class_weight"},
     "TreesRegressor": {"class_weight"},
     "ForestRegressor": {"class_weight"},
@@ -47,6 +52,7 @@ LEFT_OUT = {
     "RUSBoost": {"base_sampler_", "pipelines_", "samplers_"},
     # Deprecated, and gone from scikit-learn 1.8.
     "AdaBoostClassifier": {"algorithm"},
+    "Gradient": {"criterion"},  # deprecated in scikit-learn 1.9
 }
 
 

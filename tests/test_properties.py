@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from helpers import (
+    ADDITIVE,
     ALL,
     BALANCED,
     CLASSIFIERS,
+    GRADIENT,
     REGRESSORS,
     answers,
     each,
@@ -111,13 +113,17 @@ def options(cls):
         "k_neighbors": one_of(1, 50),
         "loss": one_of("square", "exponential"),
     }
+    if cls in GRADIENT:
+        losses = ("absolute_error", "huber", "quantile")
+        choices["loss"] = one_of("log_loss") if cls in CLASSIFIERS else one_of(*losses)
+        choices |= {"subsample": one_of(0.5), "max_bins": one_of(2, 9)}
     known = {name: values for name, values in choices.items() if takes(cls, name)}
     return st.fixed_dictionaries({}, optional=known)
 
 
 def fit(cls, X, y, weights, categories, **parameters):
     """The model, and the targets that it was given."""
-    if cls in BALANCED:
+    if cls in BALANCED or (cls in ADDITIVE and cls in CLASSIFIERS):
         assume(len(set(y if weights is None else y[weights > 0])) > 1)
     model = make(cls, categorical_features=categories, **parameters)
     if parameters.get("criterion") == "poisson":
@@ -137,7 +143,7 @@ def assert_sound(model, X, y):
         assert found.min() >= 0
         assert_allclose(found.sum(axis=1), 1)
         assert_array_equal(model.predict(X), model.classes_[found.argmax(axis=1)])
-    else:
+    elif type(model) not in GRADIENT:  # a sum of trees may overshoot
         slack = 1e-12 * np.abs(y).max()
         assert y.min() - slack <= found.min() <= found.max() <= y.max() + slack
     assert model.feature_importances_.min() >= 0

@@ -6,11 +6,13 @@ import pytest
 import sklearn.tree
 from helpers import (
     ALL,
-    CLASSIFIERS,
+    CLASSIFYING_MEMBERS,
+    GRADIENT,
     SAMPLING,
     answers,
     assert_same_answers,
     each,
+    fitted_members,
     make,
     our_tree,
     random_weights,
@@ -99,22 +101,23 @@ def test_warm_start_equals_one_fit(cls, first, seed):
 def test_warm_start_keeps_its_members(cls):
     X, y = table_for(cls)
     model = make(cls, warm_start=True).fit(X, y)
-    before = answers(model[0], X)
-    with pytest.warns(UserWarning, match="n_estimators"):
-        model.fit(X, y)
+    before = answers(fitted_members(model)[0], X)
+    if cls not in GRADIENT:  # whose peers do not warn
+        with pytest.warns(UserWarning, match="n_estimators"):
+            model.fit(X, y)
     with pytest.raises(ValueError, match="n_estimators"):
         model.set_params(n_estimators=4).fit(X, y)
     model.set_params(n_estimators=6).fit(*table_for(cls, (90, 30), seed=1))
-    assert_array_equal(answers(model[0], X), before)
+    assert_array_equal(answers(fitted_members(model)[0], X), before)
 
 
 @each(taking("estimator"))
 def test_random_members_are_seeded_apart(cls):
     X, y = table_for(cls)
     tree = sklearn.tree.ExtraTreeRegressor
-    if cls in CLASSIFIERS:
+    if cls in CLASSIFYING_MEMBERS:
         tree = sklearn.tree.ExtraTreeClassifier
     member = make_pipeline(tree(max_depth=4))
     first, second = (make(cls, estimator=member).fit(X, y) for _ in range(2))
     assert_same_model(first, second, X)
-    assert len({fitted[0].random_state for fitted in first}) == len(first)
+    assert len({own[0].random_state for own in fitted_members(first)}) == len(first)

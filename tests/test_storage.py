@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from helpers import (
     ALL,
+    ENSEMBLES,
     SAMPLING,
     answers,
     assert_same_answers,
     each,
+    fitted_members,
     make,
     random_weights,
     recorder_for,
@@ -72,7 +74,7 @@ def test_a_pickle_names_only_public_classes(cls):
     answers(model, X)  # Whatever these cache must stay out of the pickle.
     for name in ("estimators_", "estimators_samples_", "feature_importances_"):
         getattr(model, name, None)
-    for stored in (model, *getattr(model, "estimators_", [])[:1]):
+    for stored in (model, *(fitted_members(model)[:1] if cls in ENSEMBLES else [])):
         loaded = PublicUnpickler(io.BytesIO(pickle.dumps(stored))).load()
         assert_same_answers(loaded, stored, X)
         assert_array_equal(loaded.feature_importances_, stored.feature_importances_)

@@ -7,12 +7,14 @@ import pytest
 import sklearn.tree
 from helpers import (
     ALL,
+    BOOSTERS,
     CLASSIFIERS,
     REGRESSORS,
     answers,
     assert_same_answers,
     classes_table,
     each,
+    fitted_members,
     make,
     our_tree,
     table_for,
@@ -25,7 +27,7 @@ from sklearn.utils import get_tags
 
 import skensemble as se
 
-SEVERAL = [cls for cls in REGRESSORS if cls is not se.AdaBoostRegressor]
+SEVERAL = [cls for cls in REGRESSORS if cls not in BOOSTERS]
 
 
 def two_targets():
@@ -37,7 +39,7 @@ def two_targets():
 def test_a_forest_prunes_its_trees(cls):
     X, y = table_for(cls)
     whole, pruned = (make(cls, ccp_alpha=alpha).fit(X, y) for alpha in (0, 0.03))
-    for before, after in zip(whole, pruned, strict=True):
+    for before, after in zip(*map(fitted_members, (whole, pruned)), strict=True):
         assert after.get_n_leaves() < before.get_n_leaves()
         assert after.ccp_alpha == 0.03
 
@@ -46,7 +48,7 @@ def test_a_forest_prunes_its_trees(cls):
 def test_the_largest_int_is_no_limit(cls):
     X, y = table_for(cls)
     unlimited = make(cls, max_depth=sys.maxsize).fit(X, y)
-    assert_same_answers(unlimited, make(cls).fit(X, y), X)
+    assert_same_answers(unlimited, make(cls, max_depth=None).fit(X, y), X)
     assert make(cls, max_leaf_nodes=sys.maxsize).fit(X, y).score(X, y) > 0.8
 
 
@@ -90,7 +92,7 @@ def test_scikit_learns_tree_keeps_its_options_on_the_engine(cls):
     ours = our_tree(cls, **options)
     theirs = getattr(sklearn.tree, type(ours).__name__)(**options)
     first, second = (make(cls, estimator=tree).fit(X, y) for tree in (ours, theirs))
-    assert type(second[0]) is type(ours)
+    assert type(fitted_members(second)[0]) is type(ours)
     assert_same_answers(first, second, X)
 
 

@@ -21,7 +21,7 @@ CASES = [
     ("DecisionTreeRegressor", "poisson", 1),
 ]
 TREES = [se.DecisionTreeClassifier, se.DecisionTreeRegressor]
-FORESTS = taking("max_depth", "n_estimators")
+FORESTS = taking("max_depth", "oob_score")
 
 
 @pytest.fixture(params=CASES, ids=str)

@@ -6,6 +6,7 @@ from helpers import (
     ALL,
     BALANCED,
     CLASSIFIERS,
+    GRADIENT,
     SAMPLING,
     SEQUENTIAL,
     answers,
@@ -43,7 +44,8 @@ def test_rows_of_weight_zero_are_dropped(cls):
 def test_the_scale_of_weights_changes_nothing(cls, scale):
     X, y = table_for(cls)
     weights = random_weights(len(y))
-    first, second = (make(cls).fit(X, y, w) for w in (weights, scale * weights))
+    free = {"l2_regularization": 0} if cls in GRADIENT else {}  # or it counts as rows
+    first, second = (make(cls, **free).fit(X, y, w) for w in (weights, scale * weights))
     assert_allclose(answers(first, X), answers(second, X), atol=1e-6)
 
 

@@ -24,12 +24,20 @@ from .rounds import Rounds, RoundsClassifier
 from .tree import DecisionTreeRegressor
 
 
+def weigh_rows(
+    weights: Floats | None, labels: np.ndarray, class_factors: Floats | None
+) -> Floats | None:
+    if class_factors is None:
+        return weights
+    return class_factors[labels] * (1 if weights is None else weights)
+
+
 class AdditiveEnsemble(Rounds):
     _families = ("gradient",)
     _has_regressors = True
     _attributes = """
         train_score_ : ndarray
-            The mean loss after each round, on the rows that the round saw.
+            The mean loss after each round, on the training rows or their `subsample`.
         """
 
     def _loss_stopper(
@@ -40,9 +48,8 @@ class AdditiveEnsemble(Rounds):
         class_factors: Floats | None,
     ) -> Stopper:
         """The loss weighs the classes as training does, or it would resist the fit."""
-        tally, weights = ScoreTally(rows.X, model), rows.weights
-        if class_factors is not None:
-            weights = class_factors[rows.targets] * (1 if weights is None else weights)
+        tally = ScoreTally(rows.X, model)
+        weights = weigh_rows(rows.weights, rows.targets, class_factors)
         targets = rows.targets.ravel().astype(np.float64)
         descent = Descent(replace(loss), targets, weights, tally.scores, 0.0, Team())
 

@@ -77,10 +77,11 @@ class Rounds(Ensemble):
     ) -> None:
         seed = self._draw_seed()
         for name in ("validation_score_", "best_iteration_"):
-            vars(self).pop(name, None)
-        self._boost(data, seed, self._validation(data, given, groups, seed), **options)
-        if stopper := vars(self).pop("_watching", None):
-            self.validation_score_ = np.array(stopper.scores)
+            self.__dict__.pop(name, None)
+        validation = self._validation(data, given, groups, seed)
+        self._boost(data, seed, validation, **options)
+        if validation:
+            self.validation_score_ = np.array(validation.scores)
             self.best_iteration_ = len(self)
 
     def _boost(
@@ -117,8 +118,7 @@ class Rounds(Ensemble):
         if self.scoring is not None or score is None:
             score = scorer_on(rows, tally, self.scoring)
         assert self.n_iter_no_change is not None
-        self._watching = Stopper(tally, score, self.n_iter_no_change, self.tol)
-        return self._watching
+        return Stopper(tally, score, self.n_iter_no_change, self.tol, rows.scores)
 
     def _stages(self, X: Features) -> Iterator[Any]:
         """A Tally after each round."""

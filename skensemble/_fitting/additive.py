@@ -8,12 +8,17 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from .._data.features import Features
+from .._data.training import TrainingData
+from .._engine.draws import Stream
+from .._sampling.plans import all_rows
 from .._storage import require, stored_as
 from .._typing import Floats
 from .forest import Forest, to_shares
+from .outside import OutsideMembers, OutsideRecipe, weight_parameter
 
 _LOGIT_SCALES = {"logit": 1.0, "half_logit": 2.0}
 _LEAST_SHARE = 1e-12
+_INIT_STREAM = 2**31 - 2  # no round has this index
 
 
 def to_outputs(link: str, scores: Floats) -> Floats:
@@ -34,6 +39,21 @@ def to_scores(link: str, outputs: Floats) -> Floats:
     return logs - logs.mean(axis=1, keepdims=True) if link == "softmax" else logs
 
 
+def fit_init(estimator: Any, data: TrainingData, seed: int) -> OutsideMembers:
+    name = type(estimator).__name__
+    if data.classes is not None and not hasattr(estimator, "predict_proba"):
+        raise ValueError(f"init needs predict_proba, and {name} has none.")
+    if data.weights is not None and weight_parameter(estimator) is None:
+        raise ValueError(
+            f"The initial estimator {name} does not support sample weights. Choose "
+            "another init."
+        )
+    trainer = OutsideRecipe(estimator).trainer(data, data.X.n_columns)
+    stream = Stream(seed, _INIT_STREAM)
+    trainer.fit(all_rows(data.n_rows, data.weights).draw(stream, 0), stream)
+    return trainer.finish()
+
+
 @stored_as("additive")
 @dataclass(eq=False)
 class Additive:
@@ -51,6 +71,15 @@ class Additive:
             and len(self.members) == len(self.weights) * self.n_scores,
             "weights do not match rounds",
         )
+        is_single = self.link in ("identity", "log", *_LOGIT_SCALES)
+        require(
+            self.n_scores == 1
+            if is_single
+            else self.link == "softmax" and self.n_scores > 2,
+            "its scores do not match its loss",
+        )
+        if isinstance(self.members, Forest):
+            require(self.members.values.shape[1] == 1, "a leaf has several values")
 
     @property
     def n_scores(self) -> int:
@@ -59,7 +88,10 @@ class Additive:
     def start(self, X: Features) -> Floats:
         if self.init is None:
             return np.repeat(self.baseline[None], X.n_rows, axis=0)
-        return to_scores(self.link, self.init.output(0, X))
+        scores = to_scores(self.link, self.init.output(0, X))
+        if scores.shape != (X.n_rows, self.n_scores) or not np.isfinite(scores).all():
+            raise ValueError("init must give one finite prediction for each row.")
+        return scores
 
     def scores(self, X: Features, n_threads: int = 1) -> Floats:
         if isinstance(self.members, Forest):

@@ -45,9 +45,8 @@ class Descent:
         self.curvatures = np.empty_like(self.scores)
         self.row_losses = np.empty(len(targets)) if splits_losses else None
         self.bag_rows: Indices | None = None
-        self.out_of_bag_losses: list[
-            float
-        ] = []  # before the first round, and after each
+        # Before the first round, and after each.
+        self.out_of_bag_losses: list[float] = []
         loss.adapt(targets, self.scores, weights)
         self.measure()
 
@@ -65,7 +64,7 @@ class Descent:
             self.row_losses,
             *step,
         )
-        if not np.isfinite(total) and not np.isfinite(np.abs(self.pulls).sum()):
+        if not np.isfinite(total):
             raise ValueError(
                 "The scores overflowed. Lower learning_rate, or scale the targets down."
             )
@@ -140,6 +139,9 @@ class NewtonTrees(_ScoreTrainer):
     ) -> None:
         """Penalties are in units of curvature, and `unit` is what a row has of that."""
         super().__init__(rule)
+        if data.weights is not None:
+            # Below 1 on average they are shares, which a penalty would swamp.
+            unit *= min(data.weights.mean(), 1.0)
         self.source = NewtonSource(
             Layout(data.X, data.bins, rule.team.n_threads),
             rule.team,
@@ -149,7 +151,7 @@ class NewtonTrees(_ScoreTrainer):
             rule.loss.longest_step,
         )
         self.members = TreeTrainer(
-            settings | {"criterion": "newton", "splitter": "best"},
+            settings | {"criterion": "newton", "splitter": "best", "class_weight": None},
             data.for_regressors(),
             data.X.n_columns,
             self.source,
@@ -195,7 +197,9 @@ class WorkingResponses(_ScoreTrainer):
         # The pull is 1 - p for the row's own class, and -p for any other.
         sizes = 1 / np.maximum(1 - np.abs(pulls), 1 / self.longest)
         np.copysign(sizes, pulls, out=self.data.y)
-        curvatures = np.maximum(self.rule.curvatures[score], _LEAST_ROW_CURVATURE)
+        # This is p (1 - p), unless the response was cut. Then the row must weigh more,
+        # or a rare class would pull too little, and its probability sink without end.
+        curvatures = np.maximum(np.abs(pulls) / sizes, _LEAST_ROW_CURVATURE)
         weighted = bag._replace(weights=bag.weights * curvatures, is_weighted=True)
         self.members.fit(weighted, stream)
         return self.members.last_outputs(False)

@@ -31,7 +31,8 @@ class Loss:
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         """The best constant scores."""
-        return to_scores(self.link, np.average(targets, weights=weights)[None, None])[0]
+        mean = np.average(targets, weights=weights)
+        return to_scores(self.link, np.array([[mean]]))[0]
 
     def adapt(self, targets: Floats, scores: Floats, weights: Floats | None) -> bool:
         """Follow the residuals. Tell whether that changed the loss."""
@@ -124,9 +125,12 @@ class Focal(LogLoss):
 
 def class_loss(name: str, n_classes: int, gamma: float) -> Loss:
     if n_classes == 2:
-        return {"log_loss": LogLoss, "exponential": Exponential, "focal": Focal}[name](
-            gamma
-        )
+        losses = {
+            "log_loss": LogLoss(),
+            "exponential": Exponential(),
+            "focal": Focal(gamma),
+        }
+        return losses[name]
     if name != "log_loss":
         raise ValueError(
             f"loss={name!r} is only suitable for a binary classification problem, you "

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold
 
 from .._data.features import Features
 from .._data.training import TrainingData
@@ -24,6 +23,7 @@ class Validation(NamedTuple):
     targets: np.ndarray  # as in the training data
     weights: Floats | None
     classes: Any
+    scores: list[float]  # after each round so far
 
 
 def given_rows(data: TrainingData, rows: TrainingData) -> Validation:
@@ -32,23 +32,25 @@ def given_rows(data: TrainingData, rows: TrainingData) -> Validation:
         labels = rows.classes.tolist()
         codes = np.array([data.class_index(label, "y_val") for label in labels])
         targets = codes[targets]
-    return Validation(rows.X, rows.y, targets, rows.weights, data.classes)
+    return Validation(rows.X, rows.y, targets, rows.weights, data.classes, [])
 
 
 def hold_out(data: TrainingData, fraction: Any, groups: Any, seed: int) -> Validation:
     """Take the validation rows out of the training data."""
     if groups is not None:
         groups = np.asarray(groups)
-        if len(groups) != data.given_X.n_rows:
+        if groups.shape[:1] != (data.given_X.n_rows,):
             raise ValueError("groups needs one entry for each row of X.")
         groups = groups if data.kept is None else groups[data.kept]
-    if isinstance(fraction, Real) and groups is None:
-        test = _share_of_each(data.pools, float(fraction), Stream(seed, _SPLIT_STREAM))
+    if isinstance(fraction, Real):
+        share, stream = float(fraction), Stream(seed, _SPLIT_STREAM)
+        if groups is None:
+            test = _share_of_each(data.pools, share, stream)
+        else:
+            test = _share_of_groups(data.pools, groups, share, stream)
         train = np.delete(data.X.all_rows, test)
     else:
-        if isinstance(fraction, Real):
-            fraction = _group_splitter(float(fraction), data, groups, seed)
-        *_, (train, test) = fraction.split(data.X.given, data.y, groups)
+        train, test = _last_split(fraction, data, groups)
     train, test = np.sort(train).astype(np.int32), np.sort(test).astype(np.int32)
     is_whole = data.labels is None or len(set(data.labels[train])) == data.n_outputs
     if not (len(train) and len(test) and is_whole):
@@ -59,9 +61,9 @@ def hold_out(data: TrainingData, fraction: Any, groups: Any, seed: int) -> Valid
         )
     weights = None if data.weights is None else data.weights[test]
     X = data.X.like(data.X.select(test))
-    validation = Validation(X, data.y[test], data.targets[test], weights, data.classes)
+    y, targets = data.y[test], data.targets[test]
     data.keep_only(train)
-    return validation
+    return Validation(X, y, targets, weights, data.classes, [])
 
 
 def _share_of_each(pools: list[Indices], share: float, stream: Stream) -> Indices:
@@ -75,13 +77,28 @@ def _share_of_each(pools: list[Indices], share: float, stream: Stream) -> Indice
     )
 
 
-def _group_splitter(share: float, data: TrainingData, groups: Any, seed: int) -> Any:
-    if data.classes is None:
-        return GroupShuffleSplit(1, test_size=share, random_state=seed)
-    # With no more folds than a class has groups, each fold can have the class.
-    fewest = min(len(np.unique(groups[pool])) for pool in data.pools)
-    n_folds = max(min(round(1 / share), fewest), 2)
-    return StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
+def _share_of_groups(
+    pools: list[Indices], groups: np.ndarray, share: float, stream: Stream
+) -> Indices:
+    """Each group is drawn with the class, among its own, that has the fewest groups."""
+    names, codes = np.unique(groups, return_inverse=True)
+    is_free, strata = np.ones(len(names), dtype=bool), []
+    for own in sorted((np.unique(codes.ravel()[pool]) for pool in pools), key=len):
+        if is_free[own].any():
+            strata.append(own[is_free[own]].astype(np.int32))
+        is_free[own] = False
+    is_held = np.isin(codes, _share_of_each(strata, share, stream))
+    return np.flatnonzero(is_held).astype(np.int32)
+
+
+def _last_split(splitter: Any, data: TrainingData, groups: Any) -> tuple[Any, Any]:
+    *_, (train, test) = splitter.split(data.X.given, data.y, groups)
+    if np.concatenate([train, test]).max(initial=0) >= data.n_rows:
+        raise ValueError(
+            f"validation_fraction names rows beyond the {data.n_rows} of positive "
+            "weight that fit got. Give a splitter that works on any rows, or X_val."
+        )
+    return train, test
 
 
 class _Answers(BaseEstimator):
@@ -151,11 +168,16 @@ def _mean_auc(rows: Validation, tally: Tally) -> Callable[[], float]:
 
 class Stopper:
     def __init__(
-        self, tally: Tally, score: Callable[[], float], patience: int, tol: float
+        self,
+        tally: Tally,
+        score: Callable[[], float],
+        patience: int,
+        tol: float,
+        scores: list[float],
     ) -> None:
+        """Each round's score is appended to `scores`."""
         self.tally, self.score, self.patience, self.tol = tally, score, patience, tol
-        self.scores: list[float] = []
-        self.to_beat, self.n_idle = -np.inf, 0
+        self.scores, self.to_beat, self.n_idle = scores, -np.inf, 0
 
     def is_done(
         self, members: Any, error: float, weight: float, index: int = 0

@@ -56,6 +56,7 @@ PARAMETERS: dict[str, Parameter] = {
         one_of("squared_error", "absolute_error", "huber", "quantile", "poisson"),
         """What the rounds lower. "poisson" is for targets that are not negative.""",
     ),
+    "gradient classifier.class_weight": sampling.PARAMETERS["balancing.class_weight"],
     "gamma": Parameter(
         number(0, 10, "[]"), "How strongly the focal loss discounts easy rows."
     ),
@@ -107,6 +108,7 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "max_response": Parameter(
         number(1),
-        "The largest size of the working response that a member is fitted to.",
+        """The largest size of the working response that a member is fitted to. A row
+        whose response is cut gains weight, and so pulls as hard as before.""",
     ),
 }

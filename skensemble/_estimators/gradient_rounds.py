@@ -1,0 +1,201 @@
+"""How gradient boosting fits: its start, its rounds, and adding to an earlier fit."""
+
+from dataclasses import KW_ONLY, fields, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.training import TrainingData
+from .._engine.team import Team
+from .._fitting.additive import Additive, fit_init
+from .._fitting.averaging import count_jobs
+from .._fitting.boosting import boost
+from .._fitting.descent import Descent, NewtonTrees
+from .._fitting.losses import Loss
+from .._fitting.stopping import Validation
+from .._fitting.trees import check_directions
+from .._sampling.by_class import ClassSampler
+from .._typing import Floats
+from .additive import AdditiveEnsemble, weigh_rows
+from .base import parameters
+from .rounds import Rounds
+from .tree import DecisionTreeRegressor, TreeLimits
+
+_OUT_OF_BAG_ATTRIBUTES = ("oob_scores_", "oob_score_", "oob_improvement_")
+
+
+@parameters
+class GradientRounds(AdditiveEnsemble, TreeLimits):
+    _attributes = """
+        oob_scores_, oob_improvement_, oob_score_ : ndarray, ndarray, float
+            With `subsample` below 1: after each round, the mean loss of the rows that
+            it left out; its fall from the round before; and its last value.
+        """
+
+    _: KW_ONLY
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    subsample: float = 1.0
+    min_samples_leaf: float = 10
+    l1_regularization: float = 0.0
+    l2_regularization: float = 5.0
+    max_bins: int = 255
+    init: Any = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        monitor: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        with self._training(X, y, sample_weight) as data:
+            self._fit(data, (X_val, y_val, sample_weight_val), groups, monitor=monitor)
+        return self
+
+    fit.__doc__ = str(Rounds.fit.__doc__).replace(
+        "X_val, y_val",
+        """monitor : callable, default=None
+            Called after each round with its index, this estimator as fitted so far, and
+            a dict that has the rows' "raw_predictions". Returning True ends the fit.
+        X_val, y_val""",
+    )
+
+    def _loss(self, data: TrainingData) -> Loss:
+        raise NotImplementedError
+
+    def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
+        """Also, by what factor training weighs each class."""
+        raise NotImplementedError
+
+    def _default_member(self) -> Any:
+        limits = {part.name: getattr(self, part.name) for part in fields(TreeLimits)}
+        return DecisionTreeRegressor(**limits)
+
+    def _given_member(self) -> Any:
+        return None
+
+    def _is_warm(self) -> bool:
+        return self.warm_start and self.__sklearn_is_fitted__()
+
+    def _draw_seed(self) -> int:
+        """A warm start must hold out the same rows again."""
+        if not self._is_warm() or isinstance(self.random_state, Integral):
+            self._seed = super()._draw_seed()
+        return self._seed
+
+    def _boost(
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: Validation | None,
+        monitor: Any = None,
+    ) -> None:
+        if not (monitor is None or callable(monitor)):
+            raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
+        loss, self.estimator_ = self._loss(data), self._default_member()
+        check_directions(self.monotonic_cst, data, data.X.n_columns)
+        data.max_bins, given_weights = self.max_bins, data.weights
+        sampler, factors = self._sampler(data)
+        targets = data.targets.ravel().astype(np.float64)
+        weights = weigh_rows(given_weights, data.targets, factors)
+        constant = loss.start(targets, weights)
+        if self._is_warm():
+            self._check_warm_start(data, loss)
+        else:
+            self._begin(data, loss, constant, seed)
+        model, first, n_new = self._model, len(self), self.n_estimators - len(self)
+
+        watchers: list[Any] = []
+        if validation:
+            stopper = self._loss_stopper(validation, model, loss, factors)
+            watchers.append(stopper)
+            for index, weight in enumerate(model.weights):
+                if stopper.is_done(model.members, 0.0, weight, index):
+                    return
+        if not n_new:
+            return
+        scores = model.scores(data.X) if first else model.start(data.X)
+        rate, unit = self.learning_rate, loss.curvature_unit(constant)
+        with Team(count_jobs(self.n_jobs)) as team, self._progress(n_new) as on_round:
+            rule = Descent(
+                loss, targets, weights, scores, rate, team, self.subsample < 1
+            )
+            trainer = NewtonTrees(rule, data, self.get_params(deep=False), unit)
+            if monitor is not None:
+                self._note_data(data)
+                watchers.append(_Monitor(monitor, self, rule))
+            unmonitored = dict(vars(self))
+            rounds, _, _ = boost(
+                trainer, rule, sampler, n_new, seed, on_round, watchers, first
+            )
+        self.__dict__ = unmonitored
+        if not validation or stopper.best_round > first:
+            self._extend(rounds.members, rounds.errors, rule, 0)
+
+    def _begin(
+        self, data: TrainingData, loss: Loss, constant: Floats, seed: int
+    ) -> None:
+        """Become a model of no rounds."""
+        init = fit_init(self.init, data, seed) if hasattr(self.init, "fit") else None
+        baseline = constant if self.init is None else np.zeros_like(constant)
+        self._model = Additive(None, np.empty(0), loss.link, baseline, init)
+        self.train_score_ = np.empty(0)
+        for name in _OUT_OF_BAG_ATTRIBUTES:
+            self.__dict__.pop(name, None)
+
+    def _extend(self, trees: Any, losses: Any, rule: Descent, first: int) -> None:
+        """Add rounds, which are the rule's from `first` on."""
+        model, n_old, n_new = self._model, len(self), len(losses)
+        self._model = replace(
+            model,
+            members=trees.join([model.members, trees]) if n_old else trees,
+            weights=np.append(model.weights, np.full(n_new, rule.rate)),
+        )
+        self.train_score_ = np.append(self.train_score_, losses)
+        scores, last, falls = (
+            self.__dict__.pop(name, np.zeros(n_old)) for name in _OUT_OF_BAG_ATTRIBUTES
+        )
+        if rule.out_of_bag_losses:
+            before, *new = rule.out_of_bag_losses[first : first + n_new + 1]
+            before = before if np.ndim(last) else float(last)
+            self.oob_scores_, self.oob_score_ = np.append(scores, new), new[-1]
+            self.oob_improvement_ = np.append(falls, -np.diff(new, prepend=before))
+
+    def _check_warm_start(self, data: TrainingData, loss: Loss) -> None:
+        if self.n_estimators < len(self):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"estimators_.shape[0]={len(self)} when warm_start==True"
+            )
+        classes: Any = getattr(self, "classes_", None)
+        if loss.link != self._model.link or not np.array_equal(data.classes, classes):
+            raise ValueError(
+                "warm_start needs the classes of the first fit, and a loss whose "
+                "scores mean the same. Set warm_start=False to start anew."
+            )
+
+
+class _Monitor:
+    """A watcher that shows the user's callable the model so far."""
+
+    def __init__(self, monitor: Any, model: GradientRounds, rule: Descent) -> None:
+        self.monitor, self.model, self.rule = monitor, model, rule
+        self.first = len(model)
+
+    def is_done(self, members: Any, error: float, weight: float) -> bool:
+        index = len(self.model)
+        self.model._extend(members, [error], self.rule, index - self.first)
+        scores = {"raw_predictions": self.rule.scores.T.copy()}
+        return bool(self.monitor(index, self.model, scores))
+
+    def count_kept(self, n_rounds: int) -> int:
+        return n_rounds
