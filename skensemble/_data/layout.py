@@ -54,7 +54,7 @@ class Layout:
 
         missing = np.where(is_listed, n_bins, MISSING)
         unlisted = np.where(commonest == MISSING, n_bins, commonest)
-        unlisted[is_recoded] = 0  # for a sparse X; else all rows are listed
+        unlisted[is_recoded] = 0  # any will do, as all their rows are listed
         n_buckets = np.where(is_listed, n_bins + has_missing, _PLANE)
         n_cuts = np.where(has_missing, 2 * n_bins - 1, n_bins - 1)
         self.places = np.zeros((len(columns) + 1, 6), dtype=np.int32)
@@ -96,11 +96,8 @@ class Layout:
         cells.data = np.where(cells.data == MISSING, ends, cells.data)
         for place in np.flatnonzero(is_recoded[columns]):
             part = slice(*cells.indptr[place : place + 2])
-            levels = X.values[:, [columns[place]]]
-            levels = levels.toarray() if X.is_sparse else levels
-            cells.data[part] = np.nan_to_num(
-                levels[cells.indices[part], 0], nan=n_bins[place]
-            )
+            levels = X.values[:, columns[place]]
+            cells.data[part] = np.nan_to_num(levels, nan=n_bins[place])
         return cells
 
     def _listed_groups(

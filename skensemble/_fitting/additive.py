@@ -88,7 +88,9 @@ class Additive:
     def start(self, X: Features) -> Floats:
         if self.init is None:
             return np.repeat(self.baseline[None], X.n_rows, axis=0)
-        scores = to_scores(self.link, self.init.output(0, X))
+        method = "predict" if self.init.classes is None else "predict_proba"
+        outputs = self.init.call(0, method, X).astype(np.float64, order="C")
+        scores = to_scores(self.link, outputs.reshape(len(outputs), -1))
         if scores.shape != (X.n_rows, self.n_scores) or not np.isfinite(scores).all():
             raise ValueError("init must give one finite prediction for each row.")
         return scores

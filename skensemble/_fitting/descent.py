@@ -151,7 +151,8 @@ class NewtonTrees(_ScoreTrainer):
             rule.loss.longest_step,
         )
         self.members = TreeTrainer(
-            settings | {"criterion": "newton", "splitter": "best", "class_weight": None},
+            settings
+            | {"criterion": "newton", "splitter": "best", "class_weight": None},
             data.for_regressors(),
             data.X.n_columns,
             self.source,

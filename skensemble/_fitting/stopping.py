@@ -137,7 +137,7 @@ def scorer_on(rows: Validation, tally: Tally, scoring: Any) -> Callable[[], floa
     if scoring is None and rows.classes is not None:
         return _mean_auc(rows, tally)
     answers = (_TargetAnswers if rows.classes is None else _ClassAnswers)(rows, tally)
-    scorer = check_scoring(answers, scoring or "r2")
+    scorer = check_scoring(scoring=scoring or "r2")
     weights = {} if rows.weights is None else {"sample_weight": rows.weights}
     return lambda: scorer(answers, rows.X.given, rows.y, **weights)
 
