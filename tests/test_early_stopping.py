@@ -101,6 +101,17 @@ def test_tol_sets_what_counts_as_a_rise(cls):
     assert (len(model.validation_score_), model.best_iteration_) == (8, 7)
 
 
+@pytest.mark.parametrize(
+    "loss", ["squared_error", "absolute_error", "huber", "poisson"]
+)
+def test_a_target_in_small_units_does_not_stop_sooner(loss):
+    X, y = table_for(cls := se.GradientBoostingRegressor, (800, 200))
+    y = np.exp(y / 9)
+    model = stopping(cls, loss=loss, n_estimators=200, learning_rate=0.1)
+    first, second = (len(model.fit(X, scale * y)) for scale in (1, 2.0**-20))
+    assert first == second > 20
+
+
 @each(STOPPING)
 def test_scorers_by_name_on_frames_and_labels(cls):
     names = ["r2", "neg_median_absolute_error"]
@@ -256,6 +267,9 @@ def test_refusals(cls):
     ]
     if cls in CLASSIFIERS:
         cases.append(({}, {**given, "y_val": y + 1}, "y_val"))
+    if cls is se.GradientBoostingRegressor:
+        y, given = abs(y), {"X_val": X, "y_val": -abs(y)}
+        cases.append(({"loss": "poisson"}, given, "negative"))
     for parameters, keywords, message in cases:
         with pytest.raises(ValueError, match=message):
             stopping(cls, **parameters).fit(X, y, **keywords)

@@ -59,7 +59,9 @@ def test_threads_warm_start_and_sparse_input_change_no_bit(cls, loss, is_sampled
     warm = pickle.loads(pickle.dumps(warm.fit(X, y, weights)))
     pairs = [(warm.set_params(n_estimators=3, n_jobs=3).fit(X, y, weights), expected)]
     expected = clone(model.set_params(categorical_features=None)).fit(X, y, weights)
-    pairs.append((model.set_params(n_jobs=2).fit(sparse.csr_array(X), y, weights), expected))
+    pairs.append(
+        (model.set_params(n_jobs=2).fit(sparse.csr_array(X), y, weights), expected)
+    )
     for other, expected in pairs:
         assert_array_equal(answers(other, fresh), answers(expected, fresh))
         for name in ("train_score_", "feature_importances_", "oob_improvement_"):
@@ -83,7 +85,7 @@ def test_prediction_sends_each_row_where_training_did(container, max_bins):
 
 
 def test_listed_columns_split_as_dense_ones_do():
-    """Eleven mostly constant columns stay dense, and constant ones join their number."""
+    """Eleven mostly constant columns stay dense, until constant ones join them."""
     X, y = mixed_table(3000)
     few, many = X[:, 26:37], np.c_[X[:, 26:37], np.zeros((3000, 9))]
     first, second = (make(Regressor, max_features=None).fit(t, y) for t in (few, many))
@@ -217,6 +219,15 @@ def test_whole_weights_equal_repeated_rows(cls, loss):
     assert_allclose(
         answers(model.fit(X, y, counts), X), answers(repeated, X), atol=1e-6
     )
+
+
+def test_nodes_that_gave_up_their_histograms_split_as_well():
+    """So many columns and waiting nodes do not fit the pool."""
+    X = np.random.default_rng(0).integers(255, size=(1500, 2000)).astype(float)
+    model = make(Regressor, n_estimators=1, max_features=None, max_depth=None)
+    depth_first = clone(model).fit(X, X[:, :20].sum(axis=1))
+    model.set_params(max_leaf_nodes=1000).fit(X, X[:, :20].sum(axis=1))
+    assert_array_equal(model.predict(X), depth_first.predict(X))
 
 
 def test_scores_that_overflow_are_refused():

@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from .._data.training import TrainingData, balancing_factors
 from .._fitting.additive import to_outputs
 from .._fitting.losses import Loss, class_loss, target_loss
-from .._fitting.trees import count_features
+from .._fitting.trees import check_counts, count_features
 from .._sampling import plans
 from .._sampling.by_class import ClassSampler
 from .._sampling.strategy import require_two_classes
@@ -125,6 +125,11 @@ class GradientBoostingRegressor(GradientBoosting, RoundsRegressor):
     alpha: float = 0.9
     max_depth: int | None = 7
     max_features: float | str | None = 0.5
+
+    def _check_targets(self, data: TrainingData) -> None:
+        super()._check_targets(data)
+        if self.loss == "poisson" and data.targets.min() < 0:  # also of y_val
+            check_counts(data.targets)
 
     def _loss(self, data: TrainingData) -> Loss:
         return target_loss(self.loss, self.alpha)

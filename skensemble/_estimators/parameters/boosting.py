@@ -33,12 +33,16 @@ PARAMETERS: dict[str, Parameter] = {
         """Stop once this many rounds in a row have not raised the validation score by
         `tol`, and keep the rounds up to the best. None runs all rounds on all rows.""",
     ),
-    "tol": Parameter(number(0), "The least rise in the validation score that counts."),
+    "tol": Parameter(
+        number(0),
+        """The least rise in the validation score that counts. Where that score is a
+        regression loss which starts below 1, it is a share of that start.""",
+    ),
     "validation_fraction": Parameter(
         number(0, 1, "()") | having("splitter", "split"),
         """The rows that early stopping holds out, unless `fit` gets `X_val`: a share of
-        each class, or the last split of a splitter. With `groups`, a share keeps each
-        group on one side. These rows are never resampled.""",
+        each class, or the last split of a splitter. With `groups`, it is a share of the
+        groups. These rows are never resampled.""",
     ),
     "rounds.scoring": Parameter(
         instance("str", str) | CALLABLE | NONE,
