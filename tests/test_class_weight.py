@@ -31,6 +31,8 @@ def found_share(model):
 
 
 def assert_recall_rises(cls, **parameters):
+    if cls is se.LogitBoostClassifier:  # Its first rounds only find the odds.
+        parameters["n_estimators"] = 20
     low, plain, high = (
         found_share(make(cls, class_weight={1: weight}, **parameters))
         for weight in (0.2, 1, 5)

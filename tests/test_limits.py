@@ -168,6 +168,7 @@ def test_a_damaged_model_raises_or_predicts():
         ("RUSBoostClassifier", 3),
         ("AdaBoostRegressor", 2),
         ("EasyEnsembleClassifier", 2),
+        ("GradientBoostingClassifier", 3),
     ]
     run_apart(use_all_damaged_models, cases)
 
