@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from helpers import (
     ALL,
-    ON_ENGINE,
     ENSEMBLES,
+    ON_ENGINE,
     SAMPLING,
     answers,
     assert_same_answers,

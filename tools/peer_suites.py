@@ -3,7 +3,7 @@
     python tools/peer_suites.py [pytest options, such as -k NAME or --tb=short]
 
 The suites are those inside the installed scikit-learn and imbalanced-learn. A failure
-that `peer_suites.toml` does not list makes the exit status 1.
+that no `peer_suites*.toml` lists makes the exit status 1.
 """
 
 import importlib
@@ -31,6 +31,7 @@ SUITES = {
     "weight boosting": "sklearn.ensemble.tests.test_weight_boosting",
     "voting": "sklearn.ensemble.tests.test_voting",
     "stacking": "sklearn.ensemble.tests.test_stacking",
+    "gradient boosting": "sklearn.ensemble.tests.test_gradient_boosting",
     "imblearn bagging": "imblearn.ensemble.tests.test_bagging",
     "imblearn easy ensemble": "imblearn.ensemble.tests.test_easy_ensemble",
     "imblearn forest": "imblearn.ensemble.tests.test_forest",
@@ -51,7 +52,8 @@ def swap_classes() -> None:
 def read_listed() -> dict[tuple[str, str], str]:
     """The reason for each (suite, entry). See the file for the form of an entry."""
     listed = {}
-    text = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
+    files = sorted(Path(__file__).parent.glob("peer_suites*.toml"))
+    text = "\n".join(file.read_text(encoding="utf-8") for file in files)
     for group in tomllib.loads(text)["failures"]:
         reason, why = group.pop("reason"), group.pop("why")
         if reason not in REASONS or not why or not group.keys() <= SUITES.keys():

@@ -48,7 +48,7 @@ class Bins:
         binning.lay_grids(self)
 
     def _code_indicators(self, X: Features) -> np.ndarray:
-        """Where most columns hold only 0 and 1, those are their own codes. Tell which."""
+        """If most columns hold only 0 and 1, those are their own codes. Tell which."""
         sample = X.values[:: max(X.n_rows // 32, 1)]
         if X.is_sparse or ((sample == 0) | (sample == 1)).all(axis=0).mean() < 0.5:
             return np.zeros(X.n_columns, dtype=bool)
@@ -86,7 +86,7 @@ class Bins:
         elif len(columns):
             for part in _row_blocks(X.n_rows, len(columns)):
                 binning.encode(X.matrix, self, part.start, part.stop, columns)
-        self.is_exact = ~(self.lowest < self.highest).any(axis=1)
+        self.is_exact: Any = ~(self.lowest < self.highest).any(axis=1)
 
     def of_rows(self, X: Features) -> "Bins":
         """The same bins, with the codes of some rows of the table that made them."""

@@ -1,4 +1,4 @@
-"""Prediction for many rows: sweeps for the busiest splits, and a packed walk for the rest."""
+"""Prediction for many rows: sweeps for the busiest splits, a packed walk for the rest."""
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.algorithm cimport nth_element
@@ -133,7 +133,8 @@ def add_values(
     cdef Walker walker = plan.walker
     walker.check(matrix, weights)
     cdef Sums sums = view_sums(values, totals, skipped)
-    cdef const int32_t[::1] columns = plan.columns, of_columns = plan.places, ends = plan.ends
+    cdef const int32_t[::1] columns = plan.columns, of_columns = plan.places
+    cdef const int32_t[::1] ends = plan.ends
     cdef const uint8_t[::1] is_category = plan.is_category, tables = plan.tables
     cdef const uint8_t[::1] sweeps = plan.sweeps.view(np.uint8)
     cdef const int32_t[:, ::1] recipes = plan.recipes
@@ -224,7 +225,8 @@ cdef vectorized add_tree(Batch batch, Tree tree, Sums sums) noexcept nogil:
         n = min(PAGE_ROWS, batch.n_rows - first)
         sweep_page(tree.sweeps, tree.n_sweeps, batch.planes, batch.second_planes, names)
         if has_terms:
-            out = sums.totals + (batch.start + first) * sums.stride + tree.index % sums.stride
+            out = sums.totals + (batch.start + first) * sums.stride
+            out += tree.index % sums.stride
             if sums.stride == 1 and tree.n_splits == 1:  # Choosing vectorises.
                 left, right = terms[0], terms[1]
                 for i in range(n):

@@ -87,7 +87,8 @@ cdef inline bint try_numbers(
     Split* best,
 ) noexcept nogil:
     cdef Scan* scan = &search.scan
-    cdef bint is_zoomed = False, is_fine = search.rows.is_exact[column] or search.keeps_to_bins
+    cdef bint is_zoomed = False
+    cdef bint is_fine = search.rows.is_exact[column] or search.keeps_to_bins
     cdef int k
     buckets.lowest = search.rows.bins.lowest + column * N_CODES
     buckets.highest = search.rows.bins.highest + column * N_CODES

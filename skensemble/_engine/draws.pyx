@@ -250,6 +250,6 @@ def mark_seen(const int32_t[::1] rows, uint8_t[::1] bits, double[::1] n_unseen):
     for i in range(rows.shape[0]):
         row = rows[i]
         if not 0 <= row < n_unseen.shape[0]:
-            raise ValueError("Out-of-bag outputs need the rows that the model was fitted on.")
+            raise ValueError("Out-of-bag outputs need the rows of the fit.")
         n_unseen[row] -= ~bits[row >> 3] >> (row & 7) & 1
         bits[row >> 3] |= 1 << (row & 7)

@@ -129,7 +129,9 @@ cdef class Grower:
         cdef double* stored = self.writer.latest_values()
         for node in self.nodes:
             if not node.left:
-                stored[~node.number] = min(max(values[~node.number], node.lower), node.upper)
+                stored[~node.number] = min(
+                    max(values[~node.number], node.lower), node.upper
+                )
 
     def leaves(self, Table table):
         """The leaf of each of the table's rows in the latest tree."""

@@ -32,7 +32,8 @@ cdef inline int64_t key_of(double value) noexcept nogil:
 
 
 cdef inline void copy_values(
-    const Values* values, const Places* places, Py_ssize_t start, Py_ssize_t n, int64_t* page
+    const Values* values, const Places* places, Py_ssize_t start, Py_ssize_t n,
+    int64_t* page,
 ) noexcept nogil:
     cdef Py_ssize_t first, place, i, cell
     if values.starts == NULL:
@@ -52,7 +53,9 @@ cdef inline void copy_values(
                 page[place * KEY_STRIDE + i] = bits_of(dense_value(values, 0, cell))
 
 
-cdef inline void make_keys(const Places* places, Py_ssize_t n, int64_t* page) noexcept nogil:
+cdef inline void make_keys(
+    const Places* places, Py_ssize_t n, int64_t* page
+) noexcept nogil:
     """In place of the copied values."""
     cdef Py_ssize_t place, i
     cdef int64_t* keys

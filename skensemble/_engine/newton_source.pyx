@@ -229,7 +229,8 @@ cdef class NewtonSource(Source):
         cdef int32_t* columns = search.columns
         cdef Py_ssize_t j, other, place
         cdef bint is_all = n_drawn == search.n_columns
-        if not (is_all and search.max_features == n_drawn and self.is_screened[child].size()):
+        # Without a draw, the first answer stands for good.
+        if search.max_features < search.n_columns or self.is_screened[child].empty():
             self.is_screened[child].assign(self.n_places + 1, 0)
             self.unscreened[child].clear()
             for j in range(n_drawn):
@@ -251,7 +252,8 @@ cdef class NewtonSource(Source):
         cdef Survey* survey = &self.survey
         cdef int part, side, n_threads = self.team.n_threads
         survey.entries, survey.n_entries, survey.n_filled = rows.entries, rows.n, 0
-        survey.children[0], survey.children[1] = self.children[child], self.children[1 - child]
+        survey.children[0] = self.children[child]
+        survey.children[1] = self.children[1 - child]
         if not at_sibling:
             survey.children[1].cuts.pulls = survey.children[1].is_screened = NULL
         for part in range(n_threads):

@@ -134,7 +134,8 @@ cdef class Objective:
         cdef Py_ssize_t i
         if self.criterion == NEWTON:
             shift = shrink(self.penalty, span.sums[1]) / (weight + self.penalty.l2)
-            values[0] = copysign(min(shift * self.step_unit, self.longest_step), span.sums[1])
+            shift = min(shift * self.step_unit, self.longest_step)
+            values[0] = copysign(shift, span.sums[1])
             return 0.0
         if rows.labels:
             for output in range(rows.n_outputs - skipped):

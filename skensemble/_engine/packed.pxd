@@ -77,7 +77,7 @@ cdef inline void walk_on(
     Splits splits, const Slot* slots, const int64_t* page, Py_ssize_t n, int32_t* places,
     bint has_levels,
 ) noexcept nogil:
-    """Take each row from its slot to its leaf's. `has_levels` is a constant once inlined."""
+    """Take each row on to its leaf's slot. `has_levels` is a constant once inlined."""
     cdef int32_t[PAGE_ROWS + ABREAST] moving
     cdef Py_ssize_t[ABREAST] reached
     cdef Py_ssize_t k, j, _, row, n_left, n_moving = 0

@@ -119,7 +119,8 @@ cdef inline Py_ssize_t set_apart_in_team(
     Search* search, Span node, Column codes, Range moved
 ) noexcept nogil:
     cdef Chunks chunks
-    chunks.entries, chunks.n, chunks.codes, chunks.moved = node.entries, node.n, codes, moved
+    chunks.entries, chunks.n = node.entries, node.n
+    chunks.codes, chunks.moved = codes, moved
     chunks.n_moved = <int32_t*>search.scratch
     cdef Entry* border = node.entries + node.n  # of the entries that have been moved
     cdef Entry* end

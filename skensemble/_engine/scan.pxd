@@ -149,7 +149,8 @@ cdef inline void cost_newton(Scan* scan, Py_ssize_t n) noexcept nogil:
     cdef double pull, weight, own = leaf_score(scan.penalty, scan.totals[1], scan.weight)
     cdef Py_ssize_t k
     for k in range(n):
-        weight, pull = scan.base[0] + scan.running[k], scan.base[1] + scan.running[PLANE + k]
+        weight = scan.base[0] + scan.running[k]
+        pull = scan.base[1] + scan.running[PLANE + k]
         scan.costs[k] = own - newton_score(
             scan.penalty, pull, weight, scan.totals[1] - pull, scan.weight - weight
         )

@@ -134,5 +134,7 @@ cdef inline void visit_groups(Survey* survey, int part, int n_parts) noexcept no
             write_cuts(survey, survey.groups + index, part)
         for child in range(2):
             if survey.children[child].is_screened:
-                screen(survey, survey.groups + index, &survey.children[child], leads + child)
+                screen(
+                    survey, survey.groups + index, &survey.children[child], leads + child
+                )
     survey.leads[2 * part], survey.leads[2 * part + 1] = leads[0], leads[1]

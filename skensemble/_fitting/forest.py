@@ -64,7 +64,7 @@ class Forest:
             self.columns.shape == self.thresholds.shape == (n_splits,)
             and self.flags.shape == self.gains.shape == (n_splits,)
             and self.children.shape == (n_splits, 2)
-            and self.values.shape == (n_leaves, width)
+            and self.values.shape == (n_leaves, max(width, 1))
             and self.leaf_rows.shape == self.leaf_weights.shape == (n_leaves,),
             "the arrays of its trees differ in length",
         )
@@ -77,12 +77,26 @@ class Forest:
         is_split = (self.children > own) & (self.children < size)
         is_leaf = (self.children < 0) & (~self.children <= size)
         require((is_split | is_leaf).all(), "a split leads outside its tree")
+        is_reached = np.zeros(n_splits + 1, dtype=bool)
+        firsts = np.repeat(self.starts[:-1], sizes)[:, None]
+        is_reached[np.where(is_split, self.children + firsts, n_splits)] = True
+        n_below_roots = n_splits - np.count_nonzero(sizes)
+        require(
+            is_reached[:-1].sum() == is_split.sum() == n_below_roots,
+            "a split has not just one parent",
+        )
         self._check_level_sets(sizes)
 
     def _check_level_sets(self, tree_sizes: np.ndarray) -> None:
         require(self.level_starts.shape == self.starts.shape, "level sets are missing")
         _check_starts(self.level_starts, len(self.level_sets))
         has_set = self.flags & _CATEGORICAL > 0
+        is_category = np.zeros(self.n_columns, dtype=bool)
+        is_category[self.columns[has_set]] = True
+        require(
+            (self.flags >> 1 == is_category[self.columns]).all(),
+            "a column is split both as a number and as a category",
+        )
         trees = np.repeat(np.arange(len(self)), tree_sizes)[has_set]
         places, ends = self.thresholds[has_set], self.level_starts[trees + 1]
         is_inside = (places >= 0) & (places < ends - self.level_starts[trees])

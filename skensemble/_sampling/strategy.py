@@ -13,7 +13,7 @@ def require_two_classes(data: TrainingData) -> None:
     if data.n_outputs < 2:
         raise ValueError(
             f"y has only one class, {data.classes.tolist()[0]!r}, among the rows of "
-            "positive weight. Balancing needs at least two classes."
+            "positive weight. This method needs at least two classes."
         )
 
 
