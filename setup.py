@@ -5,7 +5,9 @@ import sys
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+MSVC_FLAGS = ["/std:c++17", "/O2"]
 GCC_FLAGS = [
+    "-std=gnu++17",
     "-O3",
     "-g0",
     "-funroll-loops",
@@ -23,7 +25,7 @@ engine = Extension(
     language="c++",
     include_dirs=["skensemble/_engine"],
     depends=["skensemble/_engine/portable.h"],
-    extra_compile_args=["/O2"] if sys.platform == "win32" else GCC_FLAGS,
+    extra_compile_args=MSVC_FLAGS if sys.platform == "win32" else GCC_FLAGS,
 )
 
 setup(

@@ -8,13 +8,45 @@ on:
 permissions:
   contents: read
 
+defaults:
+  run:
+    shell: bash
+
 jobs:
-  tests:
+  readme:
+    name: The README's commands and the linters
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - run: bash .ci/run
+
+  tests:
+    name: ${{ matrix.os }}, ${{ matrix.scikit-learn }} scikit-learn
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+        scikit-learn: [oldest, newest]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.scikit-learn == 'oldest' && '3.11' || '3.12' }}
+      - name: Install OpenMP for LightGBM and XGBoost
+        if: runner.os == 'macOS'
+        run: brew install libomp
+      - if: matrix.scikit-learn == 'oldest'
+        run: pip install ".[test]" "scikit-learn==1.6.0"
+      # imbalanced-learn and skl2onnx lag behind scikit-learn. Their tests skip.
+      - if: matrix.scikit-learn == 'newest'
+        run: |
+          pip install ".[test]"
+          pip uninstall -y imbalanced-learn sklearn-compat skl2onnx
+          pip install --upgrade scikit-learn
+      - run: pytest -n auto
