@@ -1,0 +1,184 @@
+"""Each kind of estimator as ONNX nodes. A new kind registers with `answer`."""
+
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.base import is_classifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from .._data.cells import is_missing
+from .._estimators.calibrated import CalibratedEnsembleClassifier
+from .._estimators.cascade import CascadeClassifier
+from .._estimators.description import bare
+from .._estimators.stacking import Stacking
+from .._estimators.voting import Voting
+from .._fitting.named import VOTE, Member
+from .._fitting.voting import VotingRule
+from ._graph import Graph, Table
+from ._onnx_rules import calibrated, decided, voted
+from ._onnx_trees import tree_outputs
+
+
+class Answer(NamedTuple):
+    outputs: str  # a column for each class or target
+    codes: str | None  # a classifier's vector of places in its `classes_`
+
+
+def _most_probable(model: Any, table: Table, outputs: str) -> Answer:
+    return Answer(
+        outputs, table.graph.argmax(outputs) if is_classifier(model) else None
+    )
+
+
+@singledispatch
+def answer(model: Any, table: Table) -> Answer:
+    return _most_probable(model, table, tree_outputs(model, table))
+
+
+def member_answer(member: Member, table: Table) -> Answer:
+    """In the order of the ensemble's classes."""
+    graph, own = table.graph, answer(bare(member.estimator), table)
+    if not member.n_classes:
+        return own
+    spread = np.eye(member.n_classes)[member.places]
+    return Answer(
+        graph("MatMul", own.outputs, spread), graph("Gather", member.places, own.codes)
+    )
+
+
+def member_output(member: Member, table: Table, method: str | None = None) -> str:
+    """`Member.output`."""
+    graph, method = table.graph, method or member.method
+    if method == "decision_function":
+        raise ValueError(
+            f"The member {member.name!r} is asked for its decision_function, but only "
+            "probabilities and predictions are exported. Fit with predict_proba."
+        )
+    outputs, codes = member_answer(member, table)
+    if method == VOTE:
+        return graph("Gather", np.eye(member.n_classes), codes)
+    if method == "predict" and codes:
+        return graph.floats(graph("Unsqueeze", codes, [1]))
+    return outputs
+
+
+@answer.register
+def _calibrated(model: CalibratedEnsembleClassifier, table: Table) -> Answer:
+    scores = member_output(model._fitted(), table)
+    outputs = calibrated(table.graph, model._calibrator, scores)
+    return Answer(outputs, decided(table.graph, model._rule(), outputs))
+
+
+@answer.register
+def _voting(model: Voting, table: Table) -> Answer:
+    members, weights = model._members(), model.weights_
+    if weights is not None:
+        members = [m for m, weight in zip(members, weights, strict=True) if weight]
+        weights = weights[weights > 0]
+    each = [
+        member_output(m, table, model._method(m.name, m.estimator)) for m in members
+    ]
+    rule = VotingRule(model.voting, model.trim, getattr(model, "power", 1.0))
+    outputs = voted(table.graph, rule, each, weights, is_classifier(model))
+    return _most_probable(model, table, outputs)
+
+
+@answer.register
+def _stacking(model: Stacking, table: Table) -> Answer:
+    graph, blocks = table.graph, {}
+    for member, width in zip(model._members(), model._widths, strict=True):
+        output = member_output(member, table)
+        is_halved = member.method == "predict_proba" and member.n_classes == 2
+        blocks[graph.column(output, 1) if is_halved else output] = width
+    if model.passthrough:
+        blocks |= table.widths
+    return member_answer(model._final, Table(graph, blocks, table.text_blocks))
+
+
+@answer.register
+def _cascade(model: CascadeClassifier, table: Table) -> Answer:
+    graph, (*earlier, last) = table.graph, model._members()
+    outputs = member_output(last, table)
+    for member, threshold in reversed(
+        list(zip(earlier, model.thresholds_, strict=True))
+    ):
+        own = member_output(member, table)
+        is_sure = graph("GreaterOrEqual", graph("ReduceMax", own, [1]), threshold)
+        outputs = graph("Where", is_sure, own, outputs)
+    return _most_probable(model, table, outputs)
+
+
+@answer.register
+def _pipeline(model: Pipeline, table: Table) -> Answer:
+    """A pipeline inside an ensemble, where skl2onnx does not reach."""
+    X = table.numbers()
+    for _, step in model.steps[:-1]:
+        X = transformed(table.graph, step, X)
+    return answer(model[-1], Table(table.graph, {X: model[-1].n_features_in_}))
+
+
+def transformed(graph: Graph, step: Any, X: str) -> str:
+    if type(step) is StandardScaler:
+        X = graph("Sub", X, step.mean_.astype(np.float64)) if step.with_mean else X
+        return graph("Div", X, step.scale_.astype(np.float64)) if step.with_std else X
+    if type(step) is not SimpleImputer:
+        raise ValueError(
+            "A member's pipeline can be exported with SimpleImputer and "
+            f"StandardScaler, but not with {type(step).__name__}. Put it in front of "
+            "the whole ensemble."
+        )
+    fills = step.statistics_.astype(np.float64)
+    if step.add_indicator or np.isnan(fills).any():
+        raise ValueError(
+            f"{step!r} adds or drops columns, which is not exported. Set "
+            "add_indicator=False and keep_empty_features=True."
+        )
+    marker = step.missing_values
+    is_gap = (
+        graph("IsNaN", X) if is_missing(marker) else graph("Equal", X, float(marker))
+    )
+    return graph("Where", is_gap, fills, X)
+
+
+def _linear_scores(model: Any, table: Table) -> str:
+    slopes = np.atleast_2d(model.coef_).T.astype(np.float64)
+    products = table.graph("MatMul", table.numbers(), slopes)
+    return table.graph("Add", products, np.asarray(model.intercept_, dtype=np.float64))
+
+
+@answer.register(linear_model.ElasticNet)
+@answer.register(linear_model.ElasticNetCV)
+@answer.register(linear_model.LassoCV)
+@answer.register(linear_model.LinearRegression)
+@answer.register(linear_model.Ridge)
+@answer.register(linear_model.RidgeCV)
+def _linear(model: Any, table: Table) -> Answer:
+    return Answer(_linear_scores(model, table), None)
+
+
+@answer.register
+def _logistic(model: linear_model.LogisticRegression, table: Table) -> Answer:
+    graph, scores, is_binary = (
+        table.graph,
+        _linear_scores(model, table),
+        len(model.coef_) == 1,
+    )
+    # scikit-learn before 1.8 has other links.
+    scheme = getattr(model, "multi_class", None)
+    if (
+        scheme == "multinomial"
+        if is_binary
+        else scheme == "ovr" or model.solver == "liblinear"
+    ):
+        raise ValueError(
+            f"{model!r} is neither a binary nor a multinomial logistic regression. "
+            "Leave its multi_class and solver at their defaults."
+        )
+    outputs = (
+        graph.from_logit(scores) if is_binary else graph("Softmax", scores, axis=1)
+    )
+    return _most_probable(model, table, outputs)

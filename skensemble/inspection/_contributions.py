@@ -1,0 +1,180 @@
+"""Each column's share in each prediction: TreeSHAP on the engine."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._data.containers import column_of
+from .._data.features import Features
+from .._engine.shapley import Shapley
+from .._estimators.calibrated import CalibratedEnsembleClassifier
+from .._estimators.composite import Composite
+from .._estimators.description import TreeSum, bare, describe
+from .._fitting.averaging import count_jobs
+from .._fitting.forest import Forest
+from .._typing import Floats
+
+_OUTPUTS = {
+    "share": "probability",
+    "logit": "log odds",
+    "softmax": "softmax score",
+    "identity": "prediction",
+    "log": "log prediction",
+}
+_VISITS_IN_A_TASK = 10_000_000  # rows times leaves; Ctrl-C is heard between tasks
+_BLOCK_ROWS = 32  # as in the engine
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contributions:
+    """SHAP values: a row's `values` and its base value add up to the model's `output`.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_samples, n_features[, n_outputs])
+        The last axis is there for several targets, or for more than two classes. Of two
+        classes, the second is explained.
+    base_values : ndarray of shape (n_samples[, n_outputs])
+        The mean output on the rows that the trees were grown on, at their weights.
+    feature_names : list of str
+    output : str
+        "probability", "log odds", "softmax score", "prediction" or "log prediction". A
+        mean of boosters has "mean log odds" or "mean softmax score".
+    """
+
+    values: Floats
+    base_values: Floats
+    feature_names: list[str]
+    output: str
+    _rows: Features
+
+    def __repr__(self) -> str:
+        return f"Contributions(to the {self.output}, shape={self.values.shape})"
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation`, which shap's plots take."""
+        import shap
+
+        X = self._rows
+        data = X.values.toarray() if X.is_sparse else X.values
+        shown = None
+        if X.schema.kinds:
+            shown = data.astype(object)
+            for column in X.schema.listed.tolist():
+                shown[:, column] = list(map(str, column_of(X.given, column)))
+        return shap.Explanation(
+            self.values,
+            self.base_values,
+            data,
+            display_data=shown,
+            feature_names=self.feature_names,
+        )
+
+
+def contributions(model: Any, X: Any, *, n_jobs: int | None = None) -> Contributions:
+    """How much each column of X moves each row's output: exact SHAP values.
+
+    A column that is left out follows both sides of its splits, in proportion to the
+    training weight on each. A category is one column, however many levels it has.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree, forest, bagger or booster of skensemble's trees. Of a
+        `CalibratedEnsembleClassifier`, the score before calibration is explained.
+    X : array-like, frame or sparse matrix of shape (n_samples, n_features)
+        Rows as `predict` takes them.
+    n_jobs : int, default=None
+        The number of threads. It does not change the result.
+
+    Returns
+    -------
+    Contributions
+
+    References
+    ----------
+    Lundberg and others, "From local explanations to global understanding with
+    explainable AI for trees", 2020. Yu, Xu, Bifet and Read, "Linear TreeShap", 2022.
+    """
+    model = bare(model)
+    while isinstance(model, CalibratedEnsembleClassifier):
+        model = bare(model.estimator_)
+    explainer = _explainer_of(model)
+    rows = model._features(X)
+    values = explainer.credits(rows, n_jobs)
+    base_values = explainer.base[None].repeat(rows.n_rows, axis=0)
+    if len(explainer.base) == 1:
+        values, base_values = values[:, :, 0], base_values[:, 0]
+    return Contributions(
+        values, base_values, list(explainer.names), explainer.output, rows
+    )
+
+
+class _Explainer:
+    def __init__(self, model: Any) -> None:
+        parts = describe(model)
+        if parts[0].link == "median":
+            _refuse(
+                model, "takes a weighted median. Use shap.Explainer(model.predict, X)"
+            )
+        trees = Forest.join(
+            [
+                replace(p.trees, values=p.trees.values / (p.divisor * len(parts)))
+                for p in parts
+            ]
+        )
+        used = np.unique(trees.columns)
+        self.shapley = Shapley(trees.on_columns(used), used)
+        self.most_rows = _VISITS_IN_A_TASK // len(trees.values)
+        self.base = np.mean([_expected_scores(part) for part in parts], axis=0)
+        self.output = "mean " * (len(parts) > 1) + _OUTPUTS[parts[0].link]
+        places = [f"x{column}" for column in range(trees.n_columns)]
+        self.names = getattr(model, "feature_names_in_", places)
+
+    def credits(self, X: Features, n_jobs: int | None) -> Floats:
+        """By row, column and score."""
+        values = np.zeros((X.n_rows, X.n_columns, len(self.base)))
+        if X.n_rows <= _BLOCK_ROWS:
+            self.shapley.explain(X.matrix, 0, values)
+            return values
+        n_threads = count_jobs(n_jobs)
+        size = min(self.most_rows, X.n_rows // n_threads)
+        size = _BLOCK_ROWS * (size // _BLOCK_ROWS + 1)
+        Parallel(n_threads, require="sharedmem")(
+            delayed(self.shapley.explain)(X.matrix, start, values[start : start + size])
+            for start in range(0, X.n_rows, size)
+        )
+        return values
+
+
+# By fitted state, which each fit replaces. Preparing costs as much as a few rows.
+_EXPLAINERS: WeakKeyDictionary[Any, _Explainer] = WeakKeyDictionary()
+
+
+def _explainer_of(model: Any) -> _Explainer:
+    if isinstance(model, Pipeline):
+        _refuse(model, "transforms X first. Pass its last step, and the transformed X")
+    if isinstance(model, Composite):
+        _refuse(
+            model, "works on the answers of whole models. Explain each of estimators_"
+        )
+    if getattr(model, "_model", model) not in _EXPLAINERS:
+        _EXPLAINERS[model._model] = _Explainer(model)
+    return _EXPLAINERS[model._model]
+
+
+def _refuse(model: Any, why: str) -> NoReturn:
+    raise ValueError(
+        f"TreeSHAP explains a sum of trees, but this {type(model).__name__} {why}."
+    )
+
+
+def _expected_scores(part: TreeSum) -> Floats:
+    weights = part.trees.leaf_weights[:, None]
+    means = np.add.reduceat(weights * part.trees.values, part.leaf_starts)
+    means /= np.add.reduceat(weights, part.leaf_starts)
+    return part.base + part.by_score(means) / part.divisor

@@ -1,0 +1,106 @@
+"""Exported models, run by treelite and shap."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import shap
+import treelite
+from export_helpers import (
+    MEANS_OF_BOOSTERS,
+    MEDIANS,
+    families,
+    fitted,
+)
+from helpers import answers, classes_table, make
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import skensemble as sk
+from skensemble.export import encode, to_onnx, to_shap, to_treelite
+
+NOT_SUMS = MEDIANS + MEANS_OF_BOOSTERS
+
+
+def assert_same_in_treelite(model, X, rows):
+    expected = answers(model, X)
+    found = treelite.gtil.predict(to_treelite(model), rows, nthread=1)
+    assert_allclose(found.reshape(expected.shape), expected, rtol=1e-9, atol=1e-6)
+
+
+@families(without=NOT_SUMS)
+@pytest.mark.parametrize("is_frame", [False, True])
+def test_treelite(name, is_wide, is_frame):
+    model, X = fitted(name, is_wide, is_frame)
+    assert_same_in_treelite(model, X, encode(model, X) if is_frame else X)
+
+
+def test_treelite_reads_numbered_levels_as_they_are():
+    X, y = classes_table()
+    X[:, 0] = 7 * np.round(np.abs(X[:, 0]) * 2)
+    model = make(sk.RandomForestClassifier, categorical_features=[0]).fit(X, y)
+    X[::5, 0] += 1
+    assert_same_in_treelite(model, X, X)
+    with pytest.raises(ValueError, match="the category 0 has others"):
+        to_treelite(model.fit(X - 1, y))
+
+
+def test_encode():
+    X = pd.DataFrame({"town": ["b", "a"], "day": pd.to_datetime([0, 2], unit="D")})
+    model = sk.DecisionTreeRegressor().fit(X, [0, 1])
+    assert_array_equal(
+        encode(model, X.assign(town=["b", "c"])), [[1, 0], [np.nan, 172800]]
+    )
+    assert_array_equal(encode(model.fit(np.eye(2), [0, 1]), sparse.eye(2)), np.eye(2))
+
+
+@pytest.mark.parametrize("name", ["RandomForestClassifier", "RUSBoostClassifier"])
+def test_shap_explains_probabilities_against_a_background(name):
+    X, y = classes_table()
+    model = make(getattr(sk, name)).fit(X, y)
+    explainer = shap.TreeExplainer(to_shap(model), X[:50], model_output="probability")
+    totals = explainer.shap_values(X).sum(axis=1) + explainer.expected_value
+    assert_allclose(totals, model.predict_proba(X)[:, 1], atol=1e-5)
+
+
+@pytest.mark.parametrize("export", [to_shap, to_treelite])
+def test_what_is_no_sum_of_trees_is_refused(export):
+    for name in NOT_SUMS:
+        why = "weighted median" if name in MEDIANS else "several boosters"
+        with pytest.raises(ValueError, match=why):
+            export(fitted(name, False, False)[0])
+    X, y = classes_table()
+    forest = make(sk.RandomForestClassifier)
+    with pytest.raises(ValueError, match="use to_onnx"):
+        export(sk.CalibratedEnsembleClassifier(forest, cv=2).fit(X, y))
+    with pytest.raises(ValueError, match="last step"):
+        export(make_pipeline(StandardScaler(), forest).fit(X, y))
+
+
+def test_shap_refuses_splits_of_categories():
+    with pytest.raises(ValueError, match=r"category '(town|code)'.*contributions"):
+        to_shap(fitted("RandomForestClassifier", False, True)[0])
+
+
+@pytest.mark.parametrize("export", [to_onnx, to_shap, to_treelite])
+@pytest.mark.parametrize("categories", [None, ["id"]])
+def test_columns_that_float64_would_merge_are_refused(export, categories):
+    X = pd.DataFrame({"id": 2**60 + np.arange(20)})
+    model = sk.DecisionTreeClassifier(categorical_features=categories)
+    with pytest.raises(ValueError, match="'id' has values that float64 cannot"):
+        export(model.fit(X, np.arange(20) > 9))
+
+
+def test_the_tools_are_optional():
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["onnx", "shap", "skl2onnx", "treelite"]))
+import skensemble.export, skensemble.inspection
+tree = skensemble.DecisionTreeRegressor().fit([[0], [1]], [0, 1])
+skensemble.inspection.contributions(tree, [[0]])
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
