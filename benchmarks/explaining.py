@@ -58,7 +58,8 @@ def main():
     print(f"Targets: speed-ups >= {LEAST_SPEEDUP}, errors <= {MOST_ERROR}")
     print(
         f"{'table':14}{'model':31}{'rows':>5}{'shap ms':>9}{'ours ms':>9}"
-        f"{'speed-up':>9}{'one row':>8}{'first':>7}{'shap':>8}{'onnx':>8}{'treelite':>9}"
+        f"{'speed-up':>9}{'one row':>8}{'first':>7}{'shap':>8}"
+        f"{'onnx':>8}{'treelite':>9}"
     )
     for name, model, n_rows in CASES:
         _, X, y = load_table(data, name)

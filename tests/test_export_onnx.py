@@ -123,6 +123,14 @@ def test_many_levels_times_and_fractional_levels():
     assert_same(model, X, rows=X.assign(when=seconds, day=seconds))
 
 
+def test_a_set_of_levels_too_long_for_one_chain():
+    X = np.arange(60_000.0).repeat(3)[:, None]
+    model = sk.DecisionTreeRegressor(max_depth=1, categorical_features=[0])
+    model.fit(X, X[:, 0] % 2)
+    assert len(model.tree_.split_levels[0]) > 25_000
+    assert_same(model, np.append(X[::3], [-1, 0.5, 7e4, np.nan])[:, None])
+
+
 def frames(is_wide):
     X, labels, targets = table(is_wide, is_frame=True)
     return X, labels, targets, with_unseen_levels(table(is_wide, True, seed=1)[0])

@@ -1,5 +1,6 @@
 """A sum of trees as ONNX nodes."""
 
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from ._columns import level_numbers, text_levels
 from ._graph import ML, Graph, Table
 
 _EXACT_BITS = 23  # float32 holds whole numbers up to twice this size
+_SHORTEST_GROUP = 16
+_NOWHERE, _INSIDE, _OUTSIDE = -3, -2, -1  # outside a set is where missing values go
 
 
 def tree_outputs(model: Any, table: Table) -> str:
@@ -100,46 +103,61 @@ def _attributes(prefix: str, trees: list[dict[str, np.ndarray]]) -> dict[str, An
 
 
 def _nodes(tree: Forest, spans: dict[int, Floats]) -> dict[str, np.ndarray]:
-    """The tests, and then the leaves.
-
-    The operator has no sets, so a split of a category is a chain of tests, one at each
-    end of a run of its levels. They lead in turn to the side of the missing values and
-    to the other. What fails them all, NaN included, goes with the missing values.
-    """
+    """The tests, and then the leaves. A split of a category takes several tests."""
     n_splits, n_leaves = len(tree.columns), len(tree.values)
-    has_set = np.isin(tree.columns, list(spans))
-    cuts = [
-        np.setxor1d(*spans[tree.columns[split]][:, tree.levels_of(split)])
-        for split in np.flatnonzero(has_set).tolist()
-    ]
+    chains = {
+        split: _chain(
+            np.setxor1d(*spans[tree.columns[split]][:, tree.levels_of(split)])
+        )
+        for split in np.flatnonzero(np.isin(tree.columns, list(spans))).tolist()
+    }
     lengths = np.ones(n_splits + n_leaves, dtype=np.intp)
-    lengths[:n_splits][has_set] = list(map(len, cuts))
+    lengths[list(chains)] = [len(cuts) for cuts, _ in chains.values()]
     heads = lengths.cumsum() - lengths
     children = heads[
         np.where(tree.children < 0, n_splits + ~tree.children, tree.children)
     ]
 
-    splits = np.repeat(np.arange(n_splits), lengths[:n_splits])
-    steps, in_chain = np.arange(len(splits)) - heads[splits], has_set[splits]
-    missing_side = 1 - (tree.flags[splits] & 1).astype(np.intp)
-    if_true = children[splits, np.where(in_chain, missing_side ^ steps % 2, 0)]
-    if_false = children[splits, np.where(in_chain, missing_side, 1)]
-    goes_on = steps < lengths[splits] - 1
-    if_false[goes_on] = np.flatnonzero(goes_on) + 1
-    thresholds = tree.thresholds[splits]
-    thresholds[in_chain] = np.concatenate([[], *cuts])
-    tests = {
-        "featureids": tree.columns[splits],
-        "values_as_tensor": thresholds,
-        "truenodeids": if_true,
-        "falsenodeids": if_false,
-        "missing_value_tracks_true": np.where(in_chain, 0, 1 - missing_side),
-    }
+    def spread(of_splits: np.ndarray) -> np.ndarray:
+        at_leaves = np.zeros((n_leaves, *of_splits.shape[1:]), of_splits.dtype)
+        return np.concatenate([of_splits, at_leaves]).repeat(lengths, axis=0)
+
+    thresholds, branches = spread(tree.thresholds), spread(children)
+    missing_is_true = spread(tree.flags & 1)
+    for split, (cuts, steps) in chains.items():
+        own = np.arange(heads[split], heads[split] + len(cuts))
+        sides = children[split, ::-1] if tree.flags[split] & 1 else children[split]
+        thresholds[own], missing_is_true[own] = cuts, 0
+        branches[own] = np.concatenate([own, [0], sides])[steps]
     return {
-        "nodeids": np.arange(len(splits) + n_leaves),
-        "modes": np.repeat(["BRANCH_LEQ", "LEAF"], [len(splits), n_leaves]),
-        **{key: np.pad(array, (0, n_leaves)) for key, array in tests.items()},
+        "nodeids": np.arange(len(branches)),
+        "modes": np.where(branches[:, 0] > 0, "BRANCH_LEQ", "LEAF"),
+        "featureids": spread(tree.columns),
+        "values_as_tensor": thresholds,
+        "truenodeids": branches[:, 0],
+        "falsenodeids": branches[:, 1],
+        "missing_value_tracks_true": missing_is_true,
     }
+
+
+def _chain(cuts: Floats) -> tuple[Floats, np.ndarray]:
+    """A set as tests at the ends of its runs: their cuts, and where each branch leads.
+
+    The operator has no sets. onnxruntime lets only true branches meet, and loads a
+    chain by recursion. So a long one is cut into groups, which a first chain chooses
+    among, and which each end in a leaf that no row reaches.
+    """
+    size = max(isqrt(len(cuts)), _SHORTEST_GROUP)
+    n_groups = (len(cuts) - 1) // size
+    groups = np.arange(n_groups * size).reshape(-1, size)
+    first = np.append(groups[:, -1], np.arange(groups.size, len(cuts)))
+    places = np.append(first, np.pad(groups, [(0, 0), (0, 1)]))
+    if_true = np.where(places % 2, _INSIDE, _OUTSIDE)
+    steps = np.column_stack([if_true, np.arange(len(places)) + 1])
+    group_starts = len(first) + (size + 1) * np.arange(n_groups)
+    steps[:n_groups, 0], steps[group_starts + size] = group_starts, _NOWHERE
+    steps[len(first) - 1, 1] = _OUTSIDE  # NaN fails every test, and ends here too
+    return cuts[places], steps
 
 
 def _weighted_median(graph: Graph, values: str, weights: Any) -> str:

@@ -39,7 +39,7 @@ class Contributions:
         The last axis is there for several targets, or for more than two classes. Of two
         classes, the second is explained.
     base_values : ndarray of shape (n_samples[, n_outputs])
-        The mean output on the rows that the trees were grown on, at their weights.
+        The mean output, with each leaf weighing as it did when its tree was grown.
     feature_names : list of str
     output : str
         "probability", "log odds", "softmax score", "prediction" or "log prediction". A
