@@ -10,10 +10,12 @@ import pytest
 from helpers import (
     ALL,
     ON_ENGINE,
+    ENSEMBLES,
     SAMPLING,
     answers,
     assert_same_answers,
     each,
+    fitted_members,
     make,
     random_weights,
     recorder_for,
@@ -73,7 +75,7 @@ def test_a_pickle_names_only_public_classes(cls):
     answers(model, X)  # Whatever these cache must stay out of the pickle.
     for name in ("estimators_", "estimators_samples_", "feature_importances_"):
         getattr(model, name, None)
-    for stored in (model, *getattr(model, "estimators_", [])[:1]):
+    for stored in (model, *(fitted_members(model)[:1] if cls in ENSEMBLES else [])):
         loaded = PublicUnpickler(io.BytesIO(pickle.dumps(stored))).load()
         assert_same_answers(loaded, stored, X)
         if cls in ON_ENGINE:
