@@ -16,15 +16,15 @@ from .._typing import Floats
 from .forest import Forest, to_shares
 from .outside import OutsideMembers, OutsideRecipe, weight_parameter
 
-_LOGIT_SCALES = {"logit": 1.0, "half_logit": 2.0}
+LOGIT_SCALES = {"logit": 1.0, "half_logit": 2.0}
 _LEAST_SHARE = 1e-12
 _INIT_STREAM = 2**31 - 2  # no round has this index
 
 
 def to_outputs(link: str, scores: Floats) -> Floats:
     """A column for each class, or one for the target."""
-    if link in _LOGIT_SCALES:
-        return expit(scores * (_LOGIT_SCALES[link] * np.array([-1.0, 1.0])))
+    if link in LOGIT_SCALES:
+        return expit(scores * (LOGIT_SCALES[link] * np.array([-1.0, 1.0])))
     if link == "softmax":
         return softmax(scores, axis=1)
     return np.exp(scores) if link == "log" else scores.copy()
@@ -34,8 +34,8 @@ def to_scores(link: str, outputs: Floats) -> Floats:
     if link == "identity":
         return outputs.copy()
     logs = np.log(np.maximum(outputs, 1e-200 if link == "log" else _LEAST_SHARE))
-    if link in _LOGIT_SCALES:
-        return np.diff(logs, axis=1) / _LOGIT_SCALES[link]
+    if link in LOGIT_SCALES:
+        return np.diff(logs, axis=1) / LOGIT_SCALES[link]
     return logs - logs.mean(axis=1, keepdims=True) if link == "softmax" else logs
 
 
@@ -71,7 +71,7 @@ class Additive:
             and len(self.members) == len(self.weights) * self.n_scores,
             "weights do not match rounds",
         )
-        is_single = self.link in ("identity", "log", *_LOGIT_SCALES)
+        is_single = self.link in ("identity", "log", *LOGIT_SCALES)
         require(
             self.n_scores == 1
             if is_single

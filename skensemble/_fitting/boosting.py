@@ -99,9 +99,13 @@ class Watcher(Protocol):
         """How many of these rounds the model should have."""
 
 
+def temperature(total_weight: float) -> float:
+    return max(total_weight / _LARGEST_LOGIT, 1.0)
+
+
 def to_probabilities(scores: Floats, total_weight: float) -> Floats:
     """The softmax that minimises the exponential loss, tempered to not saturate."""
-    logits = scores / max(total_weight / _LARGEST_LOGIT, 1.0)
+    logits = scores / temperature(total_weight)
     odds = np.exp(logits)
     return odds / (odds @ np.ones((odds.shape[1], 1)))
 

@@ -13,7 +13,7 @@ from .scoring import Score
 MEAN_RULES = ("hard", "soft", "mean")
 WEIGHTED_RULES = (*MEAN_RULES, "borda", "power")
 
-_FLOOR = 1e-15  # on probabilities in logarithms, where one zero would be a veto
+FLOOR = 1e-15  # on probabilities in logarithms, where one zero would be a veto
 _GREEDY_STEPS = 25
 
 
@@ -48,7 +48,7 @@ class VotingRule:
     def _from_logarithms(self, outputs: Floats, weights: Floats | None) -> Floats:
         is_floored = self.name == "product" or self.power <= 0
         with np.errstate(divide="ignore"):
-            logs = np.log(np.maximum(outputs, _FLOOR if is_floored else 0))
+            logs = np.log(np.maximum(outputs, FLOOR if is_floored else 0))
         if self.name == "product":
             support = logs.sum(axis=0)
         elif self.power == 0:
