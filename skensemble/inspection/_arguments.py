@@ -1,0 +1,40 @@
+"""Checks of what the functions here are given."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sklearn.utils import check_random_state
+
+from .._data.features import Features
+from .._data.training import TrainingData
+from .._estimators.kinds import Kind, ParameterError
+from .._fitting.stopping import Validation, given_rows
+
+
+def check_arguments(**given: tuple[Any, Kind]) -> None:
+    for name, (value, kind) in given.items():
+        if not kind.accepts(value):
+            raise ParameterError(f"{name} must be {kind.text}. Got {value!r} instead.")
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def labelled_rows(X: Features, y: Any, weights: Any, classes: Any) -> Validation:
+    """The rows of positive weight, with labels coded by a model's classes, if any."""
+    rows = TrainingData(X, y, weights, classes is not None)
+    return given_rows(classes, rows, "y")
+
+
+def checked_names(parameter: str, names: Sequence[Any], count: int) -> list[str]:
+    if isinstance(names, str) or len(names) != count:
+        raise ValueError(f"{parameter} must hold {count} names. Got {names!r}.")
+    return [str(name) for name in names]
+
+
+def column_names(model: Any) -> list[str]:
+    """As the user knows them, also for a member that saw only some."""
+    known = getattr(model, "feature_names_in_", getattr(model, "_origins", None))
+    columns = range(model.n_features_in_) if known is None else known
+    return [name if isinstance(name, str) else f"x{name}" for name in columns]
