@@ -1,6 +1,21 @@
 """Seeing what a model has learnt, and why combining helps."""
 
+from ._bars import BiasVarianceDisplay, ClassBalanceDisplay, ImportanceDisplay
 from ._bias_variance import bias_variance
+from ._curves import CostCurveDisplay, EnsembleSizeDisplay
 from ._diversity import diversity
+from ._importance import oob_permutation_importance
+from ._trees import export_text, plot_tree
 
-__all__ = ["bias_variance", "diversity"]
+__all__ = [
+    "BiasVarianceDisplay",
+    "ClassBalanceDisplay",
+    "CostCurveDisplay",
+    "EnsembleSizeDisplay",
+    "ImportanceDisplay",
+    "bias_variance",
+    "diversity",
+    "export_text",
+    "oob_permutation_importance",
+    "plot_tree",
+]

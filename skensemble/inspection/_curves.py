@@ -1,0 +1,220 @@
+"""Plots of the score against the number of members, and of cost against threshold."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.features import Features
+from .._estimators.deciding import DecidingClassifier
+from .._fitting.decisions import Costs, Curve, Tally
+from .._fitting.forest import to_shares
+from .._fitting.scoring import positive_code
+from ._arguments import check_arguments, labelled_rows
+from ._axes import Display, label
+from ._scores import SCORING, score_name, scores_by_size
+
+
+class EnsembleSizeDisplay(Display):
+    """The score of an ensemble's first members, against their number.
+
+    Parameters
+    ----------
+    sizes, scores : array-like of shape (n_points,)
+    score_name : str, default="score"
+    name : str, default=None
+        For the legend.
+
+    Attributes
+    ----------
+    line_, ax_, figure_ : matplotlib objects
+    """
+
+    def __init__(
+        self, sizes: Any, scores: Any, score_name: str = "score", name: Any = None
+    ) -> None:
+        self.sizes, self.scores = sizes, scores
+        self.score_name, self.name = score_name, name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        ensemble: Any,
+        X: Any,
+        y: Any,
+        *,
+        scoring: Any = None,
+        out_of_bag: bool = False,
+        sample_weight: Any = None,
+        name: str | None = None,
+        ax: Any = None,
+        **style: Any,
+    ) -> Self:
+        """Score a fitted ensemble at up to 100 sizes, without a refit.
+
+        Parameters
+        ----------
+        ensemble : estimator
+            A fitted forest, bagger or booster of this package.
+        X, y : the rows to score
+        scoring : str or callable, default=None
+            As for `oob_permutation_importance`.
+        out_of_bag : bool, default=False
+            X and y are the training rows, and each is predicted by the members that
+            never saw it.
+        sample_weight : array-like of shape (n_samples,), default=None
+        name : str, default=None
+            For the legend. None is the name of the class.
+        ax : matplotlib Axes, default=None
+        **style
+            For matplotlib's `plot`.
+        """
+        check_arguments(scoring=(scoring, SCORING))
+        scores = scores_by_size(ensemble, X, y, scoring, sample_weight, out_of_bag)
+        name = name or type(ensemble).__name__ + ", out of bag" * out_of_bag
+        sizes, values = np.array(list(scores)), np.array(list(scores.values()))
+        return cls(sizes, values, score_name(scoring, ensemble), name).plot(ax, **style)
+
+    def plot(self, ax: Any = None, **style: Any) -> Self:
+        """Draw the curve. `style` goes to matplotlib's `plot`."""
+        ax = self._axes(ax)
+        own = {"marker": "o" if len(self.sizes) == 1 else ""}
+        if self.name:
+            own["label"] = label(self.name)
+        (self.line_,) = ax.plot(self.sizes, self.scores, **own | style)
+        ax.set_xlabel("Number of members")
+        ax.set_ylabel(self.score_name[:1].upper() + self.score_name[1:])
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        if self.name:
+            ax.legend(loc="best")
+        return self
+
+
+class CostCurveDisplay(Display):
+    """The mean cost of a decision between two classes, against its threshold.
+
+    Parameters
+    ----------
+    thresholds : array-like of shape (n_points,)
+        Rising. The positive class is predicted from a threshold up.
+    costs : array-like of shape (n_points,)
+        `costs[i]` holds above `thresholds[i - 1]`, up to `thresholds[i]`.
+    threshold : float, default=None
+        The one in use, which is marked.
+    pos_label : label, default=None
+    name : str, default=None
+        For the legend.
+
+    Attributes
+    ----------
+    best_threshold_, best_cost_ : float
+        The lowest point. It is chosen on these rows, so its cost is optimistic.
+    line_, ax_, figure_ : matplotlib objects
+    """
+
+    def __init__(
+        self,
+        thresholds: Any,
+        costs: Any,
+        threshold: float | None = None,
+        pos_label: Any = None,
+        name: str | None = None,
+    ) -> None:
+        self.thresholds, self.costs, self.threshold = thresholds, costs, threshold
+        self.pos_label, self.name = pos_label, name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        cost_matrix: Any = None,
+        pos_label: Any = None,
+        sample_weight: Any = None,
+        name: str | None = None,
+        ax: Any = None,
+        **style: Any,
+    ) -> Self:
+        """Plot the cost of each threshold on `predict_proba`.
+
+        Parameters
+        ----------
+        estimator : estimator
+            Any fitted classifier of two classes that has `predict_proba`.
+        X, y : rows that it was not fitted on
+        cost_matrix : "balanced" or array-like of shape (2, 2), default=None
+            A row for each true class and a column for each prediction, in the order
+            of `classes_`. None is the calibrated wrapper's own, or else "balanced",
+            under which the cost is the sum of the two classes' rates of error.
+        pos_label : label, default=None
+            None is the calibrated wrapper's own; or 1 beside 0 or -1; or the rarer.
+        sample_weight : array-like of shape (n_samples,), default=None
+        name : str, default=None
+            For the legend. None is the name of the class.
+        ax : matplotlib Axes, default=None
+        **style
+            For matplotlib's `plot`.
+        """
+        if not hasattr(estimator, "predict_proba"):
+            raise TypeError(f"estimator needs predict_proba. Got {type(estimator)}.")
+        probabilities, classes = estimator.predict_proba(X), estimator.classes_
+        rows = labelled_rows(Features(probabilities), y, sample_weight, classes)
+        if len(classes) != 2 or not np.ptp(rows.targets):
+            raise ValueError(
+                "A threshold needs an estimator of two classes, and rows of both. It "
+                f"has {len(classes)}, and y has {len(np.unique(rows.targets))}."
+            )
+        shares = to_shares(np.bincount(rows.targets, rows.weights))
+        positive, in_use, own_costs = positive_code(classes, shares), None, "balanced"
+        if isinstance(estimator, DecidingClassifier):
+            rule, own_costs = estimator._threshold(), estimator.cost_matrix
+            positive, in_use = rule.positive, rule.cut
+        if pos_label is not None:
+            known = classes.tolist()
+            if pos_label not in known:
+                raise ValueError(f"pos_label is {pos_label!r}, but y has {known}.")
+            if in_use is not None and known[positive] != pos_label:
+                in_use = 1 - in_use
+            positive = known.index(pos_label)
+
+        given = own_costs if cost_matrix is None else cost_matrix
+        order = [1 - positive, positive]
+        matrix = Costs.of(given, shares).matrix[np.ix_(order, order)]
+        tally = Tally.of(rows.X.given[:, 1], rows.targets, rows.weights)
+        curve = Curve(tally, positive)
+        tp, fp = curve.tp[::-1], curve.fp[::-1]
+        costs = matrix.ravel() @ [fp[0] - fp, fp, tp[0] - tp, tp] / (tp[0] + fp[0])
+        # The last threshold lies above every score, and so alerts on no row.
+        last = max(1.0, np.nextafter(curve.scores[0], 2))
+        thresholds = np.append(curve.scores[::-1], last)
+        name = name or type(estimator).__name__
+        return cls(thresholds, costs, in_use, classes[positive], name).plot(ax, **style)
+
+    def plot(self, ax: Any = None, **style: Any) -> Self:
+        """Draw the curve. `style` goes to matplotlib's `plot`."""
+        thresholds, costs = np.asarray(self.thresholds), np.asarray(self.costs)
+        best = costs.argmin()
+        self.best_threshold_, self.best_cost_ = map(
+            float, (thresholds[best], costs[best])
+        )
+        least = f"lowest cost {self.best_cost_:.3g} at {self.best_threshold_:.3g}"
+        text = f"{label(self.name)}\n{least}" if self.name else least
+
+        ax = self._axes(ax)
+        (self.line_,) = ax.plot(
+            np.append(0, thresholds),
+            np.append(costs[0], costs),
+            **{"drawstyle": "steps-pre", "label": text} | style,
+        )
+        color = self.line_.get_color()
+        ax.plot(self.best_threshold_, self.best_cost_, "o", color=color)
+        if self.threshold is not None:
+            text = f"threshold in use, {self.threshold:.3g}"
+            ax.axvline(min(self.threshold, 1), color=color, linestyle=":", label=text)
+        of_class = (
+            "" if self.pos_label is None else f" of class {label(self.pos_label)}"
+        )
+        ax.set(xlabel=f"Threshold on the probability{of_class}", ylabel="Cost per row")
+        ax.legend(loc="best", fontsize="small")
+        return self

@@ -1,0 +1,179 @@
+"""Permutation importance on out-of-bag rows."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals import dependencies
+from scipy import sparse
+from sklearn.utils import Bunch
+
+from .._engine.matrix import Matrix
+from .._engine.permuting import Permuter
+from .._estimators.kinds import JOBS, NONE, SEED, integer
+from .._fitting.averaging import count_jobs
+from .._fitting.forest import Forest
+from .._fitting.scoring import Score
+from .._typing import Floats, Indices
+from ._arguments import check_arguments, column_names, draw_seed
+from ._scores import SCORING, score_on
+from ._training_rows import OutOfBag
+
+_CELLS_AT_ONCE = 2**24  # of permuted outputs: 128 MB
+_BLOCK_ROWS = 16_384
+_SHARE_UNIT = 2.0**-32
+
+
+def oob_permutation_importance(
+    ensemble: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: Any = None,
+    n_repeats: int = 5,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+) -> Bunch:
+    """How far the out-of-bag score falls when one column is shuffled.
+
+    Each row is predicted by the members that never saw it, so no rows need be held
+    out, and a column that was only memorised gets about 0. Rows must be independent.
+
+    Parameters
+    ----------
+    ensemble : estimator
+        A fitted forest or bagger of this package. It needs no `oob_score`.
+    X, y : the rows that it was fitted on, in the same order
+    scoring : str or callable, default=None
+        The name of a scikit-learn score, or the result of `make_scorer`. None is the
+        ROC AUC (of each class against the rest, averaged), or R squared.
+    n_repeats : int, default=5
+        How many times each column is shuffled.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row in the score.
+    n_jobs : int, default=None
+        The number of threads.
+    random_state : int, RandomState or None, default=None
+
+    Returns
+    -------
+    Bunch
+        importances : ndarray of shape (n_features, n_repeats)
+        importances_mean, importances_std : ndarray of shape (n_features,)
+            Over the repeats.
+        baseline_score : float
+            With no column shuffled.
+        feature_names : list of str
+
+    References
+    ----------
+    Breiman, "Random Forests", Machine Learning 45, 2001.
+    """
+    check_arguments(
+        scoring=(scoring, SCORING),
+        n_repeats=(n_repeats, integer(1)),
+        n_jobs=(n_jobs, JOBS | NONE),
+        random_state=(random_state, SEED),
+    )
+    bags = OutOfBag(ensemble, X, y, sample_weight)
+    known = np.flatnonzero(bags.counts)
+    score, counts = score_on(bags.data, scoring, known), bags.counts[known, None]
+    random = np.random.default_rng(draw_seed(random_state))
+    shuffles = [random.permutation(bags.data.n_rows) for _ in range(n_repeats)]
+    donors = np.column_stack(shuffles).astype(np.int32)
+
+    n_threads = count_jobs(n_jobs)
+    members = bags.model.members
+    is_forest = isinstance(members, Forest)
+
+    def score_totals(totals: Floats) -> float:
+        means = totals.take(known, axis=0) / counts
+        return score(members.widen(means) if is_forest else means)
+
+    with ThreadPoolExecutor(n_threads) as threads:
+        work = bags, donors, score_totals, threads
+        baseline, falls = _on_trees(*work, n_threads) if is_forest else _on_any(*work)
+    return Bunch(
+        importances=falls,
+        importances_mean=falls.mean(axis=1),
+        importances_std=falls.std(axis=1),
+        baseline_score=baseline,
+        feature_names=column_names(ensemble),
+    )
+
+
+def _on_trees(
+    bags: OutOfBag, donors: Indices, score: Score, threads: Any, n_threads: int
+) -> tuple[float, Floats]:
+    forest, X = bags.model.members, bags.data.X
+    values = forest.values
+    # Exact sums, so that rounding neither breaks a tie nor takes a share below 0.
+    if forest.n_classes:
+        values = np.rint(values / _SHARE_UNIT) * _SHARE_UNIT
+    # A node reads one column, for many rows.
+    matrix = X.matrix if X.is_sparse else Matrix(np.asarray(X.values, "f8", "F"))
+    n_repeats, width = donors.shape[1], values.shape[1]
+    step = 8 * math.ceil(min(X.n_rows / n_threads, _BLOCK_ROWS) / 8)
+
+    def falls_of(columns: Indices) -> tuple[float, Floats]:
+        slots = np.full(X.n_columns, -1, dtype=np.int32)
+        slots[columns] = np.arange(len(columns))
+        totals = np.zeros((X.n_rows, width))
+        changes = np.zeros((len(columns) * n_repeats, X.n_rows, width))
+
+        def add_block(start: int) -> None:
+            permuter = Permuter(forest.walker, values, matrix, donors, slots, changes)
+            for tree in range(len(forest)):
+                rows = bags.rows_of(tree, start, start + step)
+                leaves = forest.leaves(tree, X, rows)
+                totals[rows] += values[forest.starts[tree] + tree :].take(leaves, 0)
+                permuter.add_tree(tree, rows, leaves)
+
+        list(threads.map(add_block, range(0, X.n_rows, step)))
+        scores = list(threads.map(lambda change: score(totals + change), changes))
+        baseline = score(totals)
+        return baseline, baseline - np.reshape(scores, (len(columns), n_repeats))
+
+    used, falls = np.unique(forest.columns), np.zeros((X.n_columns, n_repeats))
+    at_once = max(_CELLS_AT_ONCE // (donors.size * width), 1)
+    for columns in np.split(used, range(at_once, len(used), at_once)):
+        baseline, falls[columns] = falls_of(columns)
+    return baseline, falls
+
+
+def _on_any(
+    bags: OutOfBag, donors: Indices, score: Score, threads: Any
+) -> tuple[float, Floats]:
+    X = bags.data.X
+
+    def score_table(table: Any) -> float:
+        return score(bags.model._total_of_unseen(X.like(table), bags.seen))
+
+    def scores_of(column: int) -> list[float]:
+        return [score_table(table) for table in _shuffled(X.given, column, donors)]
+
+    baseline = score_table(X.given)
+    scores = list(threads.map(scores_of, range(X.n_columns)))
+    return baseline, baseline - np.array(scores)
+
+
+def _shuffled(X: Any, column: int, donors: Indices) -> Iterator[Any]:
+    """For each repeat, a copy in the user's container with one column shuffled."""
+    for order in donors.T:
+        if sparse.issparse(X):
+            parts = [X[:, :column], X[:, [column]][order], X[:, column + 1 :]]
+            table = sparse.hstack(parts, format="csr")
+        elif isinstance(X, np.ndarray):
+            table = X.copy()
+            table[:, column] = X[order, column]
+        elif dependencies.is_pandas_dataframe(X):
+            table = X.copy()
+            table.isetitem(column, X.iloc[order, column].set_axis(X.index))
+        else:
+            frame = nw.from_native(X)
+            table = frame.with_columns(frame[:, column][order]).to_native()
+        yield table

@@ -1,0 +1,106 @@
+"""The rows that an ensemble was fitted on, and which of them each member saw."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.features import Features
+from .._data.targets import check_weights
+from .._data.training import TrainingData
+from .._engine.draws import Stream, mark_seen
+from .._estimators.averaging import AveragingEnsemble, require_unseen_rows
+from .._estimators.ensemble import Ensemble
+from .._fitting.averaging import Average
+from .._sampling.history import DrawHistory
+from .._typing import Indices
+
+
+def training_rows(
+    ensemble: Any, X: Any, y: Any, sample_weight: Any = None
+) -> tuple[Features, TrainingData]:
+    """All of X, and the part that the bags were drawn from."""
+    features, histories = ensemble._features(X), _histories(ensemble)
+    weights: Any = check_weights(sample_weight, features.n_rows)
+    if (kept := histories[0].kept) is not None:
+        is_kept = np.isin(np.arange(features.n_rows), kept)
+        weights = is_kept * (1.0 if weights is None else weights)
+    data = TrainingData(features, y, weights, hasattr(ensemble, "classes_"))
+    if any(history.digest != data.digest for history in histories):
+        raise ValueError(
+            "X and y must be the rows that the ensemble was fitted on, in the same "
+            "order, and sample_weight may be 0 only where it was then. With warm_start "
+            "they must have been the same at each fit. A fit on Dask collections "
+            "cannot be matched with its rows."
+        )
+    return features, data
+
+
+def _histories(ensemble: Any) -> list[DrawHistory]:
+    model = ensemble._fitted()
+    return model.histories if isinstance(model, Average) else [ensemble._history]
+
+
+class OutOfBag:
+    """The training rows that each member of an average never saw."""
+
+    def __init__(self, ensemble: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        if not isinstance(ensemble, AveragingEnsemble):
+            raise TypeError(
+                "Only a forest or bagger of skensemble has out-of-bag rows. Got "
+                f"{type(ensemble)}. Use held-out rows, as "
+                "sklearn.inspection.permutation_importance does."
+            )
+        _, self.data = training_rows(ensemble, X, y, sample_weight)
+        self.model: Average = ensemble._model
+        n_rows, kept = self.data.n_rows, self.data.kept
+        self.counts = np.full(n_rows, float(len(ensemble)))  # of members, for each row
+        self.seen = np.zeros((len(ensemble), (n_rows + 7) // 8), dtype=np.uint8)
+        for bits, rows in zip(self.seen, self.model.seen(), strict=True):
+            if kept is not None:
+                rows = np.searchsorted(kept, rows).astype(np.int32)
+            mark_seen(rows, bits, self.counts)
+        require_unseen_rows(
+            [self.counts[pool].mean() / len(ensemble) for pool in self.data.pools],
+            self.data.classes,
+            "An out-of-bag estimate",
+            "Use held-out rows, as sklearn.inspection.permutation_importance does.",
+        )
+
+    def rows_of(self, member: int, start: int = 0, end: int | None = None) -> Indices:
+        """Places in `data`, from a multiple of 8."""
+        rows, bits = self.data.X.all_rows[start:end], self.seen[member, start // 8 :]
+        return rows.compress(
+            np.unpackbits(bits, count=len(rows), bitorder="little") == 0
+        )
+
+
+def class_counts(ensemble: Any, X: Any, y: Any) -> np.ndarray:
+    """The rows of each class in each member's bag, with repeats and synthetic ones."""
+    draws_bags = hasattr(type(ensemble), "estimators_samples_")
+    if not (isinstance(ensemble, Ensemble) and draws_bags):
+        raise TypeError(
+            "ensemble must be an ensemble of skensemble that has estimators_samples_. "
+            f"Got {type(ensemble)}."
+        )
+    features, data = training_rows(ensemble, X, y)
+    if data.classes is None:
+        raise TypeError("A regressor has no classes to balance.")
+    labels = np.zeros(features.n_rows, dtype=np.intp)
+    labels[slice(None) if data.kept is None else data.kept] = data.targets
+    # A history holds only real rows, so bags with made ones are drawn again.
+    has_own_sampler = getattr(ensemble, "sampler", None) is not None
+    outside = ensemble._sampler(data) if has_own_sampler else None
+    is_boosted, counts = not isinstance(ensemble, AveragingEnsemble), []
+    for history in _histories(ensemble):
+        for member, index in enumerate(history.indices.tolist()):
+            sampler, seen = outside or history.sampler, labels[history.seen(member)]
+            if outside or history.sampler.smote:
+                bag = sampler.draw(
+                    Stream(history.seed, index), member if is_boosted else index
+                )
+                if bag.replacement is not None:
+                    seen = bag.replacement.targets
+                elif bag.synthetic is not None:
+                    seen = data.targets[bag.origins()].repeat(bag.repeats())
+            counts.append(np.bincount(seen, minlength=data.n_outputs))
+    return np.array(counts)
