@@ -106,7 +106,7 @@ cdef class Walker:
 cdef Sums view_sums(
     const double[:, ::1] values, double[:, ::1] totals, const uint8_t[:, ::1] skipped
 ) except *:
-    if totals.shape[1] == 0 or totals.shape[1] % values.shape[1]:
+    if 0 in (totals.shape[1], values.shape[1]) or totals.shape[1] % values.shape[1]:
         raise ValueError("The leaves do not fit the totals.")
     cdef Sums sums = Sums(
         &values[0, 0], &totals[0, 0], values.shape[1], totals.shape[1], NULL, 0

@@ -145,16 +145,12 @@ class AveragingEnsemble(Ensemble):
                 "Out of bag estimation only available if bootstrap=True or max_samples "
                 "leaves rows out. Set oob_score=False and cross-validate instead."
             )
-        for code, share in enumerate(sampler.unseen_shares(data.pools)):
-            if share < _LEAST_UNSEEN_SHARE:
-                rows = "rows"
-                if data.classes is not None:
-                    rows += f" of class {data.classes.tolist()[code]!r}"
-                raise ValueError(
-                    f"oob_score is not available: a member sees {1 - share:.0%} of the "
-                    f"{rows}, which leaves too few out of bag. Set oob_score=False and "
-                    "cross-validate instead."
-                )
+        require_unseen_rows(
+            sampler.unseen_shares(data.pools),
+            data.classes,
+            "oob_score",
+            "Set oob_score=False and cross-validate instead.",
+        )
 
     def _score_out_of_bag(self, outputs: Floats, data: TrainingData) -> None:
         scored = outputs if data.kept is None else outputs[data.kept]
@@ -213,3 +209,16 @@ class AveragingEnsemble(Ensemble):
     @property
     def feature_importances_(self) -> Floats:
         return self._fitted().members.importances()
+
+
+def require_unseen_rows(shares: list[float], classes: Any, use: str, mend: str) -> None:
+    """`shares` are, for each class, how much of it a member never sees."""
+    for code, share in enumerate(shares):
+        if share < _LEAST_UNSEEN_SHARE:
+            rows = "rows"
+            if classes is not None:
+                rows += f" of class {classes.tolist()[code]!r}"
+            raise ValueError(
+                f"{use} is not available: a member sees {1 - share:.0%} of the {rows}, "
+                f"which leaves too few out of bag. {mend}"
+            )

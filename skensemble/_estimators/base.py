@@ -126,6 +126,7 @@ class PublicEstimator(BaseEstimator):
             data = TrainingData(features, y, sample_weight, is_classifier(self))
             self._check_targets(data)
             yield data
+            self.__dict__.pop("_origins", None)
             self._note_data(data)
         except BaseException:
             self.__dict__ = before
@@ -256,6 +257,13 @@ class Estimator(PublicEstimator):
         self._schema = ensemble._schema
         if columns is not None:
             self._schema = self._schema.subset(columns)
+        # For display, the names or places that its columns had in the user's X.
+        origins = vars(ensemble).get(
+            "feature_names_in_", vars(ensemble).get("_origins")
+        )
+        if columns is not None:
+            origins = columns if origins is None else origins[columns]
+        self._origins = origins
         if self._schema.needs_names and hasattr(ensemble, "feature_names_in_"):
             names = ensemble.feature_names_in_
             self.feature_names_in_ = names if columns is None else names[columns]

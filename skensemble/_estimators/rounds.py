@@ -109,7 +109,7 @@ class Rounds(Ensemble):
         validate_data(self, features.given, reset=False, skip_check_array=True)
         rows = TrainingData(features, y, weights, data.classes is not None)
         self._check_targets(rows)
-        return given_rows(data, rows)
+        return given_rows(data.classes, rows, "y_val")
 
     def _stopper(
         self, rows: Validation, tally: Tally, score: Callable[[], float] | None = None

@@ -16,14 +16,15 @@ class _Values(RegressorMixin, BaseEstimator):
     """Each of these stands in for a model, and is given its outputs as X."""
 
     def predict(self, outputs: Floats) -> Floats:
-        return outputs[:, 0]
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
 
 class _Labels(ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
+    order = slice(None)  # undone here, so that a tie falls as in the model's `predict`
 
     def predict(self, outputs: Floats) -> np.ndarray:
-        return self.classes_.take(outputs.argmax(axis=1))
+        return self.classes_[self.order].take(outputs[:, self.order].argmax(axis=1))
 
 
 class _Probabilities(_Labels):
@@ -59,7 +60,7 @@ def make_score(
     scorer, order = get_scorer(scoring), slice(None)
     keywords = {} if weights is None else {"sample_weight": weights}
     model: Any = _Values()
-    y = targets.ravel()
+    y = targets.ravel() if targets.size == len(targets) else targets
     if classes is not None:
         model = _Probabilities() if gives_probabilities else _Labels()
         model.classes_ = classes
@@ -67,5 +68,5 @@ def make_score(
             model.classes_ = np.arange(len(classes))
             if positive == 0:
                 y, order = 1 - y, slice(None, None, -1)
-        y = model.classes_[y]
+        y, model.order = model.classes_[y], order
     return lambda outputs: float(scorer(model, outputs[:, order], y, **keywords))

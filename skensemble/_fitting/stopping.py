@@ -26,13 +26,18 @@ class Validation(NamedTuple):
     scores: list[float]  # after each round so far
 
 
-def given_rows(data: TrainingData, rows: TrainingData) -> Validation:
+def given_rows(classes: Any, rows: TrainingData, name: str) -> Validation:
+    """Other rows, with the codes of the training rows' classes."""
     targets = rows.targets
-    if data.classes is not None:
-        labels = rows.classes.tolist()
-        codes = np.array([data.class_index(label, "y_val") for label in labels])
-        targets = codes[targets]
-    return Validation(rows.X, rows.y, targets, rows.weights, data.classes, [])
+    if classes is not None:
+        known, labels = classes.tolist(), rows.classes.tolist()
+        if unknown := [label for label in labels if label not in known]:
+            raise ValueError(
+                f"{name} names the class {unknown[0]!r}, but the training rows have "
+                f"only {known}."
+            )
+        targets = np.array([known.index(label) for label in labels], np.int32)[targets]
+    return Validation(rows.X, rows.y, targets, rows.weights, classes, [])
 
 
 def hold_out(data: TrainingData, fraction: Any, groups: Any, seed: int) -> Validation:
@@ -135,22 +140,23 @@ class _TargetAnswers(RegressorMixin, _Answers):
 
 def scorer_on(rows: Validation, tally: Tally, scoring: Any) -> Callable[[], float]:
     if scoring is None and rows.classes is not None:
-        return _mean_auc(rows, tally)
+        if not np.ptp(rows.targets):
+            raise ValueError(
+                "The validation rows hold one class only, which gives no ranking to "
+                "score. Hold out other rows, or set scoring."
+            )
+        score = mean_auc(rows.targets, rows.weights)
+        return lambda: score(tally.outputs())
     answers = (_TargetAnswers if rows.classes is None else _ClassAnswers)(rows, tally)
     scorer = check_scoring(scoring=scoring or "r2")
     weights = {} if rows.weights is None else {"sample_weight": rows.weights}
     return lambda: scorer(answers, rows.X.given, rows.y, **weights)
 
 
-def _mean_auc(rows: Validation, tally: Tally) -> Callable[[], float]:
+def mean_auc(targets: np.ndarray, weights: Floats | None) -> Callable[[Floats], float]:
     """Of each class against the rest. scikit-learn's takes longer than a round."""
-    codes = np.unique(rows.targets)
-    if len(codes) < 2:
-        raise ValueError(
-            "The validation rows hold one class only, which gives no ranking to score. "
-            "Hold out other rows, or set scoring."
-        )
-    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    codes = np.unique(targets)
+    weights = np.ones(len(targets)) if weights is None else weights
 
     def auc(scores: Floats, is_own: np.ndarray) -> float:
         _, ranks = np.unique(scores, return_inverse=True)
@@ -158,10 +164,9 @@ def _mean_auc(rows: Validation, tally: Tally) -> Callable[[], float]:
         others = np.bincount(ranks, weights * ~is_own)
         return own @ (others.cumsum() - others / 2) / (own.sum() * others.sum())
 
-    def score() -> float:
-        outputs = tally.outputs()
+    def score(outputs: Floats) -> float:
         scored = codes[1:] if outputs.shape[1] == 2 else codes
-        return float(np.mean([auc(outputs[:, c], rows.targets == c) for c in scored]))
+        return float(np.mean([auc(outputs[:, c], targets == c) for c in scored]))
 
     return score
 

@@ -2,6 +2,7 @@
 
 from ._bars import BiasVarianceDisplay, ClassBalanceDisplay, ImportanceDisplay
 from ._bias_variance import bias_variance
+from ._contributions import Contributions, contributions
 from ._curves import CostCurveDisplay, EnsembleSizeDisplay
 from ._diversity import diversity
 from ._importance import oob_permutation_importance
@@ -10,10 +11,12 @@ from ._trees import export_text, plot_tree
 __all__ = [
     "BiasVarianceDisplay",
     "ClassBalanceDisplay",
+    "Contributions",
     "CostCurveDisplay",
     "EnsembleSizeDisplay",
     "ImportanceDisplay",
     "bias_variance",
+    "contributions",
     "diversity",
     "export_text",
     "oob_permutation_importance",
