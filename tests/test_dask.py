@@ -28,7 +28,6 @@ from helpers import (
     table_for,
     taking,
 )
-from imblearn.over_sampling import SMOTE
 from joblib.parallel import ThreadingBackend
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -415,10 +414,15 @@ def test_other_estimators_are_refused_by_name(cls):
         sd.fit(cls.__new__(cls), unreadable(), np.arange(200) % 2)
 
 
+def test_an_outside_sampler_is_refused():
+    sampler = pytest.importorskip("imblearn.over_sampling").SMOTE()
+    _, y = classes_table()
+    with pytest.raises(ValueError, match=r"BalancedBaggingClassifier.*sampler"):
+        sd.fit(se.BalancedBaggingClassifier(sampler=sampler), unreadable(), y)
+
+
 def test_bad_calls_are_refused_before_the_table_is_read():
     X, y = classes_table()
-    with pytest.raises(ValueError, match=r"BalancedBaggingClassifier.*sampler"):
-        sd.fit(se.BalancedBaggingClassifier(sampler=SMOTE()), unreadable(), y)
     with pytest.raises(ValueError, match="n_estimators"):
         sd.fit(Forest(n_estimators=0), unreadable(), y)
     with pytest.raises(ValueError, match="two dimensions"):

@@ -20,8 +20,6 @@ from helpers import (
     table_for,
     takes,
 )
-from imblearn.over_sampling import ADASYN, SMOTE
-from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
@@ -145,9 +143,13 @@ def test_class_counts(cls, weights):
 
 
 @pytest.mark.parametrize("schedule", ["uniform", "progressive"])
-@pytest.mark.parametrize("sampler", [SMOTE(), ADASYN(), RandomUnderSampler()])
+@pytest.mark.parametrize(
+    ("way", "name"),
+    [("over", "SMOTE"), ("over", "ADASYN"), ("under", "RandomUnderSampler")],
+)
 @each([se.BalancedBaggingClassifier, se.ResampleBoostClassifier])
-def test_class_counts_of_outside_samplers(cls, sampler, schedule):
+def test_class_counts_of_outside_samplers(cls, way, name, schedule):
+    sampler = getattr(pytest.importorskip(f"imblearn.{way}_sampling"), name)()
     assert_counts_are_what_members_got(
         make(cls, estimator=Recorder(), sampler=sampler, balancing_schedule=schedule)
     )

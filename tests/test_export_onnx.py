@@ -1,15 +1,14 @@
 """Exported models, run by onnxruntime."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-import skl2onnx
 from export_helpers import families, fitted, table, with_unseen_levels
 from helpers import classes_table, make
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
@@ -24,6 +23,8 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 import skensemble as sk
 from skensemble.export import register_with_skl2onnx, to_onnx
+
+needs_skl2onnx = pytest.mark.skipif(not find_spec("skl2onnx"), reason="no skl2onnx")
 
 WIDE = pytest.mark.parametrize("is_wide", [False, True])
 
@@ -74,7 +75,7 @@ def test_inputs_and_outputs():
     assert (names(graph.input), names(graph.output)) == (list(X), ["value_"])
 
 
-@pytest.mark.parametrize("X_given", [False, True])
+@pytest.mark.parametrize("X_given", [False, pytest.param(True, marks=needs_skl2onnx)])
 @pytest.mark.parametrize("dtype", [bool, float, np.int8, np.uint16, object, str])
 def test_labels_of_any_type(dtype, X_given):
     X, y = classes_table()
@@ -88,6 +89,7 @@ def test_one_class():
     assert_same(make(sk.RandomForestClassifier).fit(X, 0 * y), X)
 
 
+@needs_skl2onnx
 def test_float32_rows():
     X, y = classes_table()
     X = X.astype(np.float32)
@@ -239,17 +241,21 @@ def test_calibrated_vote_with_linear_and_frozen_members():
     assert_same(vote.fit(X, y), X)
 
 
+@needs_skl2onnx
 def test_samplers_are_left_out():
+    imblearn = pytest.importorskip("imblearn")
     X, y = classes_table()
-    steps = RandomUnderSampler(random_state=0), make(sk.RandomForestClassifier)
-    assert_same(make_sampling_pipeline(*steps).fit(X, y), X)
-    model = make_sampling_pipeline(StandardScaler(), *steps).fit(X, y)
+    sampler = imblearn.under_sampling.RandomUnderSampler(random_state=0)
+    steps = sampler, make(sk.RandomForestClassifier)
+    assert_same(imblearn.pipeline.make_pipeline(*steps).fit(X, y), X)
+    model = imblearn.pipeline.make_pipeline(StandardScaler(), *steps).fit(X, y)
     assert_same(model, X, to_onnx(model, X))
 
 
 @pytest.mark.parametrize(
     "cls", [sk.EasyEnsembleClassifier, sk.GradientBoostingRegressor]
 )
+@needs_skl2onnx
 def test_pipeline_on_a_frame(cls):
     X, labels, targets = table(is_frame=True)
     X = X.fillna({"town": "none"}).assign(count=np.arange(len(X)) % 7)
@@ -264,6 +270,7 @@ def test_pipeline_on_a_frame(cls):
     assert_same(model, X, to_onnx(model, X))
 
 
+@needs_skl2onnx
 def test_pipeline_that_reads_a_frame_as_one_matrix():
     X, y = classes_table()
     X = pd.DataFrame(X, columns=list("abcd"))
@@ -271,6 +278,7 @@ def test_pipeline_that_reads_a_frame_as_one_matrix():
     assert_same(model, X, to_onnx(model, X))
 
 
+@needs_skl2onnx
 def test_a_pipeline_that_skl2onnx_changes_is_refused():
     # The encoder has a column for missing text, which no string turns on.
     X = pd.DataFrame({"town": ["a", "b", "c", None] * 10})
@@ -281,7 +289,10 @@ def test_a_pipeline_that_skl2onnx_changes_is_refused():
         to_onnx(model.fit(X, X["town"].isna()), X)
 
 
+@needs_skl2onnx
 def test_skl2onnx_own_functions():
+    import skl2onnx
+
     register_with_skl2onnx()
     X, y = classes_table()
     calibrated = sk.CalibratedEnsembleClassifier(
