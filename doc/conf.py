@@ -36,3 +36,13 @@ html_theme = "pydata_sphinx_theme"
 html_title = f"skensemble {release}"
 html_show_copyright = html_show_sourcelink = False
 html_theme_options = {"navigation_with_keys": False}
+
+
+def unlink(app, environment, reference, text):
+    """Inherited docstrings link into scikit-learn's manual. Keep only their words."""
+    if "docstring of sklearn." in (reference.source or ""):
+        return text
+
+
+def setup(app):
+    app.connect("missing-reference", unlink)

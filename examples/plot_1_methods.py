@@ -31,9 +31,9 @@ for ensemble in [
     scores[ensemble.__name__.removesuffix("Classifier")] = pd.DataFrame(found)
 
 # %%
-# Average precision judges the ranking, and there the methods are close: the whiskers are
-# the standard deviation over the folds. Recall judges ``predict``. The first two models
-# do not balance the classes, and name few of the poor wines.
+# Average precision judges the ranking, and there the methods are close: the whiskers
+# are the standard deviation over the folds. Recall judges ``predict``. The first two
+# models do not balance the classes, and name few of the poor wines.
 
 by_method = pd.concat(scores).groupby(level=0, sort=False)
 means, deviations = by_method.mean(), by_method.std()

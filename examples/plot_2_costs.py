@@ -2,8 +2,8 @@
 Real probabilities, and decisions by cost
 =========================================
 
-Three flights in a hundred arrive over two hours late. A balanced forest ranks them well,
-but its probabilities are those of a world where half of all flights are late.
+Three flights in a hundred arrive over two hours late. A balanced forest ranks them
+well, but its probabilities are those of a world where half of all flights are late.
 """
 
 import matplotlib.pyplot as plt
@@ -39,7 +39,8 @@ CostCurveDisplay.from_estimator(model, X_test, y_test)
 plt.show()
 
 # %%
-# Or state a target in place of costs.
+# Or state a target in place of costs. It is met on the held-out folds, and only roughly
+# on new days.
 
 alerts = model.set_params(cost_matrix="balanced", min_recall=0.7).predict(X_test)
 print(f"Recall {recall_score(y_test, alerts):.2f}")

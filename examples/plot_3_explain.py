@@ -2,7 +2,8 @@
 Explain a model
 ===============
 
-What makes a flight late? The frame goes in as it is, with text, dates and missing values.
+What makes a flight late? The frame goes in as it is, with text, dates and missing
+values.
 """
 
 import matplotlib.pyplot as plt
@@ -23,7 +24,7 @@ plot_tree(tree.fit(X, y), class_names=["on time", "late"])
 
 # %%
 # SHAP values say how far each column moves each flight's log odds. A category is one
-# column, and is grey because its levels have no order.
+# column, and its colours only tell its levels apart.
 
 model = se.GradientBoostingClassifier(max_depth=3, random_state=0).fit(X, y)
 explanation = contributions(model, X_test.sample(500, random_state=0)).to_shap()

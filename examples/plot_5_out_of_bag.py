@@ -19,8 +19,8 @@ forest = se.BalancedRandomForestClassifier(300, random_state=0).fit(X, y)
 EnsembleSizeDisplay.from_estimator(forest, X, y, out_of_bag=True)
 
 # %%
-# Deep trees split on the noise too, so impurity gives it a share. Shuffling it among the
-# out-of-bag rows shows that it is worth nothing.
+# Deep trees split on the noise too, so impurity gives it a share. Shuffling it among
+# the out-of-bag rows shows that it is worth next to nothing.
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
 ImportanceDisplay(forest.feature_importances_, X.columns).plot(left)

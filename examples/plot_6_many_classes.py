@@ -31,7 +31,8 @@ forest = se.BalancedRandomForestClassifier(
 ClassBalanceDisplay.from_estimator(forest.fit(X, y), X, y)
 
 # %%
-# Balancing gives up recall in the large classes, on the left, for recall in the small.
+# Balancing moves some recall from the two largest classes to smaller ones. It cannot
+# help a class that the columns do not tell apart, such as VAC.
 
 sizes = y.value_counts()
 folds = StratifiedKFold(4, shuffle=True, random_state=0)

@@ -2,8 +2,8 @@
 Prediction intervals by gradient boosting
 =========================================
 
-The age of an abalone, from its measurements. Two quantile losses give a band that should
-hold 80% of the ages, and early stopping picks the number of rounds.
+The age of an abalone, from its measurements. Two quantile losses give a band that
+should hold 80% of the ages, and early stopping picks the number of rounds.
 """
 
 import matplotlib.pyplot as plt

@@ -2,8 +2,8 @@
 Why combining helps
 ===================
 
-Bagging lowers the variance of a deep tree, and boosting the bias of a stump. A stack gains
-from members that err on different rows. The target is the age of an abalone.
+Bagging lowers the variance of a deep tree, and boosting the bias of a stump. A stack
+gains from members that err on different rows. The target is the age of an abalone.
 """
 
 import matplotlib.pyplot as plt

@@ -23,7 +23,7 @@ from .rounds import RoundsRegressor
 
 class GradientBoosting(GradientRounds):
     _attributes = """
-        estimators_ : ndarray of shape (n_estimators_, n_trees_per_iteration_)
+        estimators_ : ndarray of shape (n_rounds, n_trees_per_round)
             The fitted trees.
         n_estimators_, n_trees_per_iteration_, max_features_ : int
             The rounds kept, the trees in each, and the columns that a split tries.

@@ -64,17 +64,18 @@ def bias_variance(
     Returns
     -------
     Bunch
-        loss : float
-            The mean loss of a fit. It equals `bias + net_variance`.
-        bias : float
-            The loss of the main prediction. It includes the noise in y.
-        variance : float
-            The mean loss of a fit against the main prediction.
-        net_variance : float
-            What the variance adds to the loss. For squared loss, that is all of it.
-            For 0-1 loss, a fit that strays from a wrong mode to the truth counts
-            against it, so it can be negative.
-        loss_name : {"squared", "zero_one"}
+        With the following fields.
+    loss : float
+        The mean loss of a fit. It equals `bias + net_variance`.
+    bias : float
+        The loss of the main prediction. It includes the noise in y.
+    variance : float
+        The mean loss of a fit against the main prediction.
+    net_variance : float
+        What the variance adds to the loss. For squared loss, that is all of it.
+        For 0-1 loss, a fit that strays from a wrong mode to the truth counts
+        against it, so it can be negative.
+    loss_name : {"squared", "zero_one"}
 
     References
     ----------

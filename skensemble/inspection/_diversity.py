@@ -33,21 +33,22 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
     Returns
     -------
     Bunch
-        names : list of str
-            Of the members; their numbers if they have none.
-        errors : ndarray of shape (n_members,)
-            Each member's rate of errors, or its mean squared error.
-        disagreement : ndarray of shape (n_members, n_members)
-            The share of rows on which two members predict different classes, or the
-            mean squared difference of their predictions.
-        q_statistic : ndarray of shape (n_members, n_members)
-            For a classifier, Yule's Q of being wrong: 1 if two members err together,
-            0 if independently, and -1 if never on the same row.
-        error_correlation : ndarray of shape (n_members, n_members)
-            The correlation of being wrong, or of the residuals. This and Q are NaN
-            for a member whose error is the same on every row.
-        mean_disagreement, mean_q_statistic, mean_error_correlation : float
-            Over the pairs of different members for which the measure is defined.
+        With the following fields.
+    names : list of str
+        Of the members; their numbers if they have none.
+    errors : ndarray of shape (n_members,)
+        Each member's rate of errors, or its mean squared error.
+    disagreement : ndarray of shape (n_members, n_members)
+        The share of rows on which two members predict different classes, or the
+        mean squared difference of their predictions.
+    q_statistic : ndarray of shape (n_members, n_members)
+        For a classifier, Yule's Q of being wrong: 1 if two members err together,
+        0 if independently, and -1 if never on the same row.
+    error_correlation : ndarray of shape (n_members, n_members)
+        The correlation of being wrong, or of the residuals. This and Q are NaN
+        for a member whose error is the same on every row.
+    mean_disagreement, mean_q_statistic, mean_error_correlation : float
+        Over the pairs of different members for which the measure is defined.
 
     References
     ----------

@@ -62,12 +62,13 @@ def oob_permutation_importance(
     Returns
     -------
     Bunch
-        importances : ndarray of shape (n_features, n_repeats)
-        importances_mean, importances_std : ndarray of shape (n_features,)
-            Over the repeats.
-        baseline_score : float
-            With no column shuffled.
-        feature_names : list of str
+        With the following fields.
+    importances : ndarray of shape (n_features, n_repeats)
+    importances_mean, importances_std : ndarray of shape (n_features,)
+        Over the repeats.
+    baseline_score : float
+        With no column shuffled.
+    feature_names : list of str
 
     References
     ----------
