@@ -3,7 +3,7 @@ cimport cython
 from libc.math cimport isnan
 
 from .levels cimport has_level
-from .matrix cimport value_at
+from .matrix cimport dense_value, value_at
 from .portable cimport rarely, vectorized
 
 import numpy as np
@@ -12,6 +12,46 @@ import numpy as np
 cdef enum:
     BLOCK_ROWS = 1024
     FEW_ROWS = 3
+    SPREAD_CELLS = 1 << 17
+    CELLS_FOR_A_WALK = 40  # spreading so many costs as much as searching along one tree
+
+
+@cython.final
+cdef class Block:
+    """Some rows to walk. Sparse ones are spread out, where that beats searching them."""
+
+    cdef Values source, values
+    cdef double[:, ::1] spread
+    cdef int32_t[BLOCK_ROWS] rows, origins
+    cdef Py_ssize_t n, most_rows
+
+    def __init__(self, Matrix matrix, Py_ssize_t n_rows, Py_ssize_t n_trees):
+        cdef const int64_t* starts = matrix.values.starts
+        cdef Py_ssize_t n_all = matrix.values.n_rows, width = matrix.values.n_columns
+        self.source = self.values = matrix.values
+        self.most_rows = BLOCK_ROWS
+        if starts and starts[n_all] < CELLS_FOR_A_WALK * n_trees * n_all and (
+            width < 100 * n_trees * n_rows
+        ):
+            self.most_rows = max(min(SPREAD_CELLS // width, BLOCK_ROWS, n_rows), 1)
+            self.spread = np.zeros((self.most_rows, width))
+            self.values = (<Matrix>Matrix(self.spread.base)).values
+
+    cdef void load(self, const int32_t* rows, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i, cell
+        cdef const int64_t* starts = self.source.starts
+        cdef bint spreads = starts != self.values.starts
+        for i in range(self.n * spreads):
+            for cell in range(starts[self.origins[i]], starts[self.origins[i] + 1]):
+                self.spread[i, self.source.indices[cell]] = 0.0
+        for i in range(n):
+            self.origins[i], self.rows[i] = rows[i], i if spreads else rows[i]
+        for i in range(n * spreads):
+            for cell in range(starts[rows[i]], starts[rows[i] + 1]):
+                self.spread[i, self.source.indices[cell]] = dense_value(
+                    &self.source, 0, cell
+                )
+        self.n = n
 
 
 @cython.final
@@ -72,13 +112,12 @@ cdef class Walker:
         self.check(matrix, None)
         result = np.empty(rows.shape[0], dtype=np.int32)
         cdef int32_t[::1] out = result
-        cdef Py_ssize_t start
+        cdef Block block = Block(matrix, rows.shape[0], 1)
+        cdef Py_ssize_t start, size = block.most_rows
         with nogil:
-            for start from 0 <= start < rows.shape[0] by BLOCK_ROWS:
-                self.walk(
-                    tree, &matrix.values, &rows[start],
-                    min(BLOCK_ROWS, rows.shape[0] - start), &out[start],
-                )
+            for start from 0 <= start < rows.shape[0] by size:
+                block.load(&rows[start], min(size, rows.shape[0] - start))
+                self.walk(tree, &block.values, block.rows, block.n, &out[start])
         return result
 
     def add_values(
@@ -89,14 +128,16 @@ cdef class Walker:
         self.check(matrix, weights)
         cdef Sums sums = view_sums(values, totals, skipped)
         cdef int32_t[BLOCK_ROWS] rows, leaves
-        cdef Py_ssize_t first, tree, i, n
+        cdef Block block = Block(matrix, stop - start, weights.shape[0])
+        cdef Py_ssize_t first, tree, i, n, size = block.most_rows
         with nogil:
-            for first from start <= first < stop by BLOCK_ROWS:
-                n = min(BLOCK_ROWS, stop - first)
+            for first from start <= first < stop by size:
+                n = min(size, stop - first)
                 for i in range(n):
                     rows[i] = first + i
+                block.load(rows, n)
                 for tree in range(weights.shape[0]):
-                    self.walk(tree, &matrix.values, rows, n, leaves)
+                    self.walk(tree, &block.values, block.rows, n, leaves)
                     add_leaves(
                         sums, tree, sums.values + (self.starts[tree] + tree) * sums.width,
                         weights[tree], first, n, leaves,

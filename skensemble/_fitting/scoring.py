@@ -12,24 +12,36 @@ from .._typing import Floats
 Score = Callable[[Floats], float]  # of outputs; more is better
 
 
-class _Values(RegressorMixin, BaseEstimator):
-    """Each of these stands in for a model, and is given its outputs as X."""
+class _Answers(BaseEstimator):
+    """Stands in for a model that has `outputs` for `X`."""
 
-    def predict(self, outputs: Floats) -> Floats:
+    X: Any
+    outputs: Floats
+
+    def _outputs_for(self, X: Any) -> Floats:
+        if X is not self.X:
+            raise ValueError("scoring may ask only about the X that it is given.")
+        return self.outputs
+
+
+class _Values(RegressorMixin, _Answers):
+    def predict(self, X: Any) -> Floats:
+        outputs = self._outputs_for(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
 
-class _Labels(ClassifierMixin, BaseEstimator):
+class _Labels(ClassifierMixin, _Answers):
     classes_: np.ndarray
     order = slice(None)  # undone here, so that a tie falls as in the model's `predict`
 
-    def predict(self, outputs: Floats) -> np.ndarray:
-        return self.classes_[self.order].take(outputs[:, self.order].argmax(axis=1))
+    def predict(self, X: Any) -> np.ndarray:
+        outputs = self._outputs_for(X)[:, self.order]
+        return self.classes_[self.order].take(outputs.argmax(axis=1))
 
 
 class _Probabilities(_Labels):
-    def predict_proba(self, outputs: Floats) -> Floats:
-        return outputs
+    def predict_proba(self, X: Any) -> Floats:
+        return self._outputs_for(X)
 
 
 def positive_code(classes: np.ndarray, sizes: np.ndarray) -> int:
@@ -45,11 +57,12 @@ def make_score(
     weights: Floats | None,
     positive: int = 1,
     gives_probabilities: bool = True,
+    X: Any = None,
 ) -> Score:
     """None is minus the squared error, which for probabilities is the Brier score.
 
-    A scorer of the user's own sees the user's labels. One that is named cannot be told
-    which class is positive, so it sees codes, with 1 for that class.
+    A scorer of the user's own sees the user's labels, and X if that is given. One that
+    is named cannot be told which class is positive, so it sees codes, with 1 for that.
     """
     if scoring is None:
         truth = targets if classes is None else np.eye(len(classes))[targets]
@@ -69,4 +82,28 @@ def make_score(
             if positive == 0:
                 y, order = 1 - y, slice(None, None, -1)
         y, model.order = model.classes_[y], order
-    return lambda outputs: float(scorer(model, outputs[:, order], y, **keywords))
+
+    def score(outputs: Floats) -> float:
+        model.outputs = outputs[:, order]
+        model.X = model.outputs if X is None else X
+        return float(scorer(model, model.X, y, **keywords))
+
+    return score
+
+
+def mean_auc(targets: np.ndarray, weights: Floats | None) -> Score:
+    """Of each class against the rest. scikit-learn's takes longer than a round."""
+    codes = np.unique(targets)
+    weights = np.ones(len(targets)) if weights is None else weights
+
+    def auc(scores: Floats, is_own: np.ndarray) -> float:
+        _, ranks = np.unique(scores, return_inverse=True)
+        own = np.bincount(ranks, weights * is_own)
+        others = np.bincount(ranks, weights * ~is_own)
+        return own @ (others.cumsum() - others / 2) / (own.sum() * others.sum())
+
+    def score(outputs: Floats) -> float:
+        scored = codes[1:] if outputs.shape[1] == 2 else codes
+        return float(np.mean([auc(outputs[:, c], targets == c) for c in scored]))
+
+    return score

@@ -46,7 +46,8 @@ class SweepPlan:
 
     def pays_for(self, X: Features) -> bool:
         """Whether it beats walking the stored trees, by rough costs in nanoseconds."""
-        direct = self.n_steps * (6 if X.is_sparse or X.n_columns > 200 else 1.6)
+        is_slow = X.n_columns > 200 or self.is_category.any()
+        direct = self.n_steps * (5 if is_slow else 1.6)
         packing = 4 * self.n_walked / min(self.batch_rows, X.n_rows)
         copying = len(self.columns) + 0.3 * np.log2(1 + self.recipes[:, 3]).sum()
         is_cheaper = packing + copying + self.n_steps / 4 < direct

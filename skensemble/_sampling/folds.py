@@ -25,6 +25,7 @@ class Folds:
     cv: Any
     groups: Indices | None  # a code for each of the user's rows
     seed: int
+    name: str = "cv"  # of the parameter, for errors
 
     @property
     def allows_out_of_bag(self) -> bool:
@@ -41,9 +42,9 @@ class Folds:
         ]
         if not splits:
             raise ValueError(
-                f"cv gives no split of these {self.data.n_rows} sample(s) "
+                f"{self.name} gives no split of these {self.data.n_rows} sample(s) "
                 "with rows to predict and more than one class or row to fit on. Give "
-                "more rows or groups, or another cv."
+                f"more rows or groups, or another {self.name}."
             )
         return splits
 
@@ -73,7 +74,9 @@ class Folds:
         try:
             rows = self.data.given_X.all_rows[np.asarray(given)]
         except IndexError as error:
-            raise ValueError(f"cv must hold places of rows of X: {error}.") from None
+            raise ValueError(
+                f"{self.name} must hold places of rows of X: {error}."
+            ) from None
         kept = self.data.kept
         if kept is None:
             return rows

@@ -16,8 +16,7 @@ from .._estimators.kinds import CALLABLE, NONE, instance
 from .._estimators.rounds import Rounds
 from .._fitting.boosted import BoostedMembers
 from .._fitting.decisions import Tally
-from .._fitting.scoring import Score, make_score, positive_code
-from .._fitting.stopping import mean_auc
+from .._fitting.scoring import Score, make_score, mean_auc, positive_code
 from .._typing import Floats
 from ._arguments import labelled_rows
 from ._training_rows import OutOfBag
