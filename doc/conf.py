@@ -14,6 +14,7 @@ extensions = [
 templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
 default_role = "literal"  # docstrings quote code in single backticks
+smartquotes = False  # and strings in plain quotes
 
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
@@ -35,7 +36,8 @@ sphinx_gallery_conf = {
 html_theme = "pydata_sphinx_theme"
 html_title = f"skensemble {release}"
 html_show_copyright = html_show_sourcelink = False
-html_theme_options = {"navigation_with_keys": False}
+html_sidebars = {"start": [], "changelog": []}
+html_theme_options = {"secondary_sidebar_items": []}  # leaves room for code and tables
 
 
 def unlink(app, environment, reference, text):
