@@ -125,6 +125,34 @@ def test_many_levels_times_and_fractional_levels():
     assert_same(model, X, rows=X.assign(when=seconds, day=seconds))
 
 
+def text_dates():
+    days = pd.Series(pd.date_range("2021-01-01", periods=120))
+    X = pd.DataFrame({"day": days.astype(str), "shop": ["a", "b", "c"] * 40})
+    seconds = (days - pd.Timestamp(0)).dt.total_seconds()
+    return X, days.dt.month % 2, X.assign(day=seconds)
+
+
+@needs_skl2onnx
+def test_rows_with_dates_as_text():
+    X, y, rows = text_dates()
+    model = make(sk.RandomForestClassifier).fit(X, y)
+    assert_same(model, X, to_onnx(model, X), rows)
+
+
+def test_dates_in_an_array_of_strings_are_refused():
+    X, y, _ = text_dates()
+    with pytest.raises(ValueError, match="times as strings"):
+        to_onnx(make(sk.RandomForestClassifier).fit(X.to_numpy(), y))
+
+
+def test_dates_that_skl2onnx_hands_over_as_strings_are_refused():
+    skl2onnx = pytest.importorskip("skl2onnx")
+    register_with_skl2onnx()
+    X, y, _ = text_dates()
+    with pytest.raises(ValueError, match="'day' would hold times as strings"):
+        skl2onnx.to_onnx(make(sk.RandomForestClassifier).fit(X, y), X.astype(object))
+
+
 def test_a_set_of_levels_too_long_for_one_chain():
     X = np.arange(60_000.0).repeat(3)[:, None]
     model = sk.DecisionTreeRegressor(max_depth=1, categorical_features=[0])
@@ -289,10 +317,8 @@ def test_a_pipeline_that_skl2onnx_changes_is_refused():
         to_onnx(model.fit(X, X["town"].isna()), X)
 
 
-@needs_skl2onnx
 def test_skl2onnx_own_functions():
-    import skl2onnx
-
+    skl2onnx = pytest.importorskip("skl2onnx")
     register_with_skl2onnx()
     X, y = classes_table()
     calibrated = sk.CalibratedEnsembleClassifier(

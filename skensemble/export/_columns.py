@@ -68,6 +68,11 @@ def text_levels(model: Any) -> dict[int, tuple[str, ...]]:
     }
 
 
+def time_columns(model: Any) -> set[int]:
+    kinds = _kinds(model).items()
+    return {column for column, kind in kinds if kind.holds not in (NUMBERS, TEXT)}
+
+
 def column_name(model: Any, column: int) -> Any:
     return getattr(model, "feature_names_in_", range(model.n_features_in_))[column]
 

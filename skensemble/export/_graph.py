@@ -1,6 +1,6 @@
 """An ONNX graph under construction, and the table that it reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -87,18 +87,25 @@ class Graph:
 
 @dataclass
 class Table:
-    """Blocks of columns, side by side. It notes which blocks must hold strings."""
+    """Blocks of columns, side by side. It notes which hold strings, and which times."""
 
     graph: Graph
     widths: dict[str, int]  # of each block, by its name
     text_blocks: set[str] = field(default_factory=set)
+    time_blocks: set[str] = field(default_factory=set)
 
-    def numbers(self, levels: dict[int, tuple[str, ...]] | None = None) -> str:
+    def numbers(
+        self,
+        levels: dict[int, tuple[str, ...]] | None = None,
+        times: Container[int] = (),
+    ) -> str:
         """One matrix. A column with `levels` gives each string's place, or -1."""
         graph, parts, first, levels = self.graph, [], 0, levels or {}
         for block, width in self.widths.items():
             own = range(first, first + width)
             first += width
+            if any(column in times for column in own):
+                self.time_blocks.add(block)
             if levels.keys().isdisjoint(own):
                 parts.append(block)
                 continue
@@ -109,6 +116,14 @@ class Table:
                     self._places(cells, levels[column]) if column in levels else cells
                 )
         return graph.beside([graph.floats(part) for part in parts])
+
+    def refuse_times_as_text(self, block: str, name: str) -> None:
+        """ONNX would cast "2021-03-14" to 2021, with no error."""
+        if block in self.time_blocks:
+            raise ValueError(
+                f"The input {name!r} would hold times as strings, which ONNX cannot "
+                "parse. Fit on a frame, with a column of dates or durations for them."
+            )
 
     def _places(self, strings: str, levels: tuple[str, ...]) -> str:
         keys = levels or ("",)  # No tree splits a column without levels.

@@ -26,6 +26,8 @@ def convert(model: Any) -> ModelProto:
     widths = {"X": model.n_features_in_} if names is None else dict.fromkeys(names, 1)
     table = Table(graph, widths)
     results = add_model(model, table)
+    for block in table.text_blocks:
+        table.refuse_times_as_text(block, block)
     inputs = [
         helper.make_tensor_value_info(
             name,

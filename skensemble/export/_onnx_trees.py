@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from .._estimators.description import TreeSum, describe
 from .._fitting.forest import Forest
 from .._typing import Floats
-from ._columns import level_numbers, text_levels
+from ._columns import level_numbers, text_levels, time_columns
 from ._graph import ML, Graph, Table
 
 _EXACT_BITS = 23  # float32 holds whole numbers up to twice this size
@@ -24,7 +24,7 @@ def tree_outputs(model: Any, table: Table) -> str:
         column: _spans(numbers, column in text)
         for column, numbers in level_numbers(model).items()
     }
-    X = table.numbers(text)
+    X = table.numbers(text, time_columns(model))
     outputs = graph.mean([_linked(graph, part, X, spans) for part in parts])
     is_halved = parts[0].link == "share" and model.n_classes_ == 2
     return graph.both_shares(outputs) if is_halved else outputs

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import skl2onnx
-from onnx import ModelProto
+from onnx import ModelProto, TensorProto
 from skl2onnx.common import data_types
 from skl2onnx.operator_converters.imputer_op import convert_sklearn_imputer
 from sklearn.base import is_classifier
@@ -18,9 +18,9 @@ import skensemble
 from .._data.cells import TEXT
 from .._data.containers import FLOAT32, column_of, read, storage
 from .._data.features import Features
-from .._data.kinds import Ordered
+from .._data.kinds import Ordered, learn_kind
 from ._graph import OPSETS, Graph, Table
-from ._onnx import add_model, output_types
+from ._onnx import add_model, convert, output_types
 from ._onnx_models import transformed
 
 _TOLERANCE = 1e-5
@@ -51,7 +51,7 @@ def convert_and_check(model: Any, X: Any) -> ModelProto:
 
     check_is_fitted(model)
     expected = model.predict_proba(X) if is_classifier(model) else model.predict(X)
-    inputs = _inputs(Features(X), getattr(model, "feature_names_in_", None))
+    inputs = _inputs(model, Features(X))
     register()
     is_numeric = all(block.dtype != object for block in inputs.values())
     if len(inputs) > 1 and is_numeric and _starts_on_a_matrix(model):
@@ -85,12 +85,18 @@ def _starts_on_a_matrix(model: Any) -> bool:
     return first is not model and not isinstance(first, ColumnTransformer)
 
 
-def _inputs(X: Features, names: Any) -> dict[str, np.ndarray]:
+def _inputs(model: Any, X: Features) -> dict[str, np.ndarray]:
     given = X.given.toarray() if X.is_sparse else X.given
+    names = getattr(model, "feature_names_in_", None)
+    # Our models parse text that spells numbers or times. Transformers do not.
+    takes_numbers = set() if isinstance(model, Pipeline) else _number_inputs(model)
     columns = []
     for column, stored in enumerate(storage(given)):
         cells = read(column_of(given, column))
-        if cells.holds == TEXT:
+        name = "X" if names is None else names[column]
+        if cells.holds == TEXT and name in takes_numbers:
+            columns.append(learn_kind(cells, False).encode(cells))
+        elif cells.holds == TEXT:
             columns.append(np.append(cells.values, "")[cells.codes])
         else:
             numbers = Ordered(cells.holds).encode(cells)
@@ -98,6 +104,14 @@ def _inputs(X: Features, names: Any) -> dict[str, np.ndarray]:
     if names is None:
         return {"X": np.column_stack(columns)}
     return {name: cells[:, None] for name, cells in zip(names, columns, strict=True)}
+
+
+def _number_inputs(model: Any) -> set[str]:
+    return {
+        given.name
+        for given in convert(model).graph.input
+        if given.type.tensor_type.elem_type == TensorProto.DOUBLE
+    }
 
 
 def _type_of(block: np.ndarray) -> Any:
@@ -125,7 +139,9 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     table = _table(scope, operator)
     results = add_model(operator.raw_operator, table)
     for block, given in zip(table.widths, operator.inputs, strict=True):
-        if block in table.text_blocks and not _is(given, data_types.StringTensorType):
+        if _is(given, data_types.StringTensorType):
+            table.refuse_times_as_text(block, given.raw_name)
+        elif block in table.text_blocks:
             raise ValueError(
                 f"The model was fitted on text, but skl2onnx hands it "
                 f"{given.raw_name!r} as numbers. Declare that input as strings."
