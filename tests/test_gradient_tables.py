@@ -21,6 +21,11 @@ LOSSES = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def threads_on_any_table(monkeypatch):
+    monkeypatch.setattr("skensemble._fitting.descent._CELLS_FOR_A_THREAD", 1)
+
+
 def mixed_table(n_rows, seed=0):
     """Categories, dense columns, mostly constant ones and constant ones, with gaps."""
     rng = np.random.default_rng(seed)

@@ -37,7 +37,9 @@ cdef struct Lanes:
     int n_own, n_extra
     int count  # the lane that counts rows, or -1
     int64_t* extras  # for each extra lane, an amount for each row of the table
-    bint has_pulls  # as in `gradients.pxd`: the lanes are weight, pull and count
+    # If not 0, entries are those of `gradients.pxd`. The lanes are then weight, pull, its
+    # square shifted down by so many bits, and count.
+    int count_bits
 
 
 cdef struct Planes:

@@ -10,7 +10,7 @@ from libcpp.algorithm cimport sort
 
 from .binning cimport MISSING, N_CODES
 from .buckets cimport Buckets, Column, Entry, add_entry, code_in
-from .criteria cimport HELLINGER, class_cost
+from .criteria cimport HELLINGER, NEWTON, class_cost
 from .generator cimport next_below, next_bits
 from .scan cimport Scan, run_sums, try_cuts
 from .search cimport KeyedLevel, Level, Search, Span
@@ -25,6 +25,8 @@ cdef enum:
 
 
 cdef inline int count_orders(const Scan* scan) noexcept nogil:
+    if scan.criterion == NEWTON:
+        return 1
     if scan.criterion > HELLINGER:
         return scan.n_lanes - 1 - (scan.count >= 0)
     return scan.n_own if scan.n_own > 2 else 1

@@ -1,6 +1,6 @@
 # From a column's cuts to a split. Plain numbers were screened already; categories and
 # constrained columns go through the usual scan.
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, ldexp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from .best_cuts cimport try_numbers
@@ -57,7 +57,7 @@ cdef inline void read_split(
 cdef inline void add_bucket(Buckets* buckets, int code, Bucket bucket) noexcept nogil:
     buckets.planes.sums[code] += bucket.weight
     buckets.planes.sums[buckets.planes.lane_stride + code] += bucket.pull
-    buckets.planes.sums[2 * buckets.planes.lane_stride + code] += bucket.n_rows
+    buckets.planes.sums[3 * buckets.planes.lane_stride + code] += bucket.n_rows
 
 
 cdef inline void scan_column(
@@ -84,16 +84,10 @@ cdef inline void scan_column(
         try_numbers(search, span, place.column, &buckets, True, best)
 
 
-cdef inline double dispersion_of(Span span) noexcept nogil:
-    """The squared residuals per weight, from rows spread evenly over the node."""
-    cdef double residual, squares = 0.0, weight = 0.0
-    cdef double mean = span.sums[1] / <double>span.sums[0]
-    cdef Py_ssize_t i
-    for i from 0 <= i < span.n by 1 + span.n // 2048:
-        residual = span.entries[i].lane - mean * span.entries[i].weight
-        squares += residual * residual
-        weight += span.entries[i].weight
-    return squares / weight
+cdef inline double dispersion_of(Span span, int count_bits) noexcept nogil:
+    """The squared deviations of the pulls, per weight."""
+    cdef double pull = span.sums[1], squares = ldexp(span.sums[2] + span.n, count_bits)
+    return max(squares - pull * pull / span.n, 0.0) / span.sums[0]
 
 
 cdef inline void scan_many_levels(
@@ -118,7 +112,7 @@ cdef inline void scan_many_levels(
             between += level.residual * level.residual / (level.weight + typical)
             share = level.weight / (level.weight + typical)
             chance, variance = chance + share, variance + 2 * share * share
-    chance = dispersion_of(span) * (chance + sqrt(variance))
+    chance = dispersion_of(span, count_bits) * (chance + sqrt(variance))
     cdef double trust = 1.0 - chance / between if between > chance else 0.0
     if n_levels + buckets.has_missing < 2 or not (trust or buckets.has_missing):
         return

@@ -5,12 +5,13 @@ from libc.stdint cimport int32_t, int64_t
 
 from .buckets cimport Entry
 from .portable cimport bits_of, from_bits, row_and_lane, to_whole
+from .search cimport Search
+from .shards cimport Shard, sum_shard
 from .sums cimport ordered_sum
-from .team cimport start_of
+from .team cimport OWNED_ROWS
 
 
 cdef enum:
-    GRADIENT_ROWS = 512  # measured together, so that threads cannot change a sum
     PULL_BITS = 30  # of one row
     SUM_BITS = 50
 
@@ -25,13 +26,14 @@ cdef struct Gradients:
     const int32_t* rows  # of the bag, or NULL for all
     const double* weights  # of the bag's rows, or NULL if all are 1
     Py_ssize_t n
-    Extent* extents  # of each block
+    Extent* extents  # of each block, so that threads cannot change a sum
     double pull_scale, curvature_scale
-    Entry* entries
+    Shard* shards  # of the root
+    const Search* search
 
 
 cdef inline Py_ssize_t count_blocks(Py_ssize_t n_rows) noexcept nogil:
-    return (n_rows + GRADIENT_ROWS - 1) // GRADIENT_ROWS
+    return (n_rows + OWNED_ROWS - 1) // OWNED_ROWS
 
 
 cdef inline const double* block_of(
@@ -53,15 +55,13 @@ cdef inline const double* block_of(
 
 
 cdef inline void measure_blocks(Gradients* bag, int part, int n_parts) noexcept nogil:
-    cdef double[GRADIENT_ROWS] room
+    cdef double[OWNED_ROWS] room
     cdef const double* values
     cdef int64_t largest
     cdef Py_ssize_t block, start, i, n, n_blocks = count_blocks(bag.n)
-    for block in range(
-        start_of(n_blocks, part, n_parts), start_of(n_blocks, part + 1, n_parts)
-    ):
-        start = block * GRADIENT_ROWS
-        n, largest = min(GRADIENT_ROWS, bag.n - start), 0
+    for block from part <= block < n_blocks by n_parts:
+        start = block * OWNED_ROWS
+        n, largest = min(OWNED_ROWS, bag.n - start), 0
         values = block_of(bag, bag.curvatures, start, n, room)
         bag.extents[block].curvatures = ordered_sum(values, n)
         values = block_of(bag, bag.pulls, start, n, room)
@@ -94,17 +94,15 @@ cdef inline void choose_scales(Gradients* bag, int count_bits) noexcept nogil:
 
 
 cdef inline void write_blocks(Gradients* bag, int part, int n_parts) noexcept nogil:
-    cdef double[GRADIENT_ROWS] pull_room, curvature_room
+    cdef double[OWNED_ROWS] pull_room, curvature_room
     cdef double pull_scale = bag.pull_scale, curvature_scale = bag.curvature_scale
     cdef const double* pulls
     cdef const double* curvatures
-    cdef Entry* entries
+    cdef Entry* entries = bag.shards[part].entries
     cdef Py_ssize_t block, start, i, n, n_blocks = count_blocks(bag.n)
-    for block in range(
-        start_of(n_blocks, part, n_parts), start_of(n_blocks, part + 1, n_parts)
-    ):
-        start = block * GRADIENT_ROWS
-        n, entries = min(GRADIENT_ROWS, bag.n - start), bag.entries + start
+    for block from part <= block < n_blocks by n_parts:
+        start = block * OWNED_ROWS
+        n = min(OWNED_ROWS, bag.n - start)
         pulls = block_of(bag, bag.pulls, start, n, pull_room)
         curvatures = block_of(bag, bag.curvatures, start, n, curvature_room)
         for i in range(n):
@@ -114,3 +112,5 @@ cdef inline void write_blocks(Gradients* bag, int part, int n_parts) noexcept no
             )
         for i in range(n if bag.rows else 0):
             entries[i].row = bag.rows[start + i]
+        entries += n
+    sum_shard(bag.search, bag.shards + part)

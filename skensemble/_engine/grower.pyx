@@ -14,7 +14,7 @@ from .criteria cimport (
 from .nodes cimport Node
 from .objective cimport Objective
 from .pruning cimport prune
-from .routing cimport Router, read_leaves
+from .routing cimport Router
 from .scan cimport Scan
 from .search cimport Span, direction_of
 from .source cimport Family, Source
@@ -145,9 +145,7 @@ cdef class Grower:
         self.router.visit(table)
         with nogil:
             if was_grown_on:
-                read_leaves(
-                    self.nodes.data(), self.nodes.size(), self.source.entries, out
-                )
+                self.source.read_leaves(self.nodes.data(), self.nodes.size(), out)
             else:
                 self.router.route(
                     self.nodes.data(), self.nodes.size(), self.splitter.search.level_sets,
@@ -172,11 +170,10 @@ cdef class Grower:
         self.sums.resize(self.n_lanes)
         root = &self.nodes[0]
         root.lower, root.upper = -INFINITY, INFINITY
-        self.source.plant(root)
+        self.source.plant(root, self.sums.data())
         root.n = self.source.n_entries
         if root.n == 0:
             raise ValueError("A tree needs a row of positive weight.")
-        self.splitter.sum_rows(self.span(0))
         root.weight = self.weigh(self.span(0))
         root.target_span = INFINITY
         self.least_gain = self.min_decrease * root.weight
@@ -272,7 +269,8 @@ cdef class Grower:
 
     cdef int divide(self, Py_ssize_t index) except -1 nogil:
         cdef Py_ssize_t side, first = self.nodes.size()
-        cdef Span[2] spans
+        cdef Family family
+        cdef Span* spans = family.spans
         cdef Node* child
         self.nodes.resize(first + 2)
         self.sums.resize((first + 2) * self.n_lanes)
@@ -280,14 +278,14 @@ cdef class Grower:
         cdef double rough_cost = node.split.cost
         spans[0].sums, spans[1].sums = self.span(first).sums, self.span(first + 1).sums
         self.bound_scan(node)
-        self.splitter.divide(self.span(index), &node.split, spans)
+        family.parent, family.children = node, &self.nodes[first]
+        self.source.divide(self.span(index), &family)
         if node.split.cost != rough_cost:
             node.gain = self.objective.gain(node, self.span(index))
         node.left = first
         for side in range(2):
             child = &self.nodes[first + side]
-            child.start, child.n = spans[side].entries - self.source.entries, spans[side].n
-            child.depth, child.slot = node.depth + 1, -1
+            child.n, child.depth, child.slot = spans[side].n, node.depth + 1, -1
             child.weight = self.weigh(spans[side])
             child.target_origin, child.target_span = node.target_origin, node.target_span
             child.lower, child.upper = node.lower, node.upper

@@ -9,7 +9,7 @@ from libcpp.vector cimport vector
 from .criteria cimport binary_log
 from .portable cimport from_bits, to_whole, vectorized
 from .sums cimport ordered_sum
-from .team cimport Team, start_of
+from .team cimport OWNED_ROWS, Team
 
 
 cdef enum Loss:
@@ -34,8 +34,7 @@ LOSSES = {
 
 
 cdef enum:
-    BLOCK_ROWS = 256
-    CELLS_WORTH_THREADS = 4096
+    ROWS_WORTH_THREADS = 2 * OWNED_ROWS
 
 
 cdef struct Point:
@@ -151,7 +150,7 @@ cdef inline void measure_classes(
     const Descent* job, Py_ssize_t start, Py_ssize_t n, double* losses
 ) noexcept nogil:
     """The log loss of a softmax, with a multiple of its Hessian's diagonal."""
-    cdef double[BLOCK_ROWS] tops, totals
+    cdef double[OWNED_ROWS] tops, totals
     cdef const double* targets = job.targets + start
     cdef const double* scores
     cdef double* pulls
@@ -184,14 +183,12 @@ cdef inline void measure_classes(
 
 cdef vectorized descend_blocks(void* shared, int part, int n_parts) noexcept nogil:
     cdef Descent job = (<Descent*>shared)[0]
-    cdef double[BLOCK_ROWS] losses
+    cdef double[OWNED_ROWS] losses
     cdef Py_ssize_t block, start, first, i, n, label
-    cdef Py_ssize_t n_blocks = (job.n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS
-    for block in range(
-        start_of(n_blocks, part, n_parts), start_of(n_blocks, part + 1, n_parts)
-    ):
-        start = block * BLOCK_ROWS
-        n = min(BLOCK_ROWS, job.n_rows - start)
+    cdef Py_ssize_t n_blocks = (job.n_rows + OWNED_ROWS - 1) // OWNED_ROWS
+    for block from part <= block < n_blocks by n_parts:
+        start = block * OWNED_ROWS
+        n = min(OWNED_ROWS, job.n_rows - start)
         for label in range(job.n_scores if job.leaves else 0):
             first = label * job.n_rows + start
             for i in range(first, first + n):
@@ -230,7 +227,7 @@ def descend(
     The pulls and curvatures, which it writes, are not weighted; `row_losses` are.
     """
     cdef vector[double] losses
-    losses.resize((scores.shape[1] + BLOCK_ROWS - 1) // BLOCK_ROWS)
+    losses.resize((scores.shape[1] + OWNED_ROWS - 1) // OWNED_ROWS)
     cdef Descent job = Descent(
         LOSSES[loss], parameter, rate, scores.shape[1], scores.shape[0], 0, &targets[0],
         NULL, NULL, NULL, &scores[0, 0], &pulls[0, 0], &curvatures[0, 0], losses.data(),
@@ -243,5 +240,5 @@ def descend(
     if leaves is not None:
         job.leaves, job.values, job.n_values = &leaves[0, 0], &values[0, 0], values.shape[1]
     with nogil:
-        team.run(descend_blocks, &job, job.n_rows * job.n_scores >= CELLS_WORTH_THREADS)
+        team.run(descend_blocks, &job, job.n_rows >= ROWS_WORTH_THREADS)
     return ordered_sum(losses.data(), losses.size())

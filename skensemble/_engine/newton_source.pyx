@@ -17,18 +17,22 @@ from .gradients cimport (
 from .nodes cimport Node
 from .portable cimport Pair, bits_of, from_bits, make_pair, vectorized
 from .search cimport Search, Span, direction_of
+from .shards cimport (
+    PULL_LANES, Division, Reading, Shard, add_shards, divide_shard, read_shard,
+)
 from .source cimport Family, Source
 from .splits cimport Split
 from .survey cimport (
-    TILE_ROWS, Child, Lead, Survey, fill_rows, keep_better, visit_groups,
+    LEAD_SPACING, TILE_ROWS, Child, Lead, Survey, fill_rows, keep_better, visit_groups,
 )
 from .table cimport Table
-from .team cimport Team
+from .team cimport OWNED_ROWS, Team
 
 
 cdef enum:
     POOL_BYTES = 256 * 1024 * 1024  # beyond this, waiting nodes give up their cuts
-    ROWS_WORTH_THREADS = 4096
+    ROWS_WORTH_THREADS = 2048
+    ROWS_WORTH_DIVIDING = 512
     CELLS_WORTH_THREADS = 4096
     CELLS_FOR_A_CUT = 3  # what a cut costs, beside adding a cell to its bucket
 
@@ -39,6 +43,14 @@ cdef vectorized measure_task(void* job, int part, int n_parts) noexcept nogil:
 
 cdef vectorized write_task(void* job, int part, int n_parts) noexcept nogil:
     write_blocks(<Gradients*>job, part, n_parts)
+
+
+cdef vectorized divide_task(void* job, int part, int n_parts) noexcept nogil:
+    divide_shard(<Division*>job, part, n_parts)
+
+
+cdef vectorized read_task(void* job, int part, int n_parts) noexcept nogil:
+    read_shard(<Reading*>job, part, n_parts)
 
 
 cdef vectorized fill_task(void* job, int part, int n_parts) noexcept nogil:
@@ -68,6 +80,8 @@ cdef class NewtonSource(Source):
     cdef Buffer entry_memory, bucket_memory
     cdef vector[Extent] extents
     cdef vector[Group] groups
+    cdef vector[Shard] shards  # node after node
+    cdef vector[Search] searches
     cdef Gradients gradients
     cdef Survey survey
     cdef Py_ssize_t n_places, n_cuts
@@ -119,26 +133,30 @@ cdef class NewtonSource(Source):
         if weights is not None:
             self.gradients.weights = &weights[0]
         self.survey.limits.count_bits = int(self.gradients.n).bit_length()
-        self.splitter.search.team = <void*>self.team
         self.splitter.search.keeps_to_bins = True
         if self.by_column is not None:
             self.splitter.search.by_column = &self.by_column[0, 0]
         return 0
 
     cdef int lay_lanes(self, Lanes* lanes, bint counts_rows) except -1 nogil:
-        lanes[0] = Lanes(n_own=1, n_extra=2, count=2, extras=NULL, has_pulls=True)
+        lanes[0] = Lanes(
+            1, PULL_LANES - 1, PULL_LANES - 1, NULL, self.survey.limits.count_bits
+        )
         return 0
 
-    cdef int plant(self, Node* root) except -1 nogil:
+    cdef int plant(self, Node* root, int64_t* sums) except -1 nogil:
         cdef Gradients* bag = &self.gradients
         cdef int slot
         self.entries = <Entry*>self.entry_memory.reserve((bag.n + AHEAD) * sizeof(Entry))
         memset(self.entries + bag.n, 0, AHEAD * sizeof(Entry))
         self.extents.resize(count_blocks(bag.n))
-        bag.entries, bag.extents, self.n_entries = self.entries, self.extents.data(), bag.n
+        bag.extents, self.n_entries = self.extents.data(), bag.n
+        self.deal_rows()
+        bag.shards, bag.search = self.shards.data(), &self.splitter.search
         self.team.run(measure_task, bag, bag.n >= ROWS_WORTH_THREADS)
         choose_scales(bag, self.survey.limits.count_bits)
         self.team.run(write_task, bag, bag.n >= ROWS_WORTH_THREADS)
+        add_shards(bag.shards, self.team.n_threads, sums)
 
         self.unit = 1.0 / bag.curvature_scale
         self.objective.step_unit = bag.curvature_scale / bag.pull_scale
@@ -151,6 +169,52 @@ cdef class NewtonSource(Source):
             self.idle.push_back(slot)
         root.slot = -1
         return 0
+
+    cdef int deal_rows(self) except -1 nogil:
+        """Give each thread its shard of the root, and as much working memory."""
+        cdef Search* search = &self.splitter.search
+        cdef Py_ssize_t part, n, start = 0, n_threads = self.team.n_threads
+        cdef Py_ssize_t n_turns = self.n_entries // (OWNED_ROWS * n_threads)
+        cdef Py_ssize_t n_rest = self.n_entries % (OWNED_ROWS * n_threads)
+        self.shards.resize(n_threads)
+        self.searches.resize(n_threads)
+        for part in range(n_threads):
+            n = n_turns * OWNED_ROWS + min(max(n_rest - part * OWNED_ROWS, 0), OWNED_ROWS)
+            self.shards[part].entries, self.shards[part].n = self.entries + start, n
+            if self.searches[part].rows.n_rows == 0:  # The table stays the same.
+                self.searches[part] = search[0]
+            self.searches[part].lanes = search.lanes
+            self.searches[part].scratch = search.scratch + 4 * start
+            self.searches[part].zoom.values = search.zoom.values + start
+            start += n
+        return 0
+
+    cdef int divide(self, Span span, Family* family) except -1 nogil:
+        cdef Py_ssize_t side, first = self.shards.size(), n_threads = self.team.n_threads
+        cdef Division job
+        self.shards.resize(first + 2 * n_threads)
+        job.searches = self.searches.data()
+        job.level_sets = self.splitter.search.level_sets
+        job.shards, job.children = &self.shards[family.parent.start], &self.shards[first]
+        job.split = family.parent.split
+        # Spreading out a sparse column writes to all threads' rows.
+        self.team.run(
+            divide_task, &job,
+            span.n >= ROWS_WORTH_DIVIDING and self.table.rows.codes != NULL,
+        )
+        for side in range(2):
+            add_shards(job.children + side * n_threads, n_threads, family.spans[side].sums)
+            family.spans[side].n = family.spans[side].sums[PULL_LANES - 1]
+            family.children[side].start = first + side * n_threads
+        return 0
+
+    cdef void read_leaves(
+        self, const Node* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
+    ) noexcept nogil:
+        cdef Reading job = Reading(
+            nodes, n_nodes, leaves.shape[0], self.shards.data(), &leaves[0]
+        )
+        self.team.run(read_task, &job, job.n_rows >= ROWS_WORTH_THREADS)
 
     cdef int acquire(self) except -1 nogil:
         cdef int slot = self.slots.size()
@@ -185,13 +249,13 @@ cdef class NewtonSource(Source):
             if family.splits[child] or inherits:
                 self.enter(child, family.spans[child], family.splits[child])
         if inherits:
-            self.look(small, family.spans[small], True)
+            self.look(small, True, True)
             if not family.splits[small]:
                 self.release(&nodes[small])
             return 0
         for child in range(2):
             if family.splits[child]:
-                self.look(child, family.spans[child], False)
+                self.look(child, True, False)
         return 0
 
     cdef void set_limits(self) noexcept nogil:
@@ -247,28 +311,34 @@ cdef class NewtonSource(Source):
         self.children[child].is_screened = self.is_screened[child].data()
         return 0
 
-    cdef void look(self, int child, Span rows, bint at_sibling) noexcept nogil:
-        """Improve the leads. Without `rows.entries`, the child has its cuts already."""
+    cdef void look(self, int child, bint fills, bint at_sibling) noexcept nogil:
+        """Improve the leads. Unless it `fills`, the child has its cuts already."""
         cdef Survey* survey = &self.survey
         cdef int part, side, n_threads = self.team.n_threads
-        survey.entries, survey.n_entries, survey.n_filled = rows.entries, rows.n, 0
-        survey.children[0] = self.children[child]
-        survey.children[1] = self.children[1 - child]
+        cdef Py_ssize_t n_rows = self.nodes[child].n * fills
+        survey.shards = NULL
+        survey.n_filled = 0
+        if fills:
+            survey.shards = &self.shards[self.nodes[child].start]
+        for side in range(2):
+            survey.children[side] = self.children[child ^ side]
+            survey.to_beat[side] = self.leads[child ^ side]
         if not at_sibling:
             survey.children[1].cuts.pulls = survey.children[1].is_screened = NULL
-        for part in range(n_threads):
-            for side in range(2):
-                survey.leads[2 * part + side] = self.leads[child ^ side]
-        if rows.n > TILE_ROWS * n_threads:
+        # Threads hand each other either their rows or their buckets, whichever are fewer.
+        cdef Py_ssize_t many_rows = (self.n_cuts + 1000) * n_threads // 4
+        if n_rows > (TILE_ROWS if n_threads == 1 else many_rows):
             self.team.run(fill_task, survey, True)
+            survey.n_filled = n_threads
         self.team.run(
             visit_task, survey,
-            rows.n * self.n_places + CELLS_FOR_A_CUT * self.n_cuts >= CELLS_WORTH_THREADS,
+            n_rows * self.n_places + CELLS_FOR_A_CUT * self.n_cuts >= CELLS_WORTH_THREADS,
         )
         for part in range(n_threads):
             for side in range(1 + at_sibling):
                 keep_better(
-                    survey.places, &self.leads[child ^ side], survey.leads[2 * part + side]
+                    survey.places, &self.leads[child ^ side],
+                    survey.leads[LEAD_SPACING * (part + 1) - 2 + side],
                 )
 
     cdef int find(self, Node* node, Span span) except -1 nogil:
@@ -277,7 +347,7 @@ cdef class NewtonSource(Source):
         self.settle(child, span, &node.split)
         if node.split.cost == INFINITY and search.max_features < search.n_columns:
             self.draw_columns(child, search.n_columns)
-            self.look(child, Span(NULL, 0, NULL), False)
+            self.look(child, False, False)
             self.settle(child, span, &node.split)
         if 16 * self.n_cuts * (self.slots.size() - self.idle.size()) > POOL_BYTES:
             self.release(node)

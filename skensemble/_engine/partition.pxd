@@ -2,8 +2,7 @@
 #
 # Splits of imbalanced data are lopsided, so only the smaller side is listed and moved.
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t
-from libcpp.algorithm cimport swap_ranges
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .best_cuts cimport threshold_of
 from .binning cimport N_CODES
@@ -16,7 +15,6 @@ from .splits cimport (
     LEFT, RIGHT, UNDECIDED, Split, assign_sides, goes_right, locate_threshold,
 )
 from .table cimport raw_value
-from .team cimport Team, start_of
 from .zoom cimport zoom_in
 
 
@@ -25,12 +23,15 @@ cdef inline void sum_entries(
 ) noexcept nogil:
     """Add the entries to the sums."""
     cdef Py_ssize_t i
-    cdef int64_t both = 0, second = 0
-    if search.lanes.has_pulls:
+    cdef int64_t both = 0, second = 0, pull, squares = 0
+    if search.lanes.count_bits:
         for i in range(n):
             both += (<const int64_t*>entries)[2 * i]
-            second += (<const int64_t*>entries)[2 * i + 1] >> 32
-        sums[0], sums[1], sums[2] = sums[0] + both, sums[1] + second, sums[2] + n
+            pull = (<const int64_t*>entries)[2 * i + 1] >> 32
+            second += pull
+            squares += <uint64_t>(pull * pull) >> search.lanes.count_bits
+        sums[0], sums[1] = sums[0] + both, sums[1] + second
+        sums[2], sums[3] = sums[2] + squares, sums[3] + n
         return
     if search.lanes.n_own > 2:
         for i in range(n):
@@ -85,53 +86,6 @@ cdef inline Py_ssize_t set_apart(
         n_listed += is_in(moved, code_in(codes, &entries[i]))
     move_to_end(entries, n, listed, n_listed)
     return n_listed
-
-
-cdef enum:
-    CHUNK_ROWS = 4096
-
-
-cdef struct Chunks:
-    # Threads divide a node chunk by chunk. The order that results is the same for any team.
-    Entry* entries
-    Py_ssize_t n
-    Column codes
-    Range moved
-    int32_t* n_moved  # of each chunk
-
-
-cdef inline void divide_chunks(void* job, int part, int n_parts) noexcept nogil:
-    cdef Chunks chunks = (<Chunks*>job)[0]
-    cdef int32_t[CHUNK_ROWS] listed
-    cdef Py_ssize_t chunk, start, n_chunks = (chunks.n + CHUNK_ROWS - 1) // CHUNK_ROWS
-    chunks.codes.stride = 1
-    for chunk in range(
-        start_of(n_chunks, part, n_parts), start_of(n_chunks, part + 1, n_parts)
-    ):
-        start = chunk * CHUNK_ROWS
-        chunks.n_moved[chunk] = set_apart(
-            listed, chunks.entries + start, min(CHUNK_ROWS, chunks.n - start), chunks.codes,
-            chunks.moved,
-        )
-
-
-cdef inline Py_ssize_t set_apart_in_team(
-    Search* search, Span node, Column codes, Range moved
-) noexcept nogil:
-    cdef Chunks chunks
-    chunks.entries, chunks.n = node.entries, node.n
-    chunks.codes, chunks.moved = codes, moved
-    chunks.n_moved = <int32_t*>search.scratch
-    cdef Entry* border = node.entries + node.n  # of the entries that have been moved
-    cdef Entry* end
-    cdef Py_ssize_t chunk, n, n_swapped
-    (<Team>search.team).run(divide_chunks, &chunks, node.n > CHUNK_ROWS)
-    for chunk in range((node.n - 1) // CHUNK_ROWS, -1, -1):
-        end, n = node.entries + min((chunk + 1) * CHUNK_ROWS, node.n), chunks.n_moved[chunk]
-        n_swapped = min(n, border - end)
-        swap_ranges(end - n, end - n + n_swapped, border - n_swapped)
-        border -= n
-    return node.entries + node.n - border
 
 
 cdef inline int larger_side(Span node, Column codes, Range right) noexcept nogil:
@@ -207,11 +161,9 @@ cdef inline void divide_rows(
     cdef int64_t* small_sums = children[small].sums
     cdef Entry* end = node.entries + node.n
     cdef int32_t* listed = <int32_t*>search.scratch
-    cdef Py_ssize_t n_moved
-    if search.team:
-        n_moved = set_apart_in_team(search, node, codes, all_but(sides[large]))
-    else:
-        n_moved = set_apart(listed, node.entries, node.n, codes, all_but(sides[large]))
+    cdef Py_ssize_t n_moved = set_apart(
+        listed, node.entries, node.n, codes, all_but(sides[large])
+    )
     cdef Py_ssize_t n_small = n_moved
     if has_border:
         n_small = set_apart(listed, end - n_moved, n_moved, codes, sides[small])

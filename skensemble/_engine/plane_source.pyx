@@ -1,12 +1,13 @@
 """The sums of classes and targets: filled a few columns at a time, or kept whole."""
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
+from libcpp.algorithm cimport fill
 from libcpp.vector cimport vector
 
-from .buckets cimport Lanes, Planes
+from .buckets cimport Entry, Lanes, Planes
 from .criteria cimport ABSOLUTE_ERROR
 from .histograms cimport HistogramPool
-from .nodes cimport Node
+from .nodes cimport Node, largest_leaf
 from .roots cimport Roots
 from .search cimport Search, Span
 from .source cimport Family, Source
@@ -66,7 +67,7 @@ cdef class PlaneSource(Source):
         self.pool.reset(rows, lanes.n_own + lanes.n_extra)
         return 0
 
-    cdef int plant(self, Node* root) except -1 nogil:
+    cdef int plant(self, Node* root, int64_t* sums) except -1 nogil:
         self.whole_rows = least_rows_for_histogram(&self.splitter.search)
         root.slot = self.roots.plant(
             &self.weights[0], self.splitter, self.pool,
@@ -74,7 +75,31 @@ cdef class PlaneSource(Source):
         )
         self.entries, self.n_entries = self.roots.entries, self.roots.n_entries
         self.unit = self.roots.unit
+        self.splitter.sum_rows(Span(self.entries, self.n_entries, sums))
         return 0
+
+    cdef int divide(self, Span span, Family* family) except -1 nogil:
+        cdef int side
+        self.splitter.divide(span, &family.parent.split, family.spans)
+        for side in range(2):
+            family.children[side].start = family.spans[side].entries - self.entries
+        return 0
+
+    cdef void read_leaves(
+        self, const Node* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
+    ) noexcept nogil:
+        cdef Py_ssize_t index, i, n_rows = leaves.shape[0]
+        cdef int32_t* out = &leaves[0]
+        cdef const Entry* entries = self.entries
+        cdef const Node* largest = largest_leaf(nodes, n_nodes)
+        cdef const Node* node
+        fill(out, out + n_rows, <int32_t>~largest.number)
+        for index in range(n_nodes):
+            node = &nodes[index]
+            if not node.left and node != largest:
+                for i in range(node.start, node.start + node.n):
+                    if entries[i].row < n_rows:  # and not synthetic
+                        out[entries[i].row] = ~node.number
 
     cdef inline int give_histogram(self, Node* node, Span span) except -1 nogil:
         if node.n >= self.whole_rows and node.slot < 0:

@@ -90,8 +90,8 @@ static inline double from_whole(int64_t n) { return from_bits(n + bits_of(0x1.8p
 
 // Wait for another thread: the longer that has taken, the more politely.
 static inline void relax(int64_t n_waits) {
-  if (n_waits > 20000) std::this_thread::sleep_for(std::chrono::microseconds(50));
-  else if (n_waits > 15000) std::this_thread::yield();
+  if (n_waits > 1005000) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  else if (n_waits > 1000000) std::this_thread::yield();
 }
 
 // A large buffer on huge pages takes far fewer page faults.

@@ -1,7 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t
 from libcpp.vector cimport vector
 
-from .buckets cimport Entry
 from .nodes cimport Node
 from .table cimport Table
 
@@ -34,8 +33,3 @@ cdef class Router:
     ) except -1 nogil
     cdef int plan_sweeps(self, const Node* nodes) except -1 nogil
     cdef const uint8_t* column(self, Py_ssize_t column) except NULL nogil
-
-
-cdef void read_leaves(
-    const Node* nodes, Py_ssize_t n_nodes, const Entry* entries, int32_t[::1] leaves
-) noexcept nogil

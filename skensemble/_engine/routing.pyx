@@ -5,7 +5,6 @@ Rows that end at another split, or whose bin does not decide, then walk on one b
 """
 cimport cython
 from libc.string cimport memset
-from libcpp.algorithm cimport fill
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 
@@ -19,26 +18,6 @@ from .table cimport Rows, raw_value
 cdef enum:
     BLOCK_ROWS = 2048
     MOST_SWEEPS = 127
-
-
-cdef void read_leaves(
-    const Node* nodes, Py_ssize_t n_nodes, const Entry* entries, int32_t[::1] leaves
-) noexcept nogil:
-    """For rows that the tree grew on, growing has already done the work."""
-    cdef Py_ssize_t index, i, n_rows = leaves.shape[0]
-    cdef int32_t* out = &leaves[0]
-    cdef const Node* largest = NULL
-    cdef const Node* node
-    for index in range(n_nodes):
-        if not nodes[index].left and (largest == NULL or nodes[index].n > largest.n):
-            largest = &nodes[index]
-    fill(out, out + n_rows, <int32_t>~largest.number)
-    for index in range(n_nodes):
-        node = &nodes[index]
-        if not node.left and node != largest:
-            for i in range(node.start, node.start + node.n):
-                if entries[i].row < n_rows:  # and not synthetic
-                    out[entries[i].row] = ~node.number
 
 
 cdef inline int32_t destination(const Node* nodes, int32_t index) noexcept nogil:

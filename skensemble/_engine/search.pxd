@@ -36,7 +36,6 @@ cdef struct Search:
     # For Newton trees.
     bint keeps_to_bins
     const uint8_t* by_column  # a dense table's codes, column after column
-    void* team
 
     # For categories.
     Level* levels  # indexed by level, and by -1 for missing values

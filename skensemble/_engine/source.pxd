@@ -1,3 +1,5 @@
+from libc.stdint cimport int32_t, int64_t
+
 from .buckets cimport Entry, Lanes
 from .nodes cimport Node
 from .objective cimport Objective
@@ -24,7 +26,11 @@ cdef class Source:
 
     cdef int visit(self, Table table, const double[::1] weights) except -1
     cdef int lay_lanes(self, Lanes* lanes, bint counts_rows) except -1 nogil
-    cdef int plant(self, Node* root) except -1 nogil
+    cdef int plant(self, Node* root, int64_t* sums) except -1 nogil
+    cdef int divide(self, Span span, Family* family) except -1 nogil
+    cdef void read_leaves(
+        self, const Node* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
+    ) noexcept nogil
     cdef int furnish(self, Family* family) except -1 nogil
     cdef int find(self, Node* node, Span span) except -1 nogil
     cdef void release(self, Node* node) noexcept nogil

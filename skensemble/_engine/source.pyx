@@ -10,8 +10,16 @@ cdef class Source:
     cdef int lay_lanes(self, Lanes* lanes, bint counts_rows) except -1 nogil:
         """Say which sums are kept."""
 
-    cdef int plant(self, Node* root) except -1 nogil:
-        """Write the entries, and their unit."""
+    cdef int plant(self, Node* root, int64_t* sums) except -1 nogil:
+        """Write the entries, their unit and their sums."""
+
+    cdef int divide(self, Span span, Family* family) except -1 nogil:
+        """Give the children their rows and their sums, by the parent's split."""
+
+    cdef void read_leaves(
+        self, const Node* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
+    ) noexcept nogil:
+        """For rows that the tree grew on, growing has already found the leaves."""
 
     cdef int furnish(self, Family* family) except -1 nogil:
         """Get the children ready for `find`. The parent is done with."""

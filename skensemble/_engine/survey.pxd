@@ -2,17 +2,18 @@
 # pass over the groups, which threads share.
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from .buckets cimport Entry
 from .cuts cimport (
     CUTS_AT_ONCE, Cuts, Group, Limits, Place, accumulate, best_of_cuts, fill_group,
     move_buckets, subtract_cuts,
 )
 from .portable cimport Pair
-from .team cimport MOST_THREADS, start_of
+from .shards cimport Shard
+from .team cimport MOST_THREADS
 
 
 cdef enum:
     TILE_ROWS = 4096  # they stay in the cache while each group visits them
+    LEAD_SPACING = 8  # keeps threads off each other's cache lines
 
 
 cdef struct Lead:
@@ -37,26 +38,25 @@ cdef struct Survey:
     Py_ssize_t n_buckets
     int n_filled  # how many of these sets `fill_rows` has filled
 
-    const Entry* entries  # of the first child; NULL if the cuts are there already
-    Py_ssize_t n_entries
+    const Shard* shards  # of the first child; NULL if its cuts are there already
     Child[2] children  # the second has its parent's cuts, or none
-    Lead[2 * MOST_THREADS] leads  # of each part and child
+    Lead[2] to_beat
+    Lead[LEAD_SPACING * MOST_THREADS] leads  # of each thread and child
 
 
 cdef inline void fill_rows(Survey* survey, int part, int n_parts) noexcept nogil:
-    """For a large node. Each part takes some rows, and all groups."""
-    cdef Py_ssize_t start, stop = start_of(survey.n_entries, part + 1, n_parts)
+    """For a large node. Each thread takes its own rows, and all groups."""
+    cdef const Shard* shard = survey.shards + part
+    cdef Py_ssize_t start
     cdef const Group* group
     cdef int index
-    for start from start_of(survey.n_entries, part, n_parts) <= start < stop by TILE_ROWS:
+    for start from 0 <= start < shard.n by TILE_ROWS:
         for index in range(survey.first_groups[survey.n_threads]):
             group = survey.groups + index
             fill_group(
-                group, survey.entries + start, min(TILE_ROWS, stop - start),
+                group, shard.entries + start, min(TILE_ROWS, shard.n - start),
                 survey.limits.count_bits, own_buckets(survey, part, group.first),
             )
-    if part == 0:
-        survey.n_filled = n_parts
 
 
 cdef inline Pair* own_buckets(const Survey* survey, int part, int place) noexcept nogil:
@@ -70,9 +70,11 @@ cdef inline void write_cuts(Survey* survey, const Group* group, int part) noexce
     cdef int place, other
     if not survey.n_filled:
         buckets = own_buckets(survey, part, 0)  # the same for all groups, and so cached
-        fill_group(
-            group, survey.entries, survey.n_entries, survey.limits.count_bits, buckets
-        )
+        for other in range(survey.n_threads):
+            fill_group(
+                group, survey.shards[other].entries, survey.shards[other].n,
+                survey.limits.count_bits, buckets,
+            )
     for place in range(group.first, group.end):
         column = buckets + places[place].first_bucket - places[group.first].first_bucket
         for other in range(survey.n_filled):
@@ -125,16 +127,14 @@ cdef inline void screen(
 cdef inline void visit_groups(Survey* survey, int part, int n_parts) noexcept nogil:
     cdef Lead[2] leads
     cdef int index, child
-    leads[0], leads[1] = survey.leads[2 * part], survey.leads[2 * part + 1]
-    for index in range(
-        survey.first_groups[start_of(survey.n_threads, part, n_parts)],
-        survey.first_groups[start_of(survey.n_threads, part + 1, n_parts)],
-    ):
-        if survey.entries:
+    leads[0], leads[1] = survey.to_beat[0], survey.to_beat[1]
+    for index in range(survey.first_groups[part], survey.first_groups[part + 1]):
+        if survey.shards:
             write_cuts(survey, survey.groups + index, part)
         for child in range(2):
             if survey.children[child].is_screened:
                 screen(
                     survey, survey.groups + index, &survey.children[child], leads + child
                 )
-    survey.leads[2 * part], survey.leads[2 * part + 1] = leads[0], leads[1]
+    for child in range(2):
+        survey.leads[LEAD_SPACING * (part + 1) - 2 + child] = leads[child]

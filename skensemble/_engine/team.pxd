@@ -6,6 +6,7 @@ ctypedef void (*Task)(void* job, int part, int n_parts) noexcept nogil
 
 cdef enum:
     MOST_THREADS = 64
+    OWNED_ROWS = 2048  # blocks of so many rows go to the threads in turn
     SPACING = 32  # counters this far apart share no cache line
 
 
@@ -15,11 +16,7 @@ cdef class Team:
     cdef object threads
     cdef Task task
     cdef void* job
-    cdef atomic[int] counters[(2 + MOST_THREADS) * SPACING]
+    cdef atomic[int] counters[MOST_THREADS * SPACING]
 
     cdef void run(self, Task task, void* job, bint is_worth_sharing) noexcept nogil
     cdef void try_part(self, int part, int turn) noexcept nogil
-
-
-cdef inline Py_ssize_t start_of(Py_ssize_t n, int part, int n_parts) noexcept nogil:
-    return n * part // n_parts

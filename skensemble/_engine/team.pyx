@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 
 cdef enum:
-    TURN = 0  # counts the tasks; negative once the team is dismissed
-    DONE = SPACING
-    CLAIMS = 2 * SPACING  # for each part, the last turn in which it was begun
+    # Counter 0 counts the tasks, in steps of 2, and is negative once the team is
+    # dismissed. A later part's counter is the task's less 1 while it runs, and then equal.
+    TURN = 0
     LAST_TURN = 1 << 30
+    WAITS_FOR_A_THREAD = 8000
 
 
 @cython.final
@@ -23,6 +24,9 @@ cdef class Team:
 
     def __init__(self, int n_threads=1):
         self.n_threads = min(n_threads, MOST_THREADS)
+        cdef int part
+        for part in range(1, self.n_threads):
+            self.counters[part * SPACING].store(LAST_TURN)
 
     def __enter__(self):
         self.threads = ThreadPoolExecutor(self.n_threads)
@@ -49,27 +53,26 @@ cdef class Team:
                 seen = turn
 
     cdef void try_part(self, int part, int turn) noexcept nogil:
-        cdef int last = turn - 1 if turn > 1 else 0
-        if self.counters[CLAIMS + part * SPACING].compare_exchange_strong(last, turn):
+        cdef int last = turn - 2 if turn > 2 else LAST_TURN
+        if self.counters[part * SPACING].compare_exchange_strong(last, turn - 1):
             self.task(self.job, part, self.n_threads)
-            self.counters[<int>DONE].fetch_add(1)
+            self.counters[part * SPACING].store(turn)
 
     cdef void run(self, Task task, void* job, bint is_worth_sharing) noexcept nogil:
         """Call the task for each part, and wait for all."""
         cdef int part, turn
         cdef Py_ssize_t n_waits = 0
         if self.n_threads == 1 or not is_worth_sharing:
-            task(job, 0, 1)
+            for part in range(self.n_threads):
+                task(job, part, self.n_threads)
             return
-        turn = self.counters[<int>TURN].load() % LAST_TURN + 1
-        for part in range(self.n_threads if turn == 1 else 0):
-            self.counters[CLAIMS + part * SPACING].store(0)
+        turn = self.counters[<int>TURN].load() % LAST_TURN + 2
         self.task, self.job = task, job
-        self.counters[<int>DONE].store(0)
         self.counters[<int>TURN].store(turn)
         task(job, 0, self.n_threads)
         for part in range(1, self.n_threads):
-            self.try_part(part, turn)
-        while self.counters[<int>DONE].load() < self.n_threads - 1:
-            n_waits += 1
-            relax(n_waits)
+            while self.counters[part * SPACING].load() != turn:
+                n_waits += 1
+                if n_waits > WAITS_FOR_A_THREAD:
+                    self.try_part(part, turn)
+                    relax(n_waits * 16)

@@ -11,7 +11,7 @@ from .._engine.team import Team
 from .._fitting.additive import Additive, fit_init
 from .._fitting.averaging import count_jobs
 from .._fitting.boosting import boost
-from .._fitting.descent import Descent, NewtonTrees
+from .._fitting.descent import Descent, NewtonTrees, threads_worth_having
 from .._fitting.losses import Loss
 from .._fitting.stopping import Validation
 from .._fitting.trees import check_directions
@@ -125,7 +125,8 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
             return
         scores = model.scores(data.X) if first else model.start(data.X)
         rate, unit = self.learning_rate, loss.curvature_unit(constant)
-        with Team(count_jobs(self.n_jobs)) as team, self._progress(n_new) as on_round:
+        n_threads = min(count_jobs(self.n_jobs), threads_worth_having(data))
+        with Team(n_threads) as team, self._progress(n_new) as on_round:
             rule = Descent(
                 loss, targets, weights, scores, rate, team, self.subsample < 1
             )

@@ -18,6 +18,15 @@ from .trees import TreeTrainer
 
 _LEAST_CURVATURE = 1e-3  # of a leaf
 _LEAST_ROW_CURVATURE = 2 * np.finfo(float).eps
+_CELLS_FOR_A_THREAD = 400_000  # with less, threads mostly wait for each other
+_CELLS_FOR_A_BIN = 40  # what a tree spends on a bin, beside a cell
+
+
+def threads_worth_having(data: TrainingData) -> int:
+    X = data.X
+    n_cells = X.values.nnz if X.is_sparse else X.n_rows * X.n_columns
+    work = n_cells + _CELLS_FOR_A_BIN * int(data.bins.n_bins.sum())
+    return 1 + work // _CELLS_FOR_A_THREAD
 
 
 class Descent:
