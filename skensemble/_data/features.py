@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pyarrow_table
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
@@ -105,6 +106,9 @@ class Features:
 
 
 def select(X: Any, rows: Indices | None, columns: Indices | None) -> Any:
+    if is_pyarrow_table(X):  # which scikit-learn 1.6 cannot index
+        X = X if rows is None else X.take(rows)
+        return X if columns is None else X.select(columns.tolist())
     if rows is not None:
         X = _safe_indexing(X, rows)
     return X if columns is None else _safe_indexing(X, columns, axis=1)
