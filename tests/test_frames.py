@@ -24,7 +24,7 @@ STEPS = np.arange(6)
 WORDS = ["ash", "beech", "cedar", "elm", "fir", "oak"]
 DAYS = pd.date_range("2021-03-10", periods=6, unit="us")
 ISO = list(DAYS.strftime("%Y-%m-%d"))
-HOURS = pd.to_timedelta(STEPS * 7, unit="h")
+HOURS = pd.to_timedelta(STEPS * 7, unit="h").as_unit("us")
 CONTAINERS = {"pandas": lambda X: X, "polars": pl.from_pandas, "pyarrow": pa.table}
 in_each_container = pytest.mark.parametrize("to", CONTAINERS.values(), ids=CONTAINERS)
 

@@ -142,8 +142,11 @@ def _join_narwhals(column: Any, new: np.ndarray) -> Any:
     native, cells = column.to_native(), new.tolist() if new.dtype == object else new
     if column.implementation.is_pyarrow():
         pa = dependencies.get_pyarrow()
-        chunks = [*native.chunks, pa.array(cells, native.type)]
-        joined = pa.chunked_array(chunks, native.type)
+        if pa.types.is_dictionary(native.type):  # pyarrow 21 builds only some directly
+            added = pa.array(cells, native.type.value_type).dictionary_encode()
+        else:
+            added = pa.array(cells, native.type)
+        joined = pa.chunked_array([*native.chunks, added.cast(native.type)])
     else:
         pl = dependencies.get_polars()
         joined = pl.concat([native, pl.Series(cells).cast(native.dtype)])
