@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._engine import binning
+from .._engine import binning, mending
+from .._engine.edges import Cutter
 from .._typing import Floats, Indices
 from .features import Features
 
@@ -26,31 +27,29 @@ class Bins:
         self, X: Features, pools: list[Indices], weights: Floats | None, max_bins: int
     ) -> None:
         self.n_levels = X.schema.n_levels
-        self.most_bins = np.where(self.n_levels > 0, MOST_BINS, max_bins)
+        self.most_bins = np.where(self.n_levels, MOST_BINS, max_bins).astype(np.int32)
         rows = sampled_rows(pools, weights, X.n_columns)
         self.edges = np.full((X.n_columns, MOST_BINS + 1), np.inf)
         self.lowest, self.highest = self.edges.copy(), -self.edges
-        self.n_bins = self.most_bins.astype(np.int32)
+        self.n_bins = self.most_bins.copy()
+        binning.make_grids(self)
         self.codes: Any = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
         columns = np.flatnonzero(~self._code_indicators(X)).astype(np.int32)
-        chosen = rows if len(columns) == X.n_columns else np.ix_(rows, columns)
-        few_values = self._choose_edges(X.values[chosen], columns)
+        few_values = self._choose_edges(X, rows, columns)
         by_column = X.values.tocsc() if X.is_sparse else None
         self._encode(X, by_column, columns)
 
         overlooked = columns[few_values & ~self.is_exact[columns]]
-        for column in overlooked.tolist():
-            self._add_edges(column, self._values_in_mixed_bins(X, by_column, column))
         if len(overlooked):
+            mending.add_edges(X.matrix, by_column, self, overlooked)
             self.lowest[overlooked], self.highest[overlooked] = np.inf, -np.inf
             self._encode(X, by_column, overlooked)
-        binning.center_edges(self.edges, self.n_bins, self.lowest, self.highest)
-        binning.lay_grids(self)
+        mending.center_edges(self.edges, self.n_bins, self.lowest, self.highest)
+        binning.lay_grids(self, np.arange(X.n_columns, dtype=np.int32))
 
     def _code_indicators(self, X: Features) -> np.ndarray:
         """Where most columns hold only 0 and 1, those are their own codes. Tell which."""
-        sample = X.values[:: max(X.n_rows // 32, 1)]
-        if X.is_sparse or ((sample == 0) | (sample == 1)).all(axis=0).mean() < 0.5:
+        if X.is_sparse or not _has_mostly_indicators(X.values):
             return np.zeros(X.n_columns, dtype=bool)
         is_indicator = np.ones(X.n_columns, dtype=bool)
         has_zero, has_one = np.zeros((2, X.n_columns), dtype=bool)
@@ -65,22 +64,16 @@ class Bins:
             self.lowest[columns, code] = self.highest[columns, code] = code
         return is_indicator
 
-    def _choose_edges(self, sample: Any, columns: Indices) -> np.ndarray:
-        """Tell in which of the columns each sampled value has its own bin."""
-        few_values = np.empty(len(columns), dtype=np.uint8)
-        by_column = sample.T.tocsr() if sparse.issparse(sample) else sample.T
-        for part in _row_blocks(len(columns), 16 * sample.shape[0]):
-            values = by_column[part]
-            values = values.toarray() if sparse.issparse(values) else values.copy()
-            values.sort(axis=1)
-            values = values.astype(np.float64, copy=False)
-            binning.choose_edges(
-                values, columns[part], self.edges, self.n_bins, few_values[part]
-            )
-        return few_values.view(bool)
+    def _choose_edges(self, X: Features, rows: Indices, columns: Indices) -> np.ndarray:
+        """Tell in which of the columns each value of these rows has its own bin."""
+        rows, counts = np.unique(rows, return_counts=True)
+        cutter = Cutter(self.edges, self.n_bins, counts.astype(np.int32))
+        if X.is_sparse:
+            return cutter.cut_sparse(X.values[rows].tocsc())
+        return cutter.cut_dense(X.matrix, rows.astype(np.int32), columns)
 
     def _encode(self, X: Features, by_column: Any, columns: Indices) -> None:
-        binning.lay_grids(self)
+        binning.lay_grids(self, columns)
         if X.is_sparse:
             self.codes = self.code_cells(by_column, widens=True)
         elif len(columns):
@@ -103,32 +96,11 @@ class Bins:
         coded = sparse.csc_array(parts, shape=by_column.shape)
         return coded.tocsr(), coded, zero_codes
 
-    def _values_in_mixed_bins(self, X: Features, by_column: Any, column: int) -> Floats:
-        is_mixed = self.lowest[column] < self.highest[column]
-        if not X.is_sparse:
-            return X.values[is_mixed.take(self.codes[:, column]), column]
-        start, stop = by_column.indptr[column : column + 2]
-        values = by_column.data[start:stop][is_mixed[self.codes[1].data[start:stop]]]
-        has_zeros = stop - start < X.n_rows and is_mixed[self.codes[2][column]]
-        return np.append(values, 0) if has_zeros else values
 
-    def _add_edges(self, column: int, overlooked: Floats) -> None:
-        """Give the spare bins to values that the sample missed."""
-        lowest, highest = self.lowest[column], self.highest[column]
-        distinct = np.unique(np.concatenate([overlooked, lowest[lowest == highest]]))
-        edges = distinct[:-1]
-        if len(distinct) > self.most_bins[column]:
-            edges = self.edges[column, : self.n_bins[column] - 1]
-            n_spare = self.most_bins[column] - self.n_bins[column] - 2
-            if n_spare < 0:
-                return
-            places = np.linspace(0, len(distinct) - 1, n_spare + 2)[1:-1].astype(int)
-            # Zero stands alone, or every sparse node would have to look at raw values.
-            around_zero = [np.nextafter(0, -1), 0] if 0 in distinct else []
-            edges = np.unique(np.concatenate([edges, distinct[places], around_zero]))
-        self.edges[column, : len(edges)] = edges
-        self.edges[column, len(edges) :] = np.inf
-        self.n_bins[column] = len(edges) + 1
+def _has_mostly_indicators(values: np.ndarray) -> bool:
+    sample = values[:: max(len(values) // 32, 1)]
+    is_indicator = ((sample == 0) | (sample == 1)).all(axis=0)
+    return 2 * np.count_nonzero(is_indicator) >= len(is_indicator)
 
 
 def _row_blocks(n_rows: int, cells_of_a_row: int) -> list[slice]:

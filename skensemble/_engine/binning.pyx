@@ -1,82 +1,18 @@
-"""Choosing bin edges and coding values."""
-from libc.math cimport INFINITY, nextafter
+"""Coding values by their bins."""
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from .matrix cimport Matrix, Values, address_of, midpoint, dense_value
+from .matrix cimport Matrix, Values, address_of, dense_value
 from .portable cimport prefetch, rarely, vectorized
 
 import numpy as np
 
 
 cdef enum:
-    COMMON_BINS = 8  # a value as common as this many bins gets a bin to itself
-
-
-def choose_edges(
-    const double[:, ::1] samples, const int32_t[::1] columns, double[:, ::1] edges,
-    int32_t[::1] n_bins, uint8_t[::1] few_values,
-):
-    """Write edges and bin counts from a sorted sample of each column, NaN last.
-
-    `n_bins` comes in as each column's limit. `few_values` tells the columns in which
-    each sampled value has its own bin.
-    """
-    cdef double[::1] distinct = np.empty(samples.shape[1] + 1)
-    cdef int32_t[::1] ends = np.zeros(samples.shape[1] + 1, dtype=np.int32)
-    cdef Py_ssize_t j, column
-    cdef int i, n
-    with nogil:
-        for j in range(samples.shape[0]):
-            column = columns[j]
-            n = find_runs(&samples[j, 0], samples.shape[1], &distinct[0], &ends[1])
-            few_values[j] = n <= n_bins[column]
-            if few_values[j]:
-                n_bins[column] = max(n, 1)
-                for i in range(n - 1):
-                    edges[column, i] = distinct[i]
-            else:
-                n_bins[column] = 1 + spread_edges(
-                    &distinct[0], &ends[0], n, n_bins[column], &edges[column, 0]
-                )
-
-
-cdef int find_runs(
-    const double* sample, int size, double* distinct, int32_t* ends
-) noexcept nogil:
-    cdef int i, last = 0
-    while size and isnan(sample[size - 1]):
-        size -= 1
-    for i in range(size):
-        last += i > 0 and sample[i] != sample[i - 1]
-        distinct[last] = sample[i]
-        ends[last] = i + 1
-    return last + 1 if size else 0
-
-
-cdef int spread_edges(
-    const double* distinct, const int32_t* starts, int n, int most_bins, double* edges
-) noexcept nogil:
-    """Quantile edges, in which no value counts for more than one bin."""
-    cdef int i, count, n_edges = 0, mass = 0, total = 0, budget = most_bins - 1
-    cdef int cap = starts[n] // most_bins
-    cdef int common = starts[n] // max((most_bins + 1) // COMMON_BINS, 1)
-    cdef int n_quantiles = 1
-    for i in range(n):
-        count = starts[i + 1] - starts[i]
-        total += min(count, cap)
-        budget -= 2 * (count > common)
-    for i in range(n - 1):
-        count = starts[i + 1] - starts[i]
-        mass += min(count, cap)
-        if count > common and i and (not n_edges or edges[n_edges - 1] < distinct[i - 1]):
-            edges[n_edges] = nextafter(distinct[i], -INFINITY)
-            n_edges += 1
-        if count > common or mass * (budget + 1) >= total * n_quantiles:
-            n_quantiles += count <= common
-            edges[n_edges] = distinct[i]
-            n_edges += 1
-    return n_edges
+    CACHED_COLUMNS = 64  # the cache holds the bins of about this many
+    EARLY_ROWS = 8192  # until then, a bin widens too often for a branch to be foreseen
+    RUN = 32
 
 
 cdef BinView view_bins(bins) except *:
@@ -93,38 +29,50 @@ cdef BinView view_bins(bins) except *:
     )
 
 
-def lay_grids(bins):
-    """Make the grids that lead into the current edges."""
-    cdef Py_ssize_t column, n_columns = len(bins.n_bins)
-    bins.grids = np.zeros((2, n_columns))
-    bins.first_steps = np.empty(n_columns, dtype=np.uint8)
-    bins.first_codes = None  # freed first, as it is large for a wide table
-    bins.first_codes = np.empty((n_columns, GRID_CELLS), dtype=np.uint8)
+def make_grids(bins):
+    """Make room for the grids that lead into the edges."""
+    bins.grids = np.empty((2, len(bins.n_bins)))
+    bins.first_steps = np.empty(len(bins.n_bins), dtype=np.uint8)
+    bins.first_codes = np.empty((len(bins.n_bins), GRID_CELLS), dtype=np.uint8)
+
+
+def lay_grids(bins, const int32_t[::1] columns):
+    """Fit the grids of these columns to their current edges."""
     cdef BinView view = view_bins(bins)
-    for column in range(n_columns):
-        lay_grid(&view, column)
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(columns.shape[0]):
+            lay_grid(&view, columns[j])
 
 
-cdef void lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
+cdef vectorized lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
     cdef const double* edges = bins.edges + column * N_CODES
-    cdef uint8_t* first_codes = bins.first_codes + column * GRID_CELLS
+    cdef uint8_t[GRID_CELLS + RUN] first_codes
     cdef int[N_CODES] cells
-    cdef int code, cell, crowd = 0, step = 1, n_edges = bins.n_bins[column] - 1
+    cdef int code, cell, crowd = 0, most = 0, step = 1, n_edges = bins.n_bins[column] - 1
     cdef double scale = (GRID_CELLS - 2) / (edges[max(n_edges - 1, 0)] - edges[0])
-    if 0 < scale < INFINITY:
-        bins.grid_origins[column], bins.grid_scales[column] = edges[0], scale
+    bins.grid_origins[column] = edges[0] if 0 < scale < INFINITY else 0.0
+    bins.grid_scales[column] = scale if 0 < scale < INFINITY else 0.0
     for code in range(n_edges):
         cells[code] = grid_cell(bins, column, edges[code])
-        crowd = crowd + 1 if code and cells[code] == cells[code - 1] else 1
-        while 2 * step <= crowd:
-            step *= 2
+    for code in range(1, n_edges):
+        crowd = (crowd + 1) & -<int>(cells[code] == cells[code - 1])
+        most = max(most, crowd)
+    while 2 * step <= most + 1:
+        step *= 2
     bins.first_steps[column] = step
     cells[n_edges] = GRID_CELLS - 1
     cell = 0
     for code in range(n_edges + 1):
-        # Starting lower than needed keeps the search inside the column's edges.
-        memset(first_codes + cell, min(code, N_CODES - 2 * step), cells[code] + 1 - cell)
+        # Runs of one length are the quickest to write. The next mends what is too much.
+        while True:
+            # Starting lower than needed keeps the search inside the column's edges.
+            memset(&first_codes[cell], min(code, N_CODES - 2 * step), RUN)
+            cell += RUN
+            if cell > cells[code]:
+                break
         cell = cells[code] + 1
+    memcpy(bins.first_codes + column * GRID_CELLS, first_codes, GRID_CELLS)
 
 
 def encode(
@@ -133,14 +81,15 @@ def encode(
     """Code the given rows and columns, and widen each bin's range to hold them."""
     cdef BinView view = view_bins(bins)
     cdef uint8_t[:, ::1] codes = bins.codes
-    cdef Py_ssize_t row, j
+    cdef Py_ssize_t first, row, j
     with nogil:
-        for row from start <= row < stop by BLOCK_ROWS:
-            for j in range(columns.shape[0]):
-                encode_block(
-                    matrix.values, view, row, min(BLOCK_ROWS, stop - row), columns[j],
-                    &codes[row, columns[j]],
-                )
+        for first from 0 <= first < columns.shape[0] by CACHED_COLUMNS:
+            for row from start <= row < stop by BLOCK_ROWS:
+                for j in range(first, min(first + CACHED_COLUMNS, columns.shape[0])):
+                    encode_block(
+                        matrix.values, view, row, min(BLOCK_ROWS, stop - row),
+                        columns[j], &codes[row, columns[j]],
+                    )
 
 
 cdef vectorized encode_block(
@@ -154,12 +103,14 @@ cdef vectorized encode_block(
     # The next block, a part for each column. Reading by column defeats the hardware.
     for i in range(0, n, 8):
         prefetch(address_of(&source, start + n + i + (column & 7), column))
-    code_and_widen(&bins, column, values, n, codes, source.n_columns, True)
+    code_and_widen(
+        &bins, column, values, n, codes, source.n_columns, True, start < EARLY_ROWS
+    )
 
 
 cdef inline void code_and_widen(
     BinView* bins, Py_ssize_t column, const double* values, Py_ssize_t n, uint8_t* codes,
-    Py_ssize_t stride, bint widens,
+    Py_ssize_t stride, bint widens, bint is_early,
 ) noexcept nogil:
     cdef int32_t[BLOCK_ROWS] found
     cdef double* lowest = bins.lowest + column * N_CODES
@@ -168,7 +119,8 @@ cdef inline void code_and_widen(
     find_codes(bins, column, values, n, found)
     for i in range(n):
         codes[i * stride] = found[i]
-        if widens and rarely(
+    for i in range(n if widens else 0):
+        if is_early or rarely(
             (values[i] < lowest[found[i]]) | (values[i] > highest[found[i]])
         ):
             lowest[found[i]] = min(lowest[found[i]], values[i])
@@ -191,35 +143,10 @@ def encode_cells(by_column, bins, bint widens):
             for start from starts[column] <= start < stop by BLOCK_ROWS:
                 code_and_widen(
                     &view, column, &values[start], min(BLOCK_ROWS, stop - start),
-                    &out[start], 1, widens,
+                    &out[start], 1, widens, start - starts[column] < EARLY_ROWS,
                 )
             code_and_widen(
                 &view, column, &zero, 1, &zero_out[column], 1,
-                widens and stop - starts[column] < n_rows,
+                widens and stop - starts[column] < n_rows, True,
             )
     return codes, zero_codes
-
-
-def center_edges(
-    double[:, ::1] edges, const int32_t[::1] n_bins,
-    const double[:, ::1] lowest, const double[:, ::1] highest,
-):
-    """Move each edge half-way between its bins, so new values join the nearer one.
-
-    No value is coded into an empty bin afterwards.
-    """
-    cdef Py_ssize_t column
-    cdef int code, previous, between
-    cdef double edge
-    for column in range(edges.shape[0]):
-        previous = -1
-        for code in range(n_bins[column]):
-            edges[column, code] = INFINITY
-            if lowest[column, code] > highest[column, code]:
-                continue
-            edge = -INFINITY
-            if previous >= 0:
-                edge = midpoint(highest[column, previous], lowest[column, code])
-            for between in range(max(previous, 0), code):
-                edges[column, between] = edge
-            previous = code

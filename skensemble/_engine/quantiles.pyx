@@ -1,8 +1,15 @@
 """Weighted quantiles of groups of values."""
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
+from .portable cimport vectorized
+
 import numpy as np
+
+
+cdef enum:
+    ABREAST = 32  # rows whose medians are sought together
 
 
 def group_quantiles(
@@ -38,15 +45,53 @@ def group_quantiles(
 
 def row_medians(const double[:, ::1] values, const double[::1] weights):
     """The least value of each row at which the weights reach half their total."""
-    cdef vector[Weighted] ranked
-    cdef Py_ssize_t row, j
+    cdef Py_ssize_t first, i, j, n = weights.shape[0], n_rows = values.shape[0]
     cdef double half = 0.5 * np.sum(weights)
-    result = np.empty(values.shape[0])
+    result = np.empty(n_rows + ABREAST)
     cdef double[::1] out = result
+    cdef vector[double] block
     with nogil:
-        ranked.resize(weights.shape[0])
-        for row in range(values.shape[0]):
-            for j in range(weights.shape[0]):
-                ranked[j] = Weighted(values[row, j], weights[j])
-            out[row] = weighted_quantile(ranked.data(), weights.shape[0], half, False)
-    return result
+        block.resize(n * ABREAST)
+        for first from 0 <= first < n_rows by ABREAST:
+            for i in range(ABREAST):
+                for j in range(n):
+                    block[j * ABREAST + i] = values[min(first + i, n_rows - 1), j]
+            bisect_medians(block.data(), &weights[0], n, half, &out[first])
+    return result[:n_rows]
+
+
+cdef vectorized bisect_medians(
+    const double* block, const double* weights, Py_ssize_t n, double half, double* medians
+) noexcept nogil:
+    """Halve each row's range of values. Its ends are always values of the row."""
+    cdef double[ABREAST] low, high, middle, weight, below, above
+    cdef double value, lesser, greater, added
+    cdef Py_ssize_t i, j, _, n_open
+    for i in range(ABREAST):
+        low[i] = high[i] = block[i]
+    for j in range(n):
+        for i in range(ABREAST):
+            value = block[j * ABREAST + i]
+            low[i], high[i] = min(low[i], value), max(high[i], value)
+    for _ in range(n):
+        n_open = 0
+        for i in range(ABREAST):
+            n_open += low[i] < high[i]
+            value = 0.5 * low[i] + 0.5 * high[i]
+            middle[i] = value if (low[i] < value) & (value < high[i]) else low[i]
+            weight[i], below[i], above[i] = 0.0, low[i], high[i]
+        if not n_open:
+            break
+        for j in range(n):
+            added = weights[j]
+            for i in range(ABREAST):
+                value = block[j * ABREAST + i]
+                weight[i] += added if value <= middle[i] else 0.0
+                lesser = value if value <= middle[i] else -INFINITY
+                greater = INFINITY if value <= middle[i] else value
+                below[i], above[i] = max(below[i], lesser), min(above[i], greater)
+        for i in range(ABREAST):
+            high[i] = below[i] if weight[i] >= half else high[i]
+            low[i] = low[i] if weight[i] >= half else above[i]
+    for i in range(ABREAST):
+        medians[i] = low[i]

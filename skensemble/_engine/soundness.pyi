@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+
+def are_starts(starts: np.ndarray, n_items: int) -> bool: ...
+def find_damage(forest: Any) -> str | None: ...
