@@ -1,0 +1,181 @@
+"""Every estimator of the benchmark matrix, with its peers and its targets."""
+
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from _common import Model
+from _pairs import CLASSIFIERS, COST_BOOSTERS, REGRESSORS, SEQUENTIAL, STUMP, TREE
+from gradient_boosting import same_settings
+from lightgbm import LGBMClassifier, LGBMRegressor
+
+HAS_INTELEX = find_spec("sklearnex") is not None  # it exists only for x86
+
+# Members on the tiny, mid, tall, wide and many-class table, by what the peer can bear.
+DEEP = 10, 3, 2, 2, 4
+UNDERSAMPLED = 10, 10, 10, 10, 10
+OVERSAMPLED = 10, 2, 1, 2, 2
+ROUNDS = 50, 15, 5, 5, 15
+
+
+class Contest(NamedTuple):
+    ours: Model
+    peers: list[Model]
+    members: tuple[int | None, ...] = (None,) * 5
+    extras: tuple[str, ...] = ()  # what the peers take in a frame
+    has_oob: bool = False
+    does_the_work: bool = True  # not so where both sides wrap the same members
+    predict_target: int = 2
+
+    def target(self, call, shape, peer):
+        """The least that the peer's time over ours should be."""
+        if not self.does_the_work:
+            return 1
+        if call == "row" and peer == "imblearn":
+            return 40
+        if call == "predict":
+            return self.predict_target
+        is_balanced_forest = "BalancedRandomForest" in self.ours.path
+        return 3 if is_balanced_forest and (call, shape) == ("fit", "wide") else 2
+
+
+class _Converted:
+    """LightGBM's trees in scikit-learn-intelex, which only predicts with them."""
+
+    def fit(self, X, y):
+        from daal4py.mb import convert_model
+
+        self.converted_ = convert_model(super().fit(X, y).booster_)
+        return self
+
+    def predict(self, X):
+        return self.converted_.predict(X)
+
+    def predict_proba(self, X):
+        return self.converted_.predict_proba(X)
+
+
+class IntelexClassifier(_Converted, LGBMClassifier):
+    pass
+
+
+class IntelexRegressor(_Converted, LGBMRegressor):
+    pass
+
+
+def _pair(pair, *args, **options):
+    ours, *peers = pair
+    return Contest(ours, peers, *args, **options)
+
+
+def _forest(pair, members):
+    ours, peer = pair
+    intelex = Model(peer.path.replace("sklearn", "sklearnex"), **peer.params)
+    peers = [peer, intelex] if HAS_INTELEX else [peer]
+    return Contest(ours, peers, members, ("missing",), has_oob=True)
+
+
+def _gradient_boosting(task):
+    models = same_settings(task)
+    models["XGBoost"] = models["XGBoost"].but(enable_categorical=True)
+    ours, *peers = models.values()
+    if HAS_INTELEX:
+        peers.append(Model(f"_contests.Intelex{task}", verbose=-1))
+    return Contest(ours, peers, (100, 100, 50, 10, 15), ("missing", "text"))
+
+
+def _logit_boost():
+    shared = {"learning_rate": 0.1, "n_estimators": 100}
+    member = Model("sklearn.tree.DecisionTreeRegressor", max_depth=3)
+    peers = [
+        Model("lightgbm.LGBMClassifier", min_child_samples=1, verbose=-1),
+        Model("sklearn.ensemble.HistGradientBoostingClassifier", min_samples_leaf=1),
+    ]
+    return Contest(
+        Model("skensemble.LogitBoostClassifier", estimator=member, **shared),
+        [
+            peers[0].but(max_depth=3, **shared),
+            peers[1].but(max_depth=3, early_stopping=False),
+        ],
+        (100, 100, 50, 10, 15),
+        ("missing", "text"),
+    )
+
+
+def _wrapping(name, peer, **shared):
+    ours, peer = Model(f"skensemble.{name}", **shared), Model(peer, **shared)
+    return Contest(ours, [peer], extras=("missing",), does_the_work=False)
+
+
+def _composite(kind, task, peer=None, **shared):
+    models = {
+        "boost": Model(f"skensemble.AdaBoost{task}", n_estimators=10),
+        "forest": Model(f"skensemble.RandomForest{task}", n_estimators=10, max_depth=8),
+    }
+    members = [(name, model.build()) for name, model in models.items()]
+    peer = f"sklearn.ensemble.{peer or kind}{task}"
+    return _wrapping(kind + task, peer, estimators=members, **shared)
+
+
+def _calibrated():
+    contest = _wrapping(
+        "CalibratedEnsembleClassifier",
+        "sklearn.calibration.CalibratedClassifierCV",
+        estimator=Model("skensemble.BalancedRandomForestClassifier", n_estimators=50),
+    )
+    return contest._replace(peers=[contest.peers[0].but(ensemble=False)])
+
+
+_NAN = {"extras": ("missing",)}
+_BAGGED = _NAN | {"has_oob": True}
+_ROUGH = (
+    Model("skensemble.RoughlyBalancedBaggingClassifier", estimator=TREE),
+    CLASSIFIERS["BalancedBagging"][1].but(replacement=True, bootstrap=False),
+)
+_OVER_BOOST = (
+    Model(
+        "skensemble.ResampleBoostClassifier",
+        estimator=STUMP,
+        sampler=Model("imblearn.over_sampling.RandomOverSampler"),
+    ),
+    Model("imbens.ensemble.OverBoostClassifier", estimator=STUMP),
+)
+_RUS_BOOST = *CLASSIFIERS["RUSBoost"], CLASSIFIERS["RUSBoost/imblearn"][1]
+
+_ALL = [
+    _pair(
+        CLASSIFIERS["BalancedRandomForest"],
+        (100, 100, 30, 100, 50),
+        predict_target=8,
+        **_BAGGED,
+    ),
+    _pair(CLASSIFIERS["EasyEnsemble"], (10, 4, 2, 2, 3), predict_target=50),
+    _pair(CLASSIFIERS["BalancedBagging"], UNDERSAMPLED, **_BAGGED),
+    _pair(_ROUGH, UNDERSAMPLED, **_NAN),
+    _pair(CLASSIFIERS["OverBagging"], OVERSAMPLED, **_NAN),
+    _pair(CLASSIFIERS["SMOTEBagging"], OVERSAMPLED),
+    _pair(_RUS_BOOST, (50, 50, 15, 20, 30)),
+    _pair(CLASSIFIERS["SMOTEBoost"], (50, 8, 3, 3, 8)),
+    _pair(CLASSIFIERS["RAMOBoost"], (50, 8, 3, 3, 8)),
+    _pair(_OVER_BOOST, (50, 8, 3, 3, 8)),
+    _pair(COST_BOOSTERS["AdaUBoost"], ROUNDS),
+    *(_pair(pair, UNDERSAMPLED) for pair in SEQUENTIAL.values()),
+    *(_pair(pairs["DecisionTree"], **_NAN) for pairs in (CLASSIFIERS, REGRESSORS)),
+    _forest(CLASSIFIERS["RandomForest"], (100, 20, 5, 30, 30)),
+    _forest(REGRESSORS["RandomForest"], (100, 5, 2, 2, 15)),
+    _forest(CLASSIFIERS["ExtraTrees"], (100, 50, 10, 50, 30)),
+    _forest(REGRESSORS["ExtraTrees"], (100, 8, 2, 2, 15)),
+    *(_pair(pairs["Bagging"], DEEP, **_BAGGED) for pairs in (CLASSIFIERS, REGRESSORS)),
+    *(_pair(pairs["AdaBoost"], ROUNDS) for pairs in (CLASSIFIERS, REGRESSORS)),
+    _logit_boost(),
+    *map(_gradient_boosting, ("Classifier", "Regressor")),
+    _composite("Voting", "Classifier", voting="soft"),
+    _composite("Voting", "Regressor"),
+    _composite("Stacking", "Classifier", cv=3),
+    _composite("Stacking", "Regressor", cv=3),
+    _composite("Cascade", "Classifier", peer="Stacking", cv=3),
+    _calibrated(),
+]
+CONTESTS = {
+    contest.ours.path.partition(".")[2].removesuffix("Classifier"): contest
+    for contest in _ALL
+}
