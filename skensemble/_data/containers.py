@@ -11,6 +11,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
+from scipy import sparse
 from sklearn.utils import check_array
 
 from .cells import NUMBERS, Cells, from_array, from_objects
@@ -18,6 +19,7 @@ from .cells import NUMBERS, Cells, from_array, from_objects
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
 _FEW_ROWS = 256  # are read sooner in Python than by a query
+_FEWEST_ROWS = 4  # are read sooner cell by cell than column by column
 # How a column is stored, in order of the care that it needs.
 FLOAT32, EXACT, WIDE_INTEGER, OTHER = range(4)
 _STORAGE = {  # by the name of a dtype in narwhals, and so in polars
@@ -28,7 +30,14 @@ _STORAGE = {  # by the name of a dtype in narwhals, and so in polars
 
 
 def is_frame(X: Any) -> bool:
-    return type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X)
+    if type(X) is np.ndarray or sparse.issparse(X):
+        return False
+    # The general question takes as long as predicting a row.
+    return (
+        dependencies.is_pandas_dataframe(X)
+        or dependencies.is_polars_dataframe(X)
+        or nw.dependencies.is_into_dataframe(X)
+    )
 
 
 def as_table(X: Any) -> np.ndarray:
@@ -57,8 +66,34 @@ def from_lists(lists: Any) -> np.ndarray:
 def names(X: Any) -> list[Any] | None:
     if not is_frame(X):
         return None
-    is_pandas = dependencies.is_pandas_dataframe(X)
-    return X.columns.tolist() if is_pandas else nw.from_native(X).columns
+    if dependencies.is_pandas_dataframe(X):
+        return np.asarray(X.columns, dtype=object).tolist()
+    is_polars = dependencies.is_polars_dataframe(X)
+    return X.columns if is_polars else nw.from_native(X).columns
+
+
+def python_rows(X: Any) -> list[list[Any]] | None:
+    """The cells of a frame that is so short that this is the quickest way to them."""
+    if X.shape[0] > _FEWEST_ROWS:
+        return None
+    if dependencies.is_pandas_dataframe(X):
+        return X.to_numpy(object).tolist()
+    if dependencies.is_polars_dataframe(X):
+        return list(map(list, X.rows()))
+    return None
+
+
+def as_pandas(X: Any) -> Any:
+    """For libraries that know no other frame. Arrays stay as they are."""
+    return nw.from_native(X).to_pandas() if is_frame(X) else X
+
+
+def from_pandas(X: Any, like: Any) -> Any:
+    """Undo `as_pandas`."""
+    if not is_frame(like) or dependencies.is_pandas_dataframe(like):
+        return X
+    backend = nw.from_native(like).implementation
+    return nw.from_arrow(X.reset_index(drop=True), backend=backend).to_native()
 
 
 def storage(X: Any) -> np.ndarray:
@@ -68,8 +103,10 @@ def storage(X: Any) -> np.ndarray:
     if dependencies.is_pandas_dataframe(X):
         dtypes = X.dtypes.tolist()
         # By identity, because a category dtype hashes all of its levels.
-        known = {key: _storage(d) for key, d in {id(d): d for d in dtypes}.items()}
-        return np.array([known[id(dtype)] for dtype in dtypes])
+        keys = list(map(id, dtypes))
+        distinct = dict(zip(keys, dtypes, strict=True))
+        known = {key: _storage(dtype) for key, dtype in distinct.items()}
+        return np.fromiter(map(known.__getitem__, keys), int, len(keys))
     if dependencies.is_pyarrow_table(X):
         known = _arrow_storage()
         return np.array([known.get(dtype.id, OTHER) for dtype in X.schema.types])

@@ -127,6 +127,13 @@ class Category:
         found = [places.get(item, np.nan) for item in items]
         return cells.spread(np.array(found, dtype=np.float64))
 
+    def place_of(self, item: Any) -> float | None:
+        """What `encode` makes of a known level or a missing cell, or else None."""
+        if item is None or (type(item) is float and math.isnan(item)):
+            return math.nan
+        is_plain = type(item) is (str if self.holds == TEXT else int)
+        return self._places.get(item) if is_plain else None
+
     def _places_as(self, holds: str) -> dict[Any, int | None]:
         """Levels of text by the number or time that they spell; None if several do."""
         if holds not in self._parsed_places:

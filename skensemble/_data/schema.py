@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from scipy import sparse
 from .._storage import require, stored_as
 from .._typing import Indices
 from .appending import append_rows
+from .cells import NUMBERS, TEXT
 from .containers import (
     FLOAT32,
     OTHER,
@@ -21,6 +23,7 @@ from .containers import (
     is_frame,
     names,
     numbers,
+    python_rows,
     reach_beyond_floats,
     read,
     storage,
@@ -28,6 +31,8 @@ from .containers import (
 from .kinds import NUMBER, Category, Kind, Ordered, is_surely_ordered, learn_kind
 
 __all__ = ["Schema", "as_table", "is_frame"]
+
+_PLAIN_CELLS = frozenset([float, int, bool, type(None)])
 
 
 @stored_as("schema")
@@ -104,6 +109,8 @@ class Schema:
             return self._encode_sparse(X)
         if not self.kinds and isinstance(X, np.ndarray) and X.dtype in ("f8", "f4"):
             return np.require(X, requirements="A")
+        if (values := self._encode_few(X)) is not None:
+            return values
         stored = storage(X)
         stored[self.listed] = OTHER
         plain = np.flatnonzero(stored != OTHER)
@@ -117,7 +124,33 @@ class Schema:
             kind = self._kind_of.get(column, NUMBER)
             with _naming(X, column):
                 values[:, column] = kind.encode(read(column_of(X, column)))
-        return np.ascontiguousarray(values)
+        return values
+
+    @cached_property
+    def _plain_categories(self) -> dict[int, Category] | None:
+        """The listed columns, if all are categories of text or numbers."""
+        found = {
+            column: kind
+            for column, kind in self._kind_of.items()
+            if isinstance(kind, Category) and kind.holds in (NUMBERS, TEXT)
+        }
+        return found if len(found) == len(self.kinds) else None
+
+    def _encode_few(self, X: Any) -> np.ndarray | None:
+        """A few rows of numbers and known levels. Anything else gives None."""
+        if self._plain_categories is None or (rows := python_rows(X)) is None:
+            return None
+        for row in rows:
+            for column, kind in self._plain_categories.items():
+                if (place := kind.place_of(row[column])) is None:
+                    return None
+                row[column] = place
+            if not _PLAIN_CELLS.issuperset(map(type, row)):
+                return None
+        try:
+            return np.array(rows, dtype=np.float64)
+        except OverflowError:  # the long way names the column
+            return None
 
     def _encode_sparse(self, X: Any) -> Any:
         if self.kinds:
@@ -148,10 +181,9 @@ class Schema:
             and isinstance(self.kinds, list)
             and all(isinstance(kind, Ordered | Category) for kind in self.kinds)
             and len(self.listed) == len(self.kinds)
-            and (np.diff(self.listed, prepend=-1, append=len(self.n_levels)) > 0).all()
-            and np.array_equal(
-                self.n_levels, self._of(len(self.n_levels), self._kind_of).n_levels
-            ),
+            and all(a < b for a, b in pairwise([-1, *self.listed, len(self.n_levels)]))
+            and self.n_levels.tobytes()
+            == self._of(len(self.n_levels), self._kind_of).n_levels.tobytes(),
             "the kinds of its columns do not agree",
         )
 

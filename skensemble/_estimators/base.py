@@ -10,10 +10,12 @@ from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._data.containers import names
 from .._data.features import Features
 from .._data.training import TrainingData
 from .._storage import FORMAT_VERSION, pack, require, unpack
@@ -163,9 +165,9 @@ class PublicEstimator(BaseEstimator):
             self._fitted()
         is_read = isinstance(X, Features)  # as a Dask collection is, by its own module
         features = X if is_read else self._read(X, None if reset else self._schema)
-        if not reset and self._is_like_the_fitted_array(features):
+        if not reset and self._has_the_fitted_columns(features.given):
             return features
-        if uses_names:
+        if uses_names and not (reset and _is_bare_table(features.given)):
             validate_data(self, features.given, reset=reset, skip_check_array=True)
         elif reset:
             self.n_features_in_ = features.n_columns
@@ -177,10 +179,11 @@ class PublicEstimator(BaseEstimator):
             )
         return features
 
-    def _is_like_the_fitted_array(self, X: Features) -> bool:
+    def _has_the_fitted_columns(self, X: Any) -> bool:
         """Then there is nothing to check, and checking outlasts a small prediction."""
-        is_array = type(X.given) is np.ndarray and "feature_names_in_" not in vars(self)
-        return is_array and X.given.shape[1:] == (vars(self).get("n_features_in_"),)
+        if (fitted := vars(self).get("feature_names_in_")) is not None:
+            return names(X) == fitted.tolist()
+        return _is_bare_table(X) and X.shape[1] == vars(self).get("n_features_in_")
 
     def _read(self, X: Any, schema: Any) -> Features:
         raise NotImplementedError
@@ -257,8 +260,8 @@ class Estimator(PublicEstimator):
         if columns is not None:
             self._schema = self._schema.subset(columns)
         if self._schema.needs_names and hasattr(ensemble, "feature_names_in_"):
-            names = ensemble.feature_names_in_
-            self.feature_names_in_ = names if columns is None else names[columns]
+            known = ensemble.feature_names_in_
+            self.feature_names_in_ = known if columns is None else known[columns]
         if is_classifier(self):
             self.classes_, self.n_classes_ = ensemble.classes_, ensemble.n_classes_
         return self
@@ -294,6 +297,10 @@ class Regressor(RegressorMixin, PublicEstimator):
     def predict(self, X: Any) -> Floats:
         """The predicted targets of each row."""
         return as_targets(self._outputs(self._features(X)))
+
+
+def _is_bare_table(X: Any) -> bool:
+    return (type(X) is np.ndarray or sparse.issparse(X)) and X.ndim == 2
 
 
 def logarithm(probabilities: Floats) -> Floats:
