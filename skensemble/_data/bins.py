@@ -48,7 +48,7 @@ class Bins:
         binning.lay_grids(self, np.arange(X.n_columns, dtype=np.int32))
 
     def _code_indicators(self, X: Features) -> np.ndarray:
-        """Where most columns hold only 0 and 1, those are their own codes. Tell which."""
+        """If most columns hold only 0 and 1, those are their own codes. Tell which."""
         if X.is_sparse or not _has_mostly_indicators(X.values):
             return np.zeros(X.n_columns, dtype=bool)
         is_indicator = np.ones(X.n_columns, dtype=bool)
@@ -79,7 +79,7 @@ class Bins:
         elif len(columns):
             for part in _row_blocks(X.n_rows, len(columns)):
                 binning.encode(X.matrix, self, part.start, part.stop, columns)
-        self.is_exact = ~(self.lowest < self.highest).any(axis=1)
+        self.is_exact: Any = ~(self.lowest < self.highest).any(axis=1)
 
     def of_rows(self, X: Features) -> "Bins":
         """The same bins, with the codes of some rows of the table that made them."""
