@@ -133,6 +133,22 @@ def numbers(X: Any, columns: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
     return part.to_numpy().astype(dtype, copy=False)
 
 
+def numbers_with(X: Any, encoded: dict[int, np.ndarray]) -> np.ndarray:
+    """All columns as float64. `encoded` stands in for those that are stored as OTHER."""
+    if dependencies.is_polars_dataframe(X):  # picking from a wide one is slow
+        X, series = X.clone(), dependencies.get_polars().Series
+        for column, cells in encoded.items():
+            X.replace_column(column, series(X.to_series(column).name, cells))
+        return X.to_numpy()
+    values = np.empty(X.shape, order="F")
+    is_plain = np.ones(X.shape[1], dtype=bool)
+    for column, cells in encoded.items():
+        values[:, column], is_plain[column] = cells, False
+    if is_plain.any():
+        values[:, is_plain] = numbers(X, np.flatnonzero(is_plain))
+    return values
+
+
 def reach_beyond_floats(X: Any, stored: np.ndarray) -> np.ndarray:
     """A mask of the columns with integers that float64 may round."""
     is_large = stored == WIDE_INTEGER
@@ -156,6 +172,8 @@ def column_of(X: Any, column: int) -> Any:
         return X.iloc[:, column]
     if dependencies.is_pyarrow_table(X):
         return nw.from_native(X.column(column), series_only=True)
+    if dependencies.is_polars_dataframe(X):
+        return nw.from_native(X.to_series(column), series_only=True)
     return nw.from_native(X)[:, column]
 
 

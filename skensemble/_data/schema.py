@@ -23,6 +23,7 @@ from .containers import (
     is_frame,
     names,
     numbers,
+    numbers_with,
     python_rows,
     reach_beyond_floats,
     read,
@@ -117,14 +118,12 @@ class Schema:
         if len(plain) == len(stored):
             dtype = np.float32 if (stored == FLOAT32).all() else np.float64
             return np.require(numbers(X, plain, dtype), requirements="A")
-        values = np.empty(X.shape, order="F")
-        if len(plain):
-            values[:, plain] = numbers(X, plain)
+        encoded = {}
         for column in np.flatnonzero(stored == OTHER).tolist():
             kind = self._kind_of.get(column, NUMBER)
             with _naming(X, column):
-                values[:, column] = kind.encode(read(column_of(X, column)))
-        return values
+                encoded[column] = kind.encode(read(column_of(X, column)))
+        return numbers_with(X, encoded)
 
     @cached_property
     def _plain_categories(self) -> dict[int, Category] | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from .._data.features import Features
 from .._data.training import TrainingData
@@ -14,17 +14,24 @@ from .._sampling.plans import all_rows
 from .._storage import require, stored_as
 from .._typing import Floats
 from .forest import Forest, to_shares
+from .lookahead import in_turn
 from .outside import OutsideMembers, OutsideRecipe, weight_parameter
 
 _LOGIT_SCALES = {"logit": 1.0, "half_logit": 2.0}
 _LEAST_SHARE = 1e-12
+_LARGEST_EXPONENT = 700.0  # whose power is still finite
 _INIT_STREAM = 2**31 - 2  # no round has this index
 
 
 def to_outputs(link: str, scores: Floats) -> Floats:
     """A column for each class, or one for the target."""
     if link in _LOGIT_SCALES:
-        return expit(scores * (_LOGIT_SCALES[link] * np.array([-1.0, 1.0])))
+        # NumPy's exp is vectorised, and SciPy's expit is not.
+        odds = np.concatenate([scores, -scores], axis=1)
+        odds *= _LOGIT_SCALES[link]
+        np.exp(np.minimum(odds, _LARGEST_EXPONENT, out=odds), out=odds)
+        odds += 1
+        return np.reciprocal(odds, out=odds)
     if link == "softmax":
         return softmax(scores, axis=1)
     return np.exp(scores) if link == "log" else scores.copy()
@@ -104,9 +111,9 @@ class Additive:
         return tally.scores
 
     def stages(self, X: Features) -> Iterator["ScoreTally"]:
-        tally = ScoreTally(X, self)
+        tally, members = ScoreTally(X, self), in_turn(self.members, X)
         for index, weight in enumerate(self.weights):
-            tally.add(self.members, index, weight)
+            tally.add(members, index, weight)
             yield tally
 
     def importances(self) -> Floats:

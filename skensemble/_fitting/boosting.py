@@ -12,6 +12,8 @@ from .._engine.quantiles import row_medians
 from .._sampling.bag import Sampler
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
+from .forest import Forest
+from .lookahead import in_turn
 from .members import RoundTrainer
 from .rules import Rule
 
@@ -39,11 +41,16 @@ class Booster:
 
     def stages(self, X: Features, of_classes: bool) -> Iterator["Tally"]:
         tally = VoteTally(X, self.votes) if of_classes else MedianTally(X)
+        members = in_turn(self.members, X)
         for member, weight in enumerate(self.weights):
-            tally.add(self.members, member, weight)
+            tally.add(members, member, weight)
             yield tally
 
     def median(self, X: Features) -> Floats:
+        if isinstance(self.members, Forest):
+            each = np.zeros((X.n_rows, len(self.weights)))
+            self.members.add_to(each, X, np.ones(len(self.weights)))
+            return row_medians(each, self.weights)[:, None]
         *_, tally = self.stages(X, of_classes=False)
         return tally.outputs()
 

@@ -44,7 +44,8 @@ class ClassSampler:
     def check(self) -> None:
         for per_row in (self.labels, self.weights):
             require(per_row is None or per_row.shape == (self.n_rows,), "rows differ")
-        require(len(self.pools) == len(self.steps), "classes do not match the draws")
+        n_classes = 1 if self.labels is None else int(self.labels.max()) + 1
+        require(n_classes == len(self.steps), "classes do not match the draws")
         for smote in filter(None, self.smote):
             smote.check_rows(self.n_rows)
 
