@@ -71,7 +71,9 @@ def choose_cases(name, args):
         chosen = calls
         if is_rotation:
             left_out = {
-                call for k, call in enumerate(REFITTING) if (turn + k) % len(SHAPES) != i
+                call
+                for k, call in enumerate(REFITTING)
+                if (turn + k) % len(SHAPES) != i
             }
             chosen = [call for call in calls if call not in left_out]
             is_run = j == (turn + i) % len(CONTAINERS)
@@ -122,7 +124,9 @@ def run_contest(name, args):
             if rivals:
                 best, peer = min(rivals)
                 target = contest.target(call, case.shape, peer)
-                yield Cell(name, call, *where, case.members, peer, best, seconds, target)
+                yield Cell(
+                    name, call, *where, case.members, peer, best, seconds, target
+                )
 
 
 def summary(cells):

@@ -20,6 +20,7 @@ EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
 _FEW_ROWS = 256  # are read sooner in Python than by a query
 _FEWEST_ROWS = 4  # are read sooner cell by cell than column by column
+_FEW_REPLACED = 8  # pandas takes longer for each further column
 # How a column is stored, in order of the care that it needs.
 FLOAT32, EXACT, WIDE_INTEGER, OTHER = range(4)
 _STORAGE = {  # by the name of a dtype in narwhals, and so in polars
@@ -135,11 +136,17 @@ def numbers(X: Any, columns: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
 
 def numbers_with(X: Any, encoded: dict[int, np.ndarray]) -> np.ndarray:
     """All columns as float64. `encoded` stands in for those that are stored as OTHER."""
-    if dependencies.is_polars_dataframe(X):  # picking from a wide one is slow
+    # Replacing columns in a shallow copy saves copying all the others.
+    if dependencies.is_polars_dataframe(X):
         X, series = X.clone(), dependencies.get_polars().Series
         for column, cells in encoded.items():
             X.replace_column(column, series(X.to_series(column).name, cells))
         return X.to_numpy()
+    if dependencies.is_pandas_dataframe(X) and len(encoded) <= _FEW_REPLACED:
+        X = X.copy(deep=False)
+        for column, cells in encoded.items():
+            X.isetitem(column, cells)
+        return X.to_numpy(np.float64, na_value=np.nan)
     values = np.empty(X.shape, order="F")
     is_plain = np.ones(X.shape[1], dtype=bool)
     for column, cells in encoded.items():
@@ -154,9 +161,9 @@ def reach_beyond_floats(X: Any, stored: np.ndarray) -> np.ndarray:
     is_large = stored == WIDE_INTEGER
     if not is_large.any():
         return is_large
-    # Picking columns out of a pandas frame takes longer than converting them all.
-    is_pandas = dependencies.is_pandas_dataframe(X)
-    columns = np.flatnonzero(stored != OTHER if is_pandas else is_large)
+    # Picking columns out of a short pandas frame takes longer than converting them all.
+    takes_all = dependencies.is_pandas_dataframe(X) and len(X) <= _FEW_ROWS
+    columns = np.flatnonzero(stored != OTHER if takes_all else is_large)
     values = X if isinstance(X, np.ndarray) else numbers(X, columns)
     is_large[columns] &= (np.fmax.reduce(values) >= EXACT_INTEGERS) | (
         np.fmin.reduce(values) <= -EXACT_INTEGERS
