@@ -17,7 +17,7 @@ from .forest import Forest, to_shares
 from .lookahead import in_turn
 from .outside import OutsideMembers, OutsideRecipe, weight_parameter
 
-_LOGIT_SCALES = {"logit": 1.0, "half_logit": 2.0}
+LOGIT_SCALES = {"logit": 1.0, "half_logit": 2.0}
 _LEAST_SHARE = 1e-12
 _LARGEST_EXPONENT = 700.0  # whose power is still finite
 _INIT_STREAM = 2**31 - 2  # no round has this index
@@ -25,10 +25,10 @@ _INIT_STREAM = 2**31 - 2  # no round has this index
 
 def to_outputs(link: str, scores: Floats) -> Floats:
     """A column for each class, or one for the target."""
-    if link in _LOGIT_SCALES:
+    if link in LOGIT_SCALES:
         # NumPy's exp is vectorised, and SciPy's expit is not.
         odds = np.concatenate([scores, -scores], axis=1)
-        odds *= _LOGIT_SCALES[link]
+        odds *= LOGIT_SCALES[link]
         np.exp(np.minimum(odds, _LARGEST_EXPONENT, out=odds), out=odds)
         odds += 1
         return np.reciprocal(odds, out=odds)
@@ -41,8 +41,8 @@ def to_scores(link: str, outputs: Floats) -> Floats:
     if link == "identity":
         return outputs.copy()
     logs = np.log(np.maximum(outputs, 1e-200 if link == "log" else _LEAST_SHARE))
-    if link in _LOGIT_SCALES:
-        return np.diff(logs, axis=1) / _LOGIT_SCALES[link]
+    if link in LOGIT_SCALES:
+        return np.diff(logs, axis=1) / LOGIT_SCALES[link]
     return logs - logs.mean(axis=1, keepdims=True) if link == "softmax" else logs
 
 
@@ -78,7 +78,7 @@ class Additive:
             and len(self.members) == len(self.weights) * self.n_scores,
             "weights do not match rounds",
         )
-        is_single = self.link in ("identity", "log", *_LOGIT_SCALES)
+        is_single = self.link in ("identity", "log", *LOGIT_SCALES)
         require(
             self.n_scores == 1
             if is_single
