@@ -20,9 +20,9 @@ every combination with the peers' default numbers of members. --shapes or --cont
 runs every combination of those named.
 
 Frames hold integers, flags and floats, and in pandas a category. Where the peers take
-them, values are missing and the category holds text. imbalanced-ensemble and LightGBM get
-pandas in place of polars. Votes, stacks, cascades and calibration wrap our members on
-both sides, so their target is 1.
+them, values are missing and the category holds text. imbalanced-ensemble and LightGBM
+get pandas in place of polars. Votes, stacks, cascades and calibration wrap our members
+on both sides, so their target is 1.
 """
 
 import json

@@ -135,7 +135,7 @@ def numbers(X: Any, columns: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
 
 
 def numbers_with(X: Any, encoded: dict[int, np.ndarray]) -> np.ndarray:
-    """All columns as float64. `encoded` stands in for those that are stored as OTHER."""
+    """All columns as float64. `encoded` stands in for those stored as OTHER."""
     # Replacing columns in a shallow copy saves copying all the others.
     if dependencies.is_polars_dataframe(X):
         X, series = X.clone(), dependencies.get_polars().Series
