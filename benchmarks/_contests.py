@@ -11,10 +11,10 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 HAS_INTELEX = find_spec("sklearnex") is not None  # it exists only for x86
 
 # Members on the tiny, mid, tall, wide and many-class table, by what the peer can bear.
-DEEP = 10, 3, 2, 2, 4
+DEEP = 10, 10, 3, 3, 10
 UNDERSAMPLED = 10, 10, 10, 10, 10
-OVERSAMPLED = 10, 2, 1, 2, 2
-ROUNDS = 50, 15, 5, 5, 15
+OVERSAMPLED = 10, 4, 2, 4, 10
+ROUNDS = 50, 30, 10, 10, 50
 
 
 class Contest(NamedTuple):
@@ -23,7 +23,9 @@ class Contest(NamedTuple):
     members: tuple[int | None, ...] = (None,) * 5
     extras: tuple[str, ...] = ()  # what the peers take in a frame
     has_oob: bool = False
-    does_the_work: bool = True  # not so where both sides wrap the same members
+    does_the_work: bool = (
+        True  # not so where both sides wrap the same members or sampler
+    )
     predict_target: int = 2
 
     def target(self, call, shape, peer):
@@ -139,7 +141,6 @@ _OVER_BOOST = (
     ),
     Model("imbens.ensemble.OverBoostClassifier", estimator=STUMP),
 )
-_RUS_BOOST = *CLASSIFIERS["RUSBoost"], CLASSIFIERS["RUSBoost/imblearn"][1]
 
 _ALL = [
     _pair(
@@ -153,10 +154,11 @@ _ALL = [
     _pair(_ROUGH, UNDERSAMPLED, **_NAN),
     _pair(CLASSIFIERS["OverBagging"], OVERSAMPLED, **_NAN),
     _pair(CLASSIFIERS["SMOTEBagging"], OVERSAMPLED),
-    _pair(_RUS_BOOST, (50, 50, 15, 20, 30)),
+    # imbalanced-learn's is no peer: it gives up after a few of the rounds.
+    _pair(CLASSIFIERS["RUSBoost"], (50, 50, 15, 20, 30)),
     _pair(CLASSIFIERS["SMOTEBoost"], (50, 8, 3, 3, 8)),
     _pair(CLASSIFIERS["RAMOBoost"], (50, 8, 3, 3, 8)),
-    _pair(_OVER_BOOST, (50, 8, 3, 3, 8)),
+    _pair(_OVER_BOOST, (50, 8, 3, 3, 8), does_the_work=False),
     _pair(COST_BOOSTERS["AdaUBoost"], ROUNDS),
     *(_pair(pair, UNDERSAMPLED) for pair in SEQUENTIAL.values()),
     *(_pair(pairs["DecisionTree"], **_NAN) for pairs in (CLASSIFIERS, REGRESSORS)),

@@ -15,14 +15,14 @@ cv       cross_val_score on two folds
 grid     GridSearchCV of two candidates on two folds, with its refit
 
 The default is a rotation, in which each estimator meets each call, shape and container,
-and both sides have fewer members where a peer is slow. --full, which takes hours, runs
-every combination with the peers' default numbers of members. --shapes or --containers
-runs every combination of those named.
+and both sides have fewer members where a peer is slow; fixed costs then weigh more in
+"row" and "pickle". --full, which takes hours, runs every combination with the peers'
+default numbers of members. --shapes or --containers runs every combination of those.
 
 Frames hold integers, flags and floats, and in pandas a category. Where the peers take
 them, values are missing and the category holds text. imbalanced-ensemble and LightGBM
 get pandas in place of polars. Votes, stacks, cascades and calibration wrap our members
-on both sides, so their target is 1.
+on both sides, and ResampleBoost an outside sampler, so their target is 1.
 """
 
 import json

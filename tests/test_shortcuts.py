@@ -18,6 +18,8 @@ from sklearn.linear_model import LogisticRegression
 import skensemble as se
 from skensemble._data.features import Features
 from skensemble._data.training import TrainingData
+from skensemble._engine.finite import find_nan_and_infinity
+from skensemble._engine.matrix import Matrix
 from skensemble._engine.quantiles import row_medians
 
 CONTAINERS = {"pandas": lambda X: X, "polars": pl.from_pandas, "pyarrow": pa.table}
@@ -43,13 +45,12 @@ def mixed_frame(n_rows=60):
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-@pytest.mark.parametrize("n_rows", [1, 3])
-def test_a_short_frame_is_read_as_its_rows_of_a_long_one(container, n_rows):
+def test_one_row_is_read_as_in_a_long_frame(container):
     frame = mixed_frame()
     schema = Features(CONTAINERS[container](frame), None, ["code", "id"]).schema
     frame.loc[::7, "text"], frame.loc[::9, "id"] = "unseen", 100
     X = CONTAINERS[container](frame)
-    short = [Features(X[i : i + n_rows], schema).values for i in range(0, 60, n_rows)]
+    short = [Features(X[i : i + 1], schema).values for i in range(60)]
     assert_array_equal(np.concatenate(short), Features(X, schema).values)
 
 
@@ -98,6 +99,22 @@ def test_stages_of_many_rows_are_those_of_few(cls, sizes):
     staged = model.staged_predict_proba if cls in CLASSIFIERS else model.staged_predict
     for few, many in zip(staged(X), staged(np.tile(X, (11, 1))), strict=True):
         assert_allclose(many[-200:], few, rtol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    "part", [np.s_[:], np.s_[::2], np.s_[::-1, ::-2], np.s_[:, 1:2], np.s_[3:4, :4]]
+)
+def test_nan_and_infinity_are_found_in_any_cell_of_any_layout(dtype, order, part):
+    whole = np.full((9, 5), np.inf, dtype, order)
+    X = whole[part]
+    for place in np.ndindex(X.shape):
+        for cell in (1.0, np.nan, -np.inf):
+            X[:], X[place] = np.finfo(dtype).max, cell
+            for table in (X, sparse.csr_array(X)):
+                found = find_nan_and_infinity(Matrix(table))
+                assert found == (np.isnan(cell), np.isinf(cell))
 
 
 @pytest.mark.parametrize("n_members", [1, 2, 7, 50])

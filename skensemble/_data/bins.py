@@ -100,7 +100,7 @@ class Bins:
 def _has_mostly_indicators(values: np.ndarray) -> bool:
     sample = values[:: max(len(values) // 32, 1)]
     is_indicator = ((sample == 0) | (sample == 1)).all(axis=0)
-    return 2 * np.count_nonzero(is_indicator) >= len(is_indicator)
+    return 2 * int(np.count_nonzero(is_indicator)) >= len(is_indicator)
 
 
 def _row_blocks(n_rows: int, cells_of_a_row: int) -> list[slice]:

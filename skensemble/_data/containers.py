@@ -19,7 +19,6 @@ from .cells import NUMBERS, Cells, from_array, from_objects
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
 _FEW_ROWS = 256  # are read sooner in Python than by a query
-_FEWEST_ROWS = 4  # are read sooner cell by cell than column by column
 _FEW_REPLACED = 8  # pandas takes longer for each further column
 # How a column is stored, in order of the care that it needs.
 FLOAT32, EXACT, WIDE_INTEGER, OTHER = range(4)
@@ -73,15 +72,13 @@ def names(X: Any) -> list[Any] | None:
     return X.columns if is_polars else nw.from_native(X).columns
 
 
-def python_rows(X: Any) -> list[list[Any]] | None:
-    """The cells of a frame that is so short that this is the quickest way to them."""
-    if X.shape[0] > _FEWEST_ROWS:
+def only_row(X: Any) -> list[Any] | None:
+    """The cells of a frame of one row, for which this is the quickest way to them."""
+    if X.shape[0] != 1:
         return None
     if dependencies.is_pandas_dataframe(X):
-        return X.to_numpy(object).tolist()
-    if dependencies.is_polars_dataframe(X):
-        return list(map(list, X.rows()))
-    return None
+        return X.to_numpy(object)[0].tolist()
+    return list(X.row(0)) if dependencies.is_polars_dataframe(X) else None
 
 
 def as_pandas(X: Any) -> Any:

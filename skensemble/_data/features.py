@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from .._engine.finite import find_nan_and_infinity
 from .._engine.matrix import Matrix
 from .._typing import Indices
 from .schema import Schema, as_table, is_frame
@@ -55,20 +56,22 @@ class Features:
     def values(self) -> Any:
         """A dense array or a CSR matrix of floats. A category is its level's index."""
         values = self.schema.encode(self.given)
-        stored = values.data if self.is_sparse else values
-        self.has_missing = not np.isfinite(stored).all()
-        if self.has_missing and np.isinf(stored).any():
-            cell = np.isinf(stored).argmax()
+        matrix = Matrix(values)
+        self.has_missing, has_infinity = find_nan_and_infinity(matrix)
+        if has_infinity:
+            cell = np.isinf(values.data if self.is_sparse else values).argmax()
             column = values.indices[cell] if self.is_sparse else cell % self.n_columns
             raise ValueError(
                 f"Column {self.column_name(int(column))!r} of X contains infinity. "
                 "Replace it by a finite number, or by NaN if the value is missing."
             )
+        self.matrix = matrix
         return values
 
     @cached_property
     def matrix(self) -> Matrix:
-        return Matrix(self.values)
+        values = self.values  # which leaves its matrix, unless it was unpickled
+        return vars(self).get("matrix") or Matrix(values)
 
     @cached_property
     def all_rows(self) -> Indices:

@@ -24,7 +24,7 @@ from .containers import (
     names,
     numbers,
     numbers_with,
-    python_rows,
+    only_row,
     reach_beyond_floats,
     read,
     storage,
@@ -33,6 +33,7 @@ from .kinds import NUMBER, Category, Kind, Ordered, is_surely_ordered, learn_kin
 
 __all__ = ["Schema", "as_table", "is_frame"]
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _PLAIN_CELLS = frozenset([float, int, bool, type(None)])
 
 
@@ -108,9 +109,9 @@ class Schema:
         """Floats. A category is its level's index, and NaN if missing or unseen."""
         if sparse.issparse(X):
             return self._encode_sparse(X)
-        if not self.kinds and isinstance(X, np.ndarray) and X.dtype in ("f8", "f4"):
-            return np.require(X, requirements="A")
-        if (values := self._encode_few(X)) is not None:
+        if not self.kinds and isinstance(X, np.ndarray) and X.dtype in _FLOATS:
+            return X if X.flags.aligned else X.copy()
+        if (values := self._encode_row(X)) is not None:
             return values
         stored = storage(X)
         stored[self.listed] = OTHER
@@ -135,19 +136,18 @@ class Schema:
         }
         return found if len(found) == len(self.kinds) else None
 
-    def _encode_few(self, X: Any) -> np.ndarray | None:
-        """A few rows of numbers and known levels. Anything else gives None."""
-        if self._plain_categories is None or (rows := python_rows(X)) is None:
+    def _encode_row(self, X: Any) -> np.ndarray | None:
+        """One row of numbers and known levels. Anything else gives None."""
+        if self._plain_categories is None or (row := only_row(X)) is None:
             return None
-        for row in rows:
-            for column, kind in self._plain_categories.items():
-                if (place := kind.place_of(row[column])) is None:
-                    return None
-                row[column] = place
-            if not _PLAIN_CELLS.issuperset(map(type, row)):
+        for column, kind in self._plain_categories.items():
+            row[column] = kind.place_of(row[column])
+            if row[column] is None:
                 return None
+        if not _PLAIN_CELLS.issuperset(map(type, row)):
+            return None
         try:
-            return np.array(rows, dtype=np.float64)
+            return np.array([row], dtype=np.float64)
         except OverflowError:  # the long way names the column
             return None
 

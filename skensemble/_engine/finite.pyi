@@ -1,0 +1,3 @@
+from .matrix import Matrix
+
+def find_nan_and_infinity(matrix: Matrix) -> tuple[bool, bool]: ...
