@@ -23,9 +23,7 @@ class Contest(NamedTuple):
     members: tuple[int | None, ...] = (None,) * 5
     extras: tuple[str, ...] = ()  # what the peers take in a frame
     has_oob: bool = False
-    does_the_work: bool = (
-        True  # not so where both sides wrap the same members or sampler
-    )
+    does_the_work: bool = True  # unless both sides wrap the same members or sampler
     predict_target: int = 2
 
     def target(self, call, shape, peer):

@@ -88,7 +88,7 @@ class TrainingData:
     @cached_property
     def digest(self) -> int:
         """Tells whether a later fit has the same rows in the same order."""
-        digest = zlib.crc32(self.targets.tobytes())
+        digest = zlib.crc32(np.ascontiguousarray(self.targets).data)
         if self.X.known_schema is None:  # only the members can read X
             return digest
         sample = self.X.values[:: max(self.n_rows // 64, 1)]
