@@ -32,6 +32,9 @@ cdef class Buffer:
 
     cdef void* extend(self, Py_ssize_t size) except NULL nogil:
         """Append `size` bytes, and return where they start."""
+        # Growing within the heap leaves holes. Above 32 MiB, malloc maps pages instead.
+        if self.size + size > max(self.capacity, 1 << 20):
+            self.reserve(33 << 20)
         self.reserve(self.size + size)
         self.size += size
         return self.data + self.size - size

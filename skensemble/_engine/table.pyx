@@ -72,8 +72,10 @@ cdef class Table:
 
         cdef Py_ssize_t i, n_same, n = origins.shape[0]
         cdef Py_ssize_t output, n_targets = 0 if self.rows.labels else self.rows.n_outputs
+        # Rounded up, so that a bag fits where the last lay, though it is a little larger.
+        cdef Py_ssize_t room = n | (1 << int(n >> 5).bit_length()) - 1
         cdef uint8_t[::1] memory = np.empty(
-            n * (8 * n_targets + 4 + self.rows.n_columns), dtype=np.uint8
+            room * (8 * n_targets + 4 + self.rows.n_columns), dtype=np.uint8
         )
         cdef double* targets = <double*>&memory[0]
         cdef int32_t* labels = <int32_t*>(targets + n * n_targets)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._data.features import Features
 from .._engine import batches
+from .._engine.soundness import are_starts, find_damage
 from .._engine.traversal import Walker
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
@@ -20,7 +21,7 @@ _ROWS_FOR_A_PLAN = 200
 _STEPS_FOR_A_THREAD = 200_000  # rows times trees
 
 
-@stored_as("forest")
+@stored_as("forest", counts=("columns", "leaf_rows", "leaf_weights", "leaf_impurities"))
 @dataclass(eq=False)
 class Forest:
     """Tree t owns the splits from `starts[t]` to `starts[t + 1]`, and one leaf more.
@@ -56,8 +57,11 @@ class Forest:
 
     def check(self) -> None:
         """Traversal has no bounds checks, so nothing loaded is trusted."""
-        _check_starts(self.starts, len(self.columns))
-        n_splits, sizes = len(self.columns), np.diff(self.starts)
+        n_splits = len(self.columns)
+        require(
+            self.starts.ndim == 1 and are_starts(self.starts, n_splits),
+            "the trees overlap",
+        )
         n_leaves = n_splits + len(self)
         width = 1 if self.n_classes == 2 else self.n_classes or self.values.shape[-1]
         require(
@@ -69,43 +73,12 @@ class Forest:
             "the arrays of its trees differ in length",
         )
         require(
-            ((self.columns >= 0) & (self.columns < self.n_columns)).all(),
-            "a split reads a column that does not exist",
+            self.level_starts.shape == self.starts.shape
+            and are_starts(self.level_starts, len(self.level_sets)),
+            "level sets are missing",
         )
-        own = (np.arange(n_splits) - np.repeat(self.starts[:-1], sizes))[:, None]
-        size = np.repeat(sizes, sizes)[:, None]
-        is_split = (self.children > own) & (self.children < size)
-        is_leaf = (self.children < 0) & (~self.children <= size)
-        require((is_split | is_leaf).all(), "a split leads outside its tree")
-        is_reached = np.zeros(n_splits + 1, dtype=bool)
-        firsts = np.repeat(self.starts[:-1], sizes)[:, None]
-        is_reached[np.where(is_split, self.children + firsts, n_splits)] = True
-        n_below_roots = n_splits - np.count_nonzero(sizes)
-        require(
-            is_reached[:-1].sum() == is_split.sum() == n_below_roots,
-            "a split has not just one parent",
-        )
-        self._check_level_sets(sizes)
-
-    def _check_level_sets(self, tree_sizes: np.ndarray) -> None:
-        require(self.level_starts.shape == self.starts.shape, "level sets are missing")
-        _check_starts(self.level_starts, len(self.level_sets))
-        has_set = self.flags & _CATEGORICAL > 0
-        is_category = np.zeros(self.n_columns, dtype=bool)
-        is_category[self.columns[has_set]] = True
-        require(
-            (self.flags >> 1 == is_category[self.columns]).all(),
-            "a column is split both as a number and as a category",
-        )
-        trees = np.repeat(np.arange(len(self)), tree_sizes)[has_set]
-        places, ends = self.thresholds[has_set], self.level_starts[trees + 1]
-        is_inside = (places >= 0) & (places < ends - self.level_starts[trees])
-        require(is_inside.all(), "a set of levels starts outside its tree")
-        places = self.level_starts[trees] + places.astype(np.int64)
-        sizes = self.level_sets[places]
-        require(
-            ((sizes >= 0) & (places + sizes < ends)).all(), "a set of levels is cut"
-        )
+        damage = find_damage(self)
+        require(damage is None, str(damage))
 
     def levels_of(self, split: int) -> Indices | None:
         """In a single tree, the levels that a split parts from the missing values."""
@@ -255,17 +228,6 @@ class Forest:
         if weights is not None:
             shares = shares * weights[trees]
         return to_shares(np.bincount(self.columns, shares, self.n_columns))
-
-
-def _check_starts(starts: np.ndarray, n_items: int) -> None:
-    require(
-        starts.ndim == 1
-        and len(starts) > 1
-        and starts[0] == 0
-        and starts[-1] == n_items
-        and (starts[1:] >= starts[:-1]).all(),
-        "the trees overlap",
-    )
 
 
 def one_hot(codes: np.ndarray, n_classes: int) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._data.containers import as_pandas, from_pandas
 from .._data.features import select
 from .._data.training import TrainingData
 from .._engine.draws import Stream, tally
@@ -80,7 +81,8 @@ class OutsideSampler:
         rows = np.repeat(bag.rows, repeats)
         sampler = seeded_clone(self.template, stream)
         self._cap_neighbors(sampler, rows)
-        X, y = sampler.fit_resample(self.data.X.select(rows), self.data.y[rows])
+        given = self.data.X.select(rows)
+        X, y = sampler.fit_resample(as_pandas(given), self.data.y[rows])
 
         picks = getattr(sampler, "sample_indices_", ())
         if len(picks) == len(y):
@@ -103,6 +105,7 @@ class OutsideSampler:
             )
         # Made first, since it learns the schema that the new rows must share.
         finder = self._finder if share < 1 or is_boosted else None
+        X = from_pandas(X, like=given)
         made = self.data.resampled(X, y)
         if finder and share < 1:
             kept = self._thin(finder.is_real(made), len(rows), share, stream)
