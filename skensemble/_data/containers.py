@@ -11,6 +11,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
+from scipy import sparse
 from sklearn.utils import check_array
 
 from .cells import NUMBERS, Cells, from_array, from_objects
@@ -18,6 +19,7 @@ from .cells import NUMBERS, Cells, from_array, from_objects
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
 _FEW_ROWS = 256  # are read sooner in Python than by a query
+_FEW_REPLACED = 8  # pandas takes longer for each further column
 # How a column is stored, in order of the care that it needs.
 FLOAT32, EXACT, WIDE_INTEGER, OTHER = range(4)
 _STORAGE = {  # by the name of a dtype in narwhals, and so in polars
@@ -28,7 +30,14 @@ _STORAGE = {  # by the name of a dtype in narwhals, and so in polars
 
 
 def is_frame(X: Any) -> bool:
-    return type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X)
+    if type(X) is np.ndarray or sparse.issparse(X):
+        return False
+    # The general question takes as long as predicting a row.
+    return (
+        dependencies.is_pandas_dataframe(X)
+        or dependencies.is_polars_dataframe(X)
+        or nw.dependencies.is_into_dataframe(X)
+    )
 
 
 def as_table(X: Any) -> np.ndarray:
@@ -57,8 +66,32 @@ def from_lists(lists: Any) -> np.ndarray:
 def names(X: Any) -> list[Any] | None:
     if not is_frame(X):
         return None
-    is_pandas = dependencies.is_pandas_dataframe(X)
-    return X.columns.tolist() if is_pandas else nw.from_native(X).columns
+    if dependencies.is_pandas_dataframe(X):
+        return np.asarray(X.columns, dtype=object).tolist()
+    is_polars = dependencies.is_polars_dataframe(X)
+    return X.columns if is_polars else nw.from_native(X).columns
+
+
+def only_row(X: Any) -> list[Any] | None:
+    """The cells of a frame of one row, for which this is the quickest way to them."""
+    if X.shape[0] != 1:
+        return None
+    if dependencies.is_pandas_dataframe(X):
+        return X.to_numpy(object)[0].tolist()
+    return list(X.row(0)) if dependencies.is_polars_dataframe(X) else None
+
+
+def as_pandas(X: Any) -> Any:
+    """For libraries that know no other frame. Arrays stay as they are."""
+    return nw.from_native(X).to_pandas() if is_frame(X) else X
+
+
+def from_pandas(X: Any, like: Any) -> Any:
+    """Undo `as_pandas`."""
+    if not is_frame(like) or dependencies.is_pandas_dataframe(like):
+        return X
+    backend = nw.from_native(like).implementation
+    return nw.from_arrow(X.reset_index(drop=True), backend=backend).to_native()
 
 
 def storage(X: Any) -> np.ndarray:
@@ -68,8 +101,10 @@ def storage(X: Any) -> np.ndarray:
     if dependencies.is_pandas_dataframe(X):
         dtypes = X.dtypes.tolist()
         # By identity, because a category dtype hashes all of its levels.
-        known = {key: _storage(d) for key, d in {id(d): d for d in dtypes}.items()}
-        return np.array([known[id(dtype)] for dtype in dtypes])
+        keys = list(map(id, dtypes))
+        distinct = dict(zip(keys, dtypes, strict=True))
+        known = {key: _storage(dtype) for key, dtype in distinct.items()}
+        return np.fromiter(map(known.__getitem__, keys), int, len(keys))
     if dependencies.is_pyarrow_table(X):
         known = _arrow_storage()
         return np.array([known.get(dtype.id, OTHER) for dtype in X.schema.types])
@@ -96,14 +131,36 @@ def numbers(X: Any, columns: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
     return part.to_numpy().astype(dtype, copy=False)
 
 
+def numbers_with(X: Any, encoded: dict[int, np.ndarray]) -> np.ndarray:
+    """All columns as float64. `encoded` stands in for those stored as OTHER."""
+    # Replacing columns in a shallow copy saves copying all the others.
+    if dependencies.is_polars_dataframe(X):
+        X, series = X.clone(), dependencies.get_polars().Series
+        for column, cells in encoded.items():
+            X.replace_column(column, series(X.to_series(column).name, cells))
+        return X.to_numpy()
+    if dependencies.is_pandas_dataframe(X) and len(encoded) <= _FEW_REPLACED:
+        X = X.copy(deep=False)
+        for column, cells in encoded.items():
+            X.isetitem(column, cells)
+        return X.to_numpy(np.float64, na_value=np.nan)
+    values = np.empty(X.shape, order="F")
+    is_plain = np.ones(X.shape[1], dtype=bool)
+    for column, cells in encoded.items():
+        values[:, column], is_plain[column] = cells, False
+    if is_plain.any():
+        values[:, is_plain] = numbers(X, np.flatnonzero(is_plain))
+    return values
+
+
 def reach_beyond_floats(X: Any, stored: np.ndarray) -> np.ndarray:
     """A mask of the columns with integers that float64 may round."""
     is_large = stored == WIDE_INTEGER
     if not is_large.any():
         return is_large
-    # Picking columns out of a pandas frame takes longer than converting them all.
-    is_pandas = dependencies.is_pandas_dataframe(X)
-    columns = np.flatnonzero(stored != OTHER if is_pandas else is_large)
+    # Picking columns out of a short pandas frame takes longer than converting them all.
+    takes_all = dependencies.is_pandas_dataframe(X) and len(X) <= _FEW_ROWS
+    columns = np.flatnonzero(stored != OTHER if takes_all else is_large)
     values = X if isinstance(X, np.ndarray) else numbers(X, columns)
     is_large[columns] &= (np.fmax.reduce(values) >= EXACT_INTEGERS) | (
         np.fmin.reduce(values) <= -EXACT_INTEGERS
@@ -119,6 +176,8 @@ def column_of(X: Any, column: int) -> Any:
         return X.iloc[:, column]
     if dependencies.is_pyarrow_table(X):
         return nw.from_native(X.column(column), series_only=True)
+    if dependencies.is_polars_dataframe(X):
+        return nw.from_native(X.to_series(column), series_only=True)
     return nw.from_native(X)[:, column]
 
 

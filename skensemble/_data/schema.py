@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from scipy import sparse
 from .._storage import require, stored_as
 from .._typing import Indices
 from .appending import append_rows
+from .cells import NUMBERS, TEXT
 from .containers import (
     FLOAT32,
     OTHER,
@@ -21,6 +23,8 @@ from .containers import (
     is_frame,
     names,
     numbers,
+    numbers_with,
+    only_row,
     reach_beyond_floats,
     read,
     storage,
@@ -28,6 +32,9 @@ from .containers import (
 from .kinds import NUMBER, Category, Kind, Ordered, is_surely_ordered, learn_kind
 
 __all__ = ["Schema", "as_table", "is_frame"]
+
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_PLAIN_CELLS = frozenset([float, int, bool, type(None)])
 
 
 @stored_as("schema")
@@ -102,22 +109,47 @@ class Schema:
         """Floats. A category is its level's index, and NaN if missing or unseen."""
         if sparse.issparse(X):
             return self._encode_sparse(X)
-        if not self.kinds and isinstance(X, np.ndarray) and X.dtype in ("f8", "f4"):
-            return np.require(X, requirements="A")
+        if not self.kinds and isinstance(X, np.ndarray) and X.dtype in _FLOATS:
+            return X if X.flags.aligned else X.copy()
+        if (values := self._encode_row(X)) is not None:
+            return values
         stored = storage(X)
         stored[self.listed] = OTHER
         plain = np.flatnonzero(stored != OTHER)
         if len(plain) == len(stored):
             dtype = np.float32 if (stored == FLOAT32).all() else np.float64
             return np.require(numbers(X, plain, dtype), requirements="A")
-        values = np.empty(X.shape, order="F")
-        if len(plain):
-            values[:, plain] = numbers(X, plain)
+        encoded = {}
         for column in np.flatnonzero(stored == OTHER).tolist():
             kind = self._kind_of.get(column, NUMBER)
             with _naming(X, column):
-                values[:, column] = kind.encode(read(column_of(X, column)))
-        return np.ascontiguousarray(values)
+                encoded[column] = kind.encode(read(column_of(X, column)))
+        return numbers_with(X, encoded)
+
+    @cached_property
+    def _plain_categories(self) -> dict[int, Category] | None:
+        """The listed columns, if all are categories of text or numbers."""
+        found = {
+            column: kind
+            for column, kind in self._kind_of.items()
+            if isinstance(kind, Category) and kind.holds in (NUMBERS, TEXT)
+        }
+        return found if len(found) == len(self.kinds) else None
+
+    def _encode_row(self, X: Any) -> np.ndarray | None:
+        """One row of numbers and known levels. Anything else gives None."""
+        if self._plain_categories is None or (row := only_row(X)) is None:
+            return None
+        for column, kind in self._plain_categories.items():
+            row[column] = kind.place_of(row[column])
+            if row[column] is None:
+                return None
+        if not _PLAIN_CELLS.issuperset(map(type, row)):
+            return None
+        try:
+            return np.array([row], dtype=np.float64)
+        except OverflowError:  # the long way names the column
+            return None
 
     def _encode_sparse(self, X: Any) -> Any:
         if self.kinds:
@@ -148,10 +180,9 @@ class Schema:
             and isinstance(self.kinds, list)
             and all(isinstance(kind, Ordered | Category) for kind in self.kinds)
             and len(self.listed) == len(self.kinds)
-            and (np.diff(self.listed, prepend=-1, append=len(self.n_levels)) > 0).all()
-            and np.array_equal(
-                self.n_levels, self._of(len(self.n_levels), self._kind_of).n_levels
-            ),
+            and all(a < b for a, b in pairwise([-1, *self.listed, len(self.n_levels)]))
+            and self.n_levels.tobytes()
+            == self._of(len(self.n_levels), self._kind_of).n_levels.tobytes(),
             "the kinds of its columns do not agree",
         )
 
