@@ -2,7 +2,7 @@
 Compare the methods
 ===================
 
-One white wine in twenty-five is poor. Each ensemble looks for them at its defaults.
+Four white wines in a hundred are poor. Each ensemble looks for them at its defaults.
 """
 
 import matplotlib.pyplot as plt

@@ -132,7 +132,7 @@ def test_a_single_leaf():
 
 def test_a_tree_deeper_than_the_recursion_limit():
     # A column for each row, so that a split can part just one from the rest.
-    X, y = sparse.eye_array(2400, format="csr"), np.arange(2400) % 2
+    X, y = sparse.identity(2400, format="csr"), np.arange(2400) % 2
     tree = se.DecisionTreeClassifier().fit(X, y)
     assert tree.tree_.max_depth == tree.get_depth() > 1000
     assert_array_equal(tree.tree_.value[tree.apply(X), 0, 1], y)
