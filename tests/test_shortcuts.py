@@ -9,7 +9,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from helpers import BOOSTERS, CLASSIFIERS, classes_table, each, make, table_for
-from imblearn.over_sampling import SMOTE, RandomOverSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
@@ -80,9 +79,10 @@ def test_names_in_another_order_are_refused(container):
 
 
 @pytest.mark.parametrize("container", ["polars", "pyarrow"])
-@pytest.mark.parametrize("sampler", [RandomOverSampler(), SMOTE()], ids=str)
+@pytest.mark.parametrize("name", ["RandomOverSampler", "SMOTE"])
 @pytest.mark.parametrize("member", [None, LogisticRegression()], ids=str)
-def test_an_outside_sampler_takes_any_frame(container, sampler, member):
+def test_an_outside_sampler_takes_any_frame(container, name, member):
+    sampler = getattr(pytest.importorskip("imblearn.over_sampling"), name)()
     X, y = classes_table()
     frame = pd.DataFrame(X, columns=list("abcd")).assign(d=np.arange(200) % 7)
     model = make(se.BalancedBaggingClassifier, sampler=sampler, estimator=member)

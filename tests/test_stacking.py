@@ -10,7 +10,6 @@ from combining_helpers import CountedForest, classifiers, customers, noise, regr
 from helpers import Recorder, answers, classes_table, places, random_weights, table_for
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
-from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score, roc_auc_score
 from sklearn.model_selection import (
@@ -177,8 +176,6 @@ def test_text_passes_through_layers_in_the_users_frame(container):
         model = se.StackingClassifier([("blind", member)], model, passthrough=True)
     assert model.fit(frame, y).score(frame, y) == 1
     assert type(model.transform(frame)) is type(frame)
-    if not hasattr(DummyClassifier().fit(frame, y), "feature_names_in_"):
-        pytest.skip("scikit-learn 1.6 does not see the column names of polars 2")
     assert_array_equal(
         model.final_estimator_.feature_names_in_, model.get_feature_names_out()
     )

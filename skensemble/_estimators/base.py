@@ -169,7 +169,7 @@ class PublicEstimator(BaseEstimator):
         if not reset and self._has_the_fitted_columns(features.given):
             return features
         if uses_names and not (reset and _is_bare_table(features.given)):
-            validate_data(self, features.given, reset=reset, skip_check_array=True)
+            self._check_columns(features.given, reset)
         elif reset:
             self.n_features_in_ = features.n_columns
             self.__dict__.pop("feature_names_in_", None)
@@ -179,6 +179,16 @@ class PublicEstimator(BaseEstimator):
                 f"expecting {self.n_features_in_} features as input."
             )
         return features
+
+    def _check_columns(self, X: Any, reset: bool) -> None:
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        # scikit-learn 1.6 does not see the names of a polars 2 frame.
+        if not (given := names(X)) or not all(type(name) is str for name in given):
+            return
+        if reset:
+            self.feature_names_in_ = np.array(given, dtype=object)
+        elif given != (fitted := list(vars(self).get("feature_names_in_", given))):
+            raise ValueError(f"X must have the columns {fitted}, in the same order.")
 
     def _has_the_fitted_columns(self, X: Any) -> bool:
         """Then there is nothing to check, and checking outlasts a small prediction."""

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils.validation import validate_data
 
 from .._data.features import Features
 from .._data.training import TrainingData
@@ -106,7 +105,8 @@ class Rounds(Ensemble):
         if not is_given:
             return hold_out(data, self.validation_fraction, groups, seed)
         features = data.X.like(X)
-        validate_data(self, features.given, reset=False, skip_check_array=True)
+        if not self._has_the_fitted_columns(features.given):
+            self._check_columns(features.given, reset=False)
         rows = TrainingData(features, y, weights, data.classes is not None)
         self._check_targets(rows)
         return given_rows(data.classes, rows, "y_val")
