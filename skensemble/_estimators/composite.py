@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from .._data.features import Features
 from .._data.rows import Rows
 from .._engine.draws import Stream
 from .._fitting.handover import fit_keyword
@@ -55,7 +56,7 @@ class Composite(PublicEstimator):
     def _splitting(self) -> Any:
         return self.cv
 
-    def _read(self, X: Any, schema: Any) -> Rows:
+    def _read(self, X: Any, schema: Any) -> Features:
         return Rows(X)
 
     def fit(
@@ -92,15 +93,18 @@ class Composite(PublicEstimator):
             codes = encode_groups(groups, data.given_X.n_rows)
             given = {"sample_weight": sample_weight, "groups": groups, **fit_params}
             routed = process_routing(self, "fit", **given) if is_routing() else None
-            candidates = [
-                self._candidate(name, template, Stream(seed, place), codes, routed)
-                for place, (name, template) in enumerate(self._templates().items())
-            ]
             folds = Folds(data, self._splitting(), codes, seed)
+            candidates = self._candidates(folds, routed)
             with self._progress(len(candidates)) as on_member:
                 fitter = Fitter(folds, self.n_jobs, on_member or (lambda: None))
                 self._combine(fitter, candidates)
         return self
+
+    def _candidates(self, folds: Folds, routed: Any) -> list[Candidate]:
+        return [
+            self._candidate(*pair, Stream(folds.seed, place), folds.groups, routed)
+            for place, pair in enumerate(self._templates().items())
+        ]
 
     def _candidate(
         self, name: str, template: Any, stream: Stream, groups: Any, routed: Any = None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.integrate import trapezoid
 
 from .._storage import require, stored_as
 from .._typing import Floats
@@ -160,6 +161,18 @@ class Curve:
             if stride == 1:
                 return int(places[best])
             places = places[max(best - 4 * stride, 0) : best + 4 * stride + 1]
+
+
+def ranking_scores(
+    outputs: Floats, labels: np.ndarray, weights: Floats | None, codes: Any
+) -> Floats:
+    """Average precision and ROC area, as means over these classes against the rest."""
+    scores = []
+    for code in codes:
+        curve = Curve(Tally.of(outputs[:, code], labels == code, weights), 1)
+        precision = (np.diff(curve.recall) * curve.precision[1:]).sum()
+        scores.append([precision, trapezoid(curve.recall, curve.fp / curve.fp[-1])])
+    return np.mean(scores, axis=0)
 
 
 def score_cells(

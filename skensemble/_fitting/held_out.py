@@ -27,6 +27,15 @@ class HeldOut:
     outputs: list[Floats]  # of each member
     seconds: list[float]  # that each member took, in all its fits
 
+    def take(self, places: Indices) -> "HeldOut":
+        return HeldOut(
+            self.rows[places],
+            self.targets[places],
+            None if self.weights is None else self.weights[places],
+            [output[places] for output in self.outputs],
+            self.seconds,
+        )
+
 
 @dataclass(eq=False)
 class _Task:
@@ -75,7 +84,40 @@ class Fitter:
         it. Any other is fitted again for each split. Without `refit`, the members are
         those of the only split. With `rows`, no member is fitted on any other row.
         """
-        data = self.folds.data
+        return self._gather(self._honest_results(candidates, refit, rows))
+
+    def hold_out_until(
+        self, deadline: float, candidates: list[Candidate], efforts: list[float]
+    ) -> tuple[list[Member], HeldOut]:
+        """`hold_out` for the first candidate, and each other one that there is time for.
+
+        The deadline is on `time.perf_counter`. A candidate is expected to be as slow
+        for its effort as the earlier ones were for theirs.
+        """
+        results: list[_Result] = []
+        start, spent = time.perf_counter(), 0.0
+        for candidate, effort in zip(candidates, efforts, strict=True):
+            effort *= 1 if self._may_skip_folds(candidate) else 1 + self._fold_share()
+            now = time.perf_counter()
+            if results and now + (now - start) * effort / spent > deadline:
+                self.on_member()
+                continue
+            results += self._honest_results([candidate], True, None)
+            spent += effort
+        return self._gather(results)
+
+    def _may_skip_folds(self, candidate: Candidate) -> bool:
+        return self.folds.allows_out_of_bag and _is_bagger(candidate)
+
+    def _fold_share(self) -> float:
+        """The rows that all splits fit on, as a multiple of the training set."""
+        n_rows = sum(len(train) for train, _ in self.folds.splits)
+        return n_rows / self.folds.data.n_rows
+
+    def _honest_results(
+        self, candidates: list[Candidate], refit: bool, rows: Indices | None
+    ) -> list[_Result]:
+        """For each candidate, its member and its outputs for all rows, or NaN."""
         tasks = [self._final_task(candidate, refit, rows) for candidate in candidates]
         finals = list(self._run(tasks, keeps=True))
         rest = [c for c, r in zip(candidates, finals, strict=True) if r.outputs is None]
@@ -83,20 +125,25 @@ class Fitter:
         tasks = [_Task(candidate, *split) for candidate in rest for split in splits]
         folded = self._run(tasks, keeps=False)
 
-        outputs, seconds = [], []
+        results = []
         for final in finals:
             parts = list(islice(folded, len(splits))) if final.outputs is None else []
-            outputs.append(_by_row(parts or [final], data.n_rows))
-            seconds.append(sum(result.seconds for result in [final, *parts]))
+            outputs = _by_row(parts or [final], self.folds.data.n_rows)
+            seconds = sum(result.seconds for result in [final, *parts])
+            results.append(_Result(final.member, None, outputs, seconds))
             self.on_member()
         next(folded, None)  # joblib warns of a generator that is left unfinished
-        return [final.member for final in finals], _gather(data, outputs, seconds)
+        return results
+
+    def _gather(self, results: list[_Result]) -> tuple[list[Member], HeldOut]:
+        members, _, outputs, seconds = map(list, zip(*results, strict=True))
+        return members, _known_rows(self.folds.data, outputs, seconds)
 
     def _final_task(
         self, candidate: Candidate, refit: bool, rows: Indices | None
     ) -> _Task:
-        may_skip = self.folds.allows_out_of_bag and refit and rows is None
-        if candidate.is_frozen or (may_skip and _is_bagger(candidate)):
+        may_skip = refit and rows is None and self._may_skip_folds(candidate)
+        if candidate.is_frozen or may_skip:
             return _Task(candidate, None, is_unsplit=True)
         splits = self.folds.splits  # A bad `cv` is refused here, before any fit.
         if refit:
@@ -157,7 +204,7 @@ def _by_row(results: list[_Result], n_rows: int) -> Floats:
     return totals / np.where(counts > 0, counts, np.nan)
 
 
-def _gather(data: TrainingData, outputs: list[Floats], seconds: list[float]) -> HeldOut:
+def _known_rows(data: TrainingData, outputs: list[Floats], seconds: list[float]) -> HeldOut:
     is_known = ~np.any([np.isnan(output[:, 0]) for output in outputs], axis=0)
     rows = np.flatnonzero(is_known).astype(np.int32)
     targets = data.targets[rows]
@@ -166,7 +213,5 @@ def _gather(data: TrainingData, outputs: list[Floats], seconds: list[float]) -> 
             "The held-out rows hold one class at most, or the members answer NaN. Give "
             "at least two rows or groups of each class, and a cv that tests them."
         )
-    if len(rows) < data.n_rows:
-        outputs = [output[rows] for output in outputs]
-    weights = None if data.weights is None else data.weights[rows]
-    return HeldOut(rows, targets, weights, outputs, seconds)
+    held = HeldOut(data.X.all_rows, data.targets, data.weights, outputs, seconds)
+    return held.take(rows) if len(rows) < data.n_rows else held

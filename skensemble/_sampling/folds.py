@@ -1,5 +1,6 @@
 """Which rows are held out from which fit."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
@@ -47,20 +48,47 @@ class Folds:
             )
         return splits
 
+    def count_rare(self, rows: Indices) -> int:
+        """How many of these rows, or of their groups, are outside the largest class."""
+        labels, groups = self.data.targets[rows], self._kept_groups
+        rare = rows[labels != np.bincount(labels).argmax()]
+        return len(rare if groups is None else np.unique(groups[rare]))
+
+    def parts(self, rows: Indices, n_parts: int) -> list[Split]:
+        """Splits of the places in `rows` that keep groups, or else neighbours, together."""
+        labels, groups = self.data.targets[rows], self._kept_groups
+        if groups is not None and np.ptp(groups[rows]):
+            parts = _deal_groups(labels, groups[rows], n_parts)
+        else:
+            parts = np.empty(len(rows), dtype=np.intp)
+            for turn, code in enumerate(np.unique(labels)):
+                (pool,) = np.nonzero(labels == code)
+                runs = np.arange(len(pool)) * n_parts // len(pool)
+                # A class of one row must not land where all other such classes do.
+                parts[pool] = runs if len(pool) > 1 else turn % n_parts
+        return [_split(parts == part) for part in np.unique(parts)]
+
+    @property
+    def _kept_groups(self) -> Indices | None:
+        groups, kept = self.groups, self.data.kept
+        return groups if groups is None or kept is None else groups[kept]
+
     def _all_splits(self) -> list[Split]:
-        cv, data, groups = self.cv, self.data, self.groups
-        if groups is not None and data.kept is not None:
-            groups = groups[data.kept]
+        cv, data, groups = self.cv, self.data, self._kept_groups
+        labels = np.zeros(data.n_rows, np.int32) if data.labels is None else data.labels
         if cv is None or isinstance(cv, str):
             cv = min(_DEFAULT_FOLDS, max(data.class_sizes.max(), 2))
         if self.allows_out_of_bag:
             # Rows count as independent, so their order must not shape the folds.
             kind = KFold if data.classes is None else StratifiedKFold
-            cv = kind(cv, shuffle=True, random_state=0)
+            # That a class has fewer rows than there are folds is not the user's doing.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                return list(kind(cv, shuffle=True, random_state=0).split(labels, labels))
         if isinstance(cv, Real) and not isinstance(cv, Integral):
-            return [_hold_out(data, groups, float(cv), self.seed)]
+            return [_hold_out(labels, groups, float(cv), self.seed)]
         if isinstance(cv, Integral) and groups is not None:
-            return _grouped_folds(data, groups, int(cv))
+            folds = _deal_groups(labels, groups, int(cv))
+            return [_split(folds == fold) for fold in np.unique(folds)]
         if isinstance(cv, PredefinedSplit) or not (
             isinstance(cv, Integral) or hasattr(cv, "split")
         ):
@@ -96,14 +124,14 @@ def encode_groups(groups: Any, n_rows: int) -> Indices | None:
     return codes.astype(np.int32)
 
 
-def _units(data: TrainingData, groups: Indices | None) -> tuple[np.ndarray, np.ndarray]:
+def _units(labels: Indices, groups: Indices | None) -> tuple[np.ndarray, np.ndarray]:
     """The unit that each row moves with, and a rank for each unit's rarest class."""
-    units = data.X.all_rows
+    units = np.arange(len(labels), dtype=np.int32)
     if groups is not None:
         units = np.unique(groups, return_inverse=True)[1].astype(np.int32)
+    ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
     strata = np.zeros(units.max() + 1, dtype=np.intp)
-    for rank, code in enumerate(np.argsort(-data.class_sizes, kind="stable")):
-        strata[units[data.pools[code]]] = rank
+    np.maximum.at(strata, units, ranks[labels])
     return units, strata
 
 
@@ -112,19 +140,18 @@ def _split(is_held: np.ndarray) -> Split:
     return train, test
 
 
-def _grouped_folds(data: TrainingData, groups: Indices, n_folds: int) -> list[Split]:
-    """Deal whole groups in turn. StratifiedGroupKFold takes longer than most fits."""
-    units, strata = _units(data, groups)
+def _deal_groups(labels: Indices, groups: Indices, n_folds: int) -> np.ndarray:
+    """Each row's fold. StratifiedGroupKFold takes longer than most fits."""
+    units, strata = _units(labels, groups)
     order = np.lexsort((-np.bincount(units), -strata))
-    folds = (np.argsort(order) % n_folds)[units]
-    return [_split(folds == fold) for fold in range(n_folds)]
+    return (np.argsort(order) % n_folds)[units]
 
 
 def _hold_out(
-    data: TrainingData, groups: Indices | None, share: float, seed: int
+    labels: Indices, groups: Indices | None, share: float, seed: int
 ) -> Split:
     """A random share of each class. Both sides get some of it, if there are two."""
-    units, strata = _units(data, groups)
+    units, strata = _units(labels, groups)
     is_held = np.zeros(len(strata), dtype=bool)
     generator = np.random.default_rng(seed)
     for stratum in np.unique(strata):

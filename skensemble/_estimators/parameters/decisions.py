@@ -1,10 +1,11 @@
-"""The parameters of calibration and of decision rules."""
+"""The parameters of calibration, of decision rules and of the automatic ensemble."""
 
 from numbers import Real
 
 import numpy as np
 
-from ..kinds import NONE, Kind, Parameter, having, number, one_of
+from ..kinds import NONE, SEED, Kind, Parameter, having, number, one_of
+from . import general
 from .combining import SCORING, SPLITS, SPLITS_TEXT
 
 _RATE = number(0, 1, "(]") | NONE
@@ -26,6 +27,25 @@ PARAMETERS: dict[str, Parameter] = {
         f"""Which rows are held out. None takes out-of-bag predictions from one fit if
         there are honest ones and no `groups`, and otherwise five shuffled folds.
         {SPLITS_TEXT} The estimator is finally fitted on all rows.""",
+    ),
+    "auto.cv": Parameter(
+        SPLITS,
+        f"""Which rows are held out. None takes the forests' out-of-bag predictions if
+        there are no `groups`, and otherwise five folds. {SPLITS_TEXT} The members are
+        finally fitted on all rows.""",
+    ),
+    "auto.random_state": Parameter(
+        SEED, "The seed. Without `time_budget`, an int gives the same model each time."
+    ),
+    "auto.categorical_features": Parameter(
+        general.PARAMETERS["categorical_features"].kind,
+        """Columns of numbers to treat as categories, by place, name or mask. Columns
+        of categories or text are categories in any case.""",
+    ),
+    "time_budget": Parameter(
+        number(0, ends="()") | NONE,
+        """Seconds for `fit`. A candidate that is not expected to end in time is left
+        out. The first is always fitted, and none is cut short.""",
     ),
     "deciding.cost_matrix": Parameter(
         one_of("balanced") | Kind("array-like", lambda v: hasattr(v, "__len__")) | NONE,

@@ -1,0 +1,98 @@
+"""The columns of X as a linear model reads them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from .._storage import require, stored_as
+from .._typing import Floats, Indices
+
+FARTHEST = 1e6  # in spreads from the center
+_LARGEST = np.finfo(np.float64).max
+
+
+@stored_as("design")
+@dataclass(eq=False)
+class Design:
+    """Each column of X owns a run of terms, and each of its cells sets one of them.
+
+    The first term is 1 for a missing value. A number sets the second to
+    `gain * asinh((x - center) / spread)`, which has no units and tames heavy tails. A
+    category has a term for each level.
+    """
+
+    n_levels: Indices
+    centers: Floats
+    spreads: Floats
+    gains: Floats
+
+    def check(self) -> None:
+        shapes = {part.shape for part in vars(self).values()}
+        require(len(shapes) == 1, "the scales of a linear model are cut short")
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The first term of each column, and then the number of terms."""
+        return np.append(0, np.cumsum(1 + self.n_levels.clip(1)))
+
+    def __call__(self, values: Any) -> Any:
+        """A CSR matrix of terms, the same for dense and sparse values."""
+        cells, starts = _offsets(values, self.centers), self.starts
+        columns, offsets = cells.indices, cells.data
+        is_missing, is_level = np.isnan(offsets), self.n_levels[columns] > 0
+        steps = np.where(is_missing, 0, np.where(is_level, offsets, 1)).astype(np.intp)
+        terms = self.gains[columns] * _squeezed(offsets, self.spreads[columns])
+        terms[is_missing | is_level] = 1
+        shape = cells.shape[0], starts[-1]
+        return sparse.csr_array((terms, starts[columns] + steps, cells.indptr), shape)
+
+    @classmethod
+    def learn(cls, values: Any, n_levels: Indices) -> Self:
+        n_rows, n_columns = values.shape
+        cells = _offsets(values, np.zeros(n_columns))
+        is_known = ~np.isnan(cells.data)
+        n_known = n_rows - np.bincount(cells.indices[~is_known], minlength=n_columns)
+        n_nonzero = np.bincount(cells.indices[is_known], minlength=n_columns)
+        # A column of mostly zeros is centred there, so sparse values stay sparse.
+        is_full = (2 * n_nonzero > n_known) & (n_levels == 0)
+        ranked = np.sort(cells[:, np.flatnonzero(is_full)].toarray(), axis=0)
+        centers = np.where(n_levels > 0, -1.0, 0.0)  # so that level 0 has a cell too
+        centers[is_full] = ranked[n_known[is_full] // 2, np.arange(is_full.sum())]
+
+        cells = _offsets(cells, centers)
+        is_known = ~np.isnan(cells.data)
+        columns, offsets = cells.indices[is_known], cells.data[is_known]
+
+        def mean(of_cells: Floats) -> Floats:
+            return np.bincount(columns, of_cells / n_known[columns], n_columns)
+
+        spreads = 2 * mean(np.abs(offsets)).clip(max=_LARGEST / 2)
+        spreads[spreads == 0] = 1
+        terms = _squeezed(offsets, spreads[columns])
+        deviations = np.sqrt((mean(terms**2) - mean(terms) ** 2).clip(0))
+        # A rare flag counts as a rare level does, and is not blown up to deviation 1.
+        n_off_center = np.bincount(columns, minlength=n_columns)
+        sizes = mean(np.abs(terms)) * n_known / n_off_center.clip(1)
+        scales = np.maximum(deviations, sizes)
+        return cls(n_levels, centers, spreads, 1 / np.where(scales > 0, scales, np.inf))
+
+
+def _offsets(values: Any, centers: Floats) -> Any:
+    """Values less their centers, as a CSR matrix without zeros."""
+    if sparse.issparse(values):
+        ones = sparse.csr_array(np.ones((values.shape[0], 1)))
+        shifts = ones @ sparse.csr_array(centers[None])
+        shifts.sort_indices()
+        cells = values - shifts
+    else:
+        with np.errstate(over="ignore"):
+            cells = sparse.csr_array(values - centers)
+    cells.data = cells.data.clip(-_LARGEST, _LARGEST)
+    return cells
+
+
+def _squeezed(offsets: Floats, spreads: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.arcsinh((offsets / spreads).clip(-FARTHEST, FARTHEST))
