@@ -33,12 +33,16 @@ PARAMETERS: dict[str, Parameter] = {
         """Stop once this many rounds in a row have not raised the validation score by
         `tol`, and keep the rounds up to the best. None runs all rounds on all rows.""",
     ),
-    "tol": Parameter(number(0), "The least rise in the validation score that counts."),
+    "tol": Parameter(
+        number(0),
+        """The least rise in the validation score that counts. Where that score is a
+        regression loss which starts below 1, it is a share of that start.""",
+    ),
     "validation_fraction": Parameter(
         number(0, 1, "()") | having("splitter", "split"),
         """The rows that early stopping holds out, unless `fit` gets `X_val`: a share of
-        each class, or the last split of a splitter. With `groups`, a share keeps each
-        group on one side. These rows are never resampled.""",
+        each class, or the last split of a splitter. With `groups`, it is a share of the
+        groups. These rows are never resampled.""",
     ),
     "rounds.scoring": Parameter(
         instance("str", str) | CALLABLE | NONE,
@@ -56,6 +60,7 @@ PARAMETERS: dict[str, Parameter] = {
         one_of("squared_error", "absolute_error", "huber", "quantile", "poisson"),
         """What the rounds lower. "poisson" is for targets that are not negative.""",
     ),
+    "gradient classifier.class_weight": sampling.PARAMETERS["balancing.class_weight"],
     "gamma": Parameter(
         number(0, 10, "[]"), "How strongly the focal loss discounts easy rows."
     ),
@@ -107,6 +112,7 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "max_response": Parameter(
         number(1),
-        "The largest size of the working response that a member is fitted to.",
+        """The largest size of the working response that a member is fitted to. A row
+        whose response is cut gains weight, and so pulls as hard as before.""",
     ),
 }
