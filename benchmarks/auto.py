@@ -116,3 +116,86 @@ def figures_of(model, tables, args):
         run_tables, model, args.data, tables, folder, imbens_python=args.imbens_python
     )
     return pd.DataFrame(rows, [table.name for table in tables], FIGURES)
+
+
+def _verdict(what, figure, target, is_met):
+    print(f"{what}: {figure}, {target}: {'met' if is_met else 'MISSED'}")
+
+
+def report(title, figures, has_targets):
+    """Print the means over some tables, and ours against each peer's."""
+    means = pd.DataFrame({name: each.mean() for name, each in figures.items()}).T
+    means["seconds"] = [each.seconds.sum() for each in figures.values()]
+    peers = [name for name in figures if name != "ours"]
+    by_table = pd.DataFrame({name: figures[name].AP for name in peers})
+    by_table["best peer in hindsight"] = by_table.max(axis=1)
+    means.loc["best peer in hindsight", "AP"] = by_table.iloc[:, -1].mean()
+    if "ours" in figures:
+        for name, theirs in by_table.items():
+            gains = figures["ours"].AP - theirs
+            counts = (gains > TIE).sum(), (gains.abs() <= TIE).sum(), (gains < -TIE).sum()
+            means.loc[name, "wins/ties/losses"] = "/".join(map(str, counts))
+            means.loc[name, "worst"] = f"{gains.min():+.3f} {gains.idxmin()}"
+    print(f"\n{title}, {len(by_table)} tables")
+    print(means.to_string(float_format="{:.4f}".format, na_rep=""))
+    if not (has_targets and "ours" in figures):
+        return
+    ours, catboost = means.loc["ours"], means.loc["CatBoost"]
+    for score, least in (("AP", 0.008), ("AUC", 0.005)):
+        gain = ours[score] - means.loc[peers, score].max()
+        what = f"{score} over the best peer's"
+        _verdict(what, f"{gain:+.4f}", f"at least {least:+}", gain >= least)
+    excess, ratio = ours.Brier - catboost.Brier, ours.seconds / catboost.seconds
+    _verdict("Brier less CatBoost's", f"{excess:+.4f}", "at most 0", excess <= 0)
+    _verdict("Seconds over CatBoost's", f"{ratio:.2f}", "at most 0.5", ratio <= 0.5)
+
+
+def report_noise(n_tables=10):
+    """Print the scores on labels that have nothing to do with X."""
+    rows = []
+    for seed in range(n_tables):
+        rng = np.random.default_rng(seed)
+        X, y = rng.standard_normal((6000, 10)), (rng.random(6000) < 0.05).astype(int)
+        model = OURS.build().fit(X[:1000], y[:1000])
+        board = pd.DataFrame(model.leaderboard_).set_index("name")
+        board = board[["average_precision", "roc_auc"]]
+        rows.append(
+            [
+                board.loc["chance"],
+                board.loc["blend"],
+                board.drop(["blend", "chance"]).max(),
+                judge(y[1000:], model.predict_proba(X[1000:]))[:2],
+            ]
+        )
+    names = ["chance", "leaderboard: blend", "leaderboard: best member", "new rows"]
+    print(f"\nnoise, {n_tables} tables")
+    print(pd.DataFrame(np.mean(rows, axis=0), names, FIGURES[:2]).round(3))
+
+
+def main():
+    options = parser(__doc__)
+    sections = ["binary", "multiclass", "noise"]
+    add = options.add_argument
+    add("--sections", nargs="+", choices=sections, default=sections)
+    add("--half", choices=list(HALVES), default="all")
+    add("--per-table", action="store_true", help="also print each table's figures")
+    args = options.parse_args()
+    models = {} if args.peers_only else {"ours": OURS}
+    models |= {n: m for n, m in PEERS.items() if not skipped(n, m, args.imbens_python)}
+    for group in [name for name in args.sections if name != "noise"]:
+        tables = load_tables(args.data, group, args.half)
+        figures = {name: figures_of(m, tables, args) for name, m in models.items()}
+        halves = HALVES if args.half == "all" else {args.half: slice(None)}
+        for half, rows in halves.items():
+            some = {name: each.iloc[rows] for name, each in figures.items()}
+            report(f"{group}, {half}", some, has_targets=group == "binary")
+        if args.per_table:
+            for figure in FIGURES:
+                columns = {name: each[figure] for name, each in figures.items()}
+                print(f"\n{figure}\n{pd.DataFrame(columns).round(4).to_string()}")
+    if "noise" in args.sections and not args.peers_only:
+        report_noise()
+
+
+if __name__ == "__main__":
+    main()

@@ -65,16 +65,19 @@ class Design:
         is_known = ~np.isnan(cells.data)
         columns, offsets = cells.indices[is_known], cells.data[is_known]
 
-        def mean(of_cells: Floats) -> Floats:
-            return np.bincount(columns, of_cells / n_known[columns], n_columns)
+        n_cells = np.bincount(columns, minlength=n_columns)
 
-        spreads = 2 * mean(np.abs(offsets)).clip(max=_LARGEST / 2)
-        spreads[spreads == 0] = 1
+        def mean(of_cells: Floats, counts: np.ndarray) -> Floats:
+            return np.bincount(columns, of_cells, n_columns) / counts.clip(1)
+
+        # A geometric mean, which a few wild values hardly move.
+        typical = np.exp(mean(np.log(np.abs(offsets)), n_cells))
+        spreads = 3 * typical.clip(max=_LARGEST / 4)
         terms = _squeezed(offsets, spreads[columns])
-        deviations = np.sqrt((mean(terms**2) - mean(terms) ** 2).clip(0))
+        variances = mean(terms**2, n_known) - mean(terms, n_known) ** 2
+        deviations = np.sqrt(variances.clip(0))
         # A rare flag counts as a rare level does, and is not blown up to deviation 1.
-        n_off_center = np.bincount(columns, minlength=n_columns)
-        sizes = mean(np.abs(terms)) * n_known / n_off_center.clip(1)
+        sizes = mean(np.abs(terms), n_cells)
         scales = np.maximum(deviations, sizes)
         return cls(n_levels, centers, spreads, 1 / np.where(scales > 0, scales, np.inf))
 
