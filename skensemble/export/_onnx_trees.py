@@ -1,0 +1,168 @@
+"""A sum of trees as ONNX nodes."""
+
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from onnx import numpy_helper
+
+from .._estimators.description import TreeSum, describe
+from .._fitting.forest import Forest
+from .._typing import Floats
+from ._columns import level_numbers, text_levels
+from ._graph import ML, Graph, Table
+
+_EXACT_BITS = 23  # float32 holds whole numbers up to twice this size
+_SHORTEST_GROUP = 16
+_NOWHERE, _INSIDE, _OUTSIDE = -3, -2, -1  # outside a set is where missing values go
+
+
+def tree_outputs(model: Any, table: Table) -> str:
+    """A column for each class or target."""
+    graph, parts, text = table.graph, describe(model), text_levels(model)
+    spans = {
+        column: _spans(numbers, column in text)
+        for column, numbers in level_numbers(model).items()
+    }
+    X = table.numbers(text)
+    outputs = graph.mean([_linked(graph, part, X, spans) for part in parts])
+    is_halved = parts[0].link == "share" and model.n_classes_ == 2
+    return graph.both_shares(outputs) if is_halved else outputs
+
+
+def _spans(levels: Floats, are_places: bool) -> Floats:
+    """Two rows. A value is a level if it is above the first and at most the second."""
+    # Not a subnormal below 0, which a runtime may read as 0.
+    below = np.minimum(np.nextafter(levels, -np.inf), levels - np.finfo(float).tiny)
+    return np.array([levels - 1 if are_places else below, levels])
+
+
+def _linked(graph: Graph, part: TreeSum, X: str, spans: dict[int, Floats]) -> str:
+    scores = graph("Div", _totals(graph, part, X, spans), float(part.divisor))
+    scores = graph("Add", scores, part.base)
+    match part.link:
+        case "logit":
+            return graph.from_logit(scores)
+        case "softmax":
+            return graph("Softmax", scores, axis=1)
+        case "log":
+            return graph("Exp", scores)
+        case "median":
+            return _weighted_median(graph, scores, part.weights)
+    return scores
+
+
+def _totals(graph: Graph, part: TreeSum, X: str, spans: dict[int, Floats]) -> str:
+    """The operator adds in float64 but answers in float32.
+
+    So each value is cut into a whole number of small units, whose sum float32 holds
+    exactly, and the rest. The two sums are joined in float64.
+    """
+    values, n_scores = part.trees.values, len(part.base)
+    largest = part.by_score(np.maximum.reduceat(np.abs(values), part.leaf_starts))
+    units = np.ldexp(1.0, np.frexp(largest)[1] - _EXACT_BITS)
+    nodes, targets = [], []
+    for index, first in enumerate(part.first_scores):
+        tree = part.trees.member(index)
+        scores = first + np.arange(values.shape[1])
+        whole = np.rint(tree.values / units[scores])
+        amounts = np.hstack([whole, tree.values / units[scores] - whole])
+        is_kept = amounts != 0
+        is_kept[:, 0] |= ~is_kept.any(axis=1)
+        leaves, places = np.nonzero(is_kept)
+        own = _nodes(tree, spans)
+        nodes.append({**own, "treeids": np.full(len(own["nodeids"]), index)})
+        targets.append(
+            {
+                "treeids": np.full(len(leaves), index),
+                "nodeids": own["nodeids"][-len(whole) :][leaves],
+                "ids": np.append(scores, n_scores + scores)[places],
+                "weights_as_tensor": amounts[is_kept],
+            }
+        )
+    sums = graph(
+        "TreeEnsembleRegressor",
+        X,
+        domain=ML,
+        n_targets=2 * n_scores,
+        **_attributes("nodes", nodes),
+        **_attributes("target", targets),
+    )
+    halves = graph("Reshape", graph.floats(sums), [-1, 2, n_scores])
+    return graph("Mul", graph("ReduceSum", halves, [1], keepdims=0), units)
+
+
+def _attributes(prefix: str, trees: list[dict[str, np.ndarray]]) -> dict[str, Any]:
+    joined = {key: np.concatenate([tree[key] for tree in trees]) for key in trees[0]}
+    return {
+        f"{prefix}_{key}": numpy_helper.from_array(array)
+        if key.endswith("as_tensor")
+        else array.tolist()
+        for key, array in joined.items()
+    }
+
+
+def _nodes(tree: Forest, spans: dict[int, Floats]) -> dict[str, np.ndarray]:
+    """The tests, and then the leaves. A split of a category takes several tests."""
+    n_splits, n_leaves = len(tree.columns), len(tree.values)
+    chains = {
+        split: _chain(
+            np.setxor1d(*spans[tree.columns[split]][:, tree.levels_of(split)])
+        )
+        for split in np.flatnonzero(np.isin(tree.columns, list(spans))).tolist()
+    }
+    lengths = np.ones(n_splits + n_leaves, dtype=np.intp)
+    lengths[list(chains)] = [len(cuts) for cuts, _ in chains.values()]
+    heads = lengths.cumsum() - lengths
+    children = heads[
+        np.where(tree.children < 0, n_splits + ~tree.children, tree.children)
+    ]
+
+    def spread(of_splits: np.ndarray) -> np.ndarray:
+        at_leaves = np.zeros((n_leaves, *of_splits.shape[1:]), of_splits.dtype)
+        return np.concatenate([of_splits, at_leaves]).repeat(lengths, axis=0)
+
+    thresholds, branches = spread(tree.thresholds), spread(children)
+    missing_is_true = spread(tree.flags & 1)
+    for split, (cuts, steps) in chains.items():
+        own = np.arange(heads[split], heads[split] + len(cuts))
+        sides = children[split, ::-1] if tree.flags[split] & 1 else children[split]
+        thresholds[own], missing_is_true[own] = cuts, 0
+        branches[own] = np.concatenate([own, [0], sides])[steps]
+    return {
+        "nodeids": np.arange(len(branches)),
+        "modes": np.where(branches[:, 0] > 0, "BRANCH_LEQ", "LEAF"),
+        "featureids": spread(tree.columns),
+        "values_as_tensor": thresholds,
+        "truenodeids": branches[:, 0],
+        "falsenodeids": branches[:, 1],
+        "missing_value_tracks_true": missing_is_true,
+    }
+
+
+def _chain(cuts: Floats) -> tuple[Floats, np.ndarray]:
+    """A set as tests at the ends of its runs: their cuts, and where each branch leads.
+
+    The operator has no sets. onnxruntime lets only true branches meet, and loads a
+    chain by recursion. So a long one is cut into groups, which a first chain chooses
+    among, and which each end in a leaf that no row reaches.
+    """
+    size = max(isqrt(len(cuts)), _SHORTEST_GROUP)
+    n_groups = (len(cuts) - 1) // size
+    groups = np.arange(n_groups * size).reshape(-1, size)
+    first = np.append(groups[:, -1], np.arange(groups.size, len(cuts)))
+    places = np.append(first, np.pad(groups, [(0, 0), (0, 1)]))
+    if_true = np.where(places % 2, _INSIDE, _OUTSIDE)
+    steps = np.column_stack([if_true, np.arange(len(places)) + 1])
+    group_starts = len(first) + (size + 1) * np.arange(n_groups)
+    steps[:n_groups, 0], steps[group_starts + size] = group_starts, _NOWHERE
+    steps[len(first) - 1, 1] = _OUTSIDE  # NaN fails every test, and ends here too
+    return cuts[places], steps
+
+
+def _weighted_median(graph: Graph, values: str, weights: Any) -> str:
+    """The least value of each row at which the weights reach half their total."""
+    ranked, order = graph.sort(values, len(weights), axis=1)
+    so_far = graph("CumSum", graph("Gather", weights, order), 1)
+    place = graph.count(graph("Less", so_far, 0.5 * weights.sum()))
+    return graph("GatherElements", ranked, place, axis=1)
