@@ -81,7 +81,9 @@ def _as_taken(library, frame):
     if library == "skensemble":
         return frame, {}
     frame = pd.get_dummies(frame).astype(np.float64)
-    return frame.fillna(frame.median()).fillna(0).set_axis(range(frame.shape[1]), axis=1), {}
+    return frame.fillna(frame.median()).fillna(0).set_axis(
+        range(frame.shape[1]), axis=1
+    ), {}
 
 
 def run_folds(estimator, data, table):
@@ -133,7 +135,11 @@ def report(title, figures, has_targets):
     if "ours" in figures:
         for name, theirs in by_table.items():
             gains = figures["ours"].AP - theirs
-            counts = (gains > TIE).sum(), (gains.abs() <= TIE).sum(), (gains < -TIE).sum()
+            counts = (
+                (gains > TIE).sum(),
+                (gains.abs() <= TIE).sum(),
+                (gains < -TIE).sum(),
+            )
             means.loc[name, "wins/ties/losses"] = "/".join(map(str, counts))
             means.loc[name, "worst"] = f"{gains.min():+.3f} {gains.idxmin()}"
     print(f"\n{title}, {len(by_table)} tables")

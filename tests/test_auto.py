@@ -17,6 +17,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import skensemble as se
 from skensemble._fitting.decisions import ranking_scores
+from skensemble.inspection import diversity
 
 
 def auto(**parameters):
@@ -93,7 +94,7 @@ def test_noise_stays_at_chance():
         best[seed] = members(model).roc_auc.max()
         new[seed], spread[seed] = roc_auc_score(y[400:], rates), rates.std()
     assert abs(new.mean() - 0.5) < 0.02
-    assert 0.44 < shown.mean() < 0.52
+    assert abs(shown.mean() - 0.5) < 0.04  # two standard errors
     assert shown.mean() < best.mean() - 0.02  # Picking the luckiest would show here.
     assert spread.mean() < 0.03
 
@@ -195,3 +196,11 @@ def test_ranking_scores_are_scikit_learns(weighted):
         for score in (average_precision_score, roc_auc_score)
     ]
     assert_allclose(ranking_scores(outputs, y, weights, range(3)), expected)
+
+
+def test_its_members_can_be_compared():
+    model, (X, y, _) = fitted("ring"), known_rates("ring", 500, seed=1)
+    assert diversity(model, X, y).names == list(model.named_estimators_)
+    X, y = classes_table((100, 10), shift=3)
+    labels = np.array(["ok", "bad"])[y]
+    assert diversity(auto().fit(X, labels), X, labels).errors.max() < 0.1

@@ -60,6 +60,31 @@ def test_every_family(name, is_wide, is_frame):
     assert_same(*fitted(name, is_wide, is_frame))
 
 
+@pytest.mark.parametrize(
+    ("is_wide", "is_frame", "rule"),
+    [
+        (False, False, {"min_recall": 0.9}),
+        (False, True, {"cost_matrix": [[0, 1], [7, 0]]}),
+        (True, True, {}),
+    ],
+)
+def test_the_automatic_ensemble(is_wide, is_frame, rule, monkeypatch):
+    # Equal weights, so that every kind of member is in the graph.
+    monkeypatch.setattr("skensemble._estimators.auto._FEWEST_TO_SELECT", np.inf)
+    X, labels, _ = table(is_wide, is_frame)
+    model = make(sk.AutoEnsembleClassifier, **rule).fit(X, labels)
+    X = table(is_wide, is_frame, seed=1)[0]
+    assert (model.predict(X) != model.classes_[model.predict_proba(X).argmax(1)]).any()
+    assert_same(model, with_unseen_levels(X) if is_frame else X, tolerance=1e-7)
+
+
+def test_the_automatic_ensemble_of_chosen_members_in_a_pipeline():
+    X, y = classes_table()
+    model = make_pipeline(StandardScaler(), make(sk.AutoEnsembleClassifier)).fit(X, y)
+    assert len(model[-1].weights_) < 6
+    assert_same(model, X, to_onnx(model, X), tolerance=1e-7)
+
+
 def test_inputs_and_outputs():
     def names(values):
         return [value.name for value in values]

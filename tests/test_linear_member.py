@@ -26,7 +26,9 @@ def test_it_is_scikit_learns_logistic_regression_on_its_terms(sizes):
     model = linear(X, y, weights, [3]).estimator
     design = model.design
     numbers = design.gains * np.arcsinh((X - design.centers) / design.spreads)
-    terms = np.hstack([np.nan_to_num(numbers[:, :3]), np.isnan(X), X[:, 3:] == range(3)])
+    terms = np.hstack(
+        [np.nan_to_num(numbers[:, :3]), np.isnan(X), X[:, 3:] == range(3)]
+    )
     peer = LogisticRegression(tol=1e-9).fit(terms, y, weights / weights.mean())
     assert_allclose(model.predict_proba(X), peer.predict_proba(terms), atol=5e-3)
 

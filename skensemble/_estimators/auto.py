@@ -51,7 +51,8 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
             on rows that had no say in its weights. The candidates follow, best first,
             and last comes "chance".
         named_estimators_ : Bunch
-            The members of positive weight, fitted on all rows.
+            The members of positive weight, fitted on all rows. "linear" has only
+            `predict` and `predict_proba`.
         weights_ : ndarray
             Their weights.
         """
@@ -75,7 +76,10 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
             kind: type[Candidate] = LinearCandidate
             if template is not None:
                 template.set_params(categorical_features=self.categorical_features)
-                kind, template = Candidate, with_seeds(template, Stream(folds.seed, place))
+                kind, template = (
+                    Candidate,
+                    with_seeds(template, Stream(folds.seed, place)),
+                )
             candidates.append(kind(name, template, "predict_proba", 0))
         return candidates
 

@@ -89,7 +89,7 @@ class Fitter:
     def hold_out_until(
         self, deadline: float, candidates: list[Candidate], efforts: list[float]
     ) -> tuple[list[Member], HeldOut]:
-        """`hold_out` for the first candidate, and each other one that there is time for.
+        """`hold_out` for the first candidate, and for each other one that has time.
 
         The deadline is on `time.perf_counter`. A candidate is expected to be as slow
         for its effort as the earlier ones were for theirs.
@@ -204,7 +204,9 @@ def _by_row(results: list[_Result], n_rows: int) -> Floats:
     return totals / np.where(counts > 0, counts, np.nan)
 
 
-def _known_rows(data: TrainingData, outputs: list[Floats], seconds: list[float]) -> HeldOut:
+def _known_rows(
+    data: TrainingData, outputs: list[Floats], seconds: list[float]
+) -> HeldOut:
     is_known = ~np.any([np.isnan(output[:, 0]) for output in outputs], axis=0)
     rows = np.flatnonzero(is_known).astype(np.int32)
     targets = data.targets[rows]

@@ -25,6 +25,7 @@ _GRID = 2.0**-16
 class Linear:
     """The softmax of `terms @ slopes + intercepts`."""
 
+    classes_: np.ndarray
     schema: Schema
     design: Design
     slopes: Floats  # a row for each term, and a column for each class
@@ -33,7 +34,8 @@ class Linear:
     def check(self) -> None:
         require(
             np.array_equal(self.schema.n_levels, self.design.n_levels)
-            and self.slopes.shape == (self.design.starts[-1], len(self.intercepts)),
+            and self.slopes.shape == (self.design.starts[-1], len(self.classes_))
+            and self.intercepts.shape == self.classes_.shape,
             "the slopes of a linear model do not fit its columns",
         )
 
@@ -41,6 +43,9 @@ class Linear:
         features = X if isinstance(X, Features) else Features(X, self.schema)
         scores = self.design(features.values) @ self.slopes + self.intercepts
         return softmax(scores, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_.take(self.predict_proba(X).argmax(axis=1))
 
 
 class LinearCandidate(Candidate):
@@ -52,8 +57,9 @@ class LinearCandidate(Candidate):
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         places, labels = np.unique(data.targets[part], return_inverse=True)
         design = Design.learn(values, schema.n_levels)
-        model = Linear(schema, design, *_logistic(design(values), labels, weights[part]))
+        slopes, intercepts = _logistic(design(values), labels, weights[part])
         known = data.classes[places]
+        model = Linear(known, schema, design, slopes, intercepts)
         return Member(self.name, model, self.method, data.n_outputs, known, places)
 
 

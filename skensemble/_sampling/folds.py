@@ -55,7 +55,7 @@ class Folds:
         return len(rare if groups is None else np.unique(groups[rare]))
 
     def parts(self, rows: Indices, n_parts: int) -> list[Split]:
-        """Splits of the places in `rows` that keep groups, or else neighbours, together."""
+        """Splits of places in `rows`. Groups, or else neighbours, stay together."""
         labels, groups = self.data.targets[rows], self._kept_groups
         if groups is not None and np.ptp(groups[rows]):
             parts = _deal_groups(labels, groups[rows], n_parts)
@@ -83,7 +83,9 @@ class Folds:
             kind = KFold if data.classes is None else StratifiedKFold
             # That a class has fewer rows than there are folds is not the user's doing.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                return list(kind(cv, shuffle=True, random_state=0).split(labels, labels))
+                return list(
+                    kind(cv, shuffle=True, random_state=0).split(labels, labels)
+                )
         if isinstance(cv, Real) and not isinstance(cv, Integral):
             return [_hold_out(labels, groups, float(cv), self.seed)]
         if isinstance(cv, Integral) and groups is not None:

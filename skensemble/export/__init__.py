@@ -24,8 +24,9 @@ def to_onnx(model: Any, X: Any = None) -> Any:
     Parameters
     ----------
     model : estimator
-        A fitted model of skensemble's trees; a calibrated, voting, stacking or cascade
-        ensemble of such models and linear ones; or a Pipeline that ends in one.
+        A fitted model of skensemble's trees; an automatic, calibrated, voting, stacking
+        or cascade ensemble of such models and linear ones; or a Pipeline that ends in
+        one.
     X : array or frame, default=None
         Rows on which the graph is run and compared with the model. Columns that they
         hold as float32 become inputs of that type. A Pipeline with transformers needs

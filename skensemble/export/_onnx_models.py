@@ -11,14 +11,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from .._data.cells import is_missing
+from .._estimators.auto import AutoEnsembleClassifier
 from .._estimators.calibrated import CalibratedEnsembleClassifier
 from .._estimators.cascade import CascadeClassifier
 from .._estimators.description import bare
 from .._estimators.stacking import Stacking
 from .._estimators.voting import Voting
+from .._fitting.linear import Linear
 from .._fitting.named import VOTE, Member
 from .._fitting.voting import VotingRule
 from ._graph import Graph, Table
+from ._onnx_linear import linear_outputs
 from ._onnx_rules import calibrated, decided, voted
 from ._onnx_trees import tree_outputs
 
@@ -71,6 +74,19 @@ def _calibrated(model: CalibratedEnsembleClassifier, table: Table) -> Answer:
     scores = member_output(model._fitted(), table)
     outputs = calibrated(table.graph, model._calibrator, scores)
     return Answer(outputs, decided(table.graph, model._rule(), outputs))
+
+
+@answer.register
+def _auto(model: AutoEnsembleClassifier, table: Table) -> Answer:
+    graph, blend, rates = table.graph, model._blend, []
+    for member, curves in zip(model._fitted(), blend.curves, strict=True):
+        if isinstance(member.estimator, Linear):
+            own = linear_outputs(member.estimator, model, table)
+        else:
+            own = member_output(member, table)
+        rates.append(calibrated(graph, curves, own))
+    outputs = calibrated(graph, blend.final, graph.mean(rates, model.weights_))
+    return Answer(outputs, decided(graph, model._rule(), outputs))
 
 
 @answer.register

@@ -1,0 +1,46 @@
+"""The linear member of an automatic ensemble as ONNX nodes."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+from .._data.design import FARTHEST
+from .._fitting.linear import Linear
+from ._columns import level_numbers, text_levels
+from ._graph import Graph, Table
+
+
+def linear_outputs(linear: Linear, ensemble: Any, table: Table) -> str:
+    """`Linear.predict_proba`, on the columns as the ensemble knows them."""
+    graph, text, starts = table.graph, text_levels(ensemble), linear.design.starts
+    X = table.numbers(text)
+    scores: list[Any] = [linear.intercepts]
+    for column, levels in level_numbers(ensemble).items():
+        if column in text:
+            cells = graph("Gather", X, column, axis=1)
+            terms = graph("Add", graph("Cast", cells, to=TensorProto.INT64), 1)
+        else:  # Where no level matches, the first place is that of a missing value.
+            matches = graph("Equal", graph.column(X, column), np.append(np.nan, levels))
+            terms = graph.argmax(graph("Cast", matches, to=TensorProto.UINT8))
+        slopes = linear.slopes[starts[column] : starts[column + 1]]
+        scores.append(graph("Gather", slopes, terms))
+    if not linear.design.n_levels.all():
+        scores += _of_numbers(graph, linear, X)
+    return graph("Softmax", graph("Sum", *scores), axis=1)
+
+
+def _of_numbers(graph: Graph, linear: Linear, X: str) -> list[Any]:
+    design, columns = linear.design, np.flatnonzero(linear.design.n_levels == 0)
+    X, starts = graph("Gather", X, columns, axis=1), design.starts[columns]
+    is_missing = graph("Not", graph("Equal", X, X))
+    offsets = graph("Where", is_missing, 0.0, graph("Sub", X, design.centers[columns]))
+    z = graph("Div", offsets, design.spreads[columns])
+    # onnxruntime's Asinh takes float32 only.
+    size = graph("Min", graph("Abs", z), FARTHEST)
+    root = graph("Sqrt", graph("Add", graph("Mul", size, size), 1.0))
+    terms = graph("Mul", graph("Sign", z), graph("Log", graph("Add", size, root)))
+    return [
+        graph("MatMul", terms, design.gains[columns, None] * linear.slopes[starts + 1]),
+        graph("MatMul", graph.floats(is_missing), linear.slopes[starts]),
+    ]
