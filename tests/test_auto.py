@@ -12,6 +12,7 @@ from combining_helpers import customers
 from helpers import assert_same_answers, classes_table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, recall_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
@@ -204,3 +205,13 @@ def test_its_members_can_be_compared():
     X, y = classes_table((100, 10), shift=3)
     labels = np.array(["ok", "bad"])[y]
     assert diversity(auto().fit(X, labels), X, labels).errors.max() < 0.1
+
+
+@pytest.mark.parametrize(
+    "model", [auto(), se.CalibratedEnsembleClassifier(LogisticRegression())]
+)
+@pytest.mark.parametrize(("n_rows", "cv"), [(1, None), (3, TimeSeriesSplit(3))])
+def test_a_class_that_no_fold_can_learn_does_not_take_over(model, n_rows, cv):
+    X, y = classes_table((180, 20), shift=4)
+    y[-n_rows:] = 2
+    assert model.set_params(cv=cv).fit(X, y).score(X, y) > 0.85

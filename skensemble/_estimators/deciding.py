@@ -104,6 +104,13 @@ class DecidingClassifier(Classifier):
             self._evidence.tally = Tally.of(
                 probabilities[:, 1], held.targets, held.weights
             )
+        elif held is not None:
+            # A class of a few rows may get a flat rate above its prevalence, and would
+            # then be the cheapest answer for every row of the largest class. One more
+            # row for each class settles near ties in favour of the larger one.
+            rates = np.average(probabilities, axis=0, weights=held.weights)
+            rates = np.maximum(self._evidence.prevalences, rates)
+            self._evidence.prevalences = rates + 1 / len(held.rows)
         self._rule()  # so that it is `fit` that warns of a target out of reach
 
     def _rule(self) -> Costs | Threshold:

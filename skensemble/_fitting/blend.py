@@ -17,7 +17,11 @@ from .voting import VotingRule, greedy_weights
 @stored_as("blend")
 @dataclass(eq=False)
 class Blend:
-    """Its own curves bring a balanced member to the real rates of the others."""
+    """Its own curves bring a balanced member to the real rates of the others.
+
+    Only the end result is scaled to sum to 1. Else a class's flat rate would ripple
+    with the other classes', and the final curve would blow those ripples up.
+    """
 
     curves: list[ClassCurves]  # of each member that has a weight
     weights: Floats  # of all that were offered, so perhaps 0
@@ -30,7 +34,7 @@ class Blend:
     def __call__(self, outputs: list[Floats]) -> Floats:
         """From the outputs of the members that have a weight."""
         pairs = zip(self.curves, outputs, strict=True)
-        rates = np.array([curve(output) for curve, output in pairs])
+        rates = np.array([curve.rates(output) for curve, output in pairs])
         return self.final(_mean(rates, self.weights[self.weights > 0]))
 
     def keep(self, offered: list) -> list:
@@ -43,7 +47,7 @@ class Blend:
         truth = held.targets, held.weights
         curves = [ClassCurves.fit("sigmoid", output, *truth) for output in held.outputs]
         pairs = zip(curves, held.outputs, strict=True)
-        rates = np.array([curve(output) for curve, output in pairs])
+        rates = np.array([curve.rates(output) for curve, output in pairs])
         weights = np.full(len(rates), 1 / len(rates))
         if selects:
             score = make_score(None, np.arange(rates.shape[2]), *truth)

@@ -85,11 +85,16 @@ class ClassCurves:
     curves: list[Sigmoid | Isotonic]
 
     def __call__(self, outputs: Floats) -> Floats:
+        rates = self.rates(outputs)
+        return rates if len(self.curves) == 1 else normalized(rates)
+
+    def rates(self, outputs: Floats) -> Floats:
+        """Each class's own rate. Those of many classes need not sum to 1."""
         if len(self.curves) == 1:
             second = self.curves[0](outputs[:, -1])
             return np.column_stack([1 - second, second])
         pairs = zip(self.curves, outputs.T, strict=True)
-        return normalized(np.column_stack([curve(column) for curve, column in pairs]))
+        return np.column_stack([curve(column) for curve, column in pairs])
 
     @classmethod
     def fit(

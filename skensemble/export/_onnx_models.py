@@ -22,7 +22,7 @@ from .._fitting.named import VOTE, Member
 from .._fitting.voting import VotingRule
 from ._graph import Graph, Table
 from ._onnx_linear import linear_outputs
-from ._onnx_rules import calibrated, decided, voted
+from ._onnx_rules import calibrated, class_rates, decided, voted
 from ._onnx_trees import tree_outputs
 
 
@@ -84,7 +84,7 @@ def _auto(model: AutoEnsembleClassifier, table: Table) -> Answer:
             own = linear_outputs(member.estimator, model, table)
         else:
             own = member_output(member, table)
-        rates.append(calibrated(graph, curves, own))
+        rates.append(class_rates(graph, curves, own))
     outputs = calibrated(graph, blend.final, graph.mean(rates, model.weights_))
     return Answer(outputs, decided(graph, model._rule(), outputs))
 

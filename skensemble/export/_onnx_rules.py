@@ -12,11 +12,16 @@ from ._graph import Graph
 def calibrated(graph: Graph, calibrator: ClassCurves | PriorShift, outputs: str) -> str:
     if isinstance(calibrator, PriorShift):
         return graph.normalized(graph("Mul", outputs, calibrator.factors))
+    rates = class_rates(graph, calibrator, outputs)
+    return rates if len(calibrator.curves) == 1 else graph.normalized(rates)
+
+
+def class_rates(graph: Graph, calibrator: ClassCurves, outputs: str) -> str:
     curves = calibrator.curves
     if len(curves) == 1:
         return graph.both_shares(_curve(graph, curves[0], graph.column(outputs, -1)))
     each = [_curve(graph, c, graph.column(outputs, i)) for i, c in enumerate(curves)]
-    return graph.normalized(graph.beside(each))
+    return graph.beside(each)
 
 
 def _curve(graph: Graph, curve: Sigmoid | Isotonic, scores: str) -> str:
