@@ -40,6 +40,8 @@ PEERS = {
 }
 FIGURES = ["AP", "AUC", "Brier", "seconds"]
 TIE = 0.005
+# CatBoost would need over an hour for it, so it is reported apart, without CatBoost.
+SLOW_TABLE = "mc_soybean"
 
 
 def load_frame(data, table):
@@ -113,6 +115,8 @@ def figures_of(model, tables, args):
     # By its module's name, so that the other interpreter finds the function.
     from auto import run_tables
 
+    if model.library == "catboost":
+        tables = [table for table in tables if table.name != SLOW_TABLE]
     folder = None if model is OURS else str(args.cache)
     rows = measure(
         run_tables, model, args.data, tables, folder, imbens_python=args.imbens_python
@@ -193,8 +197,14 @@ def main():
         figures = {name: figures_of(m, tables, args) for name, m in models.items()}
         halves = HALVES if args.half == "all" else {args.half: slice(None)}
         for half, rows in halves.items():
-            some = {name: each.iloc[rows] for name, each in figures.items()}
+            names = [table.name for table in tables[rows] if table.name != SLOW_TABLE]
+            some = {name: each.loc[names] for name, each in figures.items()}
             report(f"{group}, {half}", some, has_targets=group == "binary")
+        slow = {
+            n: f.loc[[SLOW_TABLE]] for n, f in figures.items() if SLOW_TABLE in f.index
+        }
+        if slow:
+            report(SLOW_TABLE, slow, has_targets=False)
         if args.per_table:
             for figure in FIGURES:
                 columns = {name: each[figure] for name, each in figures.items()}
