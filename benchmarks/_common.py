@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 import sklearn
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import average_precision_score, get_scorer
 from sklearn.model_selection import KFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
@@ -127,7 +127,7 @@ def cached(folder, estimator, table, setting, compute):
     """Return ``compute()``, stored by estimator, library versions, data and setting."""
     library = import_module(type(estimator).__module__.partition(".")[0])
     # The repr leaves out defaults, so spelling them out shares the same entry.
-    described = " ".join(estimator.__repr__(N_CHAR_MAX=10**6).split())
+    described = " ".join(BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6).split())
     key = [library.__name__, library.__version__, sklearn.__version__, described]
     digest = hashlib.sha256(repr([*key, setting]).encode())
     digest.update(table.X.tobytes() + table.y.tobytes())

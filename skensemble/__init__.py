@@ -1,6 +1,7 @@
 """Fast scikit-learn ensembles for imbalanced data."""
 
 from ._estimators.additive import LogitBoostClassifier
+from ._estimators.auto import AutoEnsembleClassifier
 from ._estimators.bagging import (
     BaggingClassifier,
     BaggingRegressor,
@@ -44,6 +45,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
+    "AutoEnsembleClassifier",
     "BaggingClassifier",
     "BaggingRegressor",
     "BalanceCascadeClassifier",

@@ -78,7 +78,7 @@ def members_of(composite):
     """The unfitted ones."""
     if hasattr(composite, "estimator"):
         return [composite.estimator]
-    return [member for _, member in composite.estimators]
+    return [member for _, member in getattr(composite, "estimators", [])]
 
 
 def make_out_of_bag(cls, **parameters):

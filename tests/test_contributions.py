@@ -172,5 +172,5 @@ def test_refusals():
     with pytest.raises(ValueError, match="not fitted"):
         contributions(sk.RandomForestClassifier(), X)
     vote = sk.VotingClassifier([("forest", model)]).fit(*classes_table())
-    with pytest.raises(ValueError, match="each of estimators_"):
+    with pytest.raises(ValueError, match="each of its members"):
         contributions(vote, X)

@@ -160,7 +160,7 @@ def _explainer_of(model: Any) -> _Explainer:
         _refuse(model, "transforms X first. Pass its last step, and the transformed X")
     if isinstance(model, Composite):
         _refuse(
-            model, "works on the answers of whole models. Explain each of estimators_"
+            model, "works on the answers of whole models. Explain each of its members"
         )
     if getattr(model, "_model", model) not in _EXPLAINERS:
         _EXPLAINERS[model._model] = _Explainer(model)

@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 
 from .._data.features import Features
 from .._estimators.calibrated import CalibratedEnsembleClassifier
-from .._estimators.composite import NamedEnsemble
+from .._estimators.composite import Composite
 from .._estimators.ensemble import Ensemble
 from .._fitting.additive import Additive, to_outputs
 from .._fitting.named import Member
@@ -56,15 +56,15 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
     """
     if isinstance(ensemble, CalibratedEnsembleClassifier):
         ensemble = ensemble.estimator_
-    if not isinstance(ensemble, Ensemble | NamedEnsemble):
+    if not isinstance(ensemble, Ensemble | Composite):
         raise TypeError(
             f"ensemble must be an ensemble of skensemble. Got {type(ensemble)}. To "
             "compare other models, put them in a VotingClassifier or VotingRegressor."
         )
     features, classes = ensemble._features(X), getattr(ensemble, "classes_", None)
     rows = labelled_rows(features, y, sample_weight, classes)
-    if isinstance(ensemble, NamedEnsemble):
-        members = ensemble._members()
+    if isinstance(ensemble, Composite):
+        members = ensemble._fitted()
         names = [member.name for member in members]
         answers = [_answer(member, rows.X, classes) for member in members]
     else:
