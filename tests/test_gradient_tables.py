@@ -12,6 +12,8 @@ from sklearn.metrics import average_precision_score, mean_squared_error
 
 import skensemble as se
 
+pytestmark = pytest.mark.usefixtures("stays_sparse")
+
 Classifier, Regressor = se.GradientBoostingClassifier, se.GradientBoostingRegressor
 LEVELS = [5, 100, 1000]
 LOSSES = [

@@ -1,6 +1,7 @@
 """Ctrl-C stops a fit."""
 
 import _thread
+import signal
 import threading
 import time
 
@@ -11,6 +12,14 @@ from numpy.testing import assert_array_equal
 from sklearn.dummy import DummyRegressor
 
 import skensemble as se
+
+
+@pytest.fixture(autouse=True)
+def heeds_ctrl_c():
+    """A run in the background ignores the signal, and would never end."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @each(ENSEMBLES)

@@ -31,6 +31,8 @@ from scipy import sparse
 
 import skensemble as se
 
+pytestmark = pytest.mark.usefixtures("stays_sparse")
+
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 

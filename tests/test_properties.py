@@ -23,7 +23,10 @@ from scipy import sparse
 
 import skensemble as se
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*beat chance")
+pytestmark = [
+    pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*beat chance"),
+    pytest.mark.usefixtures("stays_sparse"),
+]
 
 TREES = [se.DecisionTreeClassifier, se.DecisionTreeRegressor]
 LARGEST, SMALLEST = np.finfo(float).max, np.finfo(float).smallest_subnormal

@@ -22,6 +22,8 @@ from skensemble._engine.finite import find_nan_and_infinity
 from skensemble._engine.matrix import Matrix
 from skensemble._engine.quantiles import row_medians
 
+pytestmark = pytest.mark.usefixtures("stays_sparse")
+
 CONTAINERS = {"pandas": lambda X: X, "polars": pl.from_pandas, "pyarrow": pa.table}
 
 

@@ -1,14 +1,16 @@
-"""A sparse table gives the model of its dense copy, and is never made dense."""
+"""A sparse table gives the model of its dense copy. A large one is never made dense."""
 
 import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import ALL, CLASSIFIERS, answers, each, make, takes, taking
+from helpers import ALL, CLASSIFIERS, answers, each, make, table_for, takes, taking
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import skensemble as se
+
+pytestmark = pytest.mark.usefixtures("stays_sparse")
 
 
 def mixed_table(n_rows=600):
@@ -198,3 +200,12 @@ def test_a_sparse_table_is_never_made_dense(cls):
     finally:
         tracemalloc.stop()
     assert peak < 0.6 * n_rows * n_columns  # even a byte for each cell is too much
+
+
+@each(ALL)
+def test_a_dense_copy_changes_no_model(cls, monkeypatch):
+    X, y = table_for(cls)
+    X = sparse.csr_array(X * (X > 0))
+    expected = answers(make(cls).fit(X, y), X)
+    monkeypatch.setattr("skensemble._data.features._DENSE_CELLS", 12)
+    assert_array_equal(answers(make(cls).fit(X, y), X), expected)

@@ -14,6 +14,7 @@ from .schema import Schema, as_table, is_frame
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 2**24
+_DENSE_CELLS = 12  # for each stored one; up to here a dense copy is small, and faster
 
 
 class Features:
@@ -46,6 +47,12 @@ class Features:
         """Other rows of the same columns."""
         return Features(X, self.known_schema, self.categorical_features)
 
+    def prefer_dense(self) -> None:
+        """Let the engine read a dense copy of a sparse X that is not very sparse."""
+        if self.is_sparse and "values" not in vars(self):
+            room = _DENSE_CELLS * (self.given.nnz + 2 * self.n_rows)
+            self.is_sparse = self.n_rows * self.n_columns > room
+
     @property
     def schema(self) -> Schema:
         if self.known_schema is None:
@@ -56,6 +63,8 @@ class Features:
     def values(self) -> Any:
         """A dense array or a CSR matrix of floats. A category is its level's index."""
         values = self.schema.encode(self.given)
+        if sparse.issparse(values) and not self.is_sparse:
+            values = values.toarray()
         matrix = Matrix(values)
         self.has_missing, has_infinity = find_nan_and_infinity(matrix)
         if has_infinity:
@@ -102,8 +111,9 @@ class Features:
     def with_synthetic_rows(self, rows: Indices, synthetic: Any) -> Any:
         """The given rows, then the synthetic ones, in the user's container."""
         made = self.synthesize(synthetic)
-        if self.is_sparse:
-            return type(self.given)(sparse.vstack([self.values[rows], made]))
+        if sparse.issparse(self.given):
+            parts = [sparse.csr_array(part) for part in (self.values[rows], made)]
+            return type(self.given)(sparse.vstack(parts))
         return self.schema.append(self.select(rows), made)
 
 

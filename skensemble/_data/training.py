@@ -91,8 +91,11 @@ class TrainingData:
         digest = zlib.crc32(np.ascontiguousarray(self.targets).data)
         if self.X.known_schema is None:  # only the members can read X
             return digest
-        sample = self.X.values[:: max(self.n_rows // 64, 1)]
-        sample = sample.data if self.X.is_sparse else sample
+        X, step = self.X, max(self.n_rows // 64, 1)
+        if sparse.issparse(X.given):  # whether or not the engine reads a dense copy
+            sample = X.schema.encode(X.given[::step]).data
+        else:
+            sample = X.values[::step]
         return zlib.crc32(sample.astype(np.float64).tobytes(), digest)
 
     def keep_only(self, rows: Indices) -> None:

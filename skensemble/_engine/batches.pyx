@@ -117,11 +117,10 @@ cdef struct Batch:
 
 
 cdef struct Tree:
-    Py_ssize_t index, n_splits, n_sweeps
+    Py_ssize_t index, first_leaf, n_splits, n_sweeps
     Splits splits
     const Sweep* sweeps
     const int32_t* ends
-    const double* values
     double weight
 
 
@@ -155,6 +154,9 @@ def add_values(
     batch.keys = <int64_t*>align(keys.reserve(8 * n_pages * batch.key_size + 64))
     batch.planes = <uint8_t*>align(planes.reserve(n_pages * batch.plane_size + 64))
     batch.slots = <Slot*>slots.reserve((2 * sizeof(Slot) + 4) * (most_splits + 1))
+    cdef Buffer winners = Buffer()
+    if sums.width > 1 and 2 * len(values) < len(weights) * (stop - start):
+        sums.winners = find_winners(values, <int32_t*>winners.reserve(4 * len(values)))
     cdef Tree tree
     while start < stop:
         batch.start, batch.n_rows = start, min(n_pages * PAGE_ROWS, stop - start)
@@ -166,10 +168,22 @@ def add_values(
                 tree.n_sweeps = starts[index + 1] - starts[index]
                 tree.sweeps = <const Sweep*>&sweeps[0] + starts[index]
                 tree.ends, tree.weight = &ends[starts[index] + index], weights[index]
-                tree.values = sums.values + (walker.starts[index] + index) * sums.width
+                tree.first_leaf = walker.starts[index] + index
                 add_tree(batch, tree, sums)
         start += batch.n_rows
         PyErr_CheckSignals()
+
+
+cdef const int32_t* find_winners(const double[:, ::1] values, int32_t* winners) noexcept:
+    """Most leaves of deep trees, and all votes, add to one class alone."""
+    cdef Py_ssize_t leaf, label, winner, n_shares
+    for leaf in range(values.shape[0]):
+        winner, n_shares = -1, 0
+        for label in range(values.shape[1]):
+            winner = label if values[leaf, label] == 1 else winner
+            n_shares += values[leaf, label] != 0
+        winners[leaf] = winner if n_shares == 1 else -1
+    return winners
 
 
 cdef inline void* align(void* memory) noexcept nogil:
@@ -220,7 +234,7 @@ cdef vectorized add_tree(Batch batch, Tree tree, Sums sums) noexcept nogil:
         )
     for i in range(is_swept * (tree.n_sweeps + 1)):
         leaves[i] = ~tree.splits.children[tree.ends[i] - 1] if tree.n_splits else 0
-        terms[i] = tree.weight * tree.values[leaves[i]]
+        terms[i] = tree.weight * sums.values[tree.first_leaf + leaves[i]]
     for first from 0 <= first < batch.n_rows by PAGE_ROWS:
         n = min(PAGE_ROWS, batch.n_rows - first)
         sweep_page(tree.sweeps, tree.n_sweeps, batch.planes, batch.second_planes, names)
@@ -251,7 +265,8 @@ cdef vectorized add_tree(Batch batch, Tree tree, Sums sums) noexcept nogil:
                 places[i] = ~tree.splits.children[places[i] - 1]
         if not has_terms:
             add_leaves(
-                sums, tree.index, tree.values, tree.weight, batch.start + first, n, places
+                sums, tree.index, tree.first_leaf, tree.weight, batch.start + first, n,
+                places,
             )
         batch.keys += batch.key_size
         batch.planes += batch.plane_size

@@ -25,6 +25,7 @@ cdef struct Sums:
     Py_ssize_t width, stride  # of a leaf, and of a row of the totals
     const uint8_t* skipped  # for each tree, a bit for each row that it leaves out; or NULL
     Py_ssize_t skipped_stride
+    const int32_t* winners  # of all leaves, the class with a share of 1, or -1; or NULL
 
 
 @cython.final
@@ -52,12 +53,13 @@ cdef inline int64_t is_set(const uint8_t* bits, Py_ssize_t place) noexcept nogil
 
 
 cdef inline void add_leaves(
-    Sums sums, Py_ssize_t tree, const double* values, double weight, Py_ssize_t start,
+    Sums sums, Py_ssize_t tree, Py_ssize_t first_leaf, double weight, Py_ssize_t start,
     Py_ssize_t n, const int32_t* leaves,
 ) noexcept nogil:
     """Add one tree's weighted values to n rows of the totals."""
     cdef double* out = sums.totals + start * sums.stride + tree * sums.width % sums.stride
     cdef const uint8_t* skipped = sums.skipped + tree * sums.skipped_stride
+    cdef const double* values = sums.values + first_leaf * sums.width
     cdef Py_ssize_t i, j
     cdef double factor = weight
     if sums.stride == 1 and sums.skipped == NULL:
@@ -72,5 +74,9 @@ cdef inline void add_leaves(
         for i in range(n):
             if sums.skipped:
                 factor = weight * (1 - is_set(skipped, start + i))
+            j = sums.winners[first_leaf + leaves[i]] if sums.winners else -1
+            if j >= 0:
+                out[i * sums.stride + j] += factor
+                continue
             for j in range(sums.width):
                 out[i * sums.stride + j] += factor * values[leaves[i] * sums.width + j]

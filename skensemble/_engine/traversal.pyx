@@ -139,8 +139,8 @@ cdef class Walker:
                 for tree in range(weights.shape[0]):
                     self.walk(tree, &block.values, block.rows, n, leaves)
                     add_leaves(
-                        sums, tree, sums.values + (self.starts[tree] + tree) * sums.width,
-                        weights[tree], first, n, leaves,
+                        sums, tree, self.starts[tree] + tree, weights[tree], first, n,
+                        leaves,
                     )
 
 
@@ -150,7 +150,7 @@ cdef Sums view_sums(
     if 0 in (totals.shape[1], values.shape[1]) or totals.shape[1] % values.shape[1]:
         raise ValueError("The leaves do not fit the totals.")
     cdef Sums sums = Sums(
-        &values[0, 0], &totals[0, 0], values.shape[1], totals.shape[1], NULL, 0
+        &values[0, 0], &totals[0, 0], values.shape[1], totals.shape[1], NULL, 0, NULL
     )
     if skipped is not None:
         sums.skipped, sums.skipped_stride = &skipped[0, 0], skipped.shape[1]

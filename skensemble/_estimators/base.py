@@ -127,6 +127,8 @@ class PublicEstimator(BaseEstimator):
             features = self._features(X, not self._is_warm(), uses_names)
             data = TrainingData(features, y, sample_weight, is_classifier(self))
             self._check_targets(data)
+            if type(data.X) is Features:
+                data.X.prefer_dense()
             yield data
             self.__dict__.pop("_origins", None)
             self._note_data(data)

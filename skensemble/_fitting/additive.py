@@ -94,7 +94,7 @@ class Additive:
 
     def start(self, X: Features) -> Floats:
         if self.init is None:
-            return np.repeat(self.baseline[None], X.n_rows, axis=0)
+            return self.baseline[None].repeat(X.n_rows, axis=0)
         method = "predict" if self.init.classes is None else "predict_proba"
         outputs = self.init.call(0, method, X).astype(np.float64, order="C")
         scores = to_scores(self.link, outputs.reshape(len(outputs), -1))

@@ -189,10 +189,14 @@ class Forest:
         `skipped` has for each tree a bit for each row, lowest first, to leave it out.
         """
         values, matrix = self._votes if votes else self.values, X.matrix
+        if X.n_rows < _ROWS_FOR_A_PLAN:
+            self.walker.add_values(
+                matrix, 0, X.n_rows, values, weights, totals, skipped
+            )
+            return
         kernel: Any = partial(self.walker.add_values, matrix)
         # Planning costs about as much as a few steps for each split.
-        is_many = X.n_rows >= max(_ROWS_FOR_A_PLAN, len(self.columns) / len(self) / 4)
-        if is_many and self._plan.pays_for(X):
+        if 4 * X.n_rows * len(self) >= len(self.columns) and self._plan.pays_for(X):
             kernel = partial(batches.add_values, self._plan, matrix, X.has_missing)
 
         def add(bounds: tuple[int, int]) -> None:
