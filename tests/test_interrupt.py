@@ -15,8 +15,8 @@ import skensemble as se
 
 
 @pytest.fixture(autouse=True)
-def heeding_interrupts():
-    """A shell's background job ignores them, and these fits would never end."""
+def heeds_ctrl_c():
+    """A run in the background ignores the signal, and would never end."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, before)
