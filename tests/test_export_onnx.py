@@ -79,6 +79,7 @@ def test_the_automatic_ensemble(is_wide, is_frame, rule, monkeypatch):
     assert_same(model, with_unseen_levels(X) if is_frame else X, tolerance=1e-7)
 
 
+@needs_skl2onnx
 def test_the_automatic_ensemble_of_chosen_members_in_a_pipeline():
     X, y = classes_table()
     model = make_pipeline(StandardScaler(), make(sk.AutoEnsembleClassifier)).fit(X, y)
