@@ -220,13 +220,16 @@ cdef vectorized load(Batch batch, Values values) noexcept nogil:
 cdef vectorized add_tree(Batch batch, Tree tree, Sums sums) noexcept nogil:
     cdef uint8_t[PAGE_ROWS] names
     cdef int32_t[PAGE_ROWS] places
-    cdef int32_t[MOST_SWEEPS + 1] leaves
+    cdef int32_t[MOST_SWEEPS + 1] leaves, columns
     cdef double[MOST_SWEEPS + 1] terms
     cdef Py_ssize_t first, n, i
     cdef double* out
     cdef double left, right
     cdef bint is_swept = tree.n_sweeps == tree.n_splits
-    cdef bint has_terms = is_swept and sums.width == 1 and sums.skipped == NULL
+    # Whether each name stands for one term, in one column of the totals.
+    cdef bint has_terms = is_swept and sums.skipped == NULL and (
+        sums.width == 1 or sums.winners != NULL
+    )
     if not is_swept:
         pack(
             tree.splits, tree.n_splits, batch.places, batch.slots,
@@ -234,13 +237,17 @@ cdef vectorized add_tree(Batch batch, Tree tree, Sums sums) noexcept nogil:
         )
     for i in range(is_swept * (tree.n_sweeps + 1)):
         leaves[i] = ~tree.splits.children[tree.ends[i] - 1] if tree.n_splits else 0
-        terms[i] = tree.weight * sums.values[tree.first_leaf + leaves[i]]
+        if sums.winners:
+            terms[i], columns[i] = tree.weight, sums.winners[tree.first_leaf + leaves[i]]
+            has_terms &= columns[i] >= 0
+        else:
+            terms[i] = tree.weight * sums.values[tree.first_leaf + leaves[i]]
+            columns[i] = tree.index % sums.stride
     for first from 0 <= first < batch.n_rows by PAGE_ROWS:
         n = min(PAGE_ROWS, batch.n_rows - first)
         sweep_page(tree.sweeps, tree.n_sweeps, batch.planes, batch.second_planes, names)
         if has_terms:
             out = sums.totals + (batch.start + first) * sums.stride
-            out += tree.index % sums.stride
             if sums.stride == 1 and tree.n_splits == 1:  # Choosing vectorises.
                 left, right = terms[0], terms[1]
                 for i in range(n):
@@ -250,7 +257,7 @@ cdef vectorized add_tree(Batch batch, Tree tree, Sums sums) noexcept nogil:
                     out[i] += terms[names[i]]
             else:
                 for i in range(n):
-                    out[i * sums.stride] += terms[names[i]]
+                    out[i * sums.stride + columns[names[i]]] += terms[names[i]]
         elif is_swept:
             for i in range(n):
                 places[i] = leaves[names[i]]
