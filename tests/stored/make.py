@@ -1,7 +1,7 @@
 """Write the stored models that tests/test_stored_models.py opens.
 
-They stand for models that users keep, so after a release add cases and never rewrite
-them. Each file holds a model, rows and its answers, in built-in types and NumPy arrays.
+They stand for models that users keep, so only those that are missing are written.
+Each file holds a model, rows and its answers, in built-in types and NumPy arrays.
 """
 
 import pickle
@@ -50,6 +50,7 @@ def cases():
         ("regression_tree", regression_tree, False, 0),
         ("forest", se.RandomForestClassifier(**SHALLOW), False, 2),
         ("extra_trees", se.ExtraTreesRegressor(**SHALLOW), True, 0),
+        ("narrowed", se.ExtraTreesRegressor(14, random_state=0), False, 0),
         ("balanced_forest", se.BalancedRandomForestClassifier(**SHALLOW), True, 2),
         ("bagging", bagger, True, 0),
         ("balanced_bagging", se.BalancedBaggingClassifier(tree, **SMALL), False, 3),
@@ -86,5 +87,6 @@ def record(estimator, on_frame, n_classes):
 
 if __name__ == "__main__":
     for name, *case in cases():
-        stored = pickle.dumps(record(*case), protocol=4)
-        Path(__file__).with_name(f"{name}.pickle").write_bytes(stored)
+        path = Path(__file__).with_name(f"{name}.pickle")
+        if not path.exists():
+            path.write_bytes(pickle.dumps(record(*case), protocol=4))
