@@ -13,8 +13,8 @@ cdef class Matrix:
         self.values.n_rows, self.values.n_columns = X.shape
         self.owner = X
         if not isinstance(X, np.ndarray):
-            starts = np.require(X.indptr, np.int64, "AC")
-            indices = np.require(X.indices, np.int32, "AC")
+            starts = np.require(X.indptr, np.int64, ["A", "C"])
+            indices = np.require(X.indices, np.int32, ["A", "C"])
             self.values.starts, self.values.indices = &starts[0], &indices[0]
             X = np.require(X.data, requirements="A")[None]
             self.owner = X, starts, indices
