@@ -16,7 +16,7 @@ cdef class Matrix:
             starts = np.require(X.indptr, np.int64, ["A", "C"])
             indices = np.require(X.indices, np.int32, ["A", "C"])
             self.values.starts, self.values.indices = &starts[0], &indices[0]
-            X = np.require(X.data, requirements="A")[None]
+            X = np.require(X.data, requirements="A").reshape(1, -1)
             self.owner = X, starts, indices
         self.values.row_stride, self.values.column_stride = X.strides
         self.values.is_single = X.dtype == np.float32
