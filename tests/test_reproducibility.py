@@ -11,6 +11,7 @@ from helpers import (
     SAMPLING,
     answers,
     assert_same_answers,
+    classes_table,
     each,
     fitted_members,
     make,
@@ -22,6 +23,8 @@ from helpers import (
 )
 from numpy.testing import assert_array_equal
 from sklearn.pipeline import make_pipeline
+
+import skensemble as se
 
 LOSSY = (1800, 200)  # far more values than bins
 
@@ -121,3 +124,13 @@ def test_random_members_are_seeded_apart(cls):
     first, second = (make(cls, estimator=member).fit(X, y) for _ in range(2))
     assert_same_model(first, second, X)
     assert len({own[0].random_state for own in fitted_members(first)}) == len(first)
+
+
+def test_threads_bin_a_tall_table_alike():
+    X, y = classes_table((19_000, 1_000))
+    X[::7, 1], X[:, 2] = np.nan, X[:, 2].round(1)
+    models = [
+        se.BalancedRandomForestClassifier(4, random_state=0, n_jobs=n).fit(X, y)
+        for n in (1, 3)
+    ]
+    assert_same_answers(*models, X[:500])

@@ -1,6 +1,7 @@
 """Binning the training rows, once for all members."""
 
-from copy import deepcopy
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .features import Features
 
 MOST_BINS = MISSING = 255  # the code after the last bin
 _CELLS_AT_A_TIME = 2**22  # bounds the memory, and the wait after Ctrl-C
+_ROWS_WORTH_THREADS = 16_384
 
 
 class Bins:
@@ -24,8 +26,14 @@ class Bins:
     """
 
     def __init__(
-        self, X: Features, pools: list[Indices], weights: Floats | None, max_bins: int
+        self,
+        X: Features,
+        pools: list[Indices],
+        weights: Floats | None,
+        max_bins: int,
+        n_threads: int,
     ) -> None:
+        self.n_threads = n_threads
         self.n_levels = X.schema.n_levels
         self.most_bins = np.where(self.n_levels, MOST_BINS, max_bins).astype(np.int32)
         rows = sampled_rows(pools, weights, X.n_columns)
@@ -77,13 +85,32 @@ class Bins:
         if X.is_sparse:
             self.codes = self.code_cells(by_column, widens=True)
         elif len(columns):
-            for part in _row_blocks(X.n_rows, len(columns)):
-                binning.encode(X.matrix, self, part.start, part.stop, columns)
+            self._encode_dense(X, columns)
         self.is_exact: Any = ~(self.lowest < self.highest).any(axis=1)
+
+    def _encode_dense(self, X: Features, columns: Indices) -> None:
+        def encode(bins: Bins, part: slice) -> None:
+            binning.encode(X.matrix, bins, part.start, part.stop, columns)
+
+        if self.n_threads == 1 or X.n_rows < _ROWS_WORTH_THREADS:
+            for part in _row_blocks(X.n_rows, len(columns)):
+                encode(self, part)
+            return
+        # Each thread widens ranges of its own.
+        own = [copy(self) for _ in range(self.n_threads)]
+        for bins in own:
+            bins.lowest, bins.highest = self.lowest.copy(), self.highest.copy()
+        with ThreadPoolExecutor(self.n_threads) as threads:
+            for block in _row_blocks(X.n_rows, max(len(columns) // self.n_threads, 1)):
+                bounds = np.linspace(block.start, block.stop, len(own) + 1, dtype=int)
+                list(threads.map(encode, own, map(slice, bounds[:-1], bounds[1:])))
+        self.lowest = np.min([bins.lowest for bins in own], axis=0)
+        self.highest = np.max([bins.highest for bins in own], axis=0)
 
     def of_rows(self, X: Features) -> "Bins":
         """The same bins, with the codes of some rows of the table that made them."""
         bins = deepcopy(self)
+        bins.n_threads = 1
         bins.codes = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
         columns = np.arange(X.n_columns, dtype=np.int32)
         bins._encode(X, X.values.tocsc() if X.is_sparse else None, columns)

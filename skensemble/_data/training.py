@@ -35,7 +35,7 @@ class TrainingData:
         The rows' places in the user's X, if any were dropped.
     """
 
-    max_bins = MOST_BINS
+    max_bins, n_threads = MOST_BINS, 1  # for `bins`
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
         y = check_labels(y) if classify else check_targets(y)
@@ -83,7 +83,7 @@ class TrainingData:
 
     @cached_property
     def bins(self) -> Bins:
-        return Bins(self.X, self.pools, self.weights, self.max_bins)
+        return Bins(self.X, self.pools, self.weights, self.max_bins, self.n_threads)
 
     @cached_property
     def digest(self) -> int:

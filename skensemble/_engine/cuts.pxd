@@ -133,13 +133,15 @@ cdef inline void fill_group(
         fill_dense(group, entries, n, count_bits, buckets, width)
 
 
-cdef inline void move_buckets(const Place* place, Pair* source, Pair* into) noexcept nogil:
+cdef inline void add_buckets(
+    const Place* place, const Pair* source, Pair* into
+) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(place.n_bins):
-        into[k], source[k] = add_pairs(into[k], source[k]), make_pair(0, 0)
+        into[k] = add_pairs(into[k], source[k])
     if place.missing_bucket >= 0:
         k = place.missing_bucket
-        into[k], source[k] = add_pairs(into[k], source[k]), make_pair(0, 0)
+        into[k] = add_pairs(into[k], source[k])
 
 
 cdef inline void accumulate(

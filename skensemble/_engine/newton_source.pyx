@@ -329,11 +329,12 @@ cdef class NewtonSource(Source):
         cdef Py_ssize_t many_rows = (self.n_cuts + 1000) * n_threads // 4
         if n_rows > (TILE_ROWS if n_threads == 1 else many_rows):
             self.team.run(fill_task, survey, True)
-            survey.n_filled = n_threads
+            survey.n_filled, survey.are_stale = n_threads, False
         self.team.run(
             visit_task, survey,
             n_rows * self.n_places + CELLS_FOR_A_CUT * self.n_cuts >= CELLS_WORTH_THREADS,
         )
+        survey.are_stale = survey.n_filled > 1
         for part in range(n_threads):
             for side in range(1 + at_sibling):
                 keep_better(

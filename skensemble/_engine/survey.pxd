@@ -1,10 +1,11 @@
 # Filling a node's cuts, deriving its sibling's, and finding the best of each: all in one
 # pass over the groups, which threads share.
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
 
 from .cuts cimport (
-    CUTS_AT_ONCE, Cuts, Group, Limits, Place, accumulate, best_of_cuts, fill_group,
-    move_buckets, subtract_cuts,
+    CUTS_AT_ONCE, Cuts, Group, Limits, Place, accumulate, add_buckets, best_of_cuts,
+    fill_group, subtract_cuts,
 )
 from .portable cimport Pair
 from .shards cimport Shard
@@ -34,14 +35,21 @@ cdef struct Survey:
     int n_threads
     Limits limits
 
-    Pair* buckets  # a set for each thread; empty between surveys
+    Pair* buckets  # a set for each thread
     Py_ssize_t n_buckets
     int n_filled  # how many of these sets `fill_rows` has filled
+    bint are_stale  # they hold sums that another thread has read; else they are empty
 
     const Shard* shards  # of the first child; NULL if its cuts are there already
     Child[2] children  # the second has its parent's cuts, or none
     Lead[2] to_beat
     Lead[LEAD_SPACING * MOST_THREADS] leads  # of each thread and child
+
+
+cdef inline void clear_buckets(const Survey* survey, int part) noexcept nogil:
+    """By their owner, in one sweep: lines that another core holds would stall a fill."""
+    if survey.are_stale:
+        memset(own_buckets(survey, part, 0), 0, survey.n_buckets * sizeof(Pair))
 
 
 cdef inline void fill_rows(Survey* survey, int part, int n_parts) noexcept nogil:
@@ -50,6 +58,7 @@ cdef inline void fill_rows(Survey* survey, int part, int n_parts) noexcept nogil
     cdef Py_ssize_t start
     cdef const Group* group
     cdef int index
+    clear_buckets(survey, part)
     for start from 0 <= start < shard.n by TILE_ROWS:
         for index in range(survey.first_groups[survey.n_threads]):
             group = survey.groups + index
@@ -79,7 +88,7 @@ cdef inline void write_cuts(Survey* survey, const Group* group, int part) noexce
         column = buckets + places[place].first_bucket - places[group.first].first_bucket
         for other in range(survey.n_filled):
             if other != part:
-                move_buckets(places + place, own_buckets(survey, other, place), column)
+                add_buckets(places + place, own_buckets(survey, other, place), column)
         accumulate(
             places + place, column, survey.children[0].total, survey.children[0].cuts
         )
@@ -127,6 +136,7 @@ cdef inline void screen(
 cdef inline void visit_groups(Survey* survey, int part, int n_parts) noexcept nogil:
     cdef Lead[2] leads
     cdef int index, child
+    clear_buckets(survey, part)
     leads[0], leads[1] = survey.to_beat[0], survey.to_beat[1]
     for index in range(survey.first_groups[part], survey.first_groups[part + 1]):
         if survey.shards:

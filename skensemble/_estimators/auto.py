@@ -12,10 +12,10 @@ from .._data.features import Features
 from .._data.training import TrainingData
 from .._engine.draws import Stream
 from .._fitting.blend import Blend, cross_blend
-from .._fitting.decisions import ranking_scores
 from .._fitting.held_out import Fitter, HeldOut
 from .._fitting.linear import LinearCandidate
 from .._fitting.named import Candidate, Member, with_seeds
+from .._fitting.scoring import ranking_scores
 from .._sampling.folds import Folds
 from .._typing import Floats
 from .base import public

@@ -103,7 +103,8 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
         loss, self.estimator_ = self._loss(data), self._default_member()
         check_directions(self.monotonic_cst, data, data.X.n_columns)
-        data.max_bins, given_weights = self.max_bins, data.weights
+        data.max_bins, data.n_threads = self.max_bins, count_jobs(self.n_jobs)
+        given_weights = data.weights
         sampler, factors = self._sampler(data)
         targets = data.targets.ravel().astype(np.float64)
         weights = weigh_rows(given_weights, data.targets, factors)
@@ -125,7 +126,7 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
             return
         scores = model.scores(data.X) if first else model.start(data.X)
         rate, unit = self.learning_rate, loss.curvature_unit(constant)
-        n_threads = min(count_jobs(self.n_jobs), threads_worth_having(data))
+        n_threads = min(data.n_threads, threads_worth_having(data))
         with Team(n_threads) as team, self._progress(n_new) as on_round:
             rule = Descent(
                 loss, targets, weights, scores, rate, team, self.subsample < 1

@@ -104,11 +104,17 @@ class Voting(TransformerMixin, NamedEnsemble):
             [m.output(X.given, self._method(m.name, m.estimator)) for m in members]
         )
 
-    def _outputs(self, X: Features) -> Floats:
+    def _voters(self) -> tuple[list[Member], Floats | None]:
+        """The members that have a say, and their weights."""
         members, weights = self._members(), self.weights_
-        if weights is not None:
-            members = [m for m, weight in zip(members, weights, strict=True) if weight]
-            weights = weights[weights > 0]
+        if weights is None:
+            return members, None
+        return [members[place] for place in np.flatnonzero(weights)], weights[
+            weights > 0
+        ]
+
+    def _outputs(self, X: Features) -> Floats:
+        members, weights = self._voters()
         return self._join(self._ask(members, X), weights)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

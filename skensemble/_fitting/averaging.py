@@ -42,12 +42,24 @@ class Average:
         for history in self.histories:
             yield from map(history.seen, range(len(history.indices)))
 
+    def seen_bits(
+        self, n_rows: int, kept: Indices | None = None
+    ) -> tuple[np.ndarray, Floats]:
+        """A bit for each member and row that it saw, and how many never saw each row.
+
+        With `kept`, only those of the user's rows have a place.
+        """
+        counts = np.full(n_rows, float(len(self.members)))
+        seen = np.zeros((len(self.members), (n_rows + 7) // 8), dtype=np.uint8)
+        for bits, rows in zip(seen, self.seen(), strict=True):
+            if kept is not None:
+                rows = np.searchsorted(kept, rows).astype(np.int32)
+            mark_seen(rows, bits, counts)
+        return seen, counts
+
     def out_of_bag(self, X: Features) -> Floats:
         """The mean output of the members that never saw each row, or NaN."""
-        counts = np.full(X.n_rows, float(len(self.members)))
-        seen = np.zeros((len(self.members), (X.n_rows + 7) // 8), dtype=np.uint8)
-        for bits, rows in zip(seen, self.seen(), strict=True):
-            mark_seen(rows, bits, counts)
+        seen, counts = self.seen_bits(X.n_rows)
         if isinstance(self.members, Forest):
             totals = self.members.total_of_unseen(X, seen, counts)
         else:
@@ -195,6 +207,7 @@ class InMemory:
     def fit(self, job: Job, indices: range, shows_progress: bool) -> Iterable[Batch]:
         on_engine = job.recipe.on_engine and job.sampler.on_engine
         if job.recipe.on_engine:
+            job.data.n_threads = count_jobs(self.n_jobs)
             job.data.bins  # noqa: B018  Binned here, once, and not by each worker.
 
         is_local = _runs_on_threads()

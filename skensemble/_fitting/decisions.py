@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.integrate import trapezoid
 
 from .._storage import require, stored_as
 from .._typing import Floats
 from .cascade import running_totals
-from .scoring import make_score
+from .scoring import class_weights_by_score, make_score
 
 _CUTS_AT_ONCE = 100
 _ROUNDING = 1e-12
@@ -91,9 +90,7 @@ class Tally:
 
     @classmethod
     def of(cls, scores: Floats, labels: np.ndarray, weights: Floats | None) -> Self:
-        distinct, places = np.unique(-scores, return_inverse=True)
-        totals = np.bincount(2 * places + labels, weights, 2 * len(distinct))
-        return cls(-distinct, totals.reshape(-1, 2).astype(np.float64))
+        return cls(*class_weights_by_score(scores, labels, weights))
 
 
 class Curve:
@@ -161,18 +158,6 @@ class Curve:
             if stride == 1:
                 return int(places[best])
             places = places[max(best - 4 * stride, 0) : best + 4 * stride + 1]
-
-
-def ranking_scores(
-    outputs: Floats, labels: np.ndarray, weights: Floats | None, codes: Any
-) -> Floats:
-    """Average precision and ROC area, as means over these classes against the rest."""
-    scores = []
-    for code in codes:
-        curve = Curve(Tally.of(outputs[:, code], labels == code, weights), 1)
-        precision = (np.diff(curve.recall) * curve.precision[1:]).sum()
-        scores.append([precision, trapezoid(curve.recall, curve.fp / curve.fp[-1])])
-    return np.mean(scores, axis=0)
 
 
 def score_cells(

@@ -91,19 +91,38 @@ def make_score(
     return score
 
 
-def mean_auc(targets: np.ndarray, weights: Floats | None) -> Score:
-    """Of each class against the rest. scikit-learn's takes longer than a round."""
-    codes = np.unique(targets)
-    weights = np.ones(len(targets)) if weights is None else weights
+def class_weights_by_score(
+    scores: Floats, is_own: np.ndarray, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    """The distinct scores, falling, and at each the weight of other and of own rows."""
+    distinct, places = np.unique(-scores, return_inverse=True)
+    totals = np.bincount(2 * places + is_own, weights, 2 * len(distinct))
+    return -distinct, totals.reshape(-1, 2).astype(np.float64)
 
-    def auc(scores: Floats, is_own: np.ndarray) -> float:
-        _, ranks = np.unique(scores, return_inverse=True)
-        own = np.bincount(ranks, weights * is_own)
-        others = np.bincount(ranks, weights * ~is_own)
-        return own @ (others.cumsum() - others / 2) / (own.sum() * others.sum())
+
+def ranking_scores(
+    outputs: Floats, labels: np.ndarray, weights: Floats | None, codes: Any
+) -> Floats:
+    """Average precision and ROC area, as means over these classes against the rest.
+
+    scikit-learn's take longer than a round of boosting, or a forest's predictions.
+    """
+    total = np.zeros(2)
+    for code in codes:
+        _, by_score = class_weights_by_score(outputs[:, code], labels == code, weights)
+        others, own = by_score.T
+        n_others, n_own = others.cumsum(), own.cumsum()
+        precision = own @ (n_own / (n_own + n_others))
+        area = others @ (n_own - own / 2) / n_others[-1]
+        total += precision / n_own[-1], area / n_own[-1]
+    return total / len(codes)
+
+
+def mean_auc(targets: np.ndarray, weights: Floats | None) -> Score:
+    codes = np.unique(targets)
 
     def score(outputs: Floats) -> float:
         scored = codes[1:] if outputs.shape[1] == 2 else codes
-        return float(np.mean([auc(outputs[:, c], targets == c) for c in scored]))
+        return float(ranking_scores(outputs, targets, weights, scored)[1])
 
     return score

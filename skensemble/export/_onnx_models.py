@@ -91,10 +91,7 @@ def _auto(model: AutoEnsembleClassifier, table: Table) -> Answer:
 
 @answer.register
 def _voting(model: Voting, table: Table) -> Answer:
-    members, weights = model._members(), model.weights_
-    if weights is not None:
-        members = [m for m, weight in zip(members, weights, strict=True) if weight]
-        weights = weights[weights > 0]
+    members, weights = model._voters()
     each = [
         member_output(m, table, model._method(m.name, m.estimator)) for m in members
     ]

@@ -15,8 +15,13 @@ from .._estimators.hybrids import EasyEnsembleClassifier
 from .._estimators.kinds import CALLABLE, NONE, instance
 from .._estimators.rounds import Rounds
 from .._fitting.boosted import BoostedMembers
-from .._fitting.decisions import Tally
-from .._fitting.scoring import Score, make_score, mean_auc, positive_code
+from .._fitting.scoring import (
+    Score,
+    make_score,
+    mean_auc,
+    positive_code,
+    ranking_scores,
+)
 from .._typing import Floats
 from ._arguments import labelled_rows
 from ._training_rows import OutOfBag
@@ -45,15 +50,7 @@ def score_on(rows: Any, scoring: Any, part: Any = slice(None)) -> Score:
         )
     if scoring != "average_precision":
         return mean_auc(targets, weights)
-    is_positive = targets == positive
-    return lambda outputs: _average_precision(
-        outputs[:, positive], is_positive, weights
-    )
-
-
-def _average_precision(scores: Floats, is_positive: Any, weights: Any) -> float:
-    others, hits = Tally.of(scores, is_positive, weights).weights.T
-    return float(hits @ (hits.cumsum() / (hits + others).cumsum()) / hits.sum())
+    return lambda outputs: ranking_scores(outputs, targets, weights, [positive])[0]
 
 
 def score_name(scoring: Any, model: Any) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from .._data.features import Features
 from .._data.targets import check_weights
 from .._data.training import TrainingData
-from .._engine.draws import Stream, mark_seen
+from .._engine.draws import Stream
 from .._estimators.averaging import AveragingEnsemble, require_unseen_rows
 from .._estimators.ensemble import Ensemble
 from .._fitting.averaging import Average
@@ -52,13 +52,7 @@ class OutOfBag:
             )
         _, self.data = training_rows(ensemble, X, y, sample_weight)
         self.model: Average = ensemble._model
-        n_rows, kept = self.data.n_rows, self.data.kept
-        self.counts = np.full(n_rows, float(len(ensemble)))  # of members, for each row
-        self.seen = np.zeros((len(ensemble), (n_rows + 7) // 8), dtype=np.uint8)
-        for bits, rows in zip(self.seen, self.model.seen(), strict=True):
-            if kept is not None:
-                rows = np.searchsorted(kept, rows).astype(np.int32)
-            mark_seen(rows, bits, self.counts)
+        self.seen, self.counts = self.model.seen_bits(self.data.n_rows, self.data.kept)
         require_unseen_rows(
             [self.counts[pool].mean() / len(ensemble) for pool in self.data.pools],
             self.data.classes,
