@@ -17,7 +17,7 @@ from sklearn.metrics import average_precision_score, recall_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import skensemble as se
-from skensemble._fitting.decisions import ranking_scores
+from skensemble._fitting.scoring import ranking_scores
 from skensemble.inspection import diversity
 
 

@@ -50,7 +50,8 @@ def test_matplotlib_is_needed_only_to_draw():
         "from skensemble.inspection import ImportanceDisplay\n"
         "ImportanceDisplay([1.0]).plot()"
     )
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    command = [sys.executable, "-P", "-c", code]
+    run = subprocess.run(command, capture_output=True, text=True)
     assert "skensemble[plot]" in run.stderr
 
 

@@ -103,4 +103,4 @@ import skensemble.export, skensemble.inspection
 tree = skensemble.DecisionTreeRegressor().fit([[0], [1]], [0, 1])
 skensemble.inspection.contributions(tree, [[0]])
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-P", "-c", code], check=True)

@@ -16,6 +16,7 @@ from .schema import Schema, as_table, is_frame
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 2**24
 _DENSE_CELLS = 12  # for each stored one; up to here a dense copy is small, and faster
+_MOST_DENSE_CELLS = 2**25
 
 
 class Features:
@@ -49,10 +50,10 @@ class Features:
         return Features(X, self.known_schema, self.categorical_features)
 
     def prefer_dense(self) -> None:
-        """Let the engine read a dense copy of a sparse X that is not very sparse."""
+        """Let the engine read a dense copy of a sparse X, if that is small."""
         if self.is_sparse and "values" not in vars(self):
             room = _DENSE_CELLS * (self.given.nnz + 2 * self.n_rows)
-            self.is_sparse = self.n_rows * self.n_columns > room
+            self.is_sparse = self.n_rows * self.n_columns > min(room, _MOST_DENSE_CELLS)
 
     @property
     def schema(self) -> Schema:

@@ -222,7 +222,7 @@ cdef vectorized add_tree(Batch batch, Tree tree, Sums sums) noexcept nogil:
     cdef int32_t[PAGE_ROWS] places
     cdef int32_t[MOST_SWEEPS + 1] leaves, columns
     cdef double[MOST_SWEEPS + 1] terms
-    cdef Py_ssize_t first, n, i
+    cdef Py_ssize_t first, n, i, winner
     cdef double* out
     cdef double left, right
     cdef bint is_swept = tree.n_sweeps == tree.n_splits
@@ -237,12 +237,13 @@ cdef vectorized add_tree(Batch batch, Tree tree, Sums sums) noexcept nogil:
         )
     for i in range(is_swept * (tree.n_sweeps + 1)):
         leaves[i] = ~tree.splits.children[tree.ends[i] - 1] if tree.n_splits else 0
+        columns[i] = tree.index * sums.width % sums.stride
         if sums.winners:
-            terms[i], columns[i] = tree.weight, sums.winners[tree.first_leaf + leaves[i]]
-            has_terms &= columns[i] >= 0
+            winner = sums.winners[tree.first_leaf + leaves[i]]
+            terms[i], columns[i] = tree.weight, columns[i] + winner
+            has_terms &= winner >= 0
         else:
             terms[i] = tree.weight * sums.values[tree.first_leaf + leaves[i]]
-            columns[i] = tree.index % sums.stride
     for first from 0 <= first < batch.n_rows by PAGE_ROWS:
         n = min(PAGE_ROWS, batch.n_rows - first)
         sweep_page(tree.sweeps, tree.n_sweeps, batch.planes, batch.second_planes, names)
