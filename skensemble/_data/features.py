@@ -34,6 +34,7 @@ class Features:
             X = as_table(X)
         self.given, self.known_schema = X, schema
         self.categorical_features = categorical_features
+        self.encoded: dict[Any, Features] = {}  # by the key of an Encoder
         self.is_sparse = sparse.issparse(X)
         self.n_rows, self.n_columns = X.shape
         if not (0 < self.n_rows <= MAX_ROWS and 0 < self.n_columns <= MAX_COLUMNS):
@@ -44,6 +45,18 @@ class Features:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if name != "matrix"}
+
+    @classmethod
+    def of_values(cls, values: np.ndarray, n_levels: Indices) -> "Features":
+        """A table that is already as the engine reads it."""
+        X = cls(values, Schema(n_levels, np.empty(0, np.int32), []))
+        X.matrix = Matrix(values)
+        X.values, (X.has_missing, _) = values, find_nan_and_infinity(X.matrix)
+        return X
+
+    def column(self, column: int) -> np.ndarray:
+        """One column of dense `values`."""
+        return self.values[:, column]
 
     def like(self, X: Any) -> "Features":
         """Other rows of the same columns."""

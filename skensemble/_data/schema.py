@@ -14,7 +14,7 @@ from scipy import sparse
 from .._storage import require, stored_as
 from .._typing import Indices
 from .appending import append_rows
-from .cells import NUMBERS, TEXT
+from .cells import DATES, NUMBERS, TEXT
 from .containers import (
     FLOAT32,
     OTHER,
@@ -99,6 +99,11 @@ class Schema:
     @property
     def needs_names(self) -> bool:
         return bool(self.kinds)
+
+    @property
+    def date_columns(self) -> list[int]:
+        kinds = self._kind_of.items()
+        return [c for c, kind in kinds if type(kind) is Ordered and kind.holds == DATES]
 
     def subset(self, columns: Indices) -> Self:
         places = np.flatnonzero(np.isin(columns, self.listed)).tolist()

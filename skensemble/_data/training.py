@@ -13,7 +13,9 @@ from .._engine.matrix import Matrix
 from .._engine.table import Table
 from .._typing import Floats, Indices
 from .bins import MOST_BINS, Bins
+from .encoder import Encoder
 from .features import Features
+from .level_statistics import Encoded, Observed, learn_encoder, out_of_fold
 from .targets import check_labels, check_targets, check_weights, encode_labels
 
 _WEIGHT_RANGE = 1e50
@@ -36,6 +38,8 @@ class TrainingData:
     """
 
     max_bins, n_threads = MOST_BINS, 1  # for `bins`
+    encodes: Encoded = "all"  # for `encoder`
+    original: "TrainingData | None" = None  # if an outside sampler made these rows
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
         y = check_labels(y) if classify else check_targets(y)
@@ -62,6 +66,8 @@ class TrainingData:
         else:
             self.targets = y.reshape(len(y), -1)
             self.n_outputs = self.targets.shape[1]
+        # Class weights and boosting change the attributes above, but never these.
+        self.observed = Observed(self.targets, self.weights)
 
     @property
     def given_X(self) -> Features:
@@ -82,8 +88,44 @@ class TrainingData:
         return np.array([len(pool) for pool in self.pools])
 
     @cached_property
+    def class_totals(self) -> Floats | None:
+        """The user's weight in each class."""
+        if self.classes is None:
+            return None
+        if self.observed.weights is None:
+            return self.class_sizes.astype(np.float64)
+        return np.bincount(self.targets, self.observed.weights)
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        if self.original is not None:
+            return self.original.encoder
+        return learn_encoder(self.X, self.observed, self.encodes)
+
+    @cached_property
+    def encoded(self) -> Features:
+        """The table that trees grow on."""
+        if self.encoder is None:
+            return self.X
+        if self.original is not None:
+            return self.encoder.transform(self.X)
+        return self.encoder.transform(self.out_of_fold_X(self.encoder))
+
+    def out_of_fold_X(self, encoder: Encoder | None, with_dropped: bool = False) -> Features:
+        """X, in which no row's own target enters its statistics."""
+        X = self.given_X if with_dropped else self.X
+        if encoder is None or not encoder.statistics:
+            return X
+        statistics = out_of_fold(encoder, self.X, self.observed)
+        if X is not self.X:
+            of_all = encoder.transform(X).values[:, encoder.statistics]
+            of_all[self.kept], statistics = statistics, of_all
+        return encoder.with_statistics(X, statistics)
+
+    @cached_property
     def bins(self) -> Bins:
-        return Bins(self.X, self.pools, self.weights, self.max_bins, self.n_threads)
+        X = self.encoded
+        return Bins(X, self.pools, self.weights, self.max_bins, self.n_threads)
 
     @cached_property
     def digest(self) -> int:
@@ -100,12 +142,13 @@ class TrainingData:
 
     def keep_only(self, rows: Indices) -> None:
         """Drop the other rows, as if they weighed 0. No class may be lost."""
-        for name in ("pools", "class_sizes"):
+        for name in ("pools", "class_sizes", "class_totals"):
             vars(self).pop(name, None)
         self.kept = rows if self.kept is None else self.kept[rows]
         self.X, self.n_rows = self.X.like(self.X.select(rows)), len(rows)
         self.y, self.targets = self.y[rows], self.targets[rows]
         self.weights = None if self.weights is None else self.weights[rows]
+        self.observed = Observed(self.targets, self.weights)
 
     def for_regressors(self) -> "TrainingData":
         """The same rows, and the same bins once made, with a target to overwrite."""
@@ -139,7 +182,7 @@ class TrainingData:
         return moderate(factors) * (factors > 0)
 
     def table(self) -> Table:
-        return self._table(self.X.matrix, self.bins.codes, self.targets, self.n_rows)
+        return self._table(self.encoded.matrix, self.bins.codes, self.targets, self.n_rows)
 
     def sparse_table(self, rows: Indices, synthetic: Any) -> Table:
         """`Table.take` for a sparse X."""
@@ -164,6 +207,7 @@ class TrainingData:
         other.targets = np.searchsorted(self.classes, other.y).astype(np.int32)
         other.classes, other.n_outputs = self.classes, self.n_outputs
         other.pools = [pool for pool in other.pools if len(pool)]
+        other.original = self
         return other
 
     def class_index(self, label: Any, parameter: str) -> int:

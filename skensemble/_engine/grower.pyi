@@ -3,6 +3,7 @@ import numpy as np
 from .._typing import Floats, Indices
 from .source import Source
 from .table import Table
+from .unseen import UnseenRouter
 from .writer import ForestWriter
 
 class Grower:
@@ -33,6 +34,7 @@ class Grower:
         seed: int,
         columns: Indices,
         bag_size: int,
+        unseen: UnseenRouter,
     ) -> None: ...
     def revalue(self, values: Floats) -> None: ...
     def leaves(self, table: Table) -> Indices: ...

@@ -20,6 +20,7 @@ from .search cimport Span, direction_of
 from .source cimport Family, Source
 from .splitter cimport Splitter
 from .table cimport Rows, Table
+from .unseen cimport UnseenRouter
 from .writer cimport ForestWriter, Grown
 
 import numpy as np
@@ -50,7 +51,7 @@ cdef class Grower:
     cdef Router router
     cdef Objective objective
 
-    cdef Py_ssize_t max_depth, max_leaves
+    cdef Py_ssize_t max_features, max_depth, max_leaves
     cdef double min_split_rows, min_leaf_rows, min_split_share, min_leaf_share
     cdef double min_weight_share, min_decrease, ccp_alpha
 
@@ -76,7 +77,7 @@ cdef class Grower:
         self.objective = source.objective = Objective(CRITERIA[criterion])
         self.splitter.search.scan.criterion = self.objective.criterion
         self.splitter.search.is_random = is_random
-        self.splitter.search.max_features = max_features
+        self.max_features = max_features
         self.max_depth = max_depth or 2**31 - 1
         self.max_leaves = max_leaves or 0
         self.min_split_rows, self.min_split_share = min_split_rows, min_split_share
@@ -92,7 +93,7 @@ cdef class Grower:
 
     def grow(
         self, Table table, const double[::1] weights, uint64_t seed,
-        const int32_t[::1] columns, Py_ssize_t bag_size,
+        const int32_t[::1] columns, Py_ssize_t bag_size, UnseenRouter unseen not None,
     ):
         """Grow a tree on the given columns. Shares of rows refer to `bag_size`."""
         cdef double leaf_rows = max(
@@ -104,6 +105,7 @@ cdef class Grower:
         self.rows = table.rows
         self.source.visit(table, weights)
         self.splitter.columns.assign(&columns[0], &columns[0] + columns.shape[0])
+        self.splitter.search.max_features = min(self.max_features, columns.shape[0])
         self.splitter.search.random_state = seed
         self.splitter.search.scan.min_rows = leaf_rows
         with nogil:
@@ -115,6 +117,7 @@ cdef class Grower:
                     self.nodes.data(), self.nodes.size(), self.sums.data(), self.n_lanes,
                     self.ccp_alpha * self.nodes[0].weight,
                 ))
+            unseen.route(self.nodes.data(), self.nodes.size(), self.source, self.splitter)
             self.writer.write(
                 Grown(
                     self.nodes.data(), self.nodes.size(), self.n_lanes, self.sums.data(),
@@ -289,8 +292,6 @@ cdef class Grower:
             child.weight = self.weigh(spans[side])
             child.target_origin, child.target_span = node.target_origin, node.target_span
             child.lower, child.upper = node.lower, node.upper
-        if not node.split.saw_missing:
-            node.split.missing_left = self.nodes[first].weight > child.weight
         if direction_of(&self.splitter.search, node.split.column):
             self.bound_children(node, spans)
         return 0

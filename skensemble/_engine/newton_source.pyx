@@ -216,6 +216,13 @@ cdef class NewtonSource(Source):
         )
         self.team.run(read_task, &job, job.n_rows >= ROWS_WORTH_THREADS)
 
+    cdef int count_parts(self) noexcept nogil:
+        return self.team.n_threads
+
+    cdef Span part_of(self, const Node* node, int part) noexcept nogil:
+        cdef const Shard* shard = &self.shards[node.start + part]
+        return Span(shard.entries, shard.n, NULL)
+
     cdef int acquire(self) except -1 nogil:
         cdef int slot = self.slots.size()
         if self.idle.empty():

@@ -14,7 +14,7 @@ from .traversal cimport CATEGORICAL, MISSING_LEFT, Splits, Walker
 
 
 cdef struct Stray:
-    int32_t row, donor, column
+    int32_t row, donor, slot
     int32_t shuffle  # slot * n_repeats + repeat
 
 
@@ -25,7 +25,7 @@ cdef struct Visit:
 
 cdef struct Test:
     Values values
-    int32_t column
+    int32_t column, slot
     double threshold
     bint missing_left
     const int32_t* level_set  # NULL for a number
@@ -50,7 +50,8 @@ cdef class Permuter:
     """Adds what each shuffle alters in the trees' `values` to `changes`.
 
     `donors` is by row and repeat, and `changes` by shuffle, row and output. A column
-    of slot -1 is not shuffled. Each thread needs a Permuter and rows of its own.
+    of slot -1 is not shuffled, and columns of one slot are shuffled together. Each thread
+    needs a Permuter and rows of its own.
     """
 
     cdef Walker walker
@@ -116,8 +117,8 @@ cdef class Permuter:
         """The visit's strays lie last of all that wait, so their number can grow."""
         cdef Py_ssize_t node = visit.node
         cdef Test test = Test(
-            self.matrix.values, splits.columns[node], splits.thresholds[node],
-            splits.flags[node] & MISSING_LEFT, NULL,
+            self.matrix.values, splits.columns[node], self.slots[splits.columns[node]],
+            splits.thresholds[node], splits.flags[node] & MISSING_LEFT, NULL,
         )
         if splits.flags[node] & CATEGORICAL:
             test.level_set = splits.level_sets + <Py_ssize_t>test.threshold
@@ -127,7 +128,7 @@ cdef class Permuter:
         if self.strays.size() < most:
             self.strays.resize(2 * most)
             self.left_strays.resize(2 * most)
-        cdef Py_ssize_t shuffle = self.slots[test.column] * self.donors.shape[1]
+        cdef Py_ssize_t shuffle = test.slot * self.donors.shape[1]
         cdef Parts parts = Parts(
             self.rows.data() + visit.first_row, self.left_rows.data(),
             self.strays.data() + visit.first_stray, self.left_strays.data(),
@@ -176,7 +177,7 @@ cdef inline void part(
     # Each item is written to both sides and counted on one, which needs no branch.
     for i in range(p.n_strays):
         p.strays[n_right] = p.left_strays[n_left] = stray = p.strays[i]
-        row = stray.row ^ (stray.row ^ stray.donor) & -(stray.column == test.column)
+        row = stray.row ^ (stray.row ^ stray.donor) & -(stray.slot == test.slot)
         is_right = goes_right(test, row)
         n_right += is_right
         n_left += not is_right
@@ -200,7 +201,7 @@ cdef inline Py_ssize_t start(
     cdef const int32_t* donors
     cdef uint8_t* has_strayed
     cdef uint8_t leaves, had_left
-    cdef Stray stray = Stray(0, 0, test.column, 0)
+    cdef Stray stray = Stray(0, 0, test.slot, 0)
     for i in range(n_rows):
         stray.row = rows[i]
         donors = shuffles.donors + stray.row * shuffles.n_repeats

@@ -15,10 +15,13 @@ cdef enum:
 
 
 cdef class Shapley:
-    """A checked forest, whose column j is column `used[j]` of the rows to explain."""
+    """A checked forest, whose column j is column `used[j]` of the rows to explain.
+
+    That column encodes the user's column `sources[j]`, which gets its credit.
+    """
 
     cdef const int64_t[::1] starts, level_starts
-    cdef const int32_t[::1] used, columns, level_sets
+    cdef const int32_t[::1] used, sources, columns, level_sets
     cdef const double[::1] thresholds
     cdef const uint8_t[::1] flags
     cdef const int32_t[:, ::1] children
@@ -29,7 +32,8 @@ cdef class Shapley:
     cdef vector[vector[double]] rules  # by their number of points
     cdef Py_ssize_t depth
 
-    def __init__(self, forest, used):
+    def __init__(self, forest, used, sources):
+        self.sources = sources
         self.starts, self.level_starts = forest.starts, forest.level_starts
         self.used, self.columns, self.level_sets = used, forest.columns, forest.level_sets
         self.thresholds, self.flags = forest.thresholds, forest.flags
@@ -68,7 +72,8 @@ cdef class Shapley:
         for split in range(n):
             above = parents[split]
             while above >= 0 and (
-                self.columns[first + above] != self.columns[first + split]
+                self.sources[self.columns[first + above]]
+                != self.sources[self.columns[first + split]]
             ):
                 above = parents[above]
             self.previous[first + split] = 0 if above < 0 else depths[above] + 1
@@ -116,7 +121,7 @@ cdef class Shapley:
                 for i in range(n):
                     for j in range(n_used):
                         for k in range(n_scores):
-                            out[start + i, self.used[j], k] += credits[
+                            out[start + i, self.sources[j], k] += credits[
                                 (j * n_scores + k) * lanes + i
                             ]
                 start += n

@@ -31,6 +31,8 @@ cdef class Source:
     cdef void read_leaves(
         self, const Node* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
     ) noexcept nogil
+    cdef int count_parts(self) noexcept nogil
+    cdef Span part_of(self, const Node* node, int part) noexcept nogil
     cdef int furnish(self, Family* family) except -1 nogil
     cdef int find(self, Node* node, Span span) except -1 nogil
     cdef void release(self, Node* node) noexcept nogil

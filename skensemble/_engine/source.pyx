@@ -21,6 +21,13 @@ cdef class Source:
     ) noexcept nogil:
         """For rows that the tree grew on, growing has already found the leaves."""
 
+    cdef int count_parts(self) noexcept nogil:
+        """In how many runs the entries of a node lie."""
+        return 1
+
+    cdef Span part_of(self, const Node* node, int part) noexcept nogil:
+        return Span(self.entries + node.start, node.n, NULL)
+
     cdef int furnish(self, Family* family) except -1 nogil:
         """Get the children ready for `find`. The parent is done with."""
 

@@ -32,7 +32,7 @@ cdef struct Split:
 cdef inline const int32_t* singled_out(
     const Split* split, const int32_t* level_sets
 ) noexcept nogil:
-    """The levels that part from the missing values. Unseen levels stay with those."""
+    """The levels that part from the missing values."""
     cdef const int32_t* left = level_sets + split.levels
     return left + 1 + left[0] if split.missing_left else left
 

@@ -24,6 +24,7 @@ cdef class Splitter:
     cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil
     cdef int find(self, Span node, const Planes* whole, Split* best) except -1 nogil
     cdef int begin(self, Span node) except -1 nogil
+    cdef int reserve_levels(self, Py_ssize_t n_levels) except -1 nogil
     cdef int keep(self, const Split* best) except -1 nogil
     cdef void divide(self, Span node, Split* split, Span* children) noexcept nogil
     cdef void fill_whole(self, Span node, Planes whole, int64_t sign) noexcept nogil

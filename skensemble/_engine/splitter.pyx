@@ -72,9 +72,14 @@ cdef class Splitter:
         cdef Search* search = &self.search
         enter_node(search, node.sums)
         if search.rows.n_categories:
-            search.level_sets = <int32_t*>self.level_sets.reserve(
-                4 * (search.n_level_items + min(node.n, search.rows.most_levels) + 2)
-            )
+            self.reserve_levels(min(node.n, search.rows.most_levels))
+        return 0
+
+    cdef int reserve_levels(self, Py_ssize_t n_levels) except -1 nogil:
+        """Make room for the two level sets of one more split."""
+        self.search.level_sets = <int32_t*>self.level_sets.reserve(
+            4 * (self.search.n_level_items + n_levels + 2)
+        )
         return 0
 
     cdef int keep(self, const Split* best) except -1 nogil:

@@ -86,6 +86,7 @@ class BaseTree(TreeParameters, Estimator):
         return TreeRecipe(self.get_params(deep=False))
 
     def _fit(self, data: TrainingData) -> None:
+        data.encodes = "none"
         trainer = self._recipe().trainer(data, data.X.n_columns)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())

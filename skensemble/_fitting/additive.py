@@ -119,7 +119,7 @@ class Additive:
     def importances(self) -> Floats:
         trees = self.members
         if isinstance(trees, Forest):
-            return to_shares(np.bincount(trees.columns, trees.gains, trees.n_columns))
+            return to_shares(np.bincount(trees.inputs, trees.gains, trees.n_inputs))
         return trees.importances()
 
 

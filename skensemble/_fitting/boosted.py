@@ -53,6 +53,7 @@ class _TreesOnBag:
     ) -> None:
         self.trees, self.columns, self.size = trees, columns, bag.size
         self.table = trees.table_of(data, bag)
+        self.is_replacement = data is not trees.data
         self.targets = data.targets[bag.origins()]
         self.factors = None
         if trees.class_weight is not None:
@@ -65,7 +66,14 @@ class _TreesOnBag:
             weights = np.bincount(bag.rows, weights, len(self.table))
         if self.factors is not None:
             weights = weights * self.factors
-        self.trees.grow_on(self.table, weights, stream.seed(), self.columns, self.size)
+        self.trees.grow_on(
+            self.table,
+            weights,
+            stream.seed(),
+            self.columns,
+            self.size,
+            self.is_replacement,
+        )
         return bag
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:

@@ -152,7 +152,7 @@ class NewtonTrees(_ScoreTrainer):
             # Below 1 on average they are shares, which a penalty would swamp.
             unit *= min(data.weights.mean(), 1.0)
         self.source = NewtonSource(
-            Layout(data.X, data.bins, rule.team.n_threads),
+            Layout(data.encoded, data.bins, rule.team.n_threads),
             rule.team,
             settings["l1_regularization"] * unit,
             settings["l2_regularization"] * unit,

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.encoder import Encoder
 from .._data.features import Features
 from .._engine import batches
 from .._engine.soundness import are_starts, find_damage
@@ -52,6 +53,9 @@ class Forest:
     leaf_weights: Floats
     leaf_impurities: Floats  # empty for classes, whose shares tell it
 
+    # If there is one, `columns` and `n_columns` refer to the table that it makes of X.
+    encoder: Encoder | None = None
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -77,8 +81,27 @@ class Forest:
             and are_starts(self.level_starts, len(self.level_sets)),
             "level sets are missing",
         )
+        require(
+            self.encoder is None or len(self.encoder.sources) == self.n_columns,
+            "its encodings do not match its columns",
+        )
         damage = find_damage(self)
         require(damage is None, str(damage))
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of columns of X."""
+        return self.n_columns if self.encoder is None else self.encoder.n_inputs
+
+    @property
+    def inputs(self) -> Indices:
+        """The column of X behind each split."""
+        encoder = self.encoder
+        return self.columns if encoder is None else encoder.sources[self.columns]
+
+    def encoded(self, X: Features) -> Features:
+        """The table that the splits read."""
+        return X if self.encoder is None else self.encoder.transform(X)
 
     def levels_of(self, split: int) -> Indices | None:
         """In a single tree, the levels that a split parts from the missing values."""
@@ -94,6 +117,8 @@ class Forest:
     def join(cls, parts: list[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
+        if len({part.encoder and part.encoder.key for part in parts}) > 1:
+            parts = cls._with_one_encoder(parts)
         joined: dict[str, Any] = parts[0].__getstate__()
         for name, value in joined.items():
             each = [getattr(part, name) for part in parts]
@@ -103,6 +128,17 @@ class Forest:
                 joined[name] = np.concatenate(each)
         return cls(**joined)
 
+    @classmethod
+    def _with_one_encoder(cls, parts: list[Self]) -> list[Self]:
+        """For trees of several fits, as after a warm start on other rows."""
+        own = [part.encoder or Encoder.identity(part.n_columns) for part in parts]
+        encoder, places = Encoder.union(own)
+        n_columns = len(encoder.sources)
+        return [
+            replace(part, n_columns=n_columns, columns=to[part.columns], encoder=encoder)
+            for part, to in zip(parts, places, strict=True)
+        ]
+
     def _leaves_of(self, tree: int) -> slice:
         return slice(self.starts[tree] + tree, self.starts[tree + 1] + tree + 1)
 
@@ -110,9 +146,12 @@ class Forest:
         """The same trees, for a table of the given ascending columns alone."""
         if columns is None:
             return self
+        encoder = self.encoder
+        if encoder is not None:
+            encoder, columns = encoder.on_inputs(columns)
         places = np.searchsorted(columns, self.columns).astype(np.int32)
         require((places < len(columns)).all(), "a tree reads a column outside its own")
-        return replace(self, n_columns=len(columns), columns=places)
+        return replace(self, n_columns=len(columns), columns=places, encoder=encoder)
 
     def member(self, tree: int, columns: Indices | None = None) -> Self:
         splits, leaves = slice(*self.starts[tree : tree + 2]), self._leaves_of(tree)
@@ -135,6 +174,7 @@ class Forest:
             self.leaf_rows[leaves],
             self.leaf_weights[leaves],
             self.leaf_impurities[leaves],
+            self.encoder,
         ).on_columns(columns)
 
     @cached_property
@@ -142,7 +182,8 @@ class Forest:
         return Walker(self)
 
     def leaves(self, tree: int, X: Features, rows: Indices | None = None) -> Indices:
-        return self.walker.leaves(X.matrix, X.all_rows if rows is None else rows, tree)
+        rows = X.all_rows if rows is None else rows
+        return self.walker.leaves(self.encoded(X).matrix, rows, tree)
 
     def widen(self, values: Floats, total: Any = 1.0) -> Floats:
         """Restore the first of two classes, given what both add up to."""
@@ -188,6 +229,7 @@ class Forest:
 
         `skipped` has for each tree a bit for each row, lowest first, to leave it out.
         """
+        X = self.encoded(X)
         values, matrix = self._votes if votes else self.values, X.matrix
         if X.n_rows < _ROWS_FOR_A_PLAN:
             self.walker.add_values(
@@ -231,7 +273,7 @@ class Forest:
         shares = self.gains / np.where(tree_gains > 0, tree_gains, 1)[trees]
         if weights is not None:
             shares = shares * weights[trees]
-        return to_shares(np.bincount(self.columns, shares, self.n_columns))
+        return to_shares(np.bincount(self.inputs, shares, self.n_inputs))
 
 
 def one_hot(codes: np.ndarray, n_classes: int) -> Floats:

@@ -13,7 +13,8 @@ from .._engine.grower import Grower
 from .._engine.plane_source import PlaneSource
 from .._engine.source import Source
 from .._engine.table import Table
-from .._sampling.bag import Bag
+from .._engine.unseen import UnseenRouter
+from .._sampling.bag import Bag, Synthetic
 from .._typing import Floats, Indices
 from .forest import Forest
 from .members import source_of
@@ -36,6 +37,16 @@ def count_features(max_features: Any, n_columns: int) -> int:
     if isinstance(max_features, Integral):
         return int(max_features)
     return max(int(max_features * n_columns), 1)
+
+
+def _count_tried(max_features: Any, data: TrainingData, n_columns: int) -> int:
+    """A category's encodings each count as a column."""
+    widening = data.encoded.n_columns / data.X.n_columns
+    if count_features(max_features, n_columns) >= n_columns:
+        return data.encoded.n_columns
+    if isinstance(max_features, Integral):
+        return round(int(max_features) * widening)
+    return count_features(max_features, round(n_columns * widening))
 
 
 def _rows_and_share(limit: float) -> tuple[float, float]:
@@ -96,9 +107,7 @@ class TreeTrainer:
             source or PlaneSource(),
             criterion=settings["criterion"],
             is_random=settings["splitter"] == "random",
-            max_features=min(
-                count_features(settings["max_features"], n_columns), n_columns
-            ),
+            max_features=_count_tried(settings["max_features"], data, n_columns),
             max_depth=settings["max_depth"],
             max_leaves=settings["max_leaf_nodes"],
             min_split_rows=split_rows,
@@ -121,7 +130,9 @@ class TreeTrainer:
         self.data = data
         self.whole = data.table()
         self.all_columns = np.arange(data.X.n_columns, dtype=np.int32)
+        self.encoded_columns = np.arange(data.encoded.n_columns, dtype=np.int32)
         self.seeds: list[int] = []
+        self.unseen = UnseenRouter(data.observed.weights, data.class_totals)
 
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         self.grow(bag, stream.seed(), columns)
@@ -132,7 +143,8 @@ class TreeTrainer:
         weights = bag.weights
         if self.class_weight is not None:
             weights = weights * self.class_factors(data.targets[bag.origins()], bag)
-        self.grow_on(self.table_of(data, bag), weights, seed, columns, bag.size)
+        table = self.table_of(data, bag)
+        self.grow_on(table, weights, seed, columns, bag.size, data is not self.data)
 
     def grow_on(
         self,
@@ -141,22 +153,32 @@ class TreeTrainer:
         seed: int,
         columns: Indices | None,
         size: int,
+        is_replacement: bool = False,
     ) -> None:
         columns = self.all_columns if columns is None else columns
         if self.directions is not None:
             self._constrain(self.directions, columns)
-        self.grower.grow(table, weights, seed, columns, size)
+        unseen, encoder = self.unseen, self.data.encoder
+        if encoder is not None and len(encoder.sources) > encoder.n_inputs:
+            is_all = columns is self.all_columns
+            columns = self.encoded_columns if is_all else encoder.columns_of(columns)
+        if is_replacement:
+            # A sampler's own rows are in no fold, so their statistics would leak.
+            unseen = UnseenRouter(None, self.data.class_totals)
+            if encoder is not None:
+                columns = columns[~np.isin(columns, encoder.statistics)]
+        self.grower.grow(table, weights, seed, columns, size, unseen)
         self.seeds.append(seed)
 
     def _constrain(self, directions: np.ndarray, columns: Indices) -> None:
         """A member's constraints refer to the columns that it sees."""
-        is_refused = (directions != 0) & (self.data.bins.n_levels[columns] > 0)
+        is_refused = (directions != 0) & (self.data.X.schema.n_levels[columns] > 0)
         if is_refused.any():
             name = self.data.X.column_name(int(columns[is_refused.argmax()]))
             raise ValueError(
                 f"monotonic_cst must be 0 for {name!r}, as a category has no order."
             )
-        spread = np.zeros(self.data.X.n_columns, dtype=np.int8)
+        spread = np.zeros(self.data.encoded.n_columns, dtype=np.int8)
         spread[columns] = directions
         self.grower.constrain(spread)
 
@@ -166,7 +188,7 @@ class TreeTrainer:
             return whole
         if data.X.is_sparse:
             return data.sparse_table(bag.rows, bag.synthetic)
-        return whole.take(bag.rows, bag.synthetic)
+        return whole.take(bag.rows, _without_encoded_levels(bag.synthetic, data))
 
     def class_factors(self, labels: Indices, bag: Bag) -> Floats:
         """For each weight of the bag. "balanced" refers to the bag's own classes."""
@@ -190,4 +212,16 @@ class TreeTrainer:
         seeds, self.seeds = np.array(self.seeds, dtype=np.uint32), []
         n_classes = 0 if self.data.classes is None else self.data.n_outputs
         arrays = self.grower.writer.take_arrays()
-        return Forest(self.data.X.n_columns, n_classes, self.criterion, seeds, **arrays)
+        n_columns, arrays["encoder"] = self.data.encoded.n_columns, self.data.encoder
+        return Forest(n_columns, n_classes, self.criterion, seeds, **arrays)
+
+
+def _without_encoded_levels(made: Synthetic | None, data: TrainingData) -> Synthetic | None:
+    """Encodings are interpolated like other numbers.
+
+    A copied level would make a rare row's level look as if it had many rare rows.
+    """
+    if made is None or made.levels is None or data.encoder is None:
+        return made
+    is_kept = ~data.encoder.is_encoded[np.flatnonzero(data.X.schema.n_levels)]
+    return made._replace(levels=made.levels.compress(is_kept, axis=1))

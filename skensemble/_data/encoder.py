@@ -1,0 +1,146 @@
+"""Categories of many levels, as the numeric columns that an ensemble's trees split."""
+
+import hashlib
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._storage import require, stored_as
+from .._typing import Indices
+from .features import Features
+
+
+@stored_as("encoding")
+@dataclass(eq=False)
+class Encoding:
+    """One numeric column that is made from a category.
+
+    `table` has a number for each level, then for a new level, and last for a missing
+    value. It is NaN where training saw none. A target statistic also has what it takes
+    to compute its out-of-fold values again.
+    """
+
+    table: np.ndarray
+    target: int | None = None  # the class, or the column of y
+    smoothing: float = 0.0
+    is_shuffled: bool = False  # its folds are random, and not runs of rows
+
+    def check(self) -> None:
+        require(self.table.ndim == 1 and len(self.table) > 2, "a table is cut short")
+
+    @cached_property
+    def key(self) -> bytes:
+        return hashlib.sha256(np.ascontiguousarray(self.table)).digest()
+
+
+@stored_as("encoder")
+@dataclass(eq=False)
+class Encoder:
+    """Column j of the trees' table is `encodings[j]` of column `sources[j]` of X.
+
+    Where the encoding is None, it is that column itself.
+    """
+
+    n_inputs: int
+    sources: Indices
+    encodings: list[Encoding | None]
+
+    def check(self) -> None:
+        require(
+            self.sources.shape == (len(self.encodings),)
+            and ((self.sources >= 0) & (self.sources < self.n_inputs)).all(),
+            "an encoding reads a column that does not exist",
+        )
+
+    @classmethod
+    def identity(cls, n_inputs: int) -> Self:
+        return cls(n_inputs, np.arange(n_inputs, dtype=np.int32), [None] * n_inputs)
+
+    @cached_property
+    def key(self) -> tuple[tuple[int, bytes | None], ...]:
+        """Equal for encoders, or for columns of theirs, that give the same numbers."""
+        pairs = zip(self.sources.tolist(), self.encodings, strict=True)
+        return tuple((source, encoding and encoding.key) for source, encoding in pairs)
+
+    @cached_property
+    def is_encoded(self) -> np.ndarray:
+        return np.array([encoding is not None for encoding in self.encodings])
+
+    @cached_property
+    def statistics(self) -> list[int]:
+        """The columns that depend on the targets."""
+        pairs = enumerate(self.encodings)
+        return [j for j, encoding in pairs if encoding and encoding.target is not None]
+
+    def transform(self, X: Features) -> Features:
+        """X remembers the answer, as each member of an ensemble asks for it."""
+        if self.key not in X.encoded:
+            X.encoded[self.key] = self._transformed(X, None)
+        return X.encoded[self.key]
+
+    def with_statistics(self, X: Features, statistics: np.ndarray) -> Features:
+        """A copy of X for which `transform` gives these in place of the tables' own.
+
+        A training row's own target is in the tables, so it needs out-of-fold values.
+        """
+        other = copy(X)
+        other.encoded = {self.key: self._transformed(X, statistics)}
+        return other
+
+    def _transformed(self, X: Features, statistics: np.ndarray | None) -> Features:
+        values = X.values.take(self.sources, axis=1)
+        for source, (columns, tables) in self._tables.items():
+            values[:, columns] = tables.take(
+                table_places(X.values[:, source], len(tables) - 2), axis=0, mode="clip"
+            )
+        if statistics is not None:
+            values[:, self.statistics] = statistics
+        n_levels = np.where(self.is_encoded, 0, X.schema.n_levels[self.sources])
+        return Features.of_values(values, n_levels.astype(np.int32))
+
+    @cached_property
+    def _tables(self) -> dict[int, tuple[list[int], np.ndarray]]:
+        """For each encoded column of X, the columns made of it, and their tables."""
+        found: dict[int, dict[int, np.ndarray]] = {}
+        for column, encoding in enumerate(self.encodings):
+            if encoding:
+                found.setdefault(int(self.sources[column]), {})[column] = encoding.table
+        return {
+            source: (list(tables), np.column_stack(list(tables.values())))
+            for source, tables in found.items()
+        }
+
+    def columns_of(self, inputs: Indices) -> Indices:
+        """The columns that are made of the given columns of X, each as often."""
+        counts = np.bincount(inputs, minlength=self.n_inputs)[self.sources]
+        return np.arange(len(counts), dtype=np.int32).repeat(counts)
+
+    def on_inputs(self, inputs: Indices) -> tuple[Self, Indices]:
+        """The encoder for some ascending columns of X, and the columns that it keeps."""
+        kept = np.unique(self.columns_of(inputs))
+        sources = np.searchsorted(inputs, self.sources[kept]).astype(np.int32)
+        encodings = [self.encodings[column] for column in kept]
+        return type(self)(len(inputs), sources, encodings), kept
+
+    @classmethod
+    def union(cls, encoders: list[Self]) -> tuple[Self, list[Indices]]:
+        """One with the columns of all, and the place there of each one's columns."""
+        columns = {
+            key: encoding
+            for encoder in encoders
+            for key, encoding in zip(encoder.key, encoder.encodings, strict=True)
+        }
+        places = {key: place for place, key in enumerate(columns)}
+        sources = np.array([source for source, _ in columns], dtype=np.int32)
+        return (
+            replace(encoders[0], sources=sources, encodings=list(columns.values())),
+            [np.array([places[key] for key in e.key], np.int32) for e in encoders],
+        )
+
+
+def table_places(levels: np.ndarray, n_levels: int) -> np.ndarray:
+    """Where a table has the number for each cell of a category."""
+    return np.fmin(levels, n_levels + 1).astype(np.intp)

@@ -1,0 +1,241 @@
+"""Choosing and learning the encodings of categories of many levels.
+
+A bag has too few rows of each level to order the levels by its own targets. So such a
+category becomes numbers, learnt once from all rows:
+
+- its ordinal code, so that the trees can do all that they could on integer codes;
+- a target statistic, which is the smoothed mean residual of the level's other rows;
+- the count of the level's rows.
+
+The last two are left out unless the effect of a level shows in other rows, and lasts
+from early rows to late ones. A terminal that is bad for a month predicts its neighbours
+in time and nothing later, and a tree would trust it above all else.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .._engine.draws import Stream
+from .._typing import Floats
+from .encoder import Encoder, Encoding, table_places
+from .features import Features
+
+FEW_LEVELS = 32  # up to here the trees split sets of levels, as in the engine
+_N_FOLDS = 5
+_MOST_TARGETS = 8  # of many classes or targets, how many may get a statistic
+_LEAST_Z = 2.0  # standard errors by which the effect of the levels must show
+_LEAST_LASTING = 0.5  # the share of that effect which distant folds must agree on
+_SMOOTHING = 10.0  # in rows
+
+_DISTANCES = np.abs(np.subtract.outer(range(_N_FOLDS), range(_N_FOLDS)))
+
+Encoded = Literal["all", "stale", "none"]
+
+
+class Observed(NamedTuple):
+    """The targets and the weights as the user gave them."""
+
+    targets: np.ndarray  # class codes, or a column for each target
+    weights: Floats | None
+
+
+class _Sums(NamedTuple):
+    """By level and fold."""
+
+    weights: Floats
+    residuals: Floats
+
+    def covariance(self, least_distance: int) -> float:
+        """Of the residuals of two rows of a level, in folds that far apart or more."""
+        n_pairs = self.pair_total(self.weights, least_distance)
+        products = self.pair_total(self.residuals, least_distance)
+        return products / n_pairs if n_pairs else np.nan
+
+    def pair_total(self, sums: Floats, least_distance: int, power: int = 1) -> float:
+        """The total of the products of a level's sums. No large level dominates it."""
+        scaled = sums / (self.weights.sum(axis=1, keepdims=True) + _SMOOTHING) ** power
+        products = np.einsum("la,lb->ab", scaled, sums)
+        return float(products[least_distance <= _DISTANCES].sum())
+
+    def statistics(self, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
+        """By level from all folds, and by level and fold from the other folds."""
+        weights, residuals = (sums.sum(axis=1, keepdims=True) for sums in self)
+        whole = residuals / (weights + smoothing)
+        apart = (residuals - self.residuals) / (weights - self.weights + smoothing)
+        return _rounded(whole[:, 0]), _rounded(apart)
+
+
+def _rounded(statistics: Floats) -> np.ndarray:
+    """The last digits differ with the units of the weights, and would break ties."""
+    return statistics.round(9).astype(np.float32)
+
+
+class _Rows:
+    """The training rows' residuals and folds, which all columns share."""
+
+    def __init__(self, X: Features, observed: Observed) -> None:
+        self.X, (self.targets, weights) = X, observed
+        self.weights = None if weights is None else weights / weights.mean()
+        self.has_classes = self.targets.ndim == 1
+        self._residuals: dict[int, Floats] = {}
+        self._folds: dict[str | int, np.ndarray] = {}
+
+    def candidates(self) -> list[int]:
+        """The classes, or the columns of y, that may get a statistic."""
+        if not self.has_classes:
+            return list(range(min(self.targets.shape[1], _MOST_TARGETS)))
+        sizes = np.bincount(self.targets)
+        largest = np.argsort(-sizes, kind="stable")
+        return largest[len(sizes) == 2 : _MOST_TARGETS].tolist()
+
+    def residuals(self, target: int) -> Floats:
+        """From the mean, in units of the standard deviation, times the weights."""
+        if target not in self._residuals:
+            y = self.targets == target if self.has_classes else self.targets[:, target]
+            residuals = y - np.average(y, weights=self.weights)
+            residuals /= np.average(residuals**2, weights=self.weights) ** 0.5 or 1.0
+            self._residuals[target] = (
+                residuals if self.weights is None else residuals * self.weights
+            )
+        return self._residuals[target]
+
+    def folds(self, order: str | int) -> np.ndarray:
+        """Runs of rows in their "given" order, "shuffled", or by a column of dates.
+
+        They are cut within each class, as a table may be sorted by class.
+        """
+        if order not in self._folds:
+            rows = np.arange(len(self.targets), dtype=np.int32)
+            if not isinstance(order, str):
+                rows = np.argsort(self.X.column(order), kind="stable")
+            elif order == "shuffled" or self._is_sorted_by_value():
+                rows = Stream(0).draw(rows, len(rows), True).argsort(kind="stable")
+            sizes = np.array([len(rows)])
+            if self.has_classes:
+                sizes = np.bincount(self.targets)
+                labels = self.targets.astype(np.min_scalar_type(len(sizes)))
+                rows = rows[np.argsort(labels[rows], kind="stable")]
+            ends = -(-sizes[:, None] * np.arange(_N_FOLDS + 1) // _N_FOLDS)
+            runs = np.tile(np.arange(_N_FOLDS, dtype=np.uint8), len(sizes))
+            self._folds[order] = folds = np.empty(len(rows), dtype=np.uint8)
+            folds[rows] = runs.repeat(np.diff(ends).ravel())
+        return self._folds[order]
+
+    def _is_sorted_by_value(self) -> bool:
+        if self.has_classes:
+            return False
+        steps = np.diff(self.targets[:, 0])
+        return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+class _Category:
+    def __init__(self, rows: _Rows, column: int) -> None:
+        n_levels = int(rows.X.schema.n_levels[column])
+        self.rows, self.size = rows, n_levels + 2
+        self.places = table_places(rows.X.column(column), n_levels)
+        self.counts = np.bincount(self.places, minlength=self.size)
+
+    def cells(self, order: str | int) -> np.ndarray:
+        return self.places * _N_FOLDS + self.rows.folds(order)
+
+    def totals(self, cells: np.ndarray, amounts: Floats | None) -> Floats:
+        totals = np.bincount(cells, amounts, self.size * _N_FOLDS)
+        return totals.reshape(-1, _N_FOLDS).astype(np.float64, copy=False)
+
+    def sums(self, cells: np.ndarray, target: int) -> _Sums:
+        amounts = self.rows.weights, self.rows.residuals(target)
+        return _Sums(*(self.totals(cells, amount) for amount in amounts))
+
+    def is_bunched(self, order: str | int) -> bool:
+        """Whether a level's rows lie together, as in a table sorted by this column."""
+        counts = self.totals(self.cells(order), None)
+        shared = self.counts[self.counts > 1]
+        together = (counts * (counts - 1)).sum(axis=1)[self.counts > 1] / (shared - 1)
+        return bool(together.sum() > 0.6 * shared.sum())
+
+    def statistics(self) -> tuple[list[Encoding], bool]:
+        """Those that are worth having, and whether the levels go stale."""
+        is_shuffled = self.is_bunched("given")
+        cells = self.cells("shuffled" if is_shuffled else "given")
+        found, is_stale = [], False
+        for target in self.rows.candidates():
+            sums = self.sums(cells, target)
+            if not self._has_effect(cells, sums, target):
+                continue
+            if self._goes_stale(sums, target, is_shuffled):
+                is_stale = True
+                continue
+            smoothing = float(f"{np.clip(1 / sums.covariance(1), *_SMOOTHINGS):.2g}")
+            table = self._where_seen(sums.statistics(smoothing)[0])
+            found.append(Encoding(table, target, smoothing, is_shuffled))
+        return found, is_stale and not found
+
+    def _has_effect(self, cells: np.ndarray, sums: _Sums, target: int) -> bool:
+        squares = self.totals(cells, self.rows.residuals(target) ** 2)
+        error = (2 * sums.pair_total(squares, 1, power=2)) ** 0.5
+        return sums.pair_total(sums.residuals, 1) > _LEAST_Z * error
+
+    def _goes_stale(self, sums: _Sums, target: int, is_shuffled: bool) -> bool:
+        """Time is the order of the rows, or that of any column of dates."""
+        in_time = [] if is_shuffled else [sums]
+        for column in self.rows.X.schema.date_columns:
+            if not self.is_bunched(column):
+                in_time.append(self.sums(self.cells(column), target))
+            elif is_shuffled and self._is_in_date_order(column):
+                return True  # A level lives for a short time, and new rows have others.
+        least = _LEAST_LASTING * sums.covariance(1)
+        return any(each.covariance(3) < least for each in in_time)
+
+    def _is_in_date_order(self, column: int) -> bool:
+        return (self.rows.folds(column) == self.rows.folds("given")).mean() > 0.9
+
+    def _where_seen(self, table: np.ndarray) -> np.ndarray:
+        return np.where(self.counts > 0, table, np.nan).astype(np.float32)
+
+    def plain(self) -> tuple[Encoding, Encoding]:
+        """The ordinal codes, with -1 for a missing value, and the counts."""
+        codes = np.append(np.cumsum(self.counts[:-1] > 0), -1)
+        tables = self._where_seen(codes), self._where_seen(self.counts)
+        is_single = np.append(self.counts[:-1] == 1, False)
+        # Where most rows have a level of their own, so will new rows. Those levels all
+        # count as new then, and the trees cannot learn names or row numbers by heart.
+        if 2 * is_single.sum() >= self.counts[:-1].sum():
+            for table in tables:
+                table[is_single] = np.nan
+        return Encoding(tables[0]), Encoding(tables[1])
+
+
+_SMOOTHINGS = 1.0, 100.0
+
+
+def learn_encoder(X: Features, observed: Observed, which: Encoded) -> Encoder | None:
+    """`which` categories of many levels are encoded. The others stay categories."""
+    columns = np.flatnonzero(X.schema.n_levels > FEW_LEVELS).tolist()
+    if which == "none" or not columns:
+        return None
+    rows, encoder, sources = _Rows(X, observed), Encoder.identity(X.n_columns), []
+    for column in columns:
+        category = _Category(rows, column)
+        statistics, is_stale = category.statistics()
+        if which == "all" or is_stale:
+            encoder.encodings[column], counts = category.plain()
+            added = [*statistics, counts] if statistics else []
+            encoder.encodings += added
+            sources += [column] * len(added)
+    encoder.sources = np.append(encoder.sources, np.array(sources, np.int32))
+    return encoder if any(encoder.encodings) else None
+
+
+def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray:
+    """The training rows' target statistics, each from the rows of the other folds."""
+    rows = _Rows(X, observed)
+    values = np.empty((X.n_rows, len(encoder.statistics)), dtype=np.float32)
+    for place, column in enumerate(encoder.statistics):
+        encoding = encoder.encodings[column]
+        assert encoding is not None and encoding.target is not None
+        category = _Category(rows, int(encoder.sources[column]))
+        cells = category.cells("shuffled" if encoding.is_shuffled else "given")
+        sums = category.sums(cells, encoding.target)
+        values[:, place] = sums.statistics(encoding.smoothing)[1].take(cells)
+    return values
