@@ -25,7 +25,6 @@ class Encoding:
 
     table: np.ndarray
     target: int | None = None  # the class, or the column of y
-    smoothing: float = 0.0
     is_shuffled: bool = False  # its folds are random, and not runs of rows
 
     def check(self) -> None:

@@ -12,7 +12,7 @@ from early rows to late ones. A terminal that is bad for a month predicts its ne
 in time and nothing later, and a tree would trust it above all else.
 """
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,11 +26,10 @@ _N_FOLDS = 5
 _MOST_TARGETS = 8  # of many classes or targets, how many may get a statistic
 _LEAST_Z = 2.0  # standard errors by which the effect of the levels must show
 _LEAST_LASTING = 0.5  # the share of that effect which distant folds must agree on
-_SMOOTHING = 10.0  # in rows
+_SMOOTHING = 1.0  # rows of residual 0 that each level gets
+_LARGE_LEVEL = 10.0  # rows, beyond which a level counts by its rows and not its pairs
 
 _DISTANCES = np.abs(np.subtract.outer(range(_N_FOLDS), range(_N_FOLDS)))
-
-Encoded = Literal["all", "stale", "none"]
 
 
 class Observed(NamedTuple):
@@ -54,21 +53,22 @@ class _Sums(NamedTuple):
 
     def pair_total(self, sums: Floats, least_distance: int, power: int = 1) -> float:
         """The total of the products of a level's sums. No large level dominates it."""
-        scaled = sums / (self.weights.sum(axis=1, keepdims=True) + _SMOOTHING) ** power
+        scaled = sums / (self.weights.sum(axis=1, keepdims=True) + _LARGE_LEVEL) ** power
         products = np.einsum("la,lb->ab", scaled, sums)
         return float(products[least_distance <= _DISTANCES].sum())
 
-    def statistics(self, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
-        """By level from all folds, and by level and fold from the other folds."""
-        weights, residuals = (sums.sum(axis=1, keepdims=True) for sums in self)
-        whole = residuals / (weights + smoothing)
-        apart = (residuals - self.residuals) / (weights - self.weights + smoothing)
-        return _rounded(whole[:, 0]), _rounded(apart)
+    def statistics(self) -> np.ndarray:
+        """By level and fold, from the other folds."""
+        weights, residuals = (sums.sum(axis=1, keepdims=True) - sums for sums in self)
+        # The last digits differ with the units of the weights, and would break ties.
+        return (residuals / (weights + _SMOOTHING)).round(9).astype(np.float32)
 
 
-def _rounded(statistics: Floats) -> np.ndarray:
-    """The last digits differ with the units of the weights, and would break ties."""
-    return statistics.round(9).astype(np.float32)
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    """What a new level gets, so that it goes where most rows go."""
+    order = np.argsort(values, axis=None)
+    so_far = weights.take(order).cumsum()
+    return float(values.take(order[np.searchsorted(so_far, so_far[-1] / 2)]))
 
 
 class _Rows:
@@ -166,9 +166,11 @@ class _Category:
             if self._goes_stale(sums, target, is_shuffled):
                 is_stale = True
                 continue
-            smoothing = float(f"{np.clip(1 / sums.covariance(1), *_SMOOTHINGS):.2g}")
-            table = self._where_seen(sums.statistics(smoothing)[0])
-            found.append(Encoding(table, target, smoothing, is_shuffled))
+            # New rows get the mean over the folds, which has the scale of training.
+            by_fold = sums.statistics()
+            usual = _median(by_fold, sums.weights)
+            table = self._where_seen(by_fold.mean(axis=1, dtype=np.float64), usual)
+            found.append(Encoding(table, target, is_shuffled))
         return found, is_stale and not found
 
     def _has_effect(self, cells: np.ndarray, sums: _Sums, target: int) -> bool:
@@ -190,35 +192,32 @@ class _Category:
     def _is_in_date_order(self, column: int) -> bool:
         return (self.rows.folds(column) == self.rows.folds("given")).mean() > 0.9
 
-    def _where_seen(self, table: np.ndarray) -> np.ndarray:
-        return np.where(self.counts > 0, table, np.nan).astype(np.float32)
+    def _where_seen(self, table: np.ndarray, otherwise: float) -> np.ndarray:
+        return np.where(self.counts > 0, table, otherwise).astype(np.float32)
 
     def plain(self) -> tuple[Encoding, Encoding]:
         """The ordinal codes, with -1 for a missing value, and the counts."""
         codes = np.append(np.cumsum(self.counts[:-1] > 0), -1)
-        tables = self._where_seen(codes), self._where_seen(self.counts)
+        usual = _median(self.counts, self.counts)
+        tables = self._where_seen(codes, np.nan), self._where_seen(self.counts, usual)
         is_single = np.append(self.counts[:-1] == 1, False)
         # Where most rows have a level of their own, so will new rows. Those levels all
         # count as new then, and the trees cannot learn names or row numbers by heart.
         if 2 * is_single.sum() >= self.counts[:-1].sum():
-            for table in tables:
-                table[is_single] = np.nan
+            tables[0][is_single] = np.nan
         return Encoding(tables[0]), Encoding(tables[1])
 
 
-_SMOOTHINGS = 1.0, 100.0
-
-
-def learn_encoder(X: Features, observed: Observed, which: Encoded) -> Encoder | None:
-    """`which` categories of many levels are encoded. The others stay categories."""
+def learn_encoder(X: Features, observed: Observed, most_levels: int) -> Encoder | None:
+    """A category of up to `most_levels` stays one, unless it has many and they go stale."""
     columns = np.flatnonzero(X.schema.n_levels > FEW_LEVELS).tolist()
-    if which == "none" or not columns:
+    if not columns:
         return None
     rows, encoder, sources = _Rows(X, observed), Encoder.identity(X.n_columns), []
     for column in columns:
         category = _Category(rows, column)
         statistics, is_stale = category.statistics()
-        if which == "all" or is_stale:
+        if is_stale or X.schema.n_levels[column] > most_levels:
             encoder.encodings[column], counts = category.plain()
             added = [*statistics, counts] if statistics else []
             encoder.encodings += added
@@ -237,5 +236,5 @@ def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray
         category = _Category(rows, int(encoder.sources[column]))
         cells = category.cells("shuffled" if encoding.is_shuffled else "given")
         sums = category.sums(cells, encoding.target)
-        values[:, place] = sums.statistics(encoding.smoothing)[1].take(cells)
+        values[:, place] = sums.statistics().take(cells)
     return values

@@ -15,7 +15,7 @@ from .._typing import Floats, Indices
 from .bins import MOST_BINS, Bins
 from .encoder import Encoder
 from .features import Features
-from .level_statistics import Encoded, Observed, learn_encoder, out_of_fold
+from .level_statistics import FEW_LEVELS, Observed, learn_encoder, out_of_fold
 from .targets import check_labels, check_targets, check_weights, encode_labels
 
 _WEIGHT_RANGE = 1e50
@@ -38,7 +38,7 @@ class TrainingData:
     """
 
     max_bins, n_threads = MOST_BINS, 1  # for `bins`
-    encodes: Encoded = "all"  # for `encoder`
+    most_levels = FEW_LEVELS  # for `encoder`
     original: "TrainingData | None" = None  # if an outside sampler made these rows
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
@@ -100,7 +100,7 @@ class TrainingData:
     def encoder(self) -> Encoder | None:
         if self.original is not None:
             return self.original.encoder
-        return learn_encoder(self.X, self.observed, self.encodes)
+        return learn_encoder(self.X, self.observed, self.most_levels)
 
     @cached_property
     def encoded(self) -> Features:

@@ -104,7 +104,7 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
         loss, self.estimator_ = self._loss(data), self._default_member()
         check_directions(self.monotonic_cst, data, data.X.n_columns)
         data.max_bins, data.n_threads = self.max_bins, count_jobs(self.n_jobs)
-        data.encodes = "stale"
+        data.most_levels = 255
         given_weights = data.weights
         sampler, factors = self._sampler(data)
         targets = data.targets.ravel().astype(np.float64)

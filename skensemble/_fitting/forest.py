@@ -17,7 +17,7 @@ from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .sweep_plan import SweepPlan
 
-_CATEGORICAL = 2
+MISSING_LEFT, CATEGORICAL = 1, 2  # the flags of a split
 _ROWS_FOR_A_PLAN = 200
 _STEPS_FOR_A_THREAD = 200_000  # rows times trees
 
@@ -105,7 +105,7 @@ class Forest:
 
     def levels_of(self, split: int) -> Indices | None:
         """In a single tree, the levels that a split parts from the missing values."""
-        if not self.flags[split] & _CATEGORICAL:
+        if not self.flags[split] & CATEGORICAL:
             return None
         first = int(self.thresholds[split]) + 1
         return self.level_sets[first : first + self.level_sets[first - 1]]
