@@ -20,8 +20,11 @@ from .._engine.draws import Stream
 from .._typing import Floats
 from .encoder import Encoder, Encoding, table_places
 from .features import Features
+from .kinds import MAX_LEVELS
 
-FEW_LEVELS = 32  # up to here the trees split sets of levels, as in the engine
+_FEW_LEVELS = 32
+# With fewer rare rows for each level, some set of levels looks good by chance.
+_RARE_ROWS_OF_A_LEVEL = 50
 _N_FOLDS = 5
 _MOST_TARGETS = 8  # of many classes or targets, how many may get a statistic
 _LEAST_Z = 2.0  # standard errors by which the effect of the levels must show
@@ -30,6 +33,20 @@ _SMOOTHING = 1.0  # rows of residual 0 that each level gets
 _LARGE_LEVEL = 10.0  # rows, beyond which a level counts by its rows and not its pairs
 
 _DISTANCES = np.abs(np.subtract.outer(range(_N_FOLDS), range(_N_FOLDS)))
+
+
+class LevelLimits(NamedTuple):
+    """Up to how many levels the trees split a category into two sets of levels."""
+
+    unchecked: int  # always
+    as_sets: int  # unless the levels go stale, or have few rare rows and show no effect
+
+
+FOR_ENSEMBLES = LevelLimits(7, _FEW_LEVELS)
+FOR_GRADIENT_BOOSTING = LevelLimits(7, 255)  # whose trees see all rows
+FOR_A_TREE = LevelLimits(_FEW_LEVELS, _FEW_LEVELS)
+# Such a tree must fit its own rows, and out-of-fold statistics would keep it from that.
+FOR_AN_UNPRUNED_TREE = LevelLimits(MAX_LEVELS, MAX_LEVELS)
 
 
 class Observed(NamedTuple):
@@ -53,7 +70,9 @@ class _Sums(NamedTuple):
 
     def pair_total(self, sums: Floats, least_distance: int, power: int = 1) -> float:
         """The total of the products of a level's sums. No large level dominates it."""
-        scaled = sums / (self.weights.sum(axis=1, keepdims=True) + _LARGE_LEVEL) ** power
+        scaled = (
+            sums / (self.weights.sum(axis=1, keepdims=True) + _LARGE_LEVEL) ** power
+        )
         products = np.einsum("la,lb->ab", scaled, sums)
         return float(products[least_distance <= _DISTANCES].sum())
 
@@ -80,6 +99,11 @@ class _Rows:
         self.has_classes = self.targets.ndim == 1
         self._residuals: dict[int, Floats] = {}
         self._folds: dict[str | int, np.ndarray] = {}
+
+    def count_rare(self) -> int:
+        """The rows outside the largest class, or in regression all."""
+        largest = np.bincount(self.targets).max() if self.has_classes else 0
+        return len(self.targets) - int(largest)
 
     def candidates(self) -> list[int]:
         """The classes, or the columns of y, that may get a statistic."""
@@ -195,33 +219,41 @@ class _Category:
     def _where_seen(self, table: np.ndarray, otherwise: float) -> np.ndarray:
         return np.where(self.counts > 0, table, otherwise).astype(np.float32)
 
-    def plain(self) -> tuple[Encoding, Encoding]:
-        """The ordinal codes, with -1 for a missing value, and the counts."""
-        codes = np.append(np.cumsum(self.counts[:-1] > 0), -1)
-        usual = _median(self.counts, self.counts)
-        tables = self._where_seen(codes, np.nan), self._where_seen(self.counts, usual)
-        is_single = np.append(self.counts[:-1] == 1, False)
+    def count_encoding(self) -> Encoding:
+        return Encoding(
+            self._where_seen(self.counts, _median(self.counts, self.counts))
+        )
+
+    def ordinal_encoding(self) -> Encoding:
+        """A missing value has the code -1."""
+        counts = self.counts[:-1]
+        table = self._where_seen(np.append(np.cumsum(counts > 0), -1), np.nan)
         # Where most rows have a level of their own, so will new rows. Those levels all
         # count as new then, and the trees cannot learn names or row numbers by heart.
-        if 2 * is_single.sum() >= self.counts[:-1].sum():
-            tables[0][is_single] = np.nan
-        return Encoding(tables[0]), Encoding(tables[1])
+        if 2 * (counts == 1).sum() >= max(counts.sum(), 2 * _FEW_LEVELS):
+            table[:-1][counts == 1] = np.nan
+        return Encoding(table)
 
 
-def learn_encoder(X: Features, observed: Observed, most_levels: int) -> Encoder | None:
-    """A category of up to `most_levels` stays one, unless it has many and they go stale."""
-    columns = np.flatnonzero(X.schema.n_levels > FEW_LEVELS).tolist()
-    if not columns:
+def learn_encoder(
+    X: Features, observed: Observed, limits: LevelLimits
+) -> Encoder | None:
+    """None if all categories stay as they are."""
+    n_levels = X.schema.n_levels
+    if n_levels.max() <= limits.unchecked:
         return None
     rows, encoder, sources = _Rows(X, observed), Encoder.identity(X.n_columns), []
-    for column in columns:
+    is_scarce = rows.count_rare() < _RARE_ROWS_OF_A_LEVEL * n_levels.astype(np.int64)
+    is_checked = (n_levels > limits.unchecked) & (is_scarce | (n_levels > _FEW_LEVELS))
+    for column in np.flatnonzero(is_checked).tolist():
         category = _Category(rows, column)
         statistics, is_stale = category.statistics()
-        if is_stale or X.schema.n_levels[column] > most_levels:
-            encoder.encodings[column], counts = category.plain()
-            added = [*statistics, counts] if statistics else []
-            encoder.encodings += added
-            sources += [column] * len(added)
+        has_many = n_levels[column] > limits.as_sets
+        if has_many or is_stale or (is_scarce[column] and not statistics):
+            encoder.encodings[column] = category.ordinal_encoding()
+        if has_many and statistics:
+            encoder.encodings += [*statistics, category.count_encoding()]
+            sources += [column] * (len(statistics) + 1)
     encoder.sources = np.append(encoder.sources, np.array(sources, np.int32))
     return encoder if any(encoder.encodings) else None
 

@@ -15,7 +15,7 @@ from .._typing import Floats, Indices
 from .bins import MOST_BINS, Bins
 from .encoder import Encoder
 from .features import Features
-from .level_statistics import FEW_LEVELS, Observed, learn_encoder, out_of_fold
+from .level_statistics import FOR_ENSEMBLES, Observed, learn_encoder, out_of_fold
 from .targets import check_labels, check_targets, check_weights, encode_labels
 
 _WEIGHT_RANGE = 1e50
@@ -38,7 +38,7 @@ class TrainingData:
     """
 
     max_bins, n_threads = MOST_BINS, 1  # for `bins`
-    most_levels = FEW_LEVELS  # for `encoder`
+    level_limits = FOR_ENSEMBLES  # for `encoder`
     original: "TrainingData | None" = None  # if an outside sampler made these rows
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
@@ -100,7 +100,7 @@ class TrainingData:
     def encoder(self) -> Encoder | None:
         if self.original is not None:
             return self.original.encoder
-        return learn_encoder(self.X, self.observed, self.most_levels)
+        return learn_encoder(self.X, self.observed, self.level_limits)
 
     @cached_property
     def encoded(self) -> Features:
@@ -111,7 +111,9 @@ class TrainingData:
             return self.encoder.transform(self.X)
         return self.encoder.transform(self.out_of_fold_X(self.encoder))
 
-    def out_of_fold_X(self, encoder: Encoder | None, with_dropped: bool = False) -> Features:
+    def out_of_fold_X(
+        self, encoder: Encoder | None, with_dropped: bool = False
+    ) -> Features:
         """X, in which no row's own target enters its statistics."""
         X = self.given_X if with_dropped else self.X
         if encoder is None or not encoder.statistics:
@@ -182,7 +184,9 @@ class TrainingData:
         return moderate(factors) * (factors > 0)
 
     def table(self) -> Table:
-        return self._table(self.encoded.matrix, self.bins.codes, self.targets, self.n_rows)
+        return self._table(
+            self.encoded.matrix, self.bins.codes, self.targets, self.n_rows
+        )
 
     def sparse_table(self, rows: Indices, synthetic: Any) -> Table:
         """`Table.take` for a sparse X."""

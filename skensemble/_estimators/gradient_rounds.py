@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.level_statistics import FOR_GRADIENT_BOOSTING
 from .._data.training import TrainingData
 from .._engine.team import Team
 from .._fitting.additive import Additive, fit_init
@@ -104,7 +105,7 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
         loss, self.estimator_ = self._loss(data), self._default_member()
         check_directions(self.monotonic_cst, data, data.X.n_columns)
         data.max_bins, data.n_threads = self.max_bins, count_jobs(self.n_jobs)
-        data.most_levels = 255
+        data.level_limits = FOR_GRADIENT_BOOSTING
         given_weights = data.weights
         sampler, factors = self._sampler(data)
         targets = data.targets.ravel().astype(np.float64)

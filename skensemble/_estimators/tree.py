@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from .._data.features import Features
-from .._data.kinds import MAX_LEVELS
+from .._data.level_statistics import FOR_A_TREE, FOR_AN_UNPRUNED_TREE
 from .._data.training import TrainingData
 from .._fitting.pruning_path import pruning_path
 from .._fitting.tree_view import TreeView, splits_by_depth
@@ -86,13 +86,12 @@ class BaseTree(TreeParameters, Estimator):
         self._check_parameters()
         return TreeRecipe(self.get_params(deep=False))
 
-    def _grows_to_pure_leaves(self) -> bool:
+    def _is_unpruned(self) -> bool:
         names = "max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf"
         return all(getattr(self, name) == getattr(TreeLimits, name) for name in names)
 
     def _fit(self, data: TrainingData) -> None:
-        if self._grows_to_pure_leaves():  # which out-of-fold statistics would not give
-            data.most_levels = MAX_LEVELS
+        data.level_limits = FOR_AN_UNPRUNED_TREE if self._is_unpruned() else FOR_A_TREE
         trainer = self._recipe().trainer(data, data.X.n_columns)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())

@@ -135,7 +135,9 @@ class Forest:
         encoder, places = Encoder.union(own)
         n_columns = len(encoder.sources)
         return [
-            replace(part, n_columns=n_columns, columns=to[part.columns], encoder=encoder)
+            replace(
+                part, n_columns=n_columns, columns=to[part.columns], encoder=encoder
+            )
             for part, to in zip(parts, places, strict=True)
         ]
 

@@ -16,7 +16,9 @@ def with_level_sets(forest: Forest) -> Forest:
     encoder = forest.encoder
     if encoder is None:
         return forest
-    return Forest.join([_of_tree(forest.member(t), encoder) for t in range(len(forest))])
+    return Forest.join(
+        [_of_tree(forest.member(t), encoder) for t in range(len(forest))]
+    )
 
 
 def _of_tree(tree: Forest, encoder: Encoder) -> Forest:

@@ -216,7 +216,9 @@ class TreeTrainer:
         return Forest(n_columns, n_classes, self.criterion, seeds, **arrays)
 
 
-def _without_encoded_levels(made: Synthetic | None, data: TrainingData) -> Synthetic | None:
+def _without_encoded_levels(
+    made: Synthetic | None, data: TrainingData
+) -> Synthetic | None:
     """Encodings are interpolated like other numbers.
 
     A copied level would make a rare row's level look as if it had many rare rows.
