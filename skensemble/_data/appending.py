@@ -44,8 +44,8 @@ def append_rows(X: Any, made: np.ndarray, kinds: dict[int, Kind]) -> Any:
 
 
 def _extended(column: Any, kind: Kind, made: Floats) -> Any:
-    if isinstance(kind, Category):
-        return _join(column, _levels(column, kind, made))
+    if isinstance(kind, Category):  # A synthetic rank may lie between two levels.
+        return _join(column, _levels(column, kind, np.rint(made)))
     cells = read(column)
     if kind.holds != NUMBERS:
         return _join(column, _times(column, kind, made))

@@ -190,6 +190,64 @@ def read(column: Any) -> Cells:
     return _read_pandas(column.array)
 
 
+def declared_order(column: Any) -> Cells | None:
+    """All categories of an ordered dtype, a row for each. None for any other dtype."""
+    if isinstance(column, np.ndarray):
+        return None
+    if not isinstance(column, nw.Series):
+        if hasattr(column.dtype, "pyarrow_dtype"):
+            return declared_order(_arrow_series(column.array))
+        is_ordered = getattr(column.dtype, "ordered", False)
+        return read(column.dtype.categories) if is_ordered else None
+    if column.implementation.is_pyarrow():
+        array = column.to_native()
+        if not getattr(array.type, "ordered", False):
+            return None
+        return from_objects(_as_dictionary(array).dictionary.to_pylist())
+    is_enum = column.dtype == nw.Enum
+    return from_objects(list(column.dtype.categories)) if is_enum else None
+
+
+def without_views(X: Any) -> Any:
+    """Arrow cannot take rows from string_view or binary_view, so these are cast."""
+    if dependencies.is_pyarrow_table(X):
+        for place, field in enumerate(X.schema):
+            if (plain := _plain_type(field.type)) != field.type:
+                cast = _cast_views(X.column(place))
+                X = X.set_column(place, field.with_type(plain), cast)
+    elif dependencies.is_pandas_dataframe(X):
+        for place, dtype in enumerate(X.dtypes.tolist()):
+            given = getattr(dtype, "pyarrow_dtype", None)
+            if given is not None and _plain_type(given) != given:
+                array, X = X.iloc[:, place].array, X.copy(deep=False)
+                X.isetitem(place, type(array)(_cast_views(array.__arrow_array__())))
+    return X
+
+
+def _plain_type(given: Any) -> Any:
+    pa = dependencies.get_pyarrow()
+    if pa.types.is_dictionary(given):
+        values = _plain_type(given.value_type)
+        return pa.dictionary(given.index_type, values, given.ordered)
+    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+    return plain.get(str(given), given)
+
+
+def _cast_views(array: Any) -> Any:
+    plain = _plain_type(array.type)
+    return array if plain == array.type else array.cast(plain)
+
+
+def _as_dictionary(array: Any) -> Any:
+    """Arrow's chunks as one array of codes into one dictionary."""
+    return _cast_views(array).dictionary_encode().combine_chunks()
+
+
+def _arrow_series(array: Any) -> Any:
+    """An Arrow-backed pandas array as a narwhals Series."""
+    return nw.from_native(array.__arrow_array__(), series_only=True)
+
+
 def _storage(dtype: Any) -> int:
     if dtype.kind not in "biuf":
         return OTHER
@@ -214,7 +272,7 @@ def _read_pandas(array: Any) -> Cells:
         levels = levels if len(used) == len(levels) else levels.take(used)
         return _read_pandas(levels).at(codes)._replace(is_category=True)
     if hasattr(dtype, "pyarrow_dtype"):
-        return read(nw.from_native(array.__arrow_array__(), series_only=True))
+        return read(_arrow_series(array))
     if dtype.kind in "mM":
         return from_array(array.to_numpy(getattr(dtype, "base", None)))
     if dtype.kind == "f":
@@ -238,7 +296,7 @@ def _read_narwhals(series: Any) -> Cells:
     if len(series) <= _FEW_ROWS or not (is_category or dtype == nw.String):
         cells = from_objects(series.to_list())
     elif series.implementation.is_pyarrow():  # narwhals gives no access to codes
-        array = series.to_native().dictionary_encode().combine_chunks()
+        array = _as_dictionary(series.to_native())
         codes = array.indices.cast("int64").fill_null(-1).to_numpy()
         used, codes = _in_use(codes, len(array.dictionary))
         cells = from_objects(array.dictionary.take(used).to_pylist()).at(codes)

@@ -52,6 +52,7 @@ class Design:
     def learn(cls, values: Any, n_levels: Indices) -> Self:
         n_rows, n_columns = values.shape
         cells = _offsets(values, np.zeros(n_columns))
+        cells.data[np.abs(cells.data) == _LARGEST] = np.nan  # Infinity sets no scale.
         is_known = ~np.isnan(cells.data)
         n_known = n_rows - np.bincount(cells.indices[~is_known], minlength=n_columns)
         n_nonzero = np.bincount(cells.indices[is_known], minlength=n_columns)
@@ -79,6 +80,11 @@ class Design:
         # A rare flag counts as a rare level does, and is not blown up to deviation 1.
         sizes = mean(np.abs(terms), n_cells)
         scales = np.maximum(deviations, sizes)
+        # A median is some row's cell, which a stored model must not hold. So it moves
+        # by the mean of the clipped offsets, one step towards Huber's estimate.
+        steps = offsets.clip(-spreads[columns], spreads[columns]) / spreads[columns]
+        moved = centers + spreads * mean(steps, n_known)
+        centers = np.where(is_full, np.where(scales > 0, moved, 0), centers)
         return cls(n_levels, centers, spreads, 1 / np.where(scales > 0, scales, np.inf))
 
 

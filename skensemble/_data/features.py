@@ -1,7 +1,7 @@
 """X as the user gave it, and as the engine reads it."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from narwhals.dependencies import is_pyarrow_table
@@ -11,10 +11,13 @@ from sklearn.utils import _safe_indexing
 from .._engine.finite import find_nan_and_infinity
 from .._engine.matrix import Matrix
 from .._typing import Indices
-from .schema import Schema, as_table, is_frame
+from .containers import without_views
+from .schema import Reading, Schema, as_table, is_frame
+from .sparse_formats import checked_csr
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 2**24
+LARGEST = np.finfo(np.float64).max  # stands for infinity, which the engine reserves
 _DENSE_CELLS = 12  # for each stored one; up to here a dense copy is small, and faster
 _MOST_DENSE_CELLS = 2**25
 
@@ -22,14 +25,17 @@ _MOST_DENSE_CELLS = 2**25
 class Features:
     """Members from other libraries get `given`; the engine gets `values`.
 
-    Without a schema, one is learnt from these rows when `values` is first needed.
+    Without a schema, one is learnt when `values` is first needed: from these rows, or
+    from all rows of the fit if these are a member's share of them.
     """
+
+    _reading: Reading | None = None
 
     def __init__(
         self, X: Any, schema: Schema | None = None, categorical_features: Any = None
     ) -> None:
         if sparse.issparse(X) and X.ndim == 2:
-            X = X.tocsr()
+            X = checked_csr(X)
         elif not is_frame(X):
             X = as_table(X)
         self.given, self.known_schema = X, schema
@@ -47,7 +53,29 @@ class Features:
 
     def like(self, X: Any) -> "Features":
         """Other rows of the same columns."""
-        return Features(X, self.known_schema, self.categorical_features)
+        other = Features(X, self.known_schema, self.categorical_features)
+        other._reading = self._reading
+        return other
+
+    @property
+    def reading(self) -> Reading:
+        if self._reading is None:
+            self._reading = Reading(self.given)
+        return self._reading
+
+    def read_as_part_of(self, whole: "Features") -> Self:
+        """Take the kinds of the columns from all rows of `whole`."""
+        self._reading = whole.reading
+        return self
+
+    def for_member(self, estimator: Any, X: Any) -> Any:
+        """What to fit a member on, where X is some of these rows.
+
+        One of our estimators then reads each column as all the rows would have it.
+        """
+        # Asked of the class, since a wrapper may pass on the attributes of our own.
+        is_ours = hasattr(type(estimator), "_as_part_of")
+        return estimator._as_part_of(X, self) if is_ours else X
 
     def prefer_dense(self) -> None:
         """Let the engine read a dense copy of a sparse X, if that is small."""
@@ -58,25 +86,46 @@ class Features:
     @property
     def schema(self) -> Schema:
         if self.known_schema is None:
-            self.known_schema = Schema.learn(self.given, self.categorical_features)
+            self.known_schema = self.reading.schema(self.categorical_features)
         return self.known_schema
 
     @cached_property
     def values(self) -> Any:
-        """A dense array or a CSR matrix of floats. A category is its level's index."""
+        """A dense array or a CSR matrix of floats.
+
+        A category is its level's index, and infinity is the largest float64.
+        """
         values = self.schema.encode(self.given)
         if sparse.issparse(values) and not self.is_sparse:
             values = values.toarray()
         matrix = Matrix(values)
         self.has_missing, has_infinity = find_nan_and_infinity(matrix)
         if has_infinity:
-            cell = np.isinf(values.data if self.is_sparse else values).argmax()
-            column = values.indices[cell] if self.is_sparse else cell % self.n_columns
-            raise ValueError(
-                f"Column {self.column_name(int(column))!r} of X contains infinity. "
-                "Replace it by a finite number, or by NaN if the value is missing."
-            )
-        self.matrix = matrix
+            values = values.astype(np.float64)  # a copy, as it may be the user's array
+            cells = values.data if self.is_sparse else values
+            cells.clip(-LARGEST, LARGEST, out=cells)
+            matrix = Matrix(values)
+        self.matrix, self.has_infinity = matrix, has_infinity
+        return values
+
+    @cached_property
+    def bounded_values(self) -> Any:
+        """For distances: infinity is its column's largest or smallest finite value."""
+        values = self.values
+        if not self.has_infinity:
+            return values
+        values = values.copy()
+        cells = values.data if self.is_sparse else values
+        is_infinite = np.abs(cells) == LARGEST
+        is_high, cells[is_infinite] = cells[is_infinite] > 0, np.nan
+        if self.is_sparse:
+            columns = values.indices[is_infinite]
+            ends = [end(axis=0).toarray() for end in (values.nanmin, values.nanmax)]
+        else:
+            columns = np.nonzero(is_infinite)[1]
+            ends = [np.fmin.reduce(values), np.fmax.reduce(values)]
+        low, high = (np.nan_to_num(end).ravel()[columns] for end in ends)
+        cells[is_infinite] = np.where(is_high, high, low)
         return values
 
     @cached_property
@@ -95,8 +144,8 @@ class Features:
         """Part of X, in the user's own container."""
         return select(self.given, rows, columns)
 
-    def synthesize(self, synthetic: Any) -> Any:
-        """The values of synthetic rows."""
+    def synthesize(self, synthetic: Any, source: Matrix | None = None) -> Any:
+        """The values of synthetic rows, between rows of `source` or of `matrix`."""
         seeds, partners, steps, levels = synthetic
         made: Any
         if self.is_sparse:
@@ -105,21 +154,22 @@ class Features:
             made.sort_indices()
         else:
             made = np.empty((len(seeds), self.n_columns))
-        self.matrix.synthesize(seeds, partners, steps, Matrix(made))
+        (source or self.matrix).synthesize(seeds, partners, steps, Matrix(made))
         if levels is not None:
             made[:, self.schema.n_levels > 0] = levels
         return made
 
     def with_synthetic_rows(self, rows: Indices, synthetic: Any) -> Any:
         """The given rows, then the synthetic ones, in the user's container."""
-        made = self.synthesize(synthetic)
+        made = self.synthesize(synthetic, Matrix(self.bounded_values))
         if sparse.issparse(self.given):
-            parts = [sparse.csr_array(part) for part in (self.values[rows], made)]
+            parts = [self.schema.encode(self.given[rows]), sparse.csr_array(made)]
             return type(self.given)(sparse.vstack(parts))
         return self.schema.append(self.select(rows), made)
 
 
 def select(X: Any, rows: Indices | None, columns: Indices | None) -> Any:
+    X = X if rows is None else without_views(X)
     if is_pyarrow_table(X):  # which scikit-learn 1.6 cannot index
         X = X if rows is None else X.take(rows)
         return X if columns is None else X.select(columns.tolist())

@@ -4,7 +4,8 @@ Errors here complete the sentence "Column 'name' of X ...".
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,6 +19,9 @@ from .containers import EXACT_INTEGERS
 
 MAX_LEVELS = 2**24
 
+# An offset is a multiple of these, so that a stored model does not give away a cell.
+_INTEGER_STEP, _SECONDS_STEP = 2.0**40, 2.0**16
+
 
 @stored_as("ordered column")
 @dataclass
@@ -27,6 +31,9 @@ class Ordered:
     holds: str = NUMBERS
     offset: float = 0.0
     day_first: bool | None = None  # in text such as 03/04/2020
+    # It was text of so few values that one more word would have made it a category.
+    # Such a word is then missing, as a new level would be.
+    skips_words: bool = False
 
     @classmethod
     def learn(cls, cells: Cells, day_first: bool | None = None) -> Self:
@@ -40,17 +47,22 @@ class Ordered:
         if not is_crowded:
             return cls(cells.holds, 0.0, day_first)
         distinct = np.unique(values)
-        offset = float(distinct[len(distinct) // 2])
+        step = _INTEGER_STEP if cells.holds == NUMBERS else _SECONDS_STEP
+        offset = step * round(float(distinct[len(distinct) // 2]) / step)
         shifted = cls(cells.holds, offset, day_first)
         # An offset may merge small values to part large ones, so compare.
         return max(
             [cls(cells.holds, 0.0, day_first), shifted],
-            key=lambda kind: len(np.unique(kind._floats(cells.values))),
+            key=lambda kind: kind.count_distinct(cells),
         )
+
+    def count_distinct(self, cells: Cells) -> int:
+        """Of the floats that these numbers or times become."""
+        return len(np.unique(self._floats(cells.values)))
 
     def encode(self, cells: Cells) -> Floats:
         if cells.holds == TEXT:
-            cells = text.parse(cells, self.holds, self.day_first)
+            cells = text.parse(cells, self.holds, self.day_first, self.skips_words)
         if cells.holds != self.holds:
             return _all_missing(cells, self.holds)
         return cells.spread(self._floats(cells.values))
@@ -69,7 +81,8 @@ class Ordered:
             self.holds in (NUMBERS, DATES, DURATIONS)
             and isinstance(self.offset, float)
             and math.isfinite(self.offset)
-            and self.day_first in (None, True, False),
+            and self.day_first in (None, True, False)
+            and isinstance(self.skips_words, bool),
             "a column is of no known kind",
         )
 
@@ -79,26 +92,53 @@ class Ordered:
 class Category:
     holds: str
     levels: tuple[Any, ...]  # in order, as `Cells.items` gives them
+    # Then the levels are all that its dtype declares, and their ranks split as numbers.
+    is_ordered: bool = False
 
     @classmethod
-    def learn(cls, cells: Cells) -> Self:
+    def learn(cls, cells: Cells, is_ordered: bool = False) -> Self:
+        """If it is ordered, the cells are its levels from the lowest to the highest."""
         cells = cells.distinct()
         if len(cells.values) > MAX_LEVELS:
             raise ValueError(
                 f"has {len(cells.values)} levels, but a category may have at most "
                 f"{MAX_LEVELS}. Drop the column, or merge its rare levels."
             )
-        levels = sorted(set(cells.items()))
+        items = cells.items()
+        if cells.holds == NUMBERS and not all(map(math.isfinite, items)):
+            raise ValueError(
+                "has infinity as a level. Replace it by NaN or a finite code."
+            )
+        if is_ordered:
+            assert cells.codes is not None
+            ranked = (items[code] for code in cells.codes.tolist() if code >= 0)
+            return cls(cells.holds, tuple(dict.fromkeys(ranked)), True)
+        levels = sorted(set(items))
         if cells.holds == TEXT and all(text.number(x) is not None for x in levels):
             # The same order as if a CSV reader had made numbers of them.
             levels.sort(key=lambda level: text.number(level) or 0)
-        elif cells.holds == NUMBERS and not all(map(math.isfinite, levels)):
-            raise ValueError("contains infinity. Replace it by NaN or a finite code.")
         return cls(cells.holds, tuple(levels))
 
     @cached_property
     def _places(self) -> dict[Any, int]:
         return {level: place for place, level in enumerate(self.levels)}
+
+    @cached_property
+    def _loose_places(self) -> list[tuple[Callable[[str], str], dict[str, float]]]:
+        """Levels of text without padding, then also without case; NaN if they clash."""
+        found = []
+        for loosen in (str.strip, fold):
+            places: dict[str, float] = {}
+            for place, level in enumerate(map(loosen, self.levels)):
+                places[level] = math.nan if level in places else place
+            found.append((loosen, places))
+        return found
+
+    def _loose_place(self, word: str) -> float:
+        for loosen, places in self._loose_places:
+            if (place := places.get(loosen(word))) is not None:
+                return place
+        return math.nan
 
     @cached_property
     def _parsed_places(self) -> dict[str, dict[Any, int | None]]:
@@ -124,8 +164,11 @@ class Category:
             return _all_missing(cells, self.holds)
         if cells.values.dtype.kind == "f":
             _refuse_rounded_codes(cells.values, places)
-        found = [places.get(item, np.nan) for item in items]
-        return cells.spread(np.array(found, dtype=np.float64))
+        found = np.array([places.get(item, np.nan) for item in items], dtype=np.float64)
+        if cells.holds == self.holds == TEXT:
+            for unknown in np.flatnonzero(np.isnan(found)).tolist():
+                found[unknown] = self._loose_place(items[unknown])
+        return cells.spread(found)
 
     def place_of(self, item: Any) -> float | None:
         """What `encode` makes of a known level or a missing cell, or else None."""
@@ -151,7 +194,8 @@ class Category:
             self.holds in (NUMBERS, TEXT, DATES, DURATIONS)
             and isinstance(self.levels, tuple)
             and set(map(type, self.levels)) <= types
-            and len(set(self.levels)) == len(self.levels) <= MAX_LEVELS,
+            and len(set(self.levels)) == len(self.levels) <= MAX_LEVELS
+            and isinstance(self.is_ordered, bool),
             "the levels of a category are not distinct values of one kind",
         )
 
@@ -160,15 +204,30 @@ Kind = Ordered | Category
 NUMBER = Ordered()
 
 
+def fold(level: str) -> str:
+    """What levels that differ only by letter case or padding have in common."""
+    return level.strip().casefold()
+
+
 def learn_kind(cells: Cells, is_marked: bool) -> Kind:
     if is_marked or cells.is_category:
         return Category.learn(cells)
     if cells.holds != TEXT:
         return Ordered.learn(cells)
-    cells, day_first = text.recognize(cells)
-    if cells.holds == TEXT:
+    parsed, day_first = text.recognize(cells)
+    if parsed.holds == TEXT:
         return Category.learn(cells)
-    return Ordered.learn(cells, day_first)
+    kind, n_distinct = Ordered.learn(parsed, day_first), text.count_distinct(cells)
+    # Two spellings of a time are one time, but versions 3.1 and 3.10 are two.
+    if kind.holds != NUMBERS or kind.count_distinct(parsed) == n_distinct:
+        return replace(kind, skips_words=n_distinct <= text.FEW_LEVELS)
+    if n_distinct > text.MANY_LEVELS:
+        raise ValueError(
+            "is text in which different values spell the same number, as '85' and "
+            "'085' do. Convert it to numbers, or list it in categorical_features if "
+            "its values are codes."
+        )
+    return Category.learn(cells)
 
 
 def is_surely_ordered(sample: Cells) -> bool:

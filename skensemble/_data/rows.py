@@ -17,7 +17,9 @@ class Rows(Features):
             super().__init__(X)
 
     def like(self, X: Any) -> "Rows":
-        return Rows(X)
+        other = Rows(X)
+        other._reading = self._reading
+        return other
 
 
 def _holds_documents(X: Any) -> bool:

@@ -20,6 +20,7 @@ from .containers import (
     OTHER,
     as_table,
     column_of,
+    declared_order,
     is_frame,
     names,
     numbers,
@@ -31,7 +32,7 @@ from .containers import (
 )
 from .kinds import NUMBER, Category, Kind, Ordered, is_surely_ordered, learn_kind
 
-__all__ = ["Schema", "as_table", "is_frame"]
+__all__ = ["Reading", "Schema", "as_table", "is_frame"]
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _PLAIN_CELLS = frozenset([float, int, bool, type(None)])
@@ -42,7 +43,9 @@ _PLAIN_CELLS = frozenset([float, int, bool, type(None)])
 class Schema:
     """Lists only the columns that are not plain numbers: wide tables cost little."""
 
-    n_levels: Indices  # of each column; 0 for a number
+    n_levels: (
+        Indices  # of each column; 0 for a number, or the rank of an ordered category
+    )
     listed: Indices
     kinds: list[Kind]  # of the listed columns
 
@@ -65,7 +68,11 @@ class Schema:
         for column in np.flatnonzero(needs_look).tolist():
             with _naming(X, column):
                 given = values[column] if column in values else column_of(X, column)
-                kind = learn_kind(read(given), is_marked[column])
+                order = None if is_marked[column] else declared_order(given)
+                if order is None:
+                    kind = learn_kind(read(given), is_marked[column])
+                else:
+                    kind = Category.learn(order, is_ordered=True)
             if kind != NUMBER:
                 kinds[column] = kind
         return cls._of(X.shape[1], kinds)
@@ -88,7 +95,7 @@ class Schema:
     def _of(cls, n_columns: int, kinds: dict[int, Kind]) -> Self:
         n_levels = np.zeros(n_columns, dtype=np.int32)
         for column, kind in kinds.items():
-            if isinstance(kind, Category):
+            if isinstance(kind, Category) and not kind.is_ordered:
                 n_levels[column] = max(len(kind.levels), 1)
         return cls(n_levels, np.array(list(kinds), np.int32), list(kinds.values()))
 
@@ -128,13 +135,14 @@ class Schema:
 
     @cached_property
     def _plain_categories(self) -> dict[int, Category] | None:
-        """The listed columns, if all are categories of text or numbers."""
+        """The categories, if all other columns and all levels are text or numbers."""
         found = {
             column: kind
             for column, kind in self._kind_of.items()
             if isinstance(kind, Category) and kind.holds in (NUMBERS, TEXT)
         }
-        return found if len(found) == len(self.kinds) else None
+        n_numbers = self.kinds.count(Ordered(skips_words=True))
+        return found if len(found) + n_numbers == len(self.kinds) else None
 
     def _encode_row(self, X: Any) -> np.ndarray | None:
         """One row of numbers and known levels. Anything else gives None."""
@@ -185,6 +193,21 @@ class Schema:
             == self._of(len(self.n_levels), self._kind_of).n_levels.tobytes(),
             "the kinds of its columns do not agree",
         )
+
+
+class Reading:
+    """All training rows of a fit, on which the kinds are settled for every member."""
+
+    def __init__(self, X: Any) -> None:
+        self.X = X
+        self._schemas: dict[bytes, Schema] = {}
+
+    def schema(self, categorical_features: Any) -> Schema:
+        """Members that mark the same columns get the same object."""
+        key = _marked(self.X, categorical_features).tobytes()
+        if key not in self._schemas:
+            self._schemas[key] = Schema.learn(self.X, categorical_features)
+        return self._schemas[key]
 
 
 @contextmanager

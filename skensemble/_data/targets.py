@@ -1,5 +1,6 @@
 """Labels, regression targets and weights."""
 
+import warnings
 from numbers import Real
 from typing import Any
 
@@ -109,6 +110,39 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
             "sample_weight is zero for all rows. Give at least one a non-zero weight."
         )
     return weights
+
+
+def warn_of_other_order(**arguments: Any) -> None:
+    """Rows are paired by position, which pandas indexes may show to be a mistake."""
+    indexes = [
+        (name, given.index)
+        for name, given in arguments.items()
+        if dependencies.is_pandas_series(given)
+        or dependencies.is_pandas_dataframe(given)
+    ]
+    if not indexes:
+        return
+    first, labels = indexes[0]
+    if others := [name for name, index in indexes[1:] if _is_reordered(index, labels)]:
+        warnings.warn(
+            f"The index of {' and '.join(others)} holds the same labels as that of "
+            f"{first} in another order, as if only one was sorted or shuffled. Rows are "
+            f"paired by position. To pair them by label, pass {others[0]}.loc[{first}"
+            f".index]; if the positions are right, pass {others[0]}.to_numpy().",
+            UserWarning,
+            stacklevel=5,
+        )
+
+
+def _is_reordered(index: Any, other: Any) -> bool:
+    return (
+        (len(index), index.nlevels) == (len(other), other.nlevels)
+        and not index.equals(other)
+        and index.isin(other).all()
+        and other.isin(index).all()
+        # Indexes of different dtypes may be unequal with the same labels in place.
+        and index.tolist() != other.tolist()
+    )
 
 
 def _is_plain_vector(y: Any, kinds: str) -> bool:

@@ -21,7 +21,7 @@ from .cells import (
 _BLANKS = frozenset(
     ["", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"]
 )
-_FEW_LEVELS = 20  # so few lose little as a category, whatever they are
+FEW_LEVELS = 20  # so few lose little as a category, whatever they are
 MANY_LEVELS = 1000
 
 _TRUTHS = {"false": 0, "true": 1}
@@ -45,12 +45,20 @@ _DATE = re.compile(
     r"(\d{4}|\d\d?|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9})(?:,?\2(\d{4}|\d\d?))?"
     rf"(?:(?:t|,? ){_CLOCK} ?(?:z|utc|([+-])(\d\d):?(\d\d)?)?)?"
 )
-# What a reader would take for a number or a time, though it may not parse.
+
+# The patterns below only refuse text. They never decide what a value is.
+_DAY, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(19|20)?\d\d"
+_SURELY_A_DATE = re.compile(
+    rf"([a-z]{{3,9}},? )?({_DAY}[-/]{_DAY}[-/]{_YEAR}|\d{{4}}[-/.]{_DAY}[-/.]{_DAY}"
+    rf"|(?=\d\d\.\d\d|.*\d{{4}}){_DAY}\. ?{_DAY}\. ?{_YEAR}"  # not version 1.2.10
+    rf"|(\d{{1,4}}(st|nd|rd|th)?\W*)?({'|'.join(_MONTHS)}|sept)\W*"
+    r"\d{1,4}(st|nd|rd|th)?)([t ,:/-].*)?"
+)
+# What a reader would take for a number or a time, though it may be a code.
 _LOOKALIKE = re.compile(
-    r"[-+<>=~($€£¥ ]*\d+([,' ]\d+|\.\d{3})*(\.\d+)?[ %)$€£¥]*"
-    r"|([a-z]{3,9},? )?(\d{1,4}[-/ ](\d\d?|[a-z]{3,9})|[a-z]{3,9} \d\d?)"
-    r"(,? |[-/])\d{1,4}([t ,:].*)?"
-    r"|\d\d?\.\d\d?\.\d{4}.*|\d{8}t\d{4}.*|-?p(\d+d|t\d)[\d.thms]*"
+    r"[-+−<>=~($€£¥\s]*\d+([,'’\s]\d+|\.\d{3})*(\.\d+)?[-\s%)$€£¥]*"
+    r"|(\d\d?|\d{4})[-/. ]+(\d\d?|[^\W\d]{3,9})[-/., ]+(\d\d|\d{4})([t ,:].*)?"
+    r"|\d{8}[t ]\d\d.*|-?p(\d+d|t\d)[\d.thms]*"
 )
 
 
@@ -84,12 +92,24 @@ def recognize(cells: Cells) -> tuple[Cells, bool | None]:
     return cells, None
 
 
-def parse(cells: Cells, holds: str, day_first: bool | None) -> Cells:
-    """Text as the numbers or times that it must be."""
-    words = _words(cells)
+def count_distinct(cells: Cells) -> int:
+    """Of the values that are not blank, whatever their letter case and padding."""
+    return len(set(_words(cells)) - {None})
+
+
+def parse(
+    cells: Cells, holds: str, day_first: bool | None, skips_words: bool = False
+) -> Cells:
+    """Text as the numbers or times that it must be.
+
+    With `skips_words`, other text is missing, unless it may be a time in another format.
+    """
+    words, read = _words(cells), _reader(holds, day_first)
+    for place, word in enumerate(words if skips_words else []):
+        if word and read(word) is None and (holds == NUMBERS or not _is_alike(word)):
+            words[place] = None
     parsed = _parse_all(cells, words, holds, day_first)
     if parsed is None:
-        read = _reader(holds, day_first)
         stray = next(
             given
             for given, word in zip(cells.values, words, strict=True)
@@ -136,8 +156,14 @@ def _parse_all(
     return from_items(holds, items).at(cells.codes)
 
 
+def _is_alike(word: str) -> bool:
+    return bool(_LOOKALIKE.fullmatch(word) or _SURELY_A_DATE.fullmatch(word))
+
+
 def _refuse_lookalikes(words: list[str]) -> None:
-    if len(words) <= _FEW_LEVELS:
+    # Even a few dates make a poor category, since later rows bring only new ones.
+    are_dates = all(map(_SURELY_A_DATE.fullmatch, words))
+    if len(words) <= FEW_LEVELS and not are_dates:
         return
     unread = [
         word
@@ -147,9 +173,9 @@ def _refuse_lookalikes(words: list[str]) -> None:
         and _date(word, True) is None
         and _date(word, False) is None
     ]
-    n_alike = len(words) - sum(not _LOOKALIKE.fullmatch(word) for word in unread)
+    n_alike = len(words) - sum(not _is_alike(word) for word in unread)
     share = 0.5 if n_alike > MANY_LEVELS else 0.9
-    if n_alike > _FEW_LEVELS and n_alike >= share * len(words):
+    if are_dates or (n_alike > FEW_LEVELS and n_alike >= share * len(words)):
         what = f"{min(unread)!r} cannot be read" if unread else "they differ in format"
         raise ValueError(
             f"is text that looks like numbers or dates, but {what}. Convert the "

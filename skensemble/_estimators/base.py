@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.containers import names
 from .._data.features import Features
+from .._data.targets import warn_of_other_order
 from .._data.training import TrainingData
 from .._storage import FORMAT_VERSION, pack, require, unpack
 from .._typing import Floats
@@ -83,12 +84,17 @@ class PublicEstimator(BaseEstimator):
         keys = [*(f"{family}.{name}" for family in families), name]
         return next(PARAMETERS[key] for key in keys if key in PARAMETERS)
 
+    def _settings(self) -> dict[str, Any]:
+        """Our own parameters. `get_params` follows the constructor of a subclass."""
+        ours: Any = next(filter(_is_ours, type(self).__mro__))
+        return {field.name: getattr(self, field.name) for field in fields(ours)}
+
     def _check_parameters(self) -> None:
-        for field in fields(self):
-            value, kind = getattr(self, field.name), self._parameter(field.name).kind
+        for name, value in self._settings().items():
+            kind = self._parameter(name).kind
             if not kind.accepts(value):
                 raise ParameterError(
-                    f"The {field.name!r} parameter of {type(self).__name__} must be "
+                    f"The {name!r} parameter of {type(self).__name__} must be "
                     f"{kind.text}. Got {value!r} instead."
                 )
 
@@ -113,9 +119,17 @@ class PublicEstimator(BaseEstimator):
 
     @contextmanager
     def _training(
-        self, X: Any, y: Any, sample_weight: Any, uses_names: bool = True
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        uses_names: bool = True,
+        **per_row: Any,
     ) -> Iterator[TrainingData]:
-        """Check all input, and afterwards note what it was, or undo a failed fit."""
+        """Check all input, and afterwards note what it was, or undo a failed fit.
+
+        `per_row` is the other arguments of `fit` that have a value for each row.
+        """
         before = dict(vars(self))
         try:
             self._check_parameters()
@@ -127,6 +141,7 @@ class PublicEstimator(BaseEstimator):
             features = self._features(X, not self._is_warm(), uses_names)
             data = TrainingData(features, y, sample_weight, is_classifier(self))
             self._check_targets(data)
+            warn_of_other_order(X=X, y=y, sample_weight=sample_weight, **per_row)
             if type(data.X) is Features:
                 data.X.prefer_dense()
             yield data
@@ -166,10 +181,12 @@ class PublicEstimator(BaseEstimator):
     ) -> Features:
         if not reset:
             self._fitted()
-        is_read = isinstance(X, Features)  # as a Dask collection is, by its own module
+        is_read = isinstance(X, Features)  # by an ensemble around it, or from Dask
         features = X if is_read else self._read(X, None if reset else self._schema)
         if not reset and self._has_the_fitted_columns(features.given):
             return features
+        if reset:
+            self.__dict__.pop("_column_labels", None)
         if uses_names and not (reset and _is_bare_table(features.given)):
             self._check_columns(features.given, reset)
         elif reset:
@@ -185,21 +202,40 @@ class PublicEstimator(BaseEstimator):
     def _check_columns(self, X: Any, reset: bool) -> None:
         validate_data(self, X, reset=reset, skip_check_array=True)
         # scikit-learn 1.6 does not see the names of a polars 2 frame.
-        if not (given := names(X)) or not all(type(name) is str for name in given):
+        if not (given := names(X)):
             return
-        if reset:
+        are_text, labels = all(type(name) is str for name in given), _column_labels(X)
+        if reset and are_text:
             self.feature_names_in_ = np.array(given, dtype=object)
-        elif given != (fitted := list(vars(self).get("feature_names_in_", given))):
-            raise ValueError(f"X must have the columns {fitted}, in the same order.")
+        elif reset:  # scikit-learn ignores names that are not text
+            self._column_labels = labels
+        else:
+            named = vars(self).get("feature_names_in_")
+            fitted = (
+                vars(self).get("_column_labels", ()) if named is None else (*named,)
+            )
+            must_match = are_text and named is not None
+            if labels != fitted and (must_match or sorted(labels) == sorted(fitted)):
+                raise ValueError(
+                    f"X must have the columns {list(fitted)}, in the same order."
+                )
 
     def _has_the_fitted_columns(self, X: Any) -> bool:
         """Then there is nothing to check, and checking outlasts a small prediction."""
         if (fitted := vars(self).get("feature_names_in_")) is not None:
             return names(X) == fitted.tolist()
-        return _is_bare_table(X) and X.shape[1] == vars(self).get("n_features_in_")
+        if _is_bare_table(X):
+            return X.shape[1] == vars(self).get("n_features_in_")
+        return _column_labels(X) == vars(self).get("_column_labels")
 
     def _read(self, X: Any, schema: Any) -> Features:
         raise NotImplementedError
+
+    def _as_part_of(self, X: Any, whole: Features) -> Any:
+        """Rows of `whole` for `fit`, which then reads their columns as all rows do."""
+        if not _is_ours(type(self).fit):  # The `fit` of a subclass gets the user's X.
+            return X
+        return self._read(X, None).read_as_part_of(whole)
 
     @contextmanager
     def _progress(self, total: int) -> Iterator[Callable[..., object] | None]:
@@ -317,6 +353,15 @@ class Regressor(RegressorMixin, PublicEstimator):
     def predict(self, X: Any) -> Floats:
         """The predicted targets of each row."""
         return as_targets(self._outputs(self._features(X)))
+
+
+def _is_ours(definition: Any) -> bool:
+    return definition.__module__.partition(".")[0] == "skensemble"
+
+
+def _column_labels(X: Any) -> tuple[str, ...]:
+    """The names of a frame's columns as text, which any pickle can hold."""
+    return tuple(map(str, names(X) or ()))
 
 
 def _is_bare_table(X: Any) -> bool:

@@ -88,7 +88,7 @@ class Composite(PublicEstimator):
         self
         """
         require_routing(self, "fit", fit_params)
-        with self._training(X, y, sample_weight) as data:
+        with self._training(X, y, sample_weight, groups=groups) as data:
             seed = self._draw_seed()
             codes = encode_groups(groups, data.given_X.n_rows)
             given = {"sample_weight": sample_weight, "groups": groups, **fit_params}

@@ -92,13 +92,12 @@ class Candidate:
             keywords[keyword] = weights[rows]
 
         estimator = clone(self.template)
+        X = data.X.for_member(estimator, part.X.given)
         if data.labels is None or _is_regressor(estimator):
             y = data.y if data.labels is None else data.labels
-            estimator.fit(part.X.given, y[rows], **keywords)
+            estimator.fit(X, y[rows], **keywords)
             return Member(self.name, estimator, self.method)
-        on_codes = fit_labels_or_codes(
-            estimator, part.X.given, part, part.X.all_rows, keywords
-        )
+        on_codes = fit_labels_or_codes(estimator, X, part, part.X.all_rows, keywords)
         given = np.arange(part.n_outputs) if on_codes else part.classes
         labels = np.asarray(getattr(estimator, "classes_", given))
         places = np.searchsorted(

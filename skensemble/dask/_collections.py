@@ -86,6 +86,12 @@ def stack(parts: list[Any]) -> Any:
             each = [part[name].astype("category").cat.categories for part in parts]
             each = [levels for levels in each if len(levels)] or each
             levels = each[0].append(each[1:]).unique()
-            joint[name] = pd.CategoricalDtype(levels, dtype.ordered)
+            # Partitions that declare different levels give no one order.
+            is_ordered = all(
+                getattr(part[name].dtype, "ordered", False)
+                for part in parts
+                if len(part)
+            ) and all(levels.equals(own) for own in each)
+            joint[name] = pd.CategoricalDtype(levels, is_ordered)
     parts = [part.astype(joint) for part in parts] if joint else parts
     return pd.concat(parts, ignore_index=True)
