@@ -2,8 +2,11 @@
 
 import inspect
 import pickle
+import warnings
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import (
     ADDITIVE,
@@ -24,6 +27,8 @@ from helpers import (
     taking,
 )
 from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
@@ -42,8 +47,6 @@ BAD_DATA = {
     "no rows": (lambda X, y: (X[:0], y[:0]), r"0 sample|shape"),
     "no columns": (lambda X, y: (X[:, :0], y), r"0 feature|shape"),
     "flat X": (lambda X, y: (X[:, 0], y), "2D"),
-    "infinity": (lambda X, y: (with_value(X, np.inf), y), "Column 2 .*infinity"),
-    "-infinity": (lambda X, y: (with_value(X, -np.inf), y), "Column 2 .*infinity"),
     "text": (lambda X, y: (with_value(X, "oops"), y), "oops"),
     "no y": (lambda X, y: (X, None), "requires y"),
     "short y": (lambda X, y: (X, y[1:]), "inconsistent"),
@@ -149,7 +152,7 @@ def test_bad_tables_at_prediction(cls):
         for bad, message in [
             (X[:, :3], "3 features.*4 features"),
             (np.c_[X, X], "8 features.*4 features"),
-            (with_value(X, np.inf), "infinity"),
+            (with_value(X, "oops"), "oops"),
             (X[:0], "0 sample|shape"),
         ]:
             with pytest.raises(ValueError, match=message):
@@ -158,14 +161,13 @@ def test_bad_tables_at_prediction(cls):
 
 @each(ALL)
 def test_columns_of_a_frame_are_named(cls):
-    pd = pytest.importorskip("pandas")
     X, y = table_for(cls)
     frame = pd.DataFrame(X, columns=["age", "height", "income", "debt"])
     model = make(cls).fit(frame, y)
     assert_array_equal(model.feature_names_in_, frame.columns)
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame.iloc[:, ::-1])
-    assert_refused(cls, ValueError, "income", frame.assign(income=np.inf), y)
+    assert_refused(cls, TypeError, "income", frame.assign(income=1j), y)
 
 
 @pytest.mark.parametrize(
@@ -204,3 +206,131 @@ def test_warm_start_refuses_other_classes_or_columns():
     with pytest.raises(ValueError, match="features"):
         model.fit(X[:, :2], y)
     assert len(model) == 5
+
+
+@each(ALL)
+@pytest.mark.parametrize(
+    "names",
+    [
+        range(4),
+        [(2, "b"), (2, "a"), (1, "b"), (1, "a")],
+        pd.date_range("2024", None, 4),
+    ],
+    ids=["integers", "tuples", "dates"],
+)
+def test_swapped_columns_are_refused_whatever_their_names(cls, names):
+    X, y = table_for(cls, (40, 20))
+    frame = pd.DataFrame(X, columns=names)
+    model = pickle.loads(pickle.dumps(make(cls).fit(frame, y)))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame.iloc[:, [0, 2, 1, 3]])
+    assert_array_equal(answers(model, X), answers(model, frame))
+    model.fit(X, y).predict(frame.iloc[:, ::-1])
+
+
+@each(ALL)
+def test_indexes_in_another_order_warn_once_and_rows_pair_by_position(cls):
+    X, y = table_for(cls, (40, 20))
+    frame = pd.DataFrame(X, index=np.arange(60)[::-1])
+    with pytest.warns(UserWarning, match="index of y .* that of X") as warned:
+        model = make(cls).fit(frame, pd.Series(y))
+    assert [warning.filename for warning in warned] == [__file__]
+    assert_array_equal(answers(model, X), answers(make(cls).fit(X, y), X))
+
+
+@pytest.mark.parametrize(
+    "cls", [se.CalibratedEnsembleClassifier, se.GradientBoostingClassifier]
+)
+@pytest.mark.parametrize("name", ["sample_weight", "groups"])
+def test_weights_and_groups_in_another_order_warn(cls, name):
+    X, y = classes_table()
+    given = pd.Series(1 + np.arange(200) % 20)[::-1]
+    with pytest.warns(UserWarning, match=f"index of {name} .* that of X"):
+        make(cls).fit(pd.DataFrame(X), pd.Series(y), **{name: given})
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        np.arange(200),
+        pd.array(range(200), dtype="Int64"),
+        np.arange(200)[::-1] + 1,
+        list(map(str, range(200))),
+        pd.MultiIndex.from_product([range(100), ["a", "b"]]),
+    ],
+)
+def test_equal_or_unrelated_indexes_do_not_warn(index):
+    X, y = classes_table()
+    with warnings.catch_warnings(action="error"):
+        se.DecisionTreeClassifier().fit(pd.DataFrame(X), pd.Series(y, index))
+
+
+def put(name, place, value):
+    return lambda X: getattr(X, name).__setitem__(place, value)
+
+
+def cut(name):
+    return lambda X: setattr(X, name, getattr(X, name)[:-1])
+
+
+MALFORMED = [
+    *(
+        (layout, spoil)
+        for layout in ("csr", "csc", "bsr")
+        for spoil in [
+            put("indices", -1, 10**8),
+            put("indices", 0, -1),
+            put("indptr", 0, 1),
+            put("indptr", 1, 10**8),
+            put("indptr", -1, 10**8),
+            put("indptr", -1, 0),
+            *map(cut, ["indices", "indptr", "data"]),
+        ]
+    ),
+    ("csr", put("indices", -1, 4)),
+    ("coo", put("row", 0, 200)),
+    ("coo", put("col", 0, -1)),
+    ("coo", cut("data")),
+    ("lil", put("rows", 0, [0, 1, 2, 4])),
+    ("lil", put("data", 0, [1.0] * 9999)),
+    ("lil", cut("rows")),
+    ("dia", cut("offsets")),
+]
+
+
+@pytest.mark.parametrize(("layout", "spoil"), MALFORMED)
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+def test_malformed_sparse_matrices_are_refused(layout, spoil):
+    X, y = classes_table()
+    for cls in (se.RandomForestClassifier, se.VotingClassifier):
+        given = sparse.csr_array(X).asformat(layout)
+        model = make(cls).fit(given, y)
+        assert_array_equal(answers(model, given), answers(model, X))
+        spoil(given)
+        with pytest.raises(ValueError, match="malformed sparse"):
+            model.predict(given)
+        with pytest.raises(ValueError, match="malformed sparse"):
+            model.fit(given, y)
+
+
+@each(ALL)
+def test_a_subclass_may_have_its_own_constructor(cls):
+    parent = make(cls)
+    settings = parent.get_params(deep=False)
+
+    class Fixed(cls):
+        def __init__(self, note="new"):
+            super().__init__(**settings)
+            self.note = note
+
+    @dataclass(repr=False, eq=False, kw_only=True)
+    class Extended(cls):
+        note: str = "new"
+
+    X, y = table_for(cls, (40, 20))
+    expected = answers(parent.fit(X, y), X)
+    for model in (Fixed(), Extended(**settings)):
+        model = clone(model).set_params(note="set").fit(X, y)
+        assert_array_equal(answers(model, X), expected)
+        if hasattr(model, "cost_complexity_pruning_path"):
+            model.cost_complexity_pruning_path(X, y)

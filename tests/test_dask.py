@@ -445,10 +445,10 @@ def test_bad_tables_leave_the_earlier_fit():
         sd.fit(model, chunked(X), y[1:])
     with pytest.raises(ValueError, match="0 rows"):
         sd.fit(model, chunked(X[:0]), y[:0])
-    spoilt = X.copy()
+    spoilt = X.astype(object)
     undrawn = np.setdiff1d(np.arange(35), model.estimators_samples_[0] // 20)[0]
-    spoilt[20 * undrawn, 2] = np.inf
-    with pytest.raises(ValueError, match="Column 2 of X contains infinity"):
+    spoilt[20 * undrawn, 2] = "oops"
+    with pytest.raises(ValueError, match=r"Column 2 of X .*oops"):
         sd.fit(model, chunked(spoilt, 20), y)
     shuffling = chunked(X).map_blocks(np.random.default_rng(0).permutation, meta=X[:0])
     with pytest.raises(ValueError, match="another order"):
@@ -462,3 +462,20 @@ def test_a_bag_too_large_for_a_worker_is_refused(client):
     with pytest.raises(ValueError, match=r"RandomForestClassifier.*max_samples"):
         sd.fit(se.RandomForestClassifier(), X, y)
     assert len(sd.fit(make(se.RandomForestClassifier, max_samples=100), X, y)) == 5
+
+
+def test_ranks_and_infinity_give_the_model_of_a_fit_in_memory():
+    X, y = classes_table()
+    grades = ["poor", "fair", "good", "best"]
+    ranks = np.digitize(X[:, 0], [0, 1])
+    frame = pd.DataFrame(
+        {
+            "grade": pd.Categorical.from_codes(ranks, grades, ordered=True),
+            "ratio": np.where(X[:, 1] > 1.5, np.inf, X[:, 1]),
+        }
+    )
+    model = sd.fit(make(Forest), dd.from_pandas(frame, npartitions=5), y)
+    assert model._schema.kinds[0].levels == tuple(grades)
+    assert_array_equal(
+        answers(model, frame), answers(make(Forest).fit(frame, y), frame)
+    )

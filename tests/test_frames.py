@@ -22,6 +22,7 @@ from skensemble._data.schema import Schema
 # The target differs between any two of six values, so no two may merge.
 STEPS = np.arange(6)
 WORDS = ["ash", "beech", "cedar", "elm", "fir", "oak"]
+RANKED = ["yew", *WORDS[::-1]]
 DAYS = pd.date_range("2021-03-10", periods=6, unit="us")
 ISO = list(DAYS.strftime("%Y-%m-%d"))
 HOURS = pd.to_timedelta(STEPS * 7, unit="h").as_unit("us")
@@ -93,13 +94,18 @@ SPELLINGS = {
         WORDS,
         objects(WORDS),
         objects(word.encode() for word in WORDS),
-        pd.Categorical(WORDS, ["yew", *WORDS[::-1]], ordered=True),
+        pd.Categorical(WORDS, ["yew", *WORDS[::-1]]),
         arrow_backed(pa.array(WORDS).dictionary_encode()),
         pl.Series(WORDS),
         pl.Series(WORDS, dtype=pl.Categorical),
-        pl.Series(WORDS, dtype=pl.Enum(["yew", *WORDS[::-1]])),
         pa.array(WORDS, pa.large_string()),
         pa.array(WORDS).dictionary_encode(),
+    ],
+    "ranks": [
+        pd.Categorical(WORDS, RANKED, ordered=True),
+        pl.Series(WORDS, dtype=pl.Enum(RANKED)),
+        pa.array(pd.Categorical(WORDS, RANKED, ordered=True)),
+        arrow_backed(pa.array(pd.Categorical(WORDS, RANKED, ordered=True))),
     ],
     "codes": [
         pd.Categorical(STEPS * 4),
@@ -330,7 +336,16 @@ MANY_DAYS = pd.date_range("2021-01-01", periods=50)
         [f"${n}" for n in range(50)],
         [f"{n}%" for n in range(50)],
         ["03/04/2021", "05/04/2021"],
-        MANY_DAYS.strftime("%d/%m/%y"),
+        *(
+            days.strftime(layout)
+            for days in (MANY_DAYS, MANY_DAYS[:3])
+            for layout in ["%d/%m/%y", "%d.%m.%y", "%d%b%Y", "%d%b%y:%H:%M", "%d-%b-%y"]
+        ),
+        MANY_DAYS.strftime("%c"),
+        [f"{day}.3.21" for day in range(1, 29)],
+        [f"{day}. März 2021" for day in range(1, 29)],
+        ["Dec-2015", "Jan-2016"],
+        [*map(str, range(1001)), "007"],
         MANY_DAYS.strftime("%a, %d %b %Y %H:%M:%S GMT"),
         [*MANY_DAYS.strftime("%Y-%m-%d"), "2021-02-30"],
     ],
@@ -341,7 +356,9 @@ def test_doubtful_text_is_refused_unless_marked(column):
     assert fit(column, categorical_features=["it"])._schema.n_levels == len(column)
 
 
-@pytest.mark.parametrize("layout", ["user{}", "10.0.0.{}", "555-{:04}", "{} High St"])
+@pytest.mark.parametrize(
+    "layout", ["user{}", "10.0.0.{}", "555-{:04}", "{} High St", "1.2.{}.0", "12AB{}"]
+)
 def test_identifiers_are_categories(layout):
     assert fit([layout.format(n) for n in range(99)])._schema.n_levels == 99
 
@@ -361,7 +378,7 @@ def test_marked_codes_match_with_or_without_their_zeros():
         (pa.array([[1], [2]]), TypeError),
         ([1, dt.date(2020, 1, 1)], ValueError),
         (objects([1, 10**400]), ValueError),
-        (["1", "inf"], ValueError),
+        (pd.Categorical([1, np.inf]), ValueError),
     ],
 )
 def test_other_columns_are_refused_by_name(column, error):

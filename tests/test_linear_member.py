@@ -56,3 +56,13 @@ def test_a_fold_learns_only_from_its_own_rows():
     outputs = linear(X, y, rows=rows).output(X)
     assert not outputs[:, 1].any()
     assert_array_equal(outputs[:, ::2], linear(X[rows], y[rows]).output(X))
+
+
+def test_infinity_is_an_extreme_value_and_sets_no_scale():
+    X, y = classes_table(n_columns=1, shift=3)
+    X[np.flatnonzero(y)[:10]], X[np.flatnonzero(y == 0)[:10]] = np.inf, -np.inf
+    model = linear(X, y)
+    assert np.mean(model.output(X).argmax(axis=1) == y) > 0.9
+    risks = model.output([[-np.inf], [-9], [9], [np.inf]])[:, 1]
+    assert (np.diff(risks) > 0).all()
+    assert_array_equal(linear(sparse.csr_array(X), y).output(X), model.output(X))

@@ -168,12 +168,6 @@ def test_a_matrix_with_no_rows_or_columns_is_refused(shape):
         se.DecisionTreeRegressor().fit(sparse.csr_array(shape), np.zeros(shape[0]))
 
 
-def test_infinity_is_refused_by_column():
-    X = sparse.csr_array([[0, 1, 0], [0, 0, np.inf]])
-    with pytest.raises(ValueError, match="Column 2 of X contains infinity"):
-        se.DecisionTreeRegressor().fit(X, [0, 1])
-
-
 @each(
     [
         se.RandomForestRegressor,

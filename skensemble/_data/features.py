@@ -1,7 +1,7 @@
 """X as the user gave it, and as the engine reads it."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_pyarrow_table
@@ -63,19 +63,18 @@ class Features:
             self._reading = Reading(self.given)
         return self._reading
 
-    def read_as_part_of(self, whole: "Features") -> Self:
-        """Take the kinds of the columns from all rows of `whole`."""
-        self._reading = whole.reading
-        return self
-
-    def for_member(self, estimator: Any, X: Any) -> Any:
-        """What to fit a member on, where X is some of these rows.
+    def for_member(self, estimator: Any, X: Any, columns: Indices | None = None) -> Any:
+        """What to fit a member on, where X is some of these rows and columns.
 
         One of our estimators then reads each column as all the rows would have it.
         """
         # Asked of the class, since a wrapper may pass on the attributes of our own.
-        is_ours = hasattr(type(estimator), "_as_part_of")
-        return estimator._as_part_of(X, self) if is_ours else X
+        cls = type(estimator)
+        if not (hasattr(cls, "_takes_features") and cls._takes_features()):
+            return X
+        part = estimator._read(X, None)
+        part._reading = self.reading.of_columns(columns)
+        return part
 
     def prefer_dense(self) -> None:
         """Let the engine read a dense copy of a sparse X, if that is small."""
@@ -86,7 +85,9 @@ class Features:
     @property
     def schema(self) -> Schema:
         if self.known_schema is None:
-            self.known_schema = self.reading.schema(self.categorical_features)
+            self.known_schema = self.reading.schema(
+                self.given, self.categorical_features
+            )
         return self.known_schema
 
     @cached_property

@@ -4,6 +4,7 @@ Errors here complete the sentence "Column 'name' of X ...".
 """
 
 import math
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -205,8 +206,8 @@ NUMBER = Ordered()
 
 
 def fold(level: str) -> str:
-    """What levels that differ only by letter case or padding have in common."""
-    return level.strip().casefold()
+    """The same for levels that differ only by case, padding or Unicode form."""
+    return unicodedata.normalize("NFKC", level).strip().casefold()
 
 
 def learn_kind(cells: Cells, is_marked: bool) -> Kind:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
@@ -195,19 +195,29 @@ class Schema:
         )
 
 
+@dataclass(eq=False)
 class Reading:
     """All training rows of a fit, on which the kinds are settled for every member."""
 
-    def __init__(self, X: Any) -> None:
-        self.X = X
-        self._schemas: dict[bytes, Schema] = {}
+    X: Any
+    columns: Indices | None = None  # that a member sees, if not all
+    _schemas: dict[bytes, Schema] = field(default_factory=dict)
 
-    def schema(self, categorical_features: Any) -> Schema:
-        """Members that mark the same columns get the same object."""
-        key = _marked(self.X, categorical_features).tobytes()
-        if key not in self._schemas:
-            self._schemas[key] = Schema.learn(self.X, categorical_features)
-        return self._schemas[key]
+    def of_columns(self, columns: Indices | None) -> Self:
+        if columns is None:
+            return self
+        within = columns if self.columns is None else self.columns[columns]
+        return replace(self, columns=within)
+
+    def schema(self, part: Any, categorical_features: Any) -> Schema:
+        """For some of the rows. Members that mark the same columns share the work."""
+        marks = _marked(part, categorical_features)
+        if self.columns is not None:
+            marks = np.isin(np.arange(self.X.shape[1]), self.columns[marks])
+        if (key := marks.tobytes()) not in self._schemas:
+            self._schemas[key] = Schema.learn(self.X, np.flatnonzero(marks))
+        whole = self._schemas[key]
+        return whole if self.columns is None else whole.subset(self.columns)
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def _check_compressed(X: Any) -> None:
         and starts[0] == 0
         and starts[-1] <= len(X.data)
         and not np.count_nonzero(starts[1:] < starts[:-1]),
-        "indptr must rise from 0 to the number of values, a step for each row or column",
+        "indptr must fit the shape, and rise from 0 to the number of values",
     )
     _check_range(X.indices[: starts[-1]], width)
 

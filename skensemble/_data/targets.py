@@ -126,9 +126,10 @@ def warn_of_other_order(**arguments: Any) -> None:
     if others := [name for name, index in indexes[1:] if _is_reordered(index, labels)]:
         warnings.warn(
             f"The index of {' and '.join(others)} holds the same labels as that of "
-            f"{first} in another order, as if only one was sorted or shuffled. Rows are "
-            f"paired by position. To pair them by label, pass {others[0]}.loc[{first}"
-            f".index]; if the positions are right, pass {others[0]}.to_numpy().",
+            f"{first} in another order, as if only one was sorted or shuffled. Rows "
+            "are paired by position. To pair them by label, pass "
+            f"{others[0]}.loc[{first}.index]; if the positions are right, pass "
+            f"{others[0]}.to_numpy().",
             UserWarning,
             stacklevel=5,
         )

@@ -56,7 +56,7 @@ _SURELY_A_DATE = re.compile(
 )
 # What a reader would take for a number or a time, though it may be a code.
 _LOOKALIKE = re.compile(
-    r"[-+−<>=~($€£¥\s]*\d+([,'’\s]\d+|\.\d{3})*(\.\d+)?[-\s%)$€£¥]*"
+    r"[-+\u2212<>=~($€£¥\s]*\d+([,'\u2019\s]\d+|\.\d{3})*(\.\d+)?[-\s%)$€£¥]*"
     r"|(\d\d?|\d{4})[-/. ]+(\d\d?|[^\W\d]{3,9})[-/., ]+(\d\d|\d{4})([t ,:].*)?"
     r"|\d{8}[t ]\d\d.*|-?p(\d+d|t\d)[\d.thms]*"
 )
@@ -102,7 +102,7 @@ def parse(
 ) -> Cells:
     """Text as the numbers or times that it must be.
 
-    With `skips_words`, other text is missing, unless it may be a time in another format.
+    With `skips_words`, other text is missing, but for a time in another format.
     """
     words, read = _words(cells), _reader(holds, day_first)
     for place, word in enumerate(words if skips_words else []):

@@ -231,11 +231,10 @@ class PublicEstimator(BaseEstimator):
     def _read(self, X: Any, schema: Any) -> Features:
         raise NotImplementedError
 
-    def _as_part_of(self, X: Any, whole: Features) -> Any:
-        """Rows of `whole` for `fit`, which then reads their columns as all rows do."""
-        if not _is_ours(type(self).fit):  # The `fit` of a subclass gets the user's X.
-            return X
-        return self._read(X, None).read_as_part_of(whole)
+    @classmethod
+    def _takes_features(cls) -> bool:
+        """Whether `fit` takes what `_read` gives. One that overrides ours may not."""
+        return _is_ours(cls.fit)
 
     @contextmanager
     def _progress(self, total: int) -> Iterator[Callable[..., object] | None]:
