@@ -63,6 +63,7 @@ def test_infinity_is_an_extreme_value_and_sets_no_scale():
     X[np.flatnonzero(y)[:10]], X[np.flatnonzero(y == 0)[:10]] = np.inf, -np.inf
     model = linear(X, y)
     assert np.mean(model.output(X).argmax(axis=1) == y) > 0.9
-    risks = model.output([[-np.inf], [-9], [9], [np.inf]])[:, 1]
+    assert model.estimator.design.reaches < 5
+    risks = model.output([[-np.inf], [-1], [4], [np.inf]])[:, 1]
     assert (np.diff(risks) > 0).all()
     assert_array_equal(linear(sparse.csr_array(X), y).output(X), model.output(X))

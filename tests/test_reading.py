@@ -24,6 +24,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import skensemble as se
 from skensemble._data.schema import Schema
+from skensemble.export import to_onnx
 from skensemble.inspection import oob_permutation_importance
 
 GRADES = ["poor", "fair", "good", "great", "best"]
@@ -273,3 +274,13 @@ def test_a_stored_model_holds_no_cell(cls):
     frame["account"] = np.where(np.arange(75) == 0, accounts[1] + 1, accounts)
     cells = {*X.ravel().tolist(), *map(float, accounts)}
     assert not cells & numbers_in(make(cls).fit(frame, y))
+
+
+def test_an_export_reads_infinity_as_the_model_does():
+    runtime = pytest.importorskip("onnxruntime")
+    X, y = classes_table((60, 15))  # so few that AutoEnsemble keeps every candidate
+    X[X > 2], X[X < -1.5] = np.inf, -np.inf
+    model = make(se.AutoEnsembleClassifier).fit(X, y)
+    session = runtime.InferenceSession(to_onnx(model, X).SerializeToString())
+    exported = session.run(None, {session.get_inputs()[0].name: X})[1]
+    assert_allclose(exported, model.predict_proba(X), atol=1e-9)

@@ -204,8 +204,8 @@ def declared_order(column: Any) -> Cells | None:
         if not getattr(array.type, "ordered", False):
             return None
         return from_objects(_as_dictionary(array).dictionary.to_pylist())
-    is_enum = column.dtype == nw.Enum
-    return from_objects(list(column.dtype.categories)) if is_enum else None
+    dtype = column.dtype
+    return from_objects(list(dtype.categories)) if isinstance(dtype, nw.Enum) else None
 
 
 def without_views(X: Any) -> Any:

@@ -27,6 +27,11 @@ class Design:
     centers: Floats
     spreads: Floats
     gains: Floats
+    reaches: Any = None  # the most spreads that a number counts as; None for FARTHEST
+
+    def __post_init__(self) -> None:
+        if self.reaches is None:
+            self.reaches = np.full(self.spreads.shape, FARTHEST)
 
     def check(self) -> None:
         shapes = {part.shape for part in vars(self).values()}
@@ -43,7 +48,8 @@ class Design:
         columns, offsets = cells.indices, cells.data
         is_missing, is_level = np.isnan(offsets), self.n_levels[columns] > 0
         steps = np.where(is_missing, 0, np.where(is_level, offsets, 1)).astype(np.intp)
-        terms = self.gains[columns] * _squeezed(offsets, self.spreads[columns])
+        squeezed = _squeezed(offsets, self.spreads[columns], self.reaches[columns])
+        terms = self.gains[columns] * squeezed
         terms[is_missing | is_level] = 1
         shape = cells.shape[0], starts[-1]
         return sparse.csr_array((terms, starts[columns] + steps, cells.indptr), shape)
@@ -52,7 +58,9 @@ class Design:
     def learn(cls, values: Any, n_levels: Indices) -> Self:
         n_rows, n_columns = values.shape
         cells = _offsets(values, np.zeros(n_columns))
-        cells.data[np.abs(cells.data) == _LARGEST] = np.nan  # Infinity sets no scale.
+        is_infinite = np.abs(cells.data) == _LARGEST
+        infinite_columns = cells.indices[is_infinite]
+        cells.data[is_infinite] = np.nan  # It sets no scale.
         is_known = ~np.isnan(cells.data)
         n_known = n_rows - np.bincount(cells.indices[~is_known], minlength=n_columns)
         n_nonzero = np.bincount(cells.indices[is_known], minlength=n_columns)
@@ -85,7 +93,14 @@ class Design:
         steps = offsets.clip(-spreads[columns], spreads[columns]) / spreads[columns]
         moved = centers + spreads * mean(steps, n_known)
         centers = np.where(is_full, np.where(scales > 0, moved, 0), centers)
-        return cls(n_levels, centers, spreads, 1 / np.where(scales > 0, scales, np.inf))
+        gains = 1 / np.where(scales > 0, scales, np.inf)
+        # Infinity counts as just beyond the numbers, or its rows would set the slope.
+        reaches = np.full(n_columns, FARTHEST)
+        for_infinity = np.isin(columns, infinite_columns)
+        reaches[infinite_columns] = 1
+        beyond = np.ceil(np.sinh(np.abs(terms[for_infinity]))).clip(max=FARTHEST)
+        np.maximum.at(reaches, columns[for_infinity], beyond)
+        return cls(n_levels, centers, spreads, gains, reaches)
 
 
 def _offsets(values: Any, centers: Floats) -> Any:
@@ -102,6 +117,6 @@ def _offsets(values: Any, centers: Floats) -> Any:
     return cells
 
 
-def _squeezed(offsets: Floats, spreads: Floats) -> Floats:
+def _squeezed(offsets: Floats, spreads: Floats, reaches: Any = FARTHEST) -> Floats:
     with np.errstate(over="ignore"):
-        return np.arcsinh((offsets / spreads).clip(-FARTHEST, FARTHEST))
+        return np.arcsinh((offsets / spreads).clip(-reaches, reaches))

@@ -127,7 +127,7 @@ class Category:
     @cached_property
     def _loose_places(self) -> list[tuple[Callable[[str], str], dict[str, float]]]:
         """Levels of text without padding, then also without case; NaN if they clash."""
-        found = []
+        found: list[Any] = []
         for loosen in (str.strip, fold):
             places: dict[str, float] = {}
             for place, level in enumerate(map(loosen, self.levels)):
