@@ -11,7 +11,7 @@ from helpers import ENSEMBLES, classes_table, each, make, table_for
 from sklearn.exceptions import NotFittedError
 
 import skensemble as se
-from skensemble.inspection import export_text
+from skensemble.inspection import export_graphviz, export_text
 
 
 def holds(condition, frame):
@@ -80,6 +80,18 @@ def test_values_are_in_the_columns_own_terms(column, expected):
     y = np.arange(len(column)) == len(column) - 1
     tree = se.DecisionTreeClassifier().fit(pd.DataFrame({"c": column}), y)
     assert expected in export_text(tree)
+
+
+def test_graphviz_names_the_levels():
+    frame = pd.DataFrame({"job": ["cook", "cook", 'a "vet"']})
+    tree = se.DecisionTreeClassifier().fit(frame, list("nny"))
+    dot = export_graphviz(tree)
+    boxes = dict(re.findall(r'^(\d) \[label="(.*)"\];$', dot, re.MULTILINE))
+    arrows = re.findall(r'^0 -> (\d) \[label="(.*)"\];$', dot, re.MULTILINE)
+    assert {label: boxes[node] for node, label in arrows} == {
+        r"job in {'a \"vet\"'}": r"y: 100.0%\n1 row",
+        r"job not in {'a \"vet\"'}": r"n: 100.0%\n2 rows",
+    }
 
 
 def first_tree(model):

@@ -6,7 +6,7 @@ from ._contributions import Contributions, contributions
 from ._curves import CostCurveDisplay, EnsembleSizeDisplay
 from ._diversity import diversity
 from ._importance import oob_permutation_importance
-from ._trees import export_text, plot_tree
+from ._trees import export_graphviz, export_text, plot_tree
 
 __all__ = [
     "BiasVarianceDisplay",
@@ -18,6 +18,7 @@ __all__ = [
     "bias_variance",
     "contributions",
     "diversity",
+    "export_graphviz",
     "export_text",
     "oob_permutation_importance",
     "plot_tree",

@@ -62,6 +62,48 @@ def export_text(
     return "\n".join(lines)
 
 
+def export_graphviz(
+    tree: Any,
+    *,
+    feature_names: Any = None,
+    class_names: Any = None,
+    max_depth: int | None = None,
+    precision: int = 6,
+    show_missing: bool = True,
+) -> str:
+    """A tree in Graphviz's DOT language, with the names of your columns and categories.
+
+    An arrow holds a condition, and a box its prediction and its number of rows. Use
+    this in place of `sklearn.tree.export_graphviz`, which can show only thresholds:
+    neither a set of levels, nor a date, nor the side that missing values take.
+
+    Parameters
+    ----------
+    tree, feature_names, class_names, max_depth, precision, show_missing
+        As for `export_text`.
+
+    Returns
+    -------
+    str
+    """
+    words = Wording(
+        tree, feature_names, class_names, max_depth, precision, show_missing
+    )
+    lines = ["digraph Tree {", "node [shape=box, style=rounded];"]
+    for node, parent, _, is_end in words.walk():
+        label = _dot_string(*words.predictions(node), words.size(node, is_end))
+        lines.append(f"{node} [label={label}];")
+        if parent >= 0:
+            label = _dot_string(*_WRAPPER.wrap(words.condition(node, parent)))
+            lines.append(f"{parent} -> {node} [label={label}];")
+    return "\n".join([*lines, "}"])
+
+
+def _dot_string(*lines: str) -> str:
+    escapes = {"\\": r"\\", '"': r"\"", "\n": r"\n", "&": "&amp;"}
+    return '"' + "\n".join(lines).translate(str.maketrans(escapes)) + '"'
+
+
 def plot_tree(
     tree: Any,
     *,
