@@ -67,6 +67,52 @@ def test_shap_explains_probabilities_against_a_background(name):
     assert_allclose(totals, model.predict_proba(X)[:, 1], atol=1e-5)
 
 
+def assert_adds_up(exported, model, X, background):
+    explainer = shap.TreeExplainer(exported, background)
+    totals = explainer.shap_values(X).sum(axis=1) + explainer.expected_value
+    assert_allclose(totals, model.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("has_background", [False, True])
+def test_shap_on_rows_halfway_between_training_values(dtype, has_background):
+    rng = np.random.default_rng(0)
+    X = (rng.integers(-300, 300, (900, 3)) / [10, 100, 1000]).astype(dtype)
+    model = make(sk.RandomForestRegressor).fit(X[:300], rng.random(300))
+    assert_adds_up(to_shap(model), model, X, X[-20:] if has_background else None)
+
+
+def test_shap_with_background_rows_is_exact_on_large_values_or_refuses():
+    rng = np.random.default_rng(0)
+    steps, y = rng.integers(0, 200, (300, 1)), rng.random(300)
+    hours, seconds = 1.7e9 + 7 + 3600 * steps, 1.7e9 + steps
+    model = make(sk.RandomForestRegressor).fit(hours[:100], y[:100])
+    assert_adds_up(to_shap(model, hours), model, hours, hours[:20])
+    model.fit(seconds, y)
+    assert_adds_up(to_shap(model), model, seconds, None)
+    with pytest.raises(ValueError, match="too coarse for column 0"):
+        to_shap(model, seconds)
+    with pytest.raises(ValueError, match="too coarse for column 0"):
+        shap.TreeExplainer(to_shap(model), seconds[:20])
+
+
+@pytest.mark.parametrize("digits", [8, 17])
+def test_shap_on_a_rescaled_grid(digits):
+    rng = np.random.default_rng(0)
+    X = ((rng.integers(300, size=(600, 1)) / 100 + 50 - 51.3) / 0.97).round(digits)
+    model = make(sk.RandomForestRegressor).fit(X[:200], rng.random(200))
+    with pytest.raises(ValueError, match=r"try to_shap\(model, X\)"):
+        shap.TreeExplainer(to_shap(model), X[:20])
+    assert_adds_up(to_shap(model, X), model, X, X[:20])
+
+
+def test_shap_refuses_background_rows_for_a_tree_that_it_cannot_number():
+    X = np.arange(17_000.0)[:, None]
+    model = sk.DecisionTreeRegressor().fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="32,768 nodes"):
+        shap.TreeExplainer(to_shap(model), X[:20])
+
+
 @pytest.mark.parametrize("export", [to_shap, to_treelite])
 def test_what_is_no_sum_of_trees_is_refused(export):
     for name in NOT_SUMS:

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._estimators.description import bare
+from .._fitting.forest import Forest
 from .._fitting.tree_view import TreeView
-from ._columns import column_name, level_numbers
+from ._columns import column_name, encode, level_numbers
+from ._shap_background import NodeWeights, for_any_rows, for_rows
 from ._single_sum import single_sum
 
 # What shap must know to explain probabilities or losses: tree_output and objective.
@@ -15,9 +17,10 @@ _MEANINGS = {
     "logit": ("log_odds", "binary_crossentropy"),
     "identity": ("raw_value", "squared_error"),
 }
+_MOST_NODES = 2**15  # With background rows, shap numbers a tree's nodes in 16 bits.
 
 
-def to_shap(model: Any) -> dict[str, Any]:
+def to_shap(model: Any, X: Any = None) -> dict[str, Any]:
     """The model in the form that `shap.TreeExplainer` takes.
 
     Its SHAP values add up to the same output as those of
@@ -27,6 +30,10 @@ def to_shap(model: Any) -> dict[str, Any]:
     ----------
     model : estimator
         A fitted tree, forest, bagger or booster that splits no category.
+    X : array or frame, default=None
+        For an explainer with background rows: those, and the rows to explain. Such an
+        explainer rounds thresholds to float32. They are then chosen so that each of
+        these rows takes the same path as in the model, or the export is refused.
 
     Returns
     -------
@@ -42,21 +49,26 @@ def to_shap(model: Any) -> dict[str, Any]:
             f"The trees split the category {name!r}, and shap's format has no such "
             "split. Use skensemble.inspection.contributions, which feeds shap's plots."
         )
+    rounded, refusal = _for_background(model, part.trees, X)
     trees = []
     for index, first in enumerate(part.first_scores):
         view = TreeView(part.trees.member(index), model._schema)
         values = np.zeros((view.node_count, len(part.base)))
         values[:, first : first + view.n_outputs] = view.value[:, :, 0] / part.divisor
         left, right = view.children_left, view.children_right
+        weights = view.weighted_n_node_samples.copy().view(NodeWeights)
+        weights.thresholds, weights.refusal = view.threshold.copy(), refusal
+        cuts = zip(view.feature.tolist(), view.threshold.tolist(), strict=True)
+        weights.rounded = np.array([rounded.get(cut, cut[1]) for cut in cuts])
         trees.append(
             {
                 "children_left": left,
                 "children_right": right,
                 "children_default": np.where(view.missing_go_to_left, left, right),
                 "features": view.feature,
-                "thresholds": view.threshold.copy(),
+                "thresholds": weights.thresholds,
                 "values": values,
-                "node_sample_weight": view.weighted_n_node_samples.copy(),
+                "node_sample_weight": weights,
             }
         )
     tree_output, objective = _MEANINGS.get(part.link, ("raw_value", None))
@@ -68,3 +80,41 @@ def to_shap(model: Any) -> dict[str, Any]:
         "input_dtype": np.float64,
         "internal_dtype": np.float64,
     }
+
+
+def _for_background(
+    model: Any, trees: Forest, X: Any
+) -> tuple[dict[tuple[int, float], float], str]:
+    """The float32 for each column and threshold, and any reason to refuse them."""
+    rows = None if X is None else encode(model, X)
+    thresholds, rounded, refusal = trees.thresholds, {}, ""
+    for column in np.unique(trees.columns).tolist():
+        own = (trees.columns == column) & np.isfinite(thresholds)
+        if not own.any():
+            continue
+        distinct = np.unique(thresholds[own])
+        moved, is_exact = (
+            for_any_rows(distinct)
+            if rows is None
+            else for_rows(distinct, rows[:, column])
+        )
+        for threshold, single in zip(distinct.tolist(), moved.tolist(), strict=True):
+            rounded[column, threshold] = single
+        if not is_exact:
+            refusal = (
+                "With background rows shap rounds thresholds to float32, which is too "
+                f"coarse for column {column_name(model, column)!r}. Explain without "
+                "background rows, or subtract a constant from the column and fit again."
+            )
+            if rows is not None:
+                raise ValueError(refusal)
+            refusal += (
+                " Or try to_shap(model, X), with the background and the rows to "
+                "explain as X."
+            )
+    if 2 * np.diff(trees.starts).max() + 1 > _MOST_NODES:
+        refusal = (
+            f"With background rows shap takes trees of at most {_MOST_NODES:,} nodes. "
+            "Explain without background rows, or set max_leaf_nodes and fit again."
+        )
+    return rounded, refusal
