@@ -1,6 +1,8 @@
 """Exported models, run by onnxruntime."""
 
+from functools import partial
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -31,6 +33,9 @@ WIDE = pytest.mark.parametrize("is_wide", [False, True])
 
 def run(graph, X):
     onnx.checker.check_model(graph, full_check=True)
+    names = [node.name for node in graph.graph.node]
+    assert all(names)
+    assert len(set(names)) == len(names)
     session = onnxruntime.InferenceSession(graph.SerializeToString())
     feed = {"X": X}
     if isinstance(X, pd.DataFrame):
@@ -108,6 +113,48 @@ def test_labels_of_any_type(dtype, X_given):
     y = y.astype(str).astype(dtype) if dtype is object else y.astype(dtype)
     model = make(sk.AdaBoostClassifier).fit(X, y)
     assert_same(model, X, to_onnx(model, X if X_given else None))
+
+
+@pytest.mark.parametrize("X_given", [False, pytest.param(True, marks=needs_skl2onnx)])
+@pytest.mark.parametrize(
+    ("columns", "inputs"),
+    [
+        (["", "a b", "a_b", "1é"], ["_", "a b", "a_b", "1é"]),
+        (["label", "", "_", "probabilities"], ["label", "__", "_", "probabilities"]),
+        (["skensemble_Cast_0", "skensemble_Cast", "variable", "X"], None),
+    ],
+)
+def test_inputs_are_named_as_the_columns(columns, inputs, X_given):
+    X, y = classes_table()
+    X = pd.DataFrame(X, columns=columns)
+    model = make(sk.RandomForestClassifier).fit(X, y)
+    if X_given and "" in columns:
+        model = make_pipeline(StandardScaler(), model).fit(X, y)
+    graph = to_onnx(model, X if X_given else None)
+    assert [given.name for given in graph.graph.input] == (inputs or columns)
+    assert graph.graph.output[0].name == "label" + "_" * ("label" in columns)
+    assert_same(model, X, graph)
+
+
+def test_integer_labels_are_int64_where_numpy_defaults_to_int32(monkeypatch):
+    X, y = classes_table()
+    model = make(sk.AdaBoostClassifier).fit(X, y.astype(np.int32))
+    narrow = SimpleNamespace(**{**vars(np), "array": partial(np.array, dtype=np.int32)})
+    monkeypatch.setattr("skensemble.export._onnx.np", narrow)
+    assert run(to_onnx(model), X)[0].dtype == np.int64
+
+
+@pytest.mark.parametrize("X_given", [False, pytest.param(True, marks=needs_skl2onnx)])
+def test_a_model_past_the_size_limit_is_refused(monkeypatch, X_given):
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    model = make(sk.RandomForestRegressor).fit(X, X[:, 0])
+    size, rows = to_onnx(model).ByteSize(), X if X_given else None
+    monkeypatch.setattr("skensemble.export._graph.MOST_BYTES", 1.05 * size)
+    to_onnx(model, rows)
+    for limit in (size - 1, size // 10):
+        monkeypatch.setattr("skensemble.export._graph.MOST_BYTES", limit)
+        with pytest.raises(ValueError, match="at most 2 GB"):
+            to_onnx(model, rows)
 
 
 def test_one_class():

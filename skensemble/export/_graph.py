@@ -9,6 +9,8 @@ from onnx import TensorProto, numpy_helper
 
 ML = "ai.onnx.ml"
 OPSETS = {"": 18, ML: 3}  # skl2onnx goes no further in the second
+MOST_BYTES = 2**31 - 1  # of a protobuf message
+_BYTES_A_NODE = 300  # for names, at most
 
 
 class Node(NamedTuple):
@@ -25,20 +27,36 @@ class Graph:
 
     unique_name: Callable[[str], str]
     nodes: list[Node] = field(default_factory=list)
+    n_bytes: int = 0
 
     def __call__(
         self, operator: str, *inputs: Any, domain: str = "", **attributes: Any
     ) -> str:
         """Add a node. An input that is not a name becomes a constant."""
         names = [
-            each
-            if isinstance(each, str)
-            else self("Constant", value=numpy_helper.from_array(_portable(each)))
+            each if isinstance(each, str) else self("Constant", value=_portable(each))
             for each in inputs
         ]
+        own_bytes = _BYTES_A_NODE + sum(map(_stored_size, attributes.values()))
+        self.check_room(own_bytes)
+        self.n_bytes += own_bytes
+        for key, value in attributes.items():
+            if isinstance(value, np.ndarray):
+                is_tensor = key == "value" or key.endswith("as_tensor")
+                attributes[key] = (
+                    numpy_helper.from_array(value) if is_tensor else value.tolist()
+                )
         output = self.unique_name(f"skensemble_{operator}")
         self.nodes.append(Node(operator, names, [output], domain, attributes))
         return output
+
+    def check_room(self, n_bytes: int) -> None:
+        if self.n_bytes + n_bytes > MOST_BYTES:
+            raise ValueError(
+                "An ONNX model holds at most 2 GB, and this one needs at least "
+                f"{(self.n_bytes + n_bytes) / 2**30:.1f} GB. Fit fewer or smaller "
+                "trees: lower n_estimators, or set max_leaf_nodes."
+            )
 
     def floats(self, tensor: str) -> str:
         return self("Cast", tensor, to=TensorProto.DOUBLE)
@@ -131,12 +149,27 @@ class Table:
             "LabelEncoder",
             strings,
             domain=ML,
-            keys_strings=list(keys),
-            values_int64s=list(range(len(keys))),
+            keys_strings=np.array(keys, dtype=object),
+            values_int64s=np.arange(len(keys)),
             default_int64=-1,
         )
 
 
 def _portable(constant: Any) -> np.ndarray:
     array = np.asarray(constant)
-    return array.astype(np.int64) if array.dtype.kind in "iu" else array
+    fits = array.dtype.kind in "iu" and int(array.max(initial=0)) < 2**63
+    return array.astype(np.int64) if fits else array
+
+
+def _stored_size(value: Any) -> int:
+    """The bytes that protobuf takes for an attribute, if that is an array."""
+    if not isinstance(value, np.ndarray):
+        return 0
+    if value.dtype.kind in "iu":  # a tag, and then 7 bits to a byte
+        longer = (np.count_nonzero(value >= 2**bits) for bits in (7, 14, 21, 28))
+        return 2 * value.size + int(sum(longer))
+    if value.dtype.kind == "U":
+        return 2 * value.size + int(np.char.str_len(value).sum())
+    if value.dtype.kind == "O":
+        return sum(3 + len(text.encode()) for text in value.flat)
+    return value.nbytes

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._graph import OPSETS, Graph, Table
+from ._names import input_names, unused
 from ._onnx_models import answer
 
 
@@ -21,9 +22,9 @@ def convert(model: Any) -> ModelProto:
             "some rows: to_onnx(pipeline, X[:1000])."
         )
     numbering = count()
-    graph = Graph(lambda stem: f"{stem}_{next(numbering)}")
-    names = getattr(model, "feature_names_in_", None)
-    widths = {"X": model.n_features_in_} if names is None else dict.fromkeys(names, 1)
+    names = input_names(model)
+    widths = dict.fromkeys(names, model.n_features_in_ // len(names))
+    graph = Graph(lambda stem: unused(f"{stem}_{next(numbering)}", widths))
     table = Table(graph, widths)
     results = add_model(model, table)
     for block in table.text_blocks:
@@ -38,15 +39,19 @@ def convert(model: Any) -> ModelProto:
     ]
     nodes = [
         helper.make_node(
-            n.operator, n.inputs, n.outputs, domain=n.domain, **n.attributes
+            n.operator,
+            n.inputs,
+            n.outputs,
+            n.outputs[0],
+            domain=n.domain,
+            **n.attributes,
         )
         for n in graph.nodes
     ]
     outputs = []
     for result, (name, dtype, shape) in zip(results, output_types(model), strict=True):
-        while name in widths:  # A column has it, and names are unique in a graph.
-            name += "_"
-        nodes.append(helper.make_node("Identity", [result], [name]))
+        name = unused(name, widths)
+        nodes.append(helper.make_node("Identity", [result], [name], name))
         element = helper.np_dtype_to_tensor_dtype(dtype)
         outputs.append(helper.make_tensor_value_info(name, element, ["n", *shape]))
     opsets = [helper.make_opsetid(*pair) for pair in OPSETS.items()]
@@ -78,4 +83,6 @@ def _labels(model: Any) -> np.ndarray:
     """Numbers or truth values, or else strings."""
     labels = model.classes_
     labels = labels if labels.dtype.kind in "mM" else np.array(labels.tolist())
-    return labels if labels.dtype.kind in "biuf" else labels.astype(str).astype(object)
+    if labels.dtype.kind == "i":  # NumPy 1 makes them int32 on Windows.
+        return labels.astype(np.int64)
+    return labels if labels.dtype.kind in "buf" else labels.astype(str).astype(object)

@@ -4,7 +4,6 @@ from math import isqrt
 from typing import Any
 
 import numpy as np
-from onnx import numpy_helper
 
 from .._estimators.description import TreeSum, describe
 from .._fitting.forest import Forest
@@ -14,12 +13,21 @@ from ._graph import ML, Graph, Table
 
 _EXACT_BITS = 23  # float32 holds whole numbers up to twice this size
 _SHORTEST_GROUP = 16
+_SPLIT_BYTES, _VALUE_BYTES = 58, 14  # at least, of a split with a leaf and of a value
 _NOWHERE, _INSIDE, _OUTSIDE = -3, -2, -1  # outside a set is where missing values go
 
 
 def tree_outputs(model: Any, table: Table) -> str:
     """A column for each class or target."""
     graph, parts, text = table.graph, describe(model), text_levels(model)
+    # Refuse before the work: the nodes take far more memory than they do in a file.
+    graph.check_room(
+        sum(
+            _SPLIT_BYTES * len(part.trees.columns)
+            + _VALUE_BYTES * int(np.count_nonzero(part.trees.values))
+            for part in parts
+        )
+    )
     spans = {
         column: _spans(numbers, column in text)
         for column, numbers in level_numbers(model).items()
@@ -93,12 +101,9 @@ def _totals(graph: Graph, part: TreeSum, X: str, spans: dict[int, Floats]) -> st
 
 
 def _attributes(prefix: str, trees: list[dict[str, np.ndarray]]) -> dict[str, Any]:
-    joined = {key: np.concatenate([tree[key] for tree in trees]) for key in trees[0]}
     return {
-        f"{prefix}_{key}": numpy_helper.from_array(array)
-        if key.endswith("as_tensor")
-        else array.tolist()
-        for key, array in joined.items()
+        f"{prefix}_{key}": np.concatenate([tree[key] for tree in trees])
+        for key in trees[0]
     }
 
 

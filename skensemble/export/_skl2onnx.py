@@ -20,6 +20,7 @@ from .._data.containers import FLOAT32, column_of, read, storage
 from .._data.features import Features
 from .._data.kinds import Ordered, learn_kind
 from ._graph import OPSETS, Graph, Table
+from ._names import input_names, rename
 from ._onnx import add_model, convert, output_types
 from ._onnx_models import transformed
 
@@ -52,6 +53,10 @@ def convert_and_check(model: Any, X: Any) -> ModelProto:
     check_is_fitted(model)
     expected = model.predict_proba(X) if is_classifier(model) else model.predict(X)
     inputs = _inputs(model, Features(X))
+    names = input_names(model)
+    last = model
+    while isinstance(last, Pipeline):
+        last = last[-1]
     register()
     is_numeric = all(block.dtype != object for block in inputs.values())
     if len(inputs) > 1 and is_numeric and _starts_on_a_matrix(model):
@@ -59,12 +64,13 @@ def convert_and_check(model: Any, X: Any) -> ModelProto:
         model = Pipeline([("join", join.fit(np.eye(1, len(inputs)))), ("rest", model)])
     graph = skl2onnx.convert_sklearn(
         model,
-        initial_types=[(name, _type_of(block)) for name, block in inputs.items()],
+        initial_types=list(zip(names, map(_type_of, inputs.values()), strict=True)),
         target_opset=OPSETS,
         custom_conversion_functions={SimpleImputer: _convert_imputer},
     )
+    # skl2onnx rewrites names that are no identifiers.
+    rename(graph.graph, names, [name for name, *_ in output_types(last)])
     session = onnxruntime.InferenceSession(graph.SerializeToString())
-    names = [given.name for given in graph.graph.input]
     found = session.run(None, dict(zip(names, inputs.values(), strict=True)))[-1]
     is_close = np.isclose(found, expected.reshape(found.shape), 1e-9, _TOLERANCE)
     if not is_close.all():
@@ -87,13 +93,13 @@ def _starts_on_a_matrix(model: Any) -> bool:
 
 def _inputs(model: Any, X: Features) -> dict[str, np.ndarray]:
     given = X.given.toarray() if X.is_sparse else X.given
-    names = getattr(model, "feature_names_in_", None)
+    names, is_frame = input_names(model), hasattr(model, "feature_names_in_")
     # Our models parse text that spells numbers or times. Transformers do not.
     takes_numbers = set() if isinstance(model, Pipeline) else _number_inputs(model)
     columns = []
     for column, stored in enumerate(storage(given)):
         cells = read(column_of(given, column))
-        name = "X" if names is None else names[column]
+        name = names[column if is_frame else 0]
         if cells.holds == TEXT and name in takes_numbers:
             columns.append(learn_kind(cells, False).encode(cells))
         elif cells.holds == TEXT:
@@ -101,7 +107,7 @@ def _inputs(model: Any, X: Features) -> dict[str, np.ndarray]:
         else:
             numbers = Ordered(cells.holds).encode(cells)
             columns.append(numbers.astype(np.float32) if stored == FLOAT32 else numbers)
-    if names is None:
+    if not is_frame:
         return {"X": np.column_stack(columns)}
     return {name: cells[:, None] for name, cells in zip(names, columns, strict=True)}
 
