@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import average_precision_score, root_mean_squared_error
 
 import skensemble as se
+from skensemble._data.features import Features
+from skensemble._data.training import TrainingData
 
 COLUMNS = {
     "normal": lambda rng, n: rng.standard_normal(n),
@@ -120,3 +122,24 @@ def test_narrow_bursts():
         for module in (se, sklearn.ensemble)
     )
     assert ours > exact - 0.1
+
+
+def bins_of(X, weights=None):
+    return TrainingData(Features(X), X[:, 0], weights, classify=False).bins
+
+
+@pytest.mark.parametrize("weights", [None, [1.0, 3.0], [0.1, 0.1]])
+@pytest.mark.parametrize("period", [2, 3, 7, 12, 16])
+def test_rows_that_take_turns_all_get_bins(period, weights):
+    """Each sensor has a range of its own, and the rows go round the sensors."""
+    rng, n_rows = np.random.default_rng(0), 4096 * period
+    X = (5 * (np.arange(n_rows) % period) + rng.random(n_rows))[:, None]
+    weights = weights and np.resize(weights, n_rows)
+    sizes = np.bincount(bins_of(X, weights).codes[:, 0], weights)
+    assert sizes.max() < 3 * sizes.sum() / 255
+
+
+def test_a_weight_gives_the_bins_of_repeated_rows():
+    rng = np.random.default_rng(0)
+    X, counts = rng.normal(size=(6000, 1)), rng.integers(1, 4, 6000)
+    assert_array_equal(bins_of(X, counts).edges, bins_of(X.repeat(counts, 0)).edges)

@@ -209,3 +209,39 @@ def test_a_dense_copy_changes_no_model(cls, monkeypatch):
     expected = answers(make(cls).fit(X, y), X)
     monkeypatch.setattr("skensemble._data.features._DENSE_CELLS", 12)
     assert_array_equal(answers(make(cls).fit(X, y), X), expected)
+
+
+@each(
+    [
+        se.RandomForestClassifier,
+        se.AdaBoostClassifier,
+        se.SMOTEBoostClassifier,
+        se.GradientBoostingClassifier,
+    ]
+)
+def test_a_column_of_few_cells_costs_few_bytes(cls):
+    rng, n_rows, n_columns = np.random.default_rng(0), 400, 2**16
+    cells = rng.integers(0, n_rows, n_columns), rng.integers(0, n_columns, n_columns)
+    X = sparse.csr_array((rng.random(n_columns), cells), (n_rows, n_columns))
+    y = np.arange(n_rows) % 10 == 0
+    model = make(cls, n_estimators=2)
+    model.fit(X[:, :2000], y)  # Imports are no part of the cost.
+    tracemalloc.start()
+    try:
+        model.fit(X, y).predict(X)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 400 * n_columns
+
+
+@each([se.ExtraTreesRegressor, se.GradientBoostingRegressor, se.SMOTEBoostClassifier])
+def test_columns_of_every_number_of_values(cls):
+    """A column's room is a power of two, so try the counts around each."""
+    rng = np.random.default_rng(0)
+    counts = np.add.outer(2 ** np.arange(9), [-1, 0, 1]).ravel()
+    X = np.zeros((6000, len(counts)))
+    for column, count in zip(X.T, counts, strict=True):
+        rows = rng.permutation(len(X))
+        column[rows[:count]], column[rows[-3:]] = rng.normal(size=count), np.nan
+    assert_same_model(make(cls), X, sparse.csr_array(X), targets(cls, 9 * X))

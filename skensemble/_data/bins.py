@@ -15,6 +15,9 @@ from .features import Features
 MOST_BINS = MISSING = 255  # the code after the last bin
 _CELLS_AT_A_TIME = 2**22  # bounds the memory, and the wait after Ctrl-C
 _ROWS_WORTH_THREADS = 16_384
+_LARGEST_SAMPLE = 4096
+# The same in every fit. NumPy keeps this generator's stream from version to version.
+_OFFSETS = np.random.RandomState(0).random_sample(_LARGEST_SAMPLE)
 
 
 class Bins:
@@ -23,7 +26,20 @@ class Bins:
     A column of at most `max_bins` distinct values gets a bin for each. Other columns
     are cut at the quantiles of a sample in which all classes weigh the same, so that a
     rare class in a tail gets bins of its own.
+
+    Attributes
+    ----------
+    edges, lowest, highest : ndarray
+        Each bin's upper edge and range of values, column after column.
+    starts : ndarray
+        Where each column's bins start in those. A sparse column takes room in
+        proportion to its distinct values.
     """
+
+    edges: Floats
+    lowest: Floats
+    highest: Floats
+    starts: np.ndarray
 
     def __init__(
         self,
@@ -37,22 +53,19 @@ class Bins:
         self.n_levels = X.schema.n_levels
         self.most_bins = np.where(self.n_levels, MOST_BINS, max_bins).astype(np.int32)
         rows = sampled_rows(pools, weights, X.n_columns)
-        self.edges = np.full((X.n_columns, MOST_BINS + 1), np.inf)
-        self.lowest, self.highest = self.edges.copy(), -self.edges
         self.n_bins = self.most_bins.copy()
-        binning.make_grids(self)
+        by_column = X.values.tocsc() if X.is_sparse else None
+        binning.make_room(self, by_column)
         self.codes: Any = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
         columns = np.flatnonzero(~self._code_indicators(X)).astype(np.int32)
         few_values = self._choose_edges(X, rows, columns)
-        by_column = X.values.tocsc() if X.is_sparse else None
         self._encode(X, by_column, columns)
 
         overlooked = columns[few_values & ~self.is_exact[columns]]
         if len(overlooked):
             mending.add_edges(X.matrix, by_column, self, overlooked)
-            self.lowest[overlooked], self.highest[overlooked] = np.inf, -np.inf
             self._encode(X, by_column, overlooked)
-        mending.center_edges(self.edges, self.n_bins, self.lowest, self.highest)
+        mending.center_edges(self)
         binning.lay_grids(self, np.arange(X.n_columns, dtype=np.int32))
 
     def _code_indicators(self, X: Features) -> np.ndarray:
@@ -69,13 +82,14 @@ class Bins:
         is_indicator &= has_zero
         self.n_bins[is_indicator] = 1 + has_one[is_indicator]
         for code, columns in enumerate((is_indicator, is_indicator & has_one)):
-            self.lowest[columns, code] = self.highest[columns, code] = code
+            places = self.starts[:-1][columns] + code
+            self.lowest[places] = self.highest[places] = code
         return is_indicator
 
     def _choose_edges(self, X: Features, rows: Indices, columns: Indices) -> np.ndarray:
         """Tell in which of the columns each value of these rows has its own bin."""
         rows, counts = np.unique(rows, return_counts=True)
-        cutter = Cutter(self.edges, self.n_bins, counts.astype(np.int32))
+        cutter = Cutter(self, counts.astype(np.int32))
         if X.is_sparse:
             return cutter.cut_sparse(X.values[rows].tocsc())
         return cutter.cut_dense(X.matrix, rows.astype(np.int32), columns)
@@ -86,7 +100,7 @@ class Bins:
             self.codes = self.code_cells(by_column, widens=True)
         elif len(columns):
             self._encode_dense(X, columns)
-        self.is_exact: Any = ~(self.lowest < self.highest).any(axis=1)
+        self.is_exact: Any = mending.find_exact(self)
 
     def _encode_dense(self, X: Features, columns: Indices) -> None:
         def encode(bins: Bins, part: slice) -> None:
@@ -139,13 +153,18 @@ def sampled_rows(
     pools: list[Indices], weights: Floats | None, n_columns: int
 ) -> Indices:
     """The rows that choose the edges: equally many of each pool."""
-    size = max(int(np.clip(2**16 // n_columns, 2048, 4096)) // len(pools), 1)
+    total = int(np.clip(2**16 // n_columns, 2048, _LARGEST_SAMPLE))
+    size = max(total // len(pools), 1)
     return np.concatenate([_spread_over(pool, weights, size) for pool in pools])
 
 
 def _spread_over(pool: Indices, weights: Floats | None, size: int) -> Indices:
-    """Rows at even steps of the pool's weight: the same rows as if repeated."""
-    steps = (np.arange(size) + 0.5) / size
+    """A row from each equal share of the pool's weight: the same rows as if repeated.
+
+    Its place in the share is irregular. Even steps would see only one phase of a table
+    whose rows take turns, as the readings of several sensors do.
+    """
+    steps = (np.arange(size) + _OFFSETS[:size]) / size
     if weights is None:
         return pool[(steps * len(pool)).astype(np.intp)]
     cumulative = np.cumsum(weights[pool])

@@ -2,8 +2,11 @@
 #
 # To find it, an even grid over the edges gives a code to start from, and a branch-free
 # binary search of a step or two does the rest.
+#
+# A sparse column of few values has room for only as many bins, rounded up to a power of
+# two. It has no grid, and its search covers them all.
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 
 cdef enum:
@@ -13,21 +16,52 @@ cdef enum:
     BLOCK_ROWS = 128  # coded together, one column at a time
 
 
+cdef extern from *:
+    """
+    #ifndef SKENSEMBLE_PER_BIN
+    #define SKENSEMBLE_PER_BIN
+    struct PerBin {
+        double* values;
+        const int64_t* starts;
+        double* operator+(size_t i) const { return values + starts[i / 256] + i % 256; }
+        double& operator[](size_t i) const { return *(*this + i); }
+        bool operator==(const PerBin& other) const { return values == other.values; }
+    };
+    #endif
+    """
+    # A number for each bin, at the index column * N_CODES + code. The columns are stored
+    # end to end, so a code past a column's bins reads a number that means nothing.
+    cdef cppclass PerBin:
+        double* values
+        const int64_t* starts
+        double* operator+(Py_ssize_t) nogil const
+        double& operator[](Py_ssize_t) nogil const
+        bint operator==(const PerBin&) nogil const
+
+
 cdef struct BinView:
-    # N_CODES entries for each column. Spare edges are infinite.
-    double* edges
-    double* lowest
-    double* highest
+    PerBin edges  # spare ones are infinite
+    PerBin lowest
+    PerBin highest
     # One for each column.
     const int32_t* n_bins
     double* grid_origins
     double* grid_scales
     uint8_t* first_steps
-    # GRID_CELLS for each column.
+    const int32_t* grid_numbers  # 0, a grid of zeros, if it has none
+    # GRID_CELLS for each grid.
     uint8_t* first_codes
 
 
 cdef BinView view_bins(bins) except *
+
+
+cdef inline int room_of(const BinView* bins, Py_ssize_t column) noexcept nogil:
+    return bins.edges.starts[column + 1] - bins.edges.starts[column]
+
+
+cdef inline uint8_t* grid_of(const BinView* bins, Py_ssize_t column) noexcept nogil:
+    return bins.first_codes + bins.grid_numbers[column] * <Py_ssize_t>GRID_CELLS
 
 
 cdef inline int32_t grid_cell(
@@ -43,7 +77,7 @@ cdef inline void find_codes(
     int32_t* codes,
 ) noexcept nogil:
     cdef const double* edges = bins.edges + column * N_CODES
-    cdef const uint8_t* first_codes = bins.first_codes + column * GRID_CELLS
+    cdef const uint8_t* first_codes = grid_of(bins, column)
     cdef int32_t step = bins.first_steps[column]
     cdef Py_ssize_t i
     for i in range(n):

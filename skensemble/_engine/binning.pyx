@@ -1,7 +1,7 @@
 """Coding values by their bins."""
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY, isnan
+from libc.string cimport memcpy, memmove, memset
+from libcpp.algorithm cimport lower_bound
 
 from .matrix cimport Matrix, Values, address_of, dense_value
 from .portable cimport prefetch, rarely, vectorized
@@ -17,23 +17,74 @@ cdef enum:
 
 cdef BinView view_bins(bins) except *:
     # Read-only views, since a worker may get the arrays from a memory map.
-    cdef const double[:, ::1] edges = bins.edges, grids = bins.grids
-    cdef const double[:, ::1] lowest = bins.lowest, highest = bins.highest
-    cdef const int32_t[::1] n_bins = bins.n_bins
+    cdef const double[::1] edges = bins.edges, lowest = bins.lowest, highest = bins.highest
+    cdef const double[:, ::1] grids = bins.grids
+    cdef const int64_t[::1] starts = bins.starts
+    cdef const int32_t[::1] n_bins = bins.n_bins, grid_numbers = bins.grid_numbers
     cdef const uint8_t[::1] first_steps = bins.first_steps
     cdef const uint8_t[:, ::1] first_codes = bins.first_codes
-    return BinView(
-        <double*>&edges[0, 0], <double*>&lowest[0, 0], <double*>&highest[0, 0],
-        &n_bins[0], <double*>&grids[0, 0], <double*>&grids[1, 0],
-        <uint8_t*>&first_steps[0], <uint8_t*>&first_codes[0, 0],
-    )
+    cdef BinView view
+    view.edges.starts = view.lowest.starts = view.highest.starts = &starts[0]
+    view.edges.values = <double*>&edges[0]
+    view.lowest.values, view.highest.values = <double*>&lowest[0], <double*>&highest[0]
+    view.n_bins, view.grid_numbers = &n_bins[0], &grid_numbers[0]
+    view.grid_origins, view.grid_scales = <double*>&grids[0, 0], <double*>&grids[1, 0]
+    view.first_steps = <uint8_t*>&first_steps[0]
+    view.first_codes = <uint8_t*>&first_codes[0, 0]
+    return view
 
 
-def make_grids(bins):
-    """Make room for the grids that lead into the edges."""
-    bins.grids = np.empty((2, len(bins.n_bins)))
-    bins.first_steps = np.empty(len(bins.n_bins), dtype=np.uint8)
-    bins.first_codes = np.empty((len(bins.n_bins), GRID_CELLS), dtype=np.uint8)
+def make_room(bins, by_column):
+    """Give `bins` its arrays, with no value in any bin.
+
+    `by_column` is X as CSC, or None if X is dense.
+    """
+    cdef Py_ssize_t column, room, n_columns = len(bins.n_bins)
+    cdef int64_t[::1] starts = np.zeros(n_columns + 1, dtype=np.int64)
+    cdef int32_t[::1] grid_numbers = np.zeros(n_columns, dtype=np.int32)
+    cdef int32_t n_grids = 1
+    cdef bint is_sparse = by_column is not None
+    cdef const int64_t[::1] firsts
+    cdef const double[::1] cells
+    if is_sparse:
+        firsts = by_column.indptr.astype(np.int64)
+        cells = by_column.data.astype(np.float64, copy=False)
+    with nogil:
+        for column in range(n_columns):
+            room = N_CODES
+            if is_sparse:
+                room = room_for(&cells[firsts[column]], firsts[column + 1] - firsts[column])
+            starts[column + 1] = starts[column] + room
+            if room == N_CODES:
+                grid_numbers[column] = n_grids
+                n_grids += 1
+    bins.starts, bins.grid_numbers = starts.base, grid_numbers.base
+    # The padding keeps the code of NaN in bounds in the last column.
+    bins.edges = np.full(starts[n_columns] + N_CODES, np.inf)
+    bins.lowest, bins.highest = bins.edges.copy(), -bins.edges
+    bins.grids = np.zeros((2, n_columns))
+    bins.first_steps = np.empty(n_columns, dtype=np.uint8)
+    bins.first_codes = np.empty((n_grids, GRID_CELLS), dtype=np.uint8)
+    bins.first_codes[0] = 0
+
+
+cdef int room_for(const double* cells, Py_ssize_t n) noexcept nogil:
+    """A power of two that is enough for zero and the distinct values, or N_CODES."""
+    cdef double[N_CODES] distinct
+    cdef Py_ssize_t i, place, n_distinct = 1
+    cdef int room = 1
+    distinct[0] = 0.0
+    for i in range(n):
+        place = lower_bound(&distinct[0], &distinct[n_distinct], cells[i]) - &distinct[0]
+        if isnan(cells[i]) or place < n_distinct and distinct[place] == cells[i]:
+            continue
+        memmove(&distinct[place + 1], &distinct[place], 8 * (n_distinct - place))
+        distinct[place] = cells[i]
+        n_distinct += 1
+        room *= 1 + (n_distinct > room)
+        if room == N_CODES:
+            break
+    return room
 
 
 def lay_grids(bins, const int32_t[::1] columns):
@@ -42,7 +93,10 @@ def lay_grids(bins, const int32_t[::1] columns):
     cdef Py_ssize_t j
     with nogil:
         for j in range(columns.shape[0]):
-            lay_grid(&view, columns[j])
+            if view.grid_numbers[columns[j]]:
+                lay_grid(&view, columns[j])
+            else:
+                view.first_steps[columns[j]] = room_of(&view, columns[j]) // 2
 
 
 cdef vectorized lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
@@ -72,7 +126,7 @@ cdef vectorized lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
             if cell > cells[code]:
                 break
         cell = cells[code] + 1
-    memcpy(bins.first_codes + column * GRID_CELLS, first_codes, GRID_CELLS)
+    memcpy(grid_of(bins, column), first_codes, GRID_CELLS)
 
 
 def encode(

@@ -28,11 +28,12 @@ cdef union Key:
 cdef class Cutter:
     """Cuts columns by a sample, in which row i stands `counts[i]` times.
 
-    `n_bins` comes in as each column's limit. The methods write edges and bin counts,
+    `bins.n_bins` comes in as each column's limit. The methods write edges and bin counts,
     and tell the columns in which each sampled value has its own bin.
     """
 
-    cdef double[:, ::1] edges
+    cdef double[::1] edges
+    cdef const int64_t[::1] first_edges
     cdef int32_t[::1] n_bins
     cdef const int32_t[::1] counts
     cdef object keys
@@ -41,8 +42,9 @@ cdef class Cutter:
     cdef vector[double] distinct
     cdef vector[int32_t] starts
 
-    def __init__(self, edges, n_bins, counts):
-        self.edges, self.n_bins, self.counts = edges, n_bins, counts
+    def __init__(self, bins, counts):
+        self.edges, self.first_edges = bins.edges, bins.starts
+        self.n_bins, self.counts = bins.n_bins, counts
         self.keys = np.empty(len(counts) + 1)
         cdef double[::1] keys = self.keys
         self.first_key = <Key*>&keys[0]
@@ -93,7 +95,7 @@ cdef class Cutter:
     ) except -1:
         PyErr_CheckSignals()
         cdef int n = self.find_runs(self.rank(values, counts, size))
-        cdef double* edges = &self.edges[column, 0]
+        cdef double* edges = &self.edges[self.first_edges[column]]
         if n <= self.n_bins[column]:
             self.n_bins[column] = max(n, 1)
             memcpy(edges, self.distinct.data(), max(n - 1, 0) * sizeof(double))
@@ -113,7 +115,8 @@ cdef class Cutter:
         for i in range(size):
             keys[i].value = NAN if isnan(values[i]) else values[i]
             keys[i].bits = keys[i].bits & ~<uint64_t>PLACE_BITS | i
-        self.keys[:size].sort()
+        if size > 1:
+            self.keys[:size].sort()
         while size and isnan(keys[size - 1].value):
             size -= 1
         for i in range(size):

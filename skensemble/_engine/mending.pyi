@@ -1,9 +1,10 @@
 from typing import Any
 
-from .._typing import Floats, Indices
+import numpy as np
+
+from .._typing import Indices
 from .matrix import Matrix
 
 def add_edges(matrix: Matrix, by_column: Any, bins: Any, columns: Indices) -> None: ...
-def center_edges(
-    edges: Floats, n_bins: Indices, lowest: Floats, highest: Floats
-) -> None: ...
+def center_edges(bins: Any) -> None: ...
+def find_exact(bins: Any) -> np.ndarray: ...

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport binary_search, sort, unique
 
-from .binning cimport N_CODES, BinView, view_bins
+from .binning cimport MISSING, N_CODES, BinView, room_of, view_bins
 from .matrix cimport Matrix, dense_value, midpoint
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 def add_edges(Matrix matrix, by_column, bins, const int32_t[::1] columns):
     """Give the spare bins of these columns to values that the sample missed.
 
+    Their bins are left empty, for the columns to be coded again.
     `by_column` is X as CSC, or None if X is dense.
     """
     cdef BinView view = view_bins(bins)
@@ -30,17 +31,21 @@ def add_edges(Matrix matrix, by_column, bins, const int32_t[::1] columns):
         cells = by_column.data.astype(np.float64, copy=False)
     cdef Py_ssize_t column, i, j, n, n_rows = matrix.values.n_rows
     cdef uint8_t[N_CODES] is_mixed
-    cdef const double* lowest
-    cdef const double* highest
+    cdef double* lowest
+    cdef double* highest
+    cdef double* edges
     found = np.empty(n_rows + N_CODES)
     cdef double[::1] values = found
+    is_mixed[MISSING] = False
     for j in range(columns.shape[0]):
         column, n = columns[j], 0
         lowest = view.lowest + column * N_CODES
         highest = view.highest + column * N_CODES
-        for i in range(N_CODES):
+        edges = view.edges + column * N_CODES
+        for i in range(n_bins[column]):
             is_mixed[i], values[n] = lowest[i] < highest[i], lowest[i]
             n += lowest[i] == highest[i]
+            lowest[i], highest[i] = INFINITY, -INFINITY
         if by_column is None:
             for i in range(n_rows):
                 if is_mixed[codes[i, column]]:
@@ -56,8 +61,10 @@ def add_edges(Matrix matrix, by_column, bins, const int32_t[::1] columns):
         found[:n].sort()  # NumPy's is many times faster than std::sort
         n_bins[column] = 1 + fill_spare_edges(
             &values[0], unique(&values[0], &values[n]) - &values[0],
-            view.edges + column * N_CODES, n_bins[column] - 1, most_bins[column],
+            edges, n_bins[column] - 1, most_bins[column],
         )
+        for i in range(n_bins[column] - 1, room_of(&view, column)):
+            edges[i] = INFINITY
 
 
 cdef int fill_spare_edges(
@@ -79,31 +86,45 @@ cdef int fill_spare_edges(
             n_edges += 2
         sort(edges, edges + n_edges)
         n_edges = unique(edges, edges + n_edges) - edges
-    for i in range(n_edges, N_CODES):
-        edges[i] = INFINITY
     return n_edges
 
 
-def center_edges(
-    double[:, ::1] edges, const int32_t[::1] n_bins,
-    const double[:, ::1] lowest, const double[:, ::1] highest,
-):
+def find_exact(bins):
+    """For each column, whether no bin holds two values."""
+    cdef BinView view = view_bins(bins)
+    cdef uint8_t[::1] is_exact = np.ones(len(bins.n_bins), dtype=np.uint8)
+    cdef Py_ssize_t column, cell
+    for column in range(is_exact.shape[0]):
+        for cell in range(column * N_CODES, column * N_CODES + view.n_bins[column]):
+            if view.lowest[cell] < view.highest[cell]:
+                is_exact[column] = False
+                break
+    return is_exact.base.view(bool)
+
+
+def center_edges(bins):
     """Move each edge half-way between its bins, so new values join the nearer one.
 
     No value is coded into an empty bin afterwards.
     """
+    cdef BinView view = view_bins(bins)
     cdef Py_ssize_t column
     cdef int code, previous, between
     cdef double edge
-    for column in range(edges.shape[0]):
-        previous = -1
-        for code in range(n_bins[column]):
-            edges[column, code] = INFINITY
-            if lowest[column, code] > highest[column, code]:
+    cdef double* edges
+    cdef const double* lowest
+    cdef const double* highest
+    for column in range(len(bins.n_bins)):
+        edges, previous = view.edges + column * N_CODES, -1
+        lowest = view.lowest + column * N_CODES
+        highest = view.highest + column * N_CODES
+        for code in range(view.n_bins[column]):
+            edges[code] = INFINITY
+            if lowest[code] > highest[code]:
                 continue
             edge = -INFINITY
             if previous >= 0:
-                edge = midpoint(highest[column, previous], lowest[column, code])
+                edge = midpoint(highest[previous], lowest[code])
             for between in range(max(previous, 0), code):
-                edges[column, between] = edge
+                edges[between] = edge
             previous = code

@@ -33,7 +33,8 @@ def learn_bins(table: Partitions, data: TrainingData) -> Bins:
     rows = sampled_rows(data.pools, data.weights, data.X.n_columns)
     distinct, places = np.unique(rows, return_inverse=True)
     values = Features(stack(compute(table.pieces(distinct))), schema).values[places]
-    has_few = np.array([len(_distinct(column)) <= MOST_BINS for column in values.T])
+    columns, _ = _distinct(*_cells(values))
+    has_few = np.bincount(columns, minlength=values.shape[1]) <= MOST_BINS
     sample = Sample(values, len(data.pools), schema, has_few)
 
     shared = dask.delayed(sample, traverse=False, pure=False)
@@ -43,9 +44,25 @@ def learn_bins(table: Partitions, data: TrainingData) -> Bins:
     return bins
 
 
-def _distinct(column: Any) -> np.ndarray:
-    values = np.unique(column.toarray() if sparse.issparse(column) else column)
-    return values[~np.isnan(values)]
+def _cells(values: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Columns and values of enough cells to hold each column's distinct values."""
+    if not sparse.issparse(values):
+        ranked = np.sort(values.T)
+        is_first = np.ones(ranked.shape, dtype=bool)
+        is_first[:, 1:] = ranked[:, 1:] > ranked[:, :-1]
+        return np.nonzero(is_first)[0], ranked[is_first]
+    cells, (n_rows, n_columns) = values.tocoo(), values.shape
+    with_zero = np.flatnonzero(np.bincount(cells.col, minlength=n_columns) < n_rows)
+    return np.append(cells.col, with_zero), np.pad(cells.data, (0, len(with_zero)))
+
+
+def _distinct(columns: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's distinct values but NaN, in order, and the column of each."""
+    order = np.lexsort((cells, columns))
+    columns, cells = columns[order], cells[order]
+    is_kept = ~np.isnan(cells)
+    is_kept[1:] &= (columns[1:] != columns[:-1]) | (cells[1:] != cells[:-1])
+    return columns[is_kept], cells[is_kept]
 
 
 def _bins(sample: Sample, values: Any) -> Bins:
@@ -73,18 +90,23 @@ def _telling(sample: Sample, *parts: Any) -> Any:
     """The ends of each bin, and all values of a column in which the sample has few."""
     values = stack(list(parts))
     bins = _bins(sample, values)
-    columns = np.flatnonzero(sample.has_few_values & ~bins.is_exact).tolist()
-    distinct = [_distinct(values[:, [column]]) for column in columns]
-    height = max(map(len, distinct), default=0)
-    more = np.full((height, values.shape[1]), np.inf)
-    for column, found in zip(columns, distinct, strict=True):
-        more[: len(found), column] = found
-    telling = np.concatenate([bins.lowest.T, bins.highest.T, more])
-    # Gaps repeat a value that the column has anyway.
-    first = sample.values[:1]
-    is_sparse = sparse.issparse(first)
-    filled = np.where(
-        np.isinf(telling), first.toarray() if is_sparse else first, telling
+    held = np.flatnonzero(bins.lowest <= bins.highest)
+    owners = bins.starts.searchsorted(held, side="right") - 1
+    mixed = np.flatnonzero(sample.has_few_values & ~bins.is_exact)
+    places, more = _cells(values[:, mixed])
+    columns, cells = _distinct(
+        np.concatenate([owners, owners, mixed[places]]),
+        np.concatenate([bins.lowest[held], bins.highest[held], more]),
     )
-    filled = filled.astype(np.result_type(first.dtype, values.dtype))
-    return sparse.csr_array(filled) if is_sparse else filled
+    # The values of a column go one below the other. Gaps repeat one that it has anyway.
+    rows = np.arange(len(columns)) - columns.searchsorted(columns)
+    table = sample.values[np.zeros(rows.max(initial=0) + 1, dtype=np.intp)]
+    table = table.astype(np.result_type(table.dtype, values.dtype))
+    if not sparse.issparse(table):
+        table[rows, columns] = cells
+        return table
+    gaps = table.tocoo()
+    is_gap = gaps.row >= np.bincount(columns, minlength=table.shape[1])[gaps.col]
+    where = np.append(rows, gaps.row[is_gap]), np.append(columns, gaps.col[is_gap])
+    cells = np.append(cells, gaps.data[is_gap]).astype(table.dtype)
+    return sparse.csr_array((cells, where), shape=table.shape)
