@@ -72,7 +72,8 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
         -------
         self
         """
-        with self._training(X, y, sample_weight) as data:
+        per_row = {"sample_cost": sample_cost, "groups": groups}
+        with self._training(X, y, sample_weight, **per_row) as data:
             data.costs = _check_costs(sample_cost, data)
             self._fit(data, (X_val, y_val, sample_weight_val), groups)
         return self

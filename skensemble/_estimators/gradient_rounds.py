@@ -58,7 +58,7 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
         sample_weight_val: Any = None,
         groups: Any = None,
     ) -> Self:
-        with self._training(X, y, sample_weight) as data:
+        with self._training(X, y, sample_weight, groups=groups) as data:
             self._fit(data, (X_val, y_val, sample_weight_val), groups, monitor=monitor)
         return self
 
@@ -133,7 +133,7 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
             rule = Descent(
                 loss, targets, weights, scores, rate, team, self.subsample < 1
             )
-            trainer = NewtonTrees(rule, data, self.get_params(deep=False), unit)
+            trainer = NewtonTrees(rule, data, self._settings(), unit)
             if monitor is not None:
                 self._note_data(data)
                 watchers.append(_Monitor(monitor, self, rule))

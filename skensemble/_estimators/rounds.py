@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
 from .._data.features import Features
+from .._data.targets import warn_of_other_order
 from .._data.training import TrainingData
 from .._fitting.boosting import Tally
 from .._fitting.stopping import Stopper, Validation, given_rows, hold_out, scorer_on
@@ -63,7 +64,7 @@ class Rounds(Ensemble):
         -------
         self
         """
-        with self._training(X, y, sample_weight) as data:
+        with self._training(X, y, sample_weight, groups=groups) as data:
             self._fit(data, (X_val, y_val, sample_weight_val), groups)
         return self
 
@@ -109,6 +110,7 @@ class Rounds(Ensemble):
             self._check_columns(features.given, reset=False)
         rows = TrainingData(features, y, weights, data.classes is not None)
         self._check_targets(rows)
+        warn_of_other_order(X_val=X, y_val=y, sample_weight_val=weights)
         return given_rows(data.classes, rows, "y_val")
 
     def _stopper(

@@ -84,7 +84,7 @@ class BaseTree(TreeParameters, Estimator):
 
     def _recipe(self) -> TreeRecipe:
         self._check_parameters()
-        return TreeRecipe(self.get_params(deep=False))
+        return TreeRecipe(self._settings())
 
     def _is_unpruned(self) -> bool:
         names = "max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf"
@@ -119,7 +119,9 @@ class BaseTree(TreeParameters, Estimator):
             `ccp_alphas`, at which the branches fall, and `impurities`, the weighted
             mean impurity of the leaves that remain at each.
         """
-        whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
+        whole = clone(self)
+        whole.ccp_alpha = 0.0  # which the constructor of a subclass may not take
+        whole.fit(X, y, sample_weight)
         alphas, impurities = pruning_path(whole._model)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 

@@ -163,6 +163,7 @@ class OutsideTrainer:
             X = select(data.X.with_synthetic_rows(rows, own.synthetic), None, columns)
         origins = np.repeat(own.origins(), repeats)
         estimator = seeded_clone(self.template, stream)
+        X = self.data.X.for_member(estimator, X, columns)
         keywords = self._metadata(origins, data)
         if self.weight_name and (own.is_weighted or repeats.sum() < own.size):
             each = own.weights / repeats

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.training import TrainingData
+from .._engine.matrix import Matrix
 from .._engine.neighbors import PointBlocks
 from .._engine.scaling import Standardizer
 from .._typing import Indices
@@ -56,7 +57,7 @@ class _Standardized(_Search):
 
     def __init__(self, data: TrainingData) -> None:
         super().__init__(data)
-        self.scaler = Standardizer(data.X.matrix)
+        self.scaler = Standardizer(Matrix(data.X.bounded_values))
         self.is_nominal = data.X.schema.n_levels > 0
 
     def _points(self, rows: Indices) -> np.ndarray:
@@ -107,7 +108,8 @@ class _MostlyZeros(_Search):
     def _points(self) -> Any:
         from sklearn.preprocessing import StandardScaler, maxabs_scale
 
-        points = sparse.csr_array(self.data.X.values, dtype=np.float64, copy=True)
+        values = self.data.X.bounded_values
+        points = sparse.csr_array(values, dtype=np.float64, copy=True)
         points.eliminate_zeros()
         points = maxabs_scale(points)
         scaler = StandardScaler(with_mean=False).fit(points)

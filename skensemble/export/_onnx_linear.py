@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from .._data.design import FARTHEST
 from .._fitting.linear import Linear
 from ._columns import level_numbers, text_levels, time_columns
 from ._graph import Graph, Table
@@ -37,7 +36,7 @@ def _of_numbers(graph: Graph, linear: Linear, X: str) -> list[Any]:
     offsets = graph("Where", is_missing, 0.0, graph("Sub", X, design.centers[columns]))
     z = graph("Div", offsets, design.spreads[columns])
     # onnxruntime's Asinh takes float32 only.
-    size = graph("Min", graph("Abs", z), FARTHEST)
+    size = graph("Min", graph("Abs", z), design.reaches[columns])
     root = graph("Sqrt", graph("Add", graph("Mul", size, size), 1.0))
     terms = graph("Mul", graph("Sign", z), graph("Log", graph("Add", size, root)))
     return [

@@ -11,6 +11,7 @@ from narwhals import dependencies
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._data.containers import without_views
 from .._engine.matrix import Matrix
 from .._engine.permuting import Permuter
 from .._estimators.kinds import JOBS, NONE, SEED, integer
@@ -164,6 +165,7 @@ def _on_any(
 
 def _shuffled(X: Any, column: int, donors: Indices) -> Iterator[Any]:
     """For each repeat, a copy in the user's container with one column shuffled."""
+    X = without_views(X)
     for order in donors.T:
         if sparse.issparse(X):
             parts = [X[:, :column], X[:, [column]][order], X[:, column + 1 :]]
