@@ -12,8 +12,9 @@ import numpy as np
 
 FORMAT_VERSION = 2
 
-_KIND, _NARROWED = "skensemble_kind", "narrowed array"
+_KIND, _NARROWED, _SPARSE = "skensemble_kind", "narrowed array", "sparse rows"
 _FEWEST_NARROWED = 2048  # shorter arrays are not worth the time
+_MOST_FILLED = 0.5  # of a table's cells, for it to be stored sparsely
 _CLASSES: dict[str, type] = {}
 _FORMS: dict[type, tuple[str, list[str], tuple[str, ...]]] = {}
 
@@ -38,8 +39,49 @@ def pack(value: Any) -> Any:
     if type(value) not in _FORMS:
         return [pack(item) for item in value] if type(value) is list else value
     kind, names, counts = _FORMS[type(value)]
-    packed = {name: pack(getattr(value, name)) for name in names}
-    return {_KIND: kind, **packed, **{name: _narrow(packed[name]) for name in counts}}
+    packed = {_KIND: kind}
+    for name in names:
+        shrink = _narrow if name in counts else _without_zeros
+        packed[name] = shrink(pack(getattr(value, name)))
+    return packed
+
+
+def _without_zeros(table: Any) -> Any:
+    """Most leaves of a tree of many classes hold only one or two of them."""
+    is_table = isinstance(table, np.ndarray) and table.ndim == 2 and table.dtype == "f8"
+    if not is_table or table.size < _FEWEST_NARROWED or table.shape[1] < 3:
+        return table
+    is_filled = table != 0
+    if np.count_nonzero(is_filled) > _MOST_FILLED * table.size:
+        return table
+    rows, columns = np.divmod(np.flatnonzero(is_filled), table.shape[1])
+    return {
+        _KIND: _SPARSE,
+        "width": table.shape[1],
+        "sizes": _narrow(np.bincount(rows, minlength=len(table))),
+        "places": _narrow(columns),
+        "cells": _narrow(table[rows, columns]),
+    }
+
+
+def _with_zeros(width: int, sizes: Any, places: Any, cells: Any) -> np.ndarray:
+    require(
+        all(isinstance(a, np.ndarray) and a.ndim == 1 for a in (sizes, places, cells))
+        and sizes.dtype == places.dtype
+        and sizes.dtype.kind == "i"
+        and cells.dtype == "f8"
+        and isinstance(width, int)
+        and 0 < width < 2**31
+        and ((sizes >= 0) & (sizes <= width)).all()
+        and sizes.sum() == len(places) == len(cells)
+        and ((places >= 0) & (places < width)).all(),
+        "the parts of a sparse table do not agree",
+    )
+    flat = np.repeat(np.arange(len(sizes)) * width, sizes) + places
+    require((np.diff(flat) > 0).all(), "a sparse table lists a cell twice")
+    table = np.zeros((len(sizes), width))
+    table.put(flat, cells)
+    return table
 
 
 def _narrow(array: np.ndarray) -> Any:
@@ -60,6 +102,8 @@ def unpack(value: Any) -> Any:
     if value[_KIND] == _NARROWED:
         return value["array"].astype(value["dtype"])
     parts = {name: unpack(part) for name, part in value.items() if name != _KIND}
+    if value[_KIND] == _SPARSE:
+        return _with_zeros(**parts)
     loaded = _CLASSES[value[_KIND]](**parts)
     if hasattr(loaded, "check"):
         loaded.check()

@@ -161,3 +161,32 @@ def test_trees_for_a_wider_table_are_never_walked(cls):
     model, X = fitted(cls)
     with pytest.raises(ValueError, match=r"damaged|expecting 4"):
         load_with(model, ["n_features_in_"], 1).predict(X[:, :1])
+
+
+@pytest.fixture(scope="module")
+def many_classes():
+    X, y = table_for(skensemble.RandomForestClassifier, [8] * 60, shift=0.1)
+    return skensemble.RandomForestClassifier(4, max_leaf_nodes=200, random_state=0).fit(
+        X, y
+    ), X
+
+
+def test_leaves_of_many_classes_are_stored_without_their_zeros(many_classes, tmp_path):
+    model, X = many_classes
+    n_leaves = sum(tree.get_n_leaves() for tree in model)
+    assert len(pickle.dumps(model)) < 80 * n_leaves  # 480 bytes each, with the zeros
+    joblib.dump(model, tmp_path / "model")
+    assert_same_answers(joblib.load(tmp_path / "model", mmap_mode="r"), model, X)
+
+
+def test_damaged_sparse_leaves_are_refused(many_classes):
+    model, _ = many_classes
+    found = [pair for pair in arrays(model.__getstate__()) if "values" in pair[0]]
+    assert len(found) == 3
+    for path, array in found:
+        assert is_refused(model, path, array[:-1]), path
+        if "cells" not in path:
+            assert is_refused(model, path, array + 60), path
+            assert is_refused(model, path, np.zeros_like(array)), path
+            assert is_refused(model, path, -array.astype(np.int64)), path
+    assert is_refused(model, ["_model", "members", "values", "width"], 61)
