@@ -9,18 +9,23 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.features import select
 from .._data.training import TrainingData
 from .._engine.draws import Stream, tally
 from .._sampling.bag import Bag
+from .._sampling.small_classes import adapt_to_small_classes, samplers_in
 from .._typing import Indices
 
 
 def fit_keyword(estimator: Any, parameter: str, loosely: bool = False) -> str | None:
     """The keyword under which an estimator, or a pipeline's last step, takes it.
 
-    `loosely` counts `**params` too, as searches and other wrappers have them.
+    `loosely` counts `**params` too, as searches and other wrappers have them. A
+    pipeline that resamples takes nothing by row, since its last step gets other rows.
     """
     if isinstance(estimator, Pipeline):
+        if samplers_in(estimator):
+            return None
         step, last = estimator.steps[-1]
         name = fit_keyword(last, parameter, loosely) if hasattr(last, "fit") else None
         return name and f"{step}__{name}"
@@ -74,6 +79,10 @@ def fit_labels_or_codes(
     estimator: Any, X: Any, data: TrainingData, rows: Indices, keywords: dict[str, Any]
 ) -> bool:
     """Fit, and tell whether it took class codes to do so."""
+    if data.labels is not None and isinstance(estimator, Pipeline):
+        places = adapt_to_small_classes(estimator, data.y[rows])
+        if places is not None:
+            X, rows = select(X, places, None), rows[places]
     try:
         estimator.fit(X, data.y[rows], **keywords)
     except ValueError as refusal:

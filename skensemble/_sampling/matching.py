@@ -1,6 +1,10 @@
 """Finding the real rows among those that an outside sampler returns."""
 
+from typing import Any
+
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+from scipy import sparse
 
 from .._data.training import TrainingData
 from .._typing import Floats, Indices
@@ -27,6 +31,34 @@ class RowFinder:
         )
         is_copy = (self.keys[groups] == keys) & (sizes > 0)
         return np.where(is_copy, totals / np.maximum(sizes, 1), weights.mean())
+
+
+def are_same_rows(first: Any, second: Any) -> bool:
+    """Whether two arrays, sparse matrices or pandas frames hold the same values."""
+    if np.shape(first) != np.shape(second):
+        return False
+    if sparse.issparse(first):
+        rows, columns = (first != second).nonzero()
+        # NaN differs from itself.
+        return not len(rows) or all(
+            np.isnan(table.tocsr()[rows, columns]).all() for table in (first, second)
+        )
+    if is_pandas_dataframe(first) and is_pandas_dataframe(second):
+        pairs = zip(first.items(), second.items(), strict=True)
+        return all(_are_same_cells(a, b) for (_, a), (_, b) in pairs)
+    return _are_same_cells(first, second)
+
+
+def _are_same_cells(first: Any, second: Any) -> bool:
+    first, second = np.asarray(first), np.asarray(second)
+    if first.dtype.kind in "biuf" and second.dtype.kind in "biuf":
+        # As floats, since a sampler's copy of a mixed frame rounds large integers.
+        return np.array_equal(first.astype("f8"), second.astype("f8"), equal_nan=True)
+    # Missing objects, such as pandas' NA, equal nothing, but print alike.
+    return all(
+        a is b or repr(a) == repr(b)
+        for a, b in zip(first.flat, second.flat, strict=True)
+    )
 
 
 def _fingerprints(data: TrainingData) -> np.ndarray:

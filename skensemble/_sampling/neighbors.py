@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 
 from .._data.training import TrainingData
 from .._engine.neighbors import PointBlocks
@@ -109,11 +110,12 @@ class _MostlyZeros(_Search):
 
         points = sparse.csr_array(self.data.X.values, dtype=np.float64, copy=True)
         points.eliminate_zeros()
-        points = maxabs_scale(points)
-        scaler = StandardScaler(with_mean=False).fit(points)
-        is_missing = np.isnan(points.data)
-        points.data[is_missing] = scaler.mean_[points.indices[is_missing]]
-        points = scaler.transform(points)
+        with config_context(transform_output="default"):  # A frame cannot be sparse.
+            points = maxabs_scale(points)
+            scaler = StandardScaler(with_mean=False).fit(points)
+            is_missing = np.isnan(points.data)
+            points.data[is_missing] = scaler.mean_[points.indices[is_missing]]
+            points = scaler.transform(points)
         # Rounding keeps the units of a column from breaking ties.
         points.data[:] = np.nan_to_num(points.data).astype(np.float32)
         return points

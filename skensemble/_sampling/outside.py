@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 
 from .._data.containers import as_pandas, from_pandas
@@ -15,9 +15,10 @@ from .._engine.draws import Stream, tally
 from .._typing import Floats, Indices
 from .bag import Bag
 from .by_class import ClassSampler
-from .matching import RowFinder
+from .matching import RowFinder, are_same_rows
 from .plans import all_rows
 from .schedule import progress
+from .small_classes import adapt_to_small_classes
 
 
 def seeded_clone(template: Any, stream: Stream) -> Any:
@@ -62,9 +63,9 @@ class OutsideSampler:
 
     def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
         share = progress(index, self.n_scheduled or 1)
-        options = stream, share, boosted is not None
+        bag, is_boosted = self.first.draw(stream, index, boosted), boosted is not None
         try:
-            return self._resample(self.first.draw(stream, index, boosted), *options)
+            return self._resample(bag, stream, share, is_boosted)
         except (RuntimeError, ValueError):
             if not any(self.first.steps):
                 raise
@@ -72,20 +73,34 @@ class OutsideSampler:
         whole = all_rows(self.data.n_rows, self.data.weights).draw(
             stream, index, boosted
         )
-        return self._resample(whole, *options)._replace(is_adaptive=True)
+        # Weights that the draw had spent must now pass through the sampler.
+        weighs_new_rows = is_boosted or (whole.is_weighted and not bag.is_weighted)
+        whole = self._resample(whole, stream, share, weighs_new_rows)
+        return whole._replace(is_adaptive=True)
 
     def _resample(
-        self, bag: Bag, stream: Stream, share: float, is_boosted: bool
+        self, bag: Bag, stream: Stream, share: float, weighs_new_rows: bool
     ) -> Bag:
         repeats = bag.repeats()
         rows = np.repeat(bag.rows, repeats)
         sampler = seeded_clone(self.template, stream)
-        self._cap_neighbors(sampler, rows)
+        each = np.repeat(bag.weights / repeats, repeats)
+        if (places := adapt_to_small_classes(sampler, self.data.y[rows])) is not None:
+            rows, each = rows[places], each[places]
         given = self.data.X.select(rows)
-        X, y = sampler.fit_resample(as_pandas(given), self.data.y[rows])
+        table = as_pandas(given)
+        # SMOTENC and SMOTEN need arrays from their encoders.
+        with config_context(transform_output="default"):
+            X, y = sampler.fit_resample(table, self.data.y[rows])
 
-        picks = getattr(sampler, "sample_indices_", ())
-        if len(picks) == len(y):
+        # A sampler may change the rows that it picks, as `shrinkage` does.
+        picks = np.asarray(getattr(sampler, "sample_indices_", ()), dtype=np.intp)
+        has_picks = len(picks) == len(y)
+        if (
+            has_picks
+            and np.array_equal(self.data.y[rows[picks]], y)
+            and are_same_rows(select(table, picks, None), X)
+        ):
             if share < 1:
                 picks = _part_way(np.bincount(picks, None, len(rows)), share, stream)
             chosen, counts = tally([rows[picks]], self.data.n_rows)
@@ -98,20 +113,23 @@ class OutsideSampler:
                 bag.is_weighted,
                 is_adaptive=True,
             )
-        if bag.is_weighted and not is_boosted:
+        keeps_weights = bag.is_weighted and not weighs_new_rows
+        if keeps_weights and not has_picks:
             raise ValueError(
                 f"{type(sampler).__name__} makes new rows, which have no sample_weight."
                 " Set bootstrap=True to draw rows by their weights first."
             )
         # Made first, since it learns the schema that the new rows must share.
-        finder = self._finder if share < 1 or is_boosted else None
+        finder = self._finder if share < 1 or weighs_new_rows else None
         X = from_pandas(X, like=given)
         made = self.data.resampled(X, y)
+        kept: Any = slice(None)
         if finder and share < 1:
             kept = self._thin(finder.is_real(made), len(rows), share, stream)
             made = self.data.resampled(select(X, kept, None), made.y[kept])
-        if finder and is_boosted:
-            each = np.repeat(bag.weights / repeats, repeats)
+        if keeps_weights:
+            made.weights = each[picks][kept]
+        elif finder and weighs_new_rows:
             made.weights = finder.weights(made, rows, each)
         return bag._replace(replacement=made)
 
@@ -126,16 +144,6 @@ class OutsideSampler:
             )
         new = _some(np.flatnonzero(~is_real), share, stream)
         return np.concatenate([np.flatnonzero(is_real), new], dtype=np.int32)
-
-    def _cap_neighbors(self, sampler: Any, rows: np.ndarray) -> None:
-        """An over-sampler looks for neighbours within a class, however small."""
-        most = max(np.bincount(self.data.targets[rows]).min() - 1, 1)
-        for name, value in sampler.get_params(deep=True).items():
-            within_class = _leaf(name) == "k_neighbors" or (
-                _leaf(name) == "n_neighbors" and type(sampler).__name__ == "ADASYN"
-            )
-            if within_class and isinstance(value, Integral) and int(value) > most:
-                sampler.set_params(**{name: int(most)})
 
 
 def _some(places: np.ndarray, share: float, stream: Stream) -> Indices:
