@@ -1,9 +1,13 @@
 """Ctrl-C stops a fit."""
 
 import _thread
+import multiprocessing
+import os
 import signal
 import threading
 import time
+import warnings
+from contextlib import closing
 
 import joblib
 import pytest
@@ -12,6 +16,7 @@ from numpy.testing import assert_array_equal
 from sklearn.dummy import DummyRegressor
 
 import skensemble as se
+from skensemble._parallel import map_jobs, map_threads
 
 
 @pytest.fixture(autouse=True)
@@ -63,3 +68,38 @@ def test_worker_threads_stop_too():
     for worker in list(workers):
         worker.join(timeout=10)
     assert len(fits) <= n_begun + 10
+
+
+def test_worker_processes_stop_if_the_caller_is_interrupted_between_results(tmp_path):
+    def work(place):
+        if place:
+            (tmp_path / str(os.getpid())).touch()
+            time.sleep(600)
+
+    with (
+        warnings.catch_warnings(),
+        closing(map_jobs(work, zip(range(4)), 2)) as results,
+    ):
+        warnings.simplefilter("error")
+        next(results)
+        while not (busy := [int(path.name) for path in tmp_path.iterdir()]):
+            time.sleep(0.01)
+    assert not set(busy) & {child.pid for child in multiprocessing.active_children()}
+
+
+def test_nested_threads_have_stopped_when_the_interrupt_arrives():
+    X, y = table_for(se.RandomForestClassifier, (5000, 1000))
+    ended, both_run = [], threading.Barrier(2, _thread.interrupt_main)
+
+    def work():
+        try:
+            both_run.wait()
+            se.RandomForestClassifier(10**6, max_depth=2, n_jobs=2).fit(X, y)
+        finally:
+            ended.append(True)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("skensemble._parallel._SECONDS_TO_STOP", 60)
+        with pytest.raises(KeyboardInterrupt):
+            list(map_threads(work, [(), ()], 2))
+    assert len(ended) == 2

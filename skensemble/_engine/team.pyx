@@ -30,8 +30,12 @@ cdef class Team:
 
     def __enter__(self):
         self.threads = ThreadPoolExecutor(self.n_threads)
-        for part in range(1, self.n_threads):
-            self.threads.submit(self._serve, part)
+        try:
+            for part in range(1, self.n_threads):
+                self.threads.submit(self._serve, part)
+        except BaseException:  # Those that did start would spin for ever.
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_):

@@ -16,6 +16,7 @@ from .averaging import AveragingEnsemble
 from .base import Classifier, Regressor, as_targets, logarithm, parameters
 from .boosting import AdaBoostClassifier, AdaBoostRegressor
 from .ensemble import engine_tree, marks_categories
+from .member_list import MemberList
 from .routing import member_router, route
 from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -23,7 +24,7 @@ from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 class AnyMemberEnsemble(AveragingEnsemble):
     _attributes = """
         estimators_features_ : list of ndarray
-            The columns that each member sees.
+            The columns that each member sees. They follow an assigned member.
         """
 
     def _default_member(self) -> Any:
@@ -84,12 +85,22 @@ class AnyMemberEnsemble(AveragingEnsemble):
 
     @property
     def estimators_features_(self) -> list[Indices]:
-        return [
+        return MemberList(
             np.arange(self.n_features_in_, dtype=np.int32)
             if columns is None
             else columns
             for columns in self._fitted().columns
-        ]
+        )
+
+    @estimators_features_.setter
+    def estimators_features_(self, given: list[Indices]) -> None:
+        """Scripts for scikit-learn set this too. As there, a surplus is ignored."""
+        own = self.estimators_features_
+        if len(given) < len(own) or not all(map(np.array_equal, own, given)):
+            raise ValueError(
+                "estimators_features_ must be the columns that the members were fitted "
+                "on. Assign estimators_ alone: each member brings its own columns."
+            )
 
 
 @parameters

@@ -1,6 +1,6 @@
 """What all ensembles share: the choice of member, and showing the fitted ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, replace
 from functools import cache
 from typing import Any, ClassVar
@@ -11,9 +11,12 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
 
 from .._data.training import TrainingData
+from .._fitting.averaging import Average
 from .._fitting.outside import OutsideMembers, OutsideRecipe
 from .base import Estimator, parameters
 from .kinds import ParameterError
+from .member_list import MemberList
+from .reassembly import note_origins, reassemble
 from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 _OUR_TREES: dict[type, Any] = {
@@ -62,7 +65,7 @@ class Ensemble(Estimator):
         estimator_ : estimator
             The unfitted member.
         estimators_ : list of estimators
-            The fitted members.
+            The fitted members. A forest or bagger takes another list by assignment.
         """
 
     _: KW_ONLY
@@ -121,19 +124,43 @@ class Ensemble(Estimator):
     @property
     def estimators_(self) -> list[Any]:
         model = self._fitted()
-        if isinstance(model.members, OutsideMembers):
-            return model.members.estimators
         # Kept on the model, which stores its fields only and is replaced by each fit.
         if not hasattr(model, "public_members"):
-            columns = getattr(model, "columns", [None] * len(model.members))
-            model.public_members = [
-                self._public_member(model.members, *pair) for pair in enumerate(columns)
-            ]
+            self._show_members([None] * len(model.members))
         return model.public_members
+
+    @estimators_.setter
+    def estimators_(self, members: Iterable[Any]) -> None:
+        if not isinstance(self._fitted(), Average):
+            raise AttributeError(
+                f"estimators_ of {type(self).__name__} cannot be set: each member "
+                "builds on the earlier ones. Fit it again with other parameters."
+            )
+        self._model, shown = reassemble(self, list(members))
+        self._show_members(shown)
+        # They describe the earlier members.
+        for name in ("oob_score_", "oob_decision_function_", "oob_prediction_"):
+            vars(self).pop(name, None)
+
+    def _show_members(self, shown: list[Any]) -> None:
+        """`shown` has None for each member that is not yet an estimator."""
+        model = self._model
+        if isinstance(model.members, OutsideMembers):
+            shown = model.members.estimators
+        else:
+            columns = getattr(model, "columns", [None] * len(shown))
+            shown = [
+                self._public_member(model.members, *pair) if old is None else old
+                for old, pair in zip(shown, enumerate(columns), strict=True)
+            ]
+        if isinstance(model, Average):
+            note_origins(self, model, shown)
+        model.public_members = MemberList(shown)
 
     def _public_member(self, members: Any, index: int, columns: Any) -> Any:
         member = self._engine_member(self.estimator_)
         model = members.member(index, columns)
+        model.is_shown = True  # Not stored, so a copy of the member is free of it.
         return member._adopt(model, self, columns, int(members.seeds[index]))
 
     def __len__(self) -> int:

@@ -1,19 +1,17 @@
 """The one averaging loop: seeds, parallelism, warm start and out-of-bag predictions."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from joblib import effective_n_jobs
-from joblib.parallel import ThreadingBackend, get_active_backend
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.features import Features
 from .._data.training import TrainingData
+from .._engine.cancellation import raise_if_cancelled
 from .._engine.draws import Stream, mark_seen
+from .._parallel import count_jobs, count_workers, map_jobs, runs_on_threads
 from .._sampling.bag import Bag, Sampler
 from .._sampling.history import DrawHistory
 from .._storage import stored_as
@@ -24,7 +22,7 @@ from .members import Recipe, Trainer
 _BATCHES_FOR_PROGRESS = 50
 # With fewer cells to read, threads spend their time waiting for the GIL, or starting.
 _CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS = 2_000, 100_000
-_SECONDS_BETWEEN_SIGNALS = 0.1  # on Windows, Ctrl-C does not end a wait
+UNKNOWN_ROWS = -1  # the digest in the history of a member that came without one
 
 
 @stored_as("average")
@@ -38,8 +36,19 @@ class Average:
         n_threads = 1 if X.n_rows < 100 else count_jobs(n_jobs)
         return self.members.total(X, n_threads=n_threads) / len(self.members)
 
+    def further_indices(self, n_members: int) -> range:
+        """Those of the missing members. After pruning, none repeats a kept one."""
+        last = max(int(history.indices.max()) for history in self.histories)
+        first = max(last + 1, len(self.members))
+        return range(first, first + n_members - len(self.members))
+
     def seen(self) -> Iterator[Indices]:
         for history in self.histories:
+            if history.digest == UNKNOWN_ROWS:
+                raise AttributeError(
+                    "Some of estimators_ were assigned as copies or as single "
+                    "estimators, so the rows that they saw are not known."
+                )
             yield from map(history.seen, range(len(history.indices)))
 
     def seen_bits(
@@ -116,7 +125,6 @@ class Job:
     sampler: Sampler
     columns: ColumnDraw
     seed: int
-    is_abandoned: bool = False  # threads cannot be killed, so they look here
 
     def __sizeof__(self) -> int:
         # Dask scatters an argument only if it knows the argument to be large.
@@ -124,32 +132,15 @@ class Job:
         return 8 * (X.n_rows + (X.given.nnz if X.is_sparse else X.n_rows * X.n_columns))
 
     def draw(self, index: int) -> Draw:
-        if self.is_abandoned:
-            raise InterruptedError
         stream = Stream(self.seed, index)
         bag = self.sampler.draw(stream, index)
         return Draw(bag, stream, self.columns.draw(stream, self.data.X.n_columns))
 
 
-def count_jobs(n_jobs: int | None) -> int:
-    """joblib's count, but within the share of cores that a parent search gave us."""
-    count = effective_n_jobs(n_jobs)
-    if count > 1 and not _runs_on_threads():  # those may be a whole cluster's cores
-        return min(count, os.cpu_count() or 1)
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    if n_jobs is not None and n_jobs < 0 and share.isdigit():
-        return max(min(count, int(share)), 1)
-    return count
-
-
-def _runs_on_threads() -> bool:
-    """Not so if the user chose another backend, or a subclass of this one."""
-    return type(get_active_backend(prefer="threads")[0]) is ThreadingBackend
-
-
 def fit_draws(trainer: Trainer, draws: Iterable[tuple[int, Draw]]) -> Batch:
     columns, adaptive = [], {}
     for index, draw in draws:
+        raise_if_cancelled()
         bag = trainer.fit(*draw)
         columns.append(draw.columns)
         if bag.is_adaptive:
@@ -162,21 +153,10 @@ def _fit_batch(job: Job, indices: range) -> Batch:
     return fit_draws(trainer, ((index, job.draw(index)) for index in indices))
 
 
-def _is_worth_threads(job: Job, n_members: int) -> bool:
+def _is_worth_threads(job: Job, indices: range) -> bool:
     n_rows = sum(job.sampler.first.drawn_sizes())
     n_cells = n_rows * job.columns.size**0.5 * getattr(job.recipe, "n_rounds", 1)
-    return n_cells >= max(_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS / n_members)
-
-
-def _on_threads(job: Job, batches: list[range], n_threads: int) -> Iterator[Batch]:
-    """Not through joblib, which looks for results only every 10 ms."""
-    threads = ThreadPoolExecutor(n_threads)
-    futures = [threads.submit(_fit_batch, job, batch) for batch in batches]
-    threads.shutdown(wait=False)
-    for future in futures:
-        while not wait([future], _SECONDS_BETWEEN_SIGNALS).done:
-            pass
-        yield future.result()
+    return n_cells >= max(_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS / len(indices))
 
 
 def _shrinking(indices: range, n_workers: int, most: int) -> Iterator[range]:
@@ -193,7 +173,7 @@ class Site(Protocol):
 
     def fit(
         self, job: Job, indices: range, shows_progress: bool
-    ) -> Iterable[Batch]: ...
+    ) -> Generator[Batch, None, None]: ...
 
     def out_of_bag(self, model: Average, data: TrainingData) -> Floats: ...
 
@@ -204,26 +184,20 @@ class InMemory:
 
     n_jobs: int | None
 
-    def fit(self, job: Job, indices: range, shows_progress: bool) -> Iterable[Batch]:
+    def fit(
+        self, job: Job, indices: range, shows_progress: bool
+    ) -> Generator[Batch, None, None]:
         on_engine = job.recipe.on_engine and job.sampler.on_engine
         if job.recipe.on_engine:
             job.data.n_threads = count_jobs(self.n_jobs)
             job.data.bins  # noqa: B018  Binned here, once, and not by each worker.
 
-        is_local = _runs_on_threads()
-        n_workers = (count_jobs if is_local else effective_n_jobs)(self.n_jobs)
-        on_threads = on_engine and is_local
-        if on_threads and not _is_worth_threads(job, len(indices)):
-            n_workers = 1
+        n_jobs = self.n_jobs
+        if on_engine and runs_on_threads(True) and not _is_worth_threads(job, indices):
+            n_jobs = 1
         most = len(indices) // (_BATCHES_FOR_PROGRESS if shows_progress else 1)
-        batches = list(_shrinking(indices, n_workers, most))
-        if not on_threads:
-            prefer = "threads" if on_engine else None
-            parallel = Parallel(n_workers, prefer=prefer, return_as="generator")
-            return parallel(delayed(_fit_batch)(job, batch) for batch in batches)
-        if n_workers == 1:
-            return (_fit_batch(job, batch) for batch in batches)
-        return _on_threads(job, batches, n_workers)
+        batches = _shrinking(indices, count_workers(n_jobs, on_engine), most)
+        return map_jobs(_fit_batch, ((job, b) for b in batches), n_jobs, on_engine)
 
     def out_of_bag(self, model: Average, data: TrainingData) -> Floats:
         return model.out_of_bag(data.given_X)
@@ -237,19 +211,17 @@ def fit_average(
     on_members: Callable[[int], object] | None,
 ) -> Average:
     """Fit members until there are `n_members`. Each depends on its index alone."""
-    indices = range(len(earlier.members) if earlier else 0, n_members)
+    indices = earlier.further_indices(n_members) if earlier else range(n_members)
     members = [earlier.members] if earlier else []
     columns = list(earlier.columns) if earlier else []
     adaptive: dict[int, Indices] = {}
-    try:
-        for batch in site.fit(job, indices, on_members is not None):
+    with closing(site.fit(job, indices, on_members is not None)) as batches:
+        for batch in batches:
             members.append(batch.members)
             columns += batch.columns
             adaptive |= batch.adaptive
             if on_members:
                 on_members(len(batch.members))
-    finally:
-        job.is_abandoned = True
     history = DrawHistory.of(job.data, job.sampler, job.seed, indices, adaptive)
     histories = [*earlier.histories, history] if earlier else [history]
     return Average(members[0].join(members), columns, histories)

@@ -1,6 +1,5 @@
 """What the two loops need of members, whoever makes them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from .._data.features import Features
 from .._data.training import TrainingData
 from .._engine.draws import Stream
+from .._parallel import map_threads
 from .._sampling.bag import Bag
 from .._typing import Floats, Indices
 
@@ -86,8 +86,5 @@ def add_outputs(
         output = members.vote(member, X) if votes else members.output(member, X)
         return output if weights is None else weights[member] * output
 
-    indices = range(len(members))
-    if n_threads == 1:
-        return sum(map(term, indices), np.zeros(1))
-    with ThreadPoolExecutor(n_threads) as threads:
-        return sum(threads.map(term, indices), np.zeros(1))
+    tasks = zip(range(len(members)))
+    return sum(map_threads(term, tasks, n_threads), np.zeros(1))

@@ -1,7 +1,7 @@
 """The averaging loop's work, as Dask tasks."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 import dask
@@ -33,7 +33,9 @@ class OnCluster:
         self.name = name
         self.given, self.training = given, training  # with and without weights of 0
 
-    def fit(self, job: Job, indices: range, shows_progress: bool) -> Iterable[Batch]:
+    def fit(
+        self, job: Job, indices: range, shows_progress: bool
+    ) -> Generator[Batch, None, None]:
         table = self.training
         most_rows = min(table.most_rows, self._rows_that_fit(job, indices[0]))
         bins = learn_bins(table, job.data) if job.recipe.on_engine else None

@@ -1,11 +1,11 @@
 """The bias-variance decomposition of any estimator."""
 
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.rows import Rows
 from .._data.training import TrainingData
@@ -13,6 +13,7 @@ from .._engine.draws import Stream
 from .._estimators.kinds import BOOL, JOBS, NONE, SEED, having, integer, one_of, share
 from .._fitting.forest import one_hot
 from .._fitting.named import VOTE, Candidate
+from .._parallel import map_jobs
 from .._sampling.outside import seeded_clone
 from .._typing import Floats
 from ._arguments import check_arguments, draw_seed, labelled_rows
@@ -100,11 +101,10 @@ def bias_variance(
         raise ValueError("y_train and y_test must have the same number of columns.")
 
     seed, draw = draw_seed(random_state), (train_size, bootstrap)
-    fits = Parallel(n_jobs, return_as="generator")(
-        delayed(_fit_and_ask)(estimator, method, data, test.X.given, seed, index, *draw)
-        for index in range(n_rounds)
-    )
-    by_row = (_zero_one_parts if method == VOTE else _squared_parts)(fits, truth)
+    shared = estimator, method, data, test.X.given, seed
+    tasks = ((*shared, index, *draw) for index in range(n_rounds))
+    with closing(map_jobs(_fit_and_ask, tasks, n_jobs)) as fits:
+        by_row = (_zero_one_parts if method == VOTE else _squared_parts)(fits, truth)
     return Bunch(
         **{k: float(np.average(v, weights=test.weights)) for k, v in by_row.items()},
         loss_name="zero_one" if method == VOTE else "squared",

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,12 +10,13 @@ from narwhals import dependencies
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._engine.cancellation import raise_if_cancelled
 from .._engine.matrix import Matrix
 from .._engine.permuting import Permuter
 from .._estimators.kinds import JOBS, NONE, SEED, integer
-from .._fitting.averaging import count_jobs
 from .._fitting.forest import Forest
 from .._fitting.scoring import Score
+from .._parallel import count_jobs, map_threads
 from .._typing import Floats, Indices
 from ._arguments import check_arguments, column_names, draw_seed
 from ._scores import SCORING, score_on
@@ -87,7 +87,6 @@ def oob_permutation_importance(
     shuffles = [random.permutation(bags.data.n_rows) for _ in range(n_repeats)]
     donors = np.column_stack(shuffles).astype(np.int32)
 
-    n_threads = count_jobs(n_jobs)
     members = bags.model.members
     is_forest = isinstance(members, Forest)
 
@@ -95,9 +94,8 @@ def oob_permutation_importance(
         means = totals.take(known, axis=0) / counts
         return score(members.widen(means) if is_forest else means)
 
-    with ThreadPoolExecutor(n_threads) as threads:
-        work = bags, donors, score_totals, threads
-        baseline, falls = _on_trees(*work, n_threads) if is_forest else _on_any(*work)
+    measure = _on_trees if is_forest else _on_any
+    baseline, falls = measure(bags, donors, score_totals, count_jobs(n_jobs))
     return Bunch(
         importances=falls,
         importances_mean=falls.mean(axis=1),
@@ -108,7 +106,7 @@ def oob_permutation_importance(
 
 
 def _on_trees(
-    bags: OutOfBag, donors: Indices, score: Score, threads: Any, n_threads: int
+    bags: OutOfBag, donors: Indices, score: Score, n_threads: int
 ) -> tuple[float, Floats]:
     forest, X = bags.model.members, bags.data.X
     values = forest.values
@@ -129,13 +127,14 @@ def _on_trees(
         def add_block(start: int) -> None:
             permuter = Permuter(forest.walker, values, matrix, donors, slots, changes)
             for tree in range(len(forest)):
+                raise_if_cancelled()
                 rows = bags.rows_of(tree, start, start + step)
                 leaves = forest.leaves(tree, X, rows)
                 totals[rows] += values[forest.starts[tree] + tree :].take(leaves, 0)
                 permuter.add_tree(tree, rows, leaves)
 
-        list(threads.map(add_block, range(0, X.n_rows, step)))
-        scores = list(threads.map(lambda change: score(totals + change), changes))
+        list(map_threads(add_block, zip(range(0, X.n_rows, step)), n_threads))
+        scores = list(map_threads(lambda c: score(totals + c), zip(changes), n_threads))
         baseline = score(totals)
         return baseline, baseline - np.reshape(scores, (len(columns), n_repeats))
 
@@ -147,18 +146,19 @@ def _on_trees(
 
 
 def _on_any(
-    bags: OutOfBag, donors: Indices, score: Score, threads: Any
+    bags: OutOfBag, donors: Indices, score: Score, n_threads: int
 ) -> tuple[float, Floats]:
     X = bags.data.X
 
     def score_table(table: Any) -> float:
+        raise_if_cancelled()
         return score(bags.model._total_of_unseen(X.like(table), bags.seen))
 
     def scores_of(column: int) -> list[float]:
         return [score_table(table) for table in _shuffled(X.given, column, donors)]
 
     baseline = score_table(X.given)
-    scores = list(threads.map(scores_of, range(X.n_columns)))
+    scores = list(map_threads(scores_of, zip(range(X.n_columns)), n_threads))
     return baseline, baseline - np.array(scores)
 
 

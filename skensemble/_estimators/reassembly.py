@@ -1,0 +1,204 @@
+"""Building a forest or bagger from the members that a user assigns to it."""
+
+import weakref
+from dataclasses import dataclass, replace
+from itertools import groupby
+from numbers import Integral
+from typing import Any, cast
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._engine.draws import Stream
+from .._fitting.averaging import UNKNOWN_ROWS, Average
+from .._fitting.boosted import BoostedMembers
+from .._fitting.forest import Forest
+from .._fitting.outside import OutsideMembers
+from .._sampling.history import DrawHistory
+from .._typing import Indices
+
+
+@dataclass(eq=False)
+class _Origin:
+    """What only its ensemble knows of a member."""
+
+    n_columns: int
+    names: Any
+    classes: Any
+    schema: Any
+    columns: Indices | None = None
+    on_engine: Any = None  # the members that it is one of, on all columns
+    place: int = 0  # among those
+    on_codes: bool = False
+    history: DrawHistory | None = None
+    index: int = 0  # of its stream
+
+
+# By the id of a member's fitted state. Kept here, so that no member's pickle holds it.
+_ORIGINS: dict[int, _Origin] = {}
+
+
+def note_origins(ensemble: Any, model: Average, shown: list[Any]) -> None:
+    """Remember where each member came from, for as long as it lives."""
+    table, members = _table_of(ensemble), model.members
+    draws = [(h, index) for h in model.histories for index in h.indices.tolist()]
+    for place, (member, (history, index)) in enumerate(zip(shown, draws, strict=True)):
+        origin = replace(
+            table, columns=model.columns[place], history=history, index=index
+        )
+        if isinstance(members, OutsideMembers):
+            state, origin.on_codes = member, members.on_codes[place]
+        else:
+            state, origin.on_engine, origin.place = member._model, members, place
+        if id(state) not in _ORIGINS:
+            weakref.finalize(state, _ORIGINS.pop, id(state))
+        _ORIGINS[id(state)] = origin
+
+
+def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, list[Any]]:
+    """The new model, and each given member that can go on showing it, or None."""
+    model: Average = ensemble._fitted()
+    if not given:
+        raise ValueError("estimators_ needs at least one member.")
+    origins = []
+    for place, member in enumerate(given):
+        try:
+            origins.append(_checked_origin(ensemble, member))
+        except (TypeError, ValueError) as error:
+            cls = TypeError if isinstance(error, TypeError) else ValueError
+            raise cls(f"Member {place} of the new estimators_ {error}") from None
+
+    columns = [origin.columns for origin in origins]
+    members: Any
+    if isinstance(model.members, OutsideMembers):
+        on_codes = [origin.on_codes for origin in origins]
+        members = replace(
+            model.members, estimators=given, columns=list(columns), on_codes=on_codes
+        )
+    else:
+        members = model.members.join([_alone(origin) for origin in origins])
+    histories = [
+        _history_of(history, [origin.index for origin in run], model)
+        for history, run in groupby(origins, lambda origin: origin.history)
+    ]
+    shown = [m if o.history else None for m, o in zip(given, origins, strict=True)]
+    return Average(members, columns, histories), shown
+
+
+def _table_of(estimator: Any) -> _Origin:
+    return _Origin(
+        getattr(estimator, "n_features_in_", 0),
+        getattr(estimator, "feature_names_in_", getattr(estimator, "_origins", None)),
+        getattr(estimator, "classes_", None),
+        getattr(estimator, "_schema", None),
+    )
+
+
+def _checked_origin(ensemble: Any, member: Any) -> _Origin:
+    model, own = ensemble._fitted(), _table_of(ensemble)
+    if isinstance(model.members, OutsideMembers):
+        origin = _ORIGINS.get(id(member)) or _outside_origin(ensemble, member)
+    else:
+        origin = _engine_origin(ensemble, member)
+    if not np.array_equal(origin.classes, own.classes):
+        raise ValueError(
+            f"has the classes {np.asarray(origin.classes).tolist()}, but the ensemble "
+            f"has {np.asarray(own.classes).tolist()}. Fit both on the same classes."
+        )
+    if origin.n_columns not in (0, own.n_columns):
+        raise ValueError(
+            f"was fitted on {origin.n_columns} columns, but the ensemble on "
+            f"{own.n_columns}. Fit both on the same columns. A member that sees only "
+            "some must come from a bagger's estimators_, and not be a copy."
+        )
+    if origin.names is not None:
+        are_places = origin.names.dtype.kind == "i"
+        names = np.arange(own.n_columns) if are_places else own.names
+        if names is not None and not np.array_equal(origin.names, names):
+            raise ValueError(
+                f"was fitted on the columns {origin.names.tolist()}, but the ensemble "
+                f"on {names.tolist()}. Fit both on the same columns, in the same order."
+            )
+    if origin.on_engine is not None:
+        _check_kinds(own, origin)
+    return origin
+
+
+def _outside_origin(ensemble: Any, member: Any) -> _Origin:
+    if not hasattr(member, "predict"):
+        raise TypeError(f"must be a fitted estimator. Got {member!r}.")
+    check_is_fitted(member, msg="is not fitted. Fit it first.")
+    if any(columns is not None for columns in ensemble._fitted().columns):
+        raise ValueError(
+            "does not tell which columns it sees. Take it from a bagger's estimators_, "
+            "without copying it."
+        )
+    return _table_of(member)
+
+
+def _engine_origin(ensemble: Any, member: Any) -> _Origin:
+    kind = type(ensemble._engine_member(ensemble.estimator_))
+    if type(member) is not kind:
+        raise TypeError(
+            f"must be a skensemble.{kind.__name__}, as the other members are. Got "
+            f"{type(member)}. To combine unlike models, use a voting ensemble."
+        )
+    if not member.__sklearn_is_fitted__():
+        raise ValueError("is not fitted. Fit it first.")
+    if member.n_outputs_ != ensemble.n_outputs_:
+        raise ValueError(
+            f"has {member.n_outputs_} targets, but the ensemble has "
+            f"{ensemble.n_outputs_}. Fit both on the same targets."
+        )
+    state = member._model
+    if origin := _ORIGINS.get(id(state)):
+        return origin
+    if not isinstance(state, Forest):
+        if not isinstance(state.members, Forest):
+            raise TypeError("must boost skensemble's trees, as the other members do.")
+        seed = member.random_state
+        state = BoostedMembers(
+            [state], [int(seed) if isinstance(seed, Integral) else 0]
+        )
+    return replace(_table_of(member), on_engine=state)
+
+
+def _alone(origin: _Origin) -> Any:
+    members, place = origin.on_engine, origin.place
+    if isinstance(members, Forest):
+        return members.member(place)
+    return BoostedMembers([members.boosters[place]], [members.seeds[place]])
+
+
+def _check_kinds(own: _Origin, origin: _Origin) -> None:
+    """A split names a level by its place among those of the fit."""
+    if origin.schema is own.schema:
+        return
+    alone = _alone(origin)
+    trees = alone if isinstance(alone, Forest) else alone.boosters[0].members
+    ours, theirs = own.schema._kind_of, origin.schema._kind_of
+    for column in np.unique(trees.columns).tolist():
+        if ours.get(column) != theirs.get(column):
+            name = column if own.names is None else own.names[column]
+            raise ValueError(
+                f"has other levels, or another type, in column {name!r} than the "
+                "ensemble. Fit both on tables with the same levels, or grow one "
+                "ensemble with warm_start=True."
+            )
+
+
+def _history_of(
+    history: DrawHistory | None, indices: list[int], model: Average
+) -> DrawHistory:
+    if history is None:
+        last, no_sampler = model.histories[-1], cast(Any, None)
+        unknown = np.full(len(indices), -1)
+        return DrawHistory(no_sampler, last.seed, unknown, {}, None, UNKNOWN_ROWS)
+    adaptive = {i: history.adaptive[i] for i in indices if i in history.adaptive}
+    is_prefix = indices == list(range(len(indices)))
+    # A schedule goes by a member's place, which the member is about to lose.
+    if history.sampler is not None and history.sampler.schedule and not is_prefix:
+        for index in set(indices) - set(adaptive):
+            bag = history.sampler.draw(Stream(history.seed, index), index)
+            adaptive[index] = bag.seen()
+    return replace(history, indices=np.array(indices), adaptive=adaptive)
