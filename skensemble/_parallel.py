@@ -136,18 +136,18 @@ def _on_backend(
 ) -> Generator[_Result, None, None]:
     is_lazy = get_active_backend()[0].supports_return_generator
     parallel = Parallel(n_jobs, return_as="generator" if is_lazy else "list")
+    results = None
     try:
         # The arguments stay separate, so that Dask can send a large one only once.
         results = parallel(delayed(_run)(group, function, *task) for task in tasks)
         for result in results:  # noqa: UP028  `yield from` would close it first.
             yield result
-    except GeneratorExit:
-        if is_lazy:  # joblib stops its workers on an error, but warns if closed.
-            with suppress(Cancelled):
-                results.throw(Cancelled())
-        raise
     finally:
         group.is_cancelled = True
+        # joblib stops its workers on an error, but warns if it is closed early.
+        if isinstance(results, Generator):
+            with suppress(Cancelled):
+                results.throw(Cancelled())
 
 
 def _count_enclosing_workers() -> int:

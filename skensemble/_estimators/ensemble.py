@@ -140,7 +140,7 @@ class Ensemble(Estimator):
         self._show_members(shown)
         # They describe the earlier members.
         for name in ("oob_score_", "oob_decision_function_", "oob_prediction_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _show_members(self, shown: list[Any]) -> None:
         """`shown` has None for each member that is not yet an estimator."""

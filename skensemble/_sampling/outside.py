@@ -94,7 +94,7 @@ class OutsideSampler:
             X, y = sampler.fit_resample(table, self.data.y[rows])
 
         # A sampler may change the rows that it picks, as `shrinkage` does.
-        picks = np.asarray(getattr(sampler, "sample_indices_", ()), dtype=np.intp)
+        picks: Any = np.asarray(getattr(sampler, "sample_indices_", ()), dtype=np.intp)
         has_picks = len(picks) == len(y)
         if (
             has_picks
