@@ -221,3 +221,23 @@ def test_shown_members_are_freed_with_their_ensemble(member):
     del model
     gc.collect()
     assert [reference() for reference in references] == [None, None]
+
+
+@each(ADDITIVE)
+def test_the_table_of_rounds_is_read_only(cls):
+    table = make(cls).fit(*table_for(cls)).estimators_
+    with pytest.raises(ValueError, match="read-only"):
+        table[0, 0] = table[1, 0]
+
+
+@each([se.VotingClassifier, se.StackingRegressor, se.CascadeClassifier])
+def test_named_members_cannot_be_edited_in_place(cls):
+    assert_refuses_edits(make(cls).fit(*table_for(cls)).estimators_)
+
+
+def test_only_a_copy_of_a_member_can_be_fitted_again():
+    X, y = classes_table()
+    tree = make(Forest).fit(X, y)[0]
+    with pytest.raises(ValueError, match="clone"):
+        tree.fit(X, 1 - y)
+    assert_array_equal(copy.deepcopy(tree).fit(X, 1 - y).predict(X), 1 - y)

@@ -103,3 +103,16 @@ def test_nested_threads_have_stopped_when_the_interrupt_arrives():
         with pytest.raises(KeyboardInterrupt):
             list(map_threads(work, [(), ()], 2))
     assert len(ended) == 2
+
+
+def test_boosters_on_threads_stop_within_their_rounds(monkeypatch):
+    monkeypatch.setattr("skensemble._parallel._SECONDS_TO_STOP", 60)
+    endless = se.GradientBoostingClassifier(n_estimators=10**7, learning_rate=1e-6)
+    model = se.VotingClassifier([("a", endless), ("b", endless)], n_jobs=2)
+    before = set(threading.enumerate())
+    threading.Timer(0.2, _thread.interrupt_main).start()
+    with joblib.parallel_config("threading"), pytest.raises(KeyboardInterrupt):
+        model.fit(*table_for(se.VotingClassifier))
+    for thread in set(threading.enumerate()) - before:
+        thread.join(timeout=10)
+        assert not thread.is_alive()

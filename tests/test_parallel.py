@@ -114,3 +114,11 @@ def test_a_thread_that_cannot_start_raises_and_leaves_none_running(monkeypatch):
         make(se.RandomForestClassifier, n_estimators=10**6, n_jobs=3).fit(X, y)
     threads[0].join(timeout=60)
     assert not threads[0].is_alive()
+
+
+@each([se.VotingClassifier, se.CalibratedEnsembleClassifier, se.AutoEnsembleClassifier])
+def test_composites_on_the_multiprocessing_backend(cls):
+    X, y = classes_table((60, 20))
+    with joblib.parallel_config(backend="multiprocessing"):
+        parallel = make(cls, n_jobs=2).fit(X, y)
+    assert_same_answers(parallel, make(cls).fit(X, y), X)

@@ -14,6 +14,8 @@ from .traversal cimport CATEGORICAL, Splits, Sums, Walker, add_leaves, view_sums
 
 import numpy as np
 
+from .cancellation import raise_if_cancelled
+
 
 cdef enum:
     MOST_SWEEPS = 255
@@ -172,6 +174,7 @@ def add_values(
                 add_tree(batch, tree, sums)
         start += batch.n_rows
         PyErr_CheckSignals()
+        raise_if_cancelled()
 
 
 cdef const int32_t* find_winners(const double[:, ::1] values, int32_t* winners) noexcept:

@@ -25,6 +25,8 @@ from .writer cimport ForestWriter, Grown
 
 import numpy as np
 
+from .cancellation import raise_if_cancelled
+
 CRITERIA = {
     "gini": GINI,
     "entropy": ENTROPY,
@@ -200,6 +202,7 @@ cdef class Grower:
                 n_cells = 0
                 with gil:
                     PyErr_CheckSignals()
+                    raise_if_cancelled()
         return 0
 
     cdef inline Span span(self, Py_ssize_t index) noexcept nogil:

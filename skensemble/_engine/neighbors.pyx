@@ -17,6 +17,8 @@ from .portable cimport lowest_bit, prefetch, vectorized
 
 import numpy as np
 
+from .cancellation import raise_if_cancelled
+
 ctypedef pair[float, int32_t] Keyed
 
 
@@ -154,6 +156,7 @@ cdef class PointBlocks:
             with nogil:
                 self.search(queries.block(index), &found)
             PyErr_CheckSignals()
+            raise_if_cancelled()
         for i in range(queries.n_points):
             places_view[queries.indices[i]] = i
         return indices[places]

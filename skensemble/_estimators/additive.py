@@ -10,12 +10,12 @@ from .._data.features import Features
 from .._data.training import TrainingData
 from .._engine.team import Team
 from .._fitting.additive import Additive, ScoreTally, to_decision, to_outputs
-from .._fitting.averaging import count_jobs
 from .._fitting.boosting import boost
 from .._fitting.descent import Descent, WorkingResponses
 from .._fitting.losses import LogLoss, Loss, Softmax
 from .._fitting.outside import OutsideRecipe
 from .._fitting.stopping import Stopper, Validation
+from .._parallel import count_jobs
 from .._sampling.plans import all_rows
 from .._sampling.strategy import require_two_classes
 from .._typing import Floats
@@ -73,12 +73,13 @@ class AdditiveEnsemble(Rounds):
     def _stages(self, X: Features) -> Iterator[Any]:
         return self._model.stages(X)
 
-    @property
+    @property  # type: ignore[misc]
     def estimators_(self) -> Any:
         members = super().estimators_
         table = np.empty(len(members), dtype=object)
         for place, member in enumerate(members):
             table[place] = member
+        table.flags.writeable = False  # An edit would not reach the model.
         return table.reshape(len(self), -1)
 
     @property

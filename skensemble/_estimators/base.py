@@ -130,6 +130,11 @@ class PublicEstimator(BaseEstimator):
 
         `per_row` is the other arguments of `fit` that have a value for each row.
         """
+        if hasattr(vars(self).get("_model"), "is_shown"):
+            raise ValueError(
+                "This is one of an ensemble's estimators_, and fitting it would not "
+                "change the ensemble. Fit sklearn.base.clone(member) instead."
+            )
         before = dict(vars(self))
         try:
             self._check_parameters()

@@ -22,6 +22,7 @@ from .._fitting.named import Candidate, Member, with_seeds
 from .._sampling.folds import Folds, encode_groups
 from .base import PublicEstimator, parameters
 from .kinds import ParameterError
+from .member_list import MemberList
 from .routing import is_routing, requests_of, require_routing, settle_groups
 
 
@@ -233,7 +234,7 @@ class NamedEnsemble(Composite):
 
     @property
     def estimators_(self) -> list[Any]:
-        return [member.estimator for member in self._members()]
+        return MemberList(member.estimator for member in self._members())
 
     @property
     def named_estimators_(self) -> Bunch:

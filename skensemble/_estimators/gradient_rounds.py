@@ -10,12 +10,12 @@ from .._data.level_statistics import FOR_GRADIENT_BOOSTING
 from .._data.training import TrainingData
 from .._engine.team import Team
 from .._fitting.additive import Additive, fit_init
-from .._fitting.averaging import count_jobs
 from .._fitting.boosting import boost
 from .._fitting.descent import Descent, NewtonTrees, threads_worth_having
 from .._fitting.losses import Loss
 from .._fitting.stopping import Validation
 from .._fitting.trees import check_directions
+from .._parallel import count_jobs
 from .._sampling.by_class import ClassSampler
 from .._typing import Floats
 from .additive import AdditiveEnsemble, weigh_rows

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._data.features import Features
+from .._engine.cancellation import raise_if_cancelled
 from .._engine.draws import Stream
 from .._engine.quantiles import row_medians
 from .._sampling.bag import Sampler
@@ -156,6 +157,7 @@ def boost(
     most_failures = _FAILURES_OF_DRAWS if rule.patience else _FAILURES_ON_ALL_ROWS
     n_failures, index = 0, first - 1
     while len(weights) < n_rounds and n_failures < most_failures:
+        raise_if_cancelled()
         index += 1
         stream = Stream(seed, index)
         bag = trainer.fit(sampler.draw(stream, len(weights), rule.weights), stream)

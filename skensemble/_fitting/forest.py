@@ -1,6 +1,5 @@
 """Engine trees as they are stored: one set of arrays for all of them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -13,6 +12,7 @@ from .._data.features import Features
 from .._engine import batches
 from .._engine.soundness import are_starts, find_damage
 from .._engine.traversal import Walker
+from .._parallel import map_threads
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .sweep_plan import SweepPlan
@@ -253,8 +253,7 @@ class Forest:
             add((0, X.n_rows))
             return
         bounds = np.linspace(0, X.n_rows, n_threads + 1).astype(int)
-        with ThreadPoolExecutor(n_threads) as threads:
-            list(threads.map(add, pairwise(bounds)))
+        list(map_threads(add, zip(pairwise(bounds)), n_threads))
 
     @cached_property
     def _plan(self) -> SweepPlan:

@@ -1,18 +1,18 @@
 """The one way to fit unlike members, and get their outputs for rows they never saw."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.training import TrainingData
+from .._parallel import map_jobs
 from .._sampling.folds import Folds, Split
 from .._typing import Floats, Indices
-from .averaging import count_jobs
 from .forest import one_hot
 from .named import VOTE, Candidate, Member
 
@@ -123,16 +123,16 @@ class Fitter:
         rest = [c for c, r in zip(candidates, finals, strict=True) if r.outputs is None]
         splits = _within(self.folds.splits, rows) if rest else []
         tasks = [_Task(candidate, *split) for candidate in rest for split in splits]
-        folded = self._run(tasks, keeps=False)
 
         results = []
-        for final in finals:
-            parts = list(islice(folded, len(splits))) if final.outputs is None else []
-            outputs = _by_row(parts or [final], self.folds.data.n_rows)
-            seconds = sum(result.seconds for result in [final, *parts])
-            results.append(_Result(final.member, None, outputs, seconds))
-            self.on_member()
-        next(folded, None)  # joblib warns of a generator that is left unfinished
+        with closing(self._run(tasks, keeps=False)) as folded:
+            for final in finals:
+                parts = list(islice(folded, len(splits) * (final.outputs is None)))
+                outputs = _by_row(parts or [final], self.folds.data.n_rows)
+                seconds = sum(result.seconds for result in [final, *parts])
+                results.append(_Result(final.member, None, outputs, seconds))
+                self.on_member()
+            next(folded, None)  # Closing it unfinished would kill the idle workers.
         return results
 
     def _gather(self, results: list[_Result]) -> tuple[list[Member], HeldOut]:
@@ -155,12 +155,9 @@ class Fitter:
             )
         return _Task(candidate, *splits[0])
 
-    def _run(self, tasks: list[_Task], keeps: bool) -> Iterator[_Result]:
+    def _run(self, tasks: list[_Task], keeps: bool) -> Generator[_Result, None, None]:
         data = self.folds.data
-        if len(tasks) < 2 or count_jobs(self.n_jobs) == 1:
-            return (_fit(data, task, keeps) for task in tasks)
-        parallel = Parallel(count_jobs(self.n_jobs), return_as="generator")
-        return parallel(delayed(_fit)(data, task, keeps) for task in tasks)
+        return map_jobs(_fit, ((data, task, keeps) for task in tasks), self.n_jobs)
 
 
 def _is_bagger(candidate: Candidate) -> bool:

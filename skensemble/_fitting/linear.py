@@ -11,6 +11,7 @@ from .._data.design import Design
 from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training import TrainingData
+from .._engine.cancellation import raise_if_cancelled
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .named import Candidate, Member
@@ -85,6 +86,7 @@ def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, 
         return slopes, np.log(totals) + table[-1] - np.einsum("i,ij", means, slopes)
 
     def loss(point: Floats) -> tuple[float, Floats]:
+        raise_if_cancelled()
         slopes, intercepts = unpack(point)
         scores = np.repeat(intercepts[:, None], n_rows, axis=1)
         scores[first:] += (terms @ slopes[:, first:]).T

@@ -6,7 +6,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.pipeline import Pipeline
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.containers import column_of
 from .._data.features import Features
@@ -14,8 +13,8 @@ from .._engine.shapley import Shapley
 from .._estimators.calibrated import CalibratedEnsembleClassifier
 from .._estimators.composite import Composite
 from .._estimators.description import TreeSum, bare, describe
-from .._fitting.averaging import count_jobs
 from .._fitting.forest import Forest
+from .._parallel import count_jobs, map_threads
 from .._typing import Floats
 
 _OUTPUTS = {
@@ -144,10 +143,9 @@ class _Explainer:
         n_threads = count_jobs(n_jobs)
         size = min(self.most_rows, X.n_rows // n_threads)
         size = _BLOCK_ROWS * (size // _BLOCK_ROWS + 1)
-        Parallel(n_threads, require="sharedmem")(
-            delayed(self.shapley.explain)(X.matrix, start, values[start : start + size])
-            for start in range(0, X.n_rows, size)
-        )
+        starts = range(0, X.n_rows, size)
+        tasks = ((X.matrix, start, values[start : start + size]) for start in starts)
+        list(map_threads(self.shapley.explain, tasks, n_threads))
         return values
 
 
