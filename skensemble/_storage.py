@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _KIND, _NARROWED, _SPARSE = "skensemble_kind", "narrowed array", "sparse rows"
 _FEWEST_NARROWED = 2048  # shorter arrays are not worth the time

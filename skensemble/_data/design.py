@@ -20,7 +20,7 @@ class Design:
 
     The first term is 1 for a missing value. A number sets the second to
     `gain * asinh((x - center) / spread)`, which has no units and tames heavy tails. A
-    category has a term for each level.
+    category has a term for each level, and a new level sets none.
     """
 
     n_levels: Indices
@@ -51,6 +51,8 @@ class Design:
         squeezed = _squeezed(offsets, self.spreads[columns], self.reaches[columns])
         terms = self.gains[columns] * squeezed
         terms[is_missing | is_level] = 1
+        is_new = steps > self.n_levels.clip(1)[columns]
+        terms[is_new] = steps[is_new] = 0
         shape = cells.shape[0], starts[-1]
         return sparse.csr_array((terms, starts[columns] + steps, cells.indptr), shape)
 

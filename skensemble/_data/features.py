@@ -12,6 +12,7 @@ from .._engine.finite import find_nan_and_infinity
 from .._engine.matrix import Matrix
 from .._typing import Indices
 from .containers import without_views
+from .level_use import with_vacancies_filled
 from .schema import Reading, Schema, as_table, is_frame
 from .sparse_formats import checked_csr
 
@@ -30,6 +31,8 @@ class Features:
     """
 
     _reading: Reading | None = None
+    # Trees grow on known levels only, which matters to a warm start on other rows.
+    has_new_as_missing = False
 
     def __init__(
         self, X: Any, schema: Schema | None = None, categorical_features: Any = None
@@ -68,6 +71,7 @@ class Features:
         """Other rows of the same columns."""
         other = Features(X, self.known_schema, self.categorical_features)
         other._reading = self._reading
+        other.has_new_as_missing = self.has_new_as_missing
         return other
 
     @property
@@ -89,6 +93,17 @@ class Features:
         part._reading = self.reading.of_columns(columns)
         return part
 
+    def resume(self) -> None:
+        """Prepare to fit further members, under the schema of the earlier ones."""
+        self.has_new_as_missing = True
+        categories = self.schema.categories
+        if any(kind.has_vacancies for kind in categories.values()):
+            marked = [c for c, kind in categories.items() if not kind.is_ordered]
+            self.known_schema = with_vacancies_filled(self.schema, self._learn(marked))
+
+    def _learn(self, categorical_features: Any) -> Schema:
+        return self.reading.schema(self.given, categorical_features)
+
     def prefer_dense(self) -> None:
         """Let the engine read a dense copy of a sparse X, if that is small."""
         if self.is_sparse and "values" not in vars(self):
@@ -98,9 +113,7 @@ class Features:
     @property
     def schema(self) -> Schema:
         if self.known_schema is None:
-            self.known_schema = self.reading.schema(
-                self.given, self.categorical_features
-            )
+            self.known_schema = self._learn(self.categorical_features)
         return self.known_schema
 
     @cached_property
@@ -112,6 +125,10 @@ class Features:
         values = self.schema.encode(self.given)
         if sparse.issparse(values) and not self.is_sparse:
             values = values.toarray()
+        for column, kind in self.schema.categories.items() if self.has_new_as_missing else ():
+            if (is_new := values[:, column] == kind.new_place).any():
+                values = np.require(values, requirements="W")
+                values[is_new, column] = np.nan
         matrix = Matrix(values)
         self.has_missing, has_infinity = find_nan_and_infinity(matrix)
         if has_infinity:

@@ -92,9 +92,12 @@ class Ordered:
 @dataclass
 class Category:
     holds: str
-    levels: tuple[Any, ...]  # in order, as `Cells.items` gives them
+    # In order, as `Cells.items` gives them. A stored model has None for an unused one.
+    levels: tuple[Any, ...]
     # Then the levels are all that its dtype declares, and their ranks split as numbers.
     is_ordered: bool = False
+    # As in stored formats 1 and 2: whatever is not exactly a level is missing.
+    is_strict: bool = True
 
     @classmethod
     def learn(cls, cells: Cells, is_ordered: bool = False) -> Self:
@@ -113,33 +116,46 @@ class Category:
         if is_ordered:
             assert cells.codes is not None
             ranked = (items[code] for code in cells.codes.tolist() if code >= 0)
-            return cls(cells.holds, tuple(dict.fromkeys(ranked)), True)
+            return cls(cells.holds, tuple(dict.fromkeys(ranked)), True, False)
         levels = sorted(set(items))
         if cells.holds == TEXT and all(text.number(x) is not None for x in levels):
             # The same order as if a CSV reader had made numbers of them.
             levels.sort(key=lambda level: text.number(level) or 0)
-        return cls(cells.holds, tuple(levels))
+        return cls(cells.holds, tuple(levels), False, False)
 
     @cached_property
-    def _places(self) -> dict[Any, int]:
-        return {level: place for place, level in enumerate(self.levels)}
+    def places(self) -> dict[Any, int]:
+        pairs = enumerate(self.levels)
+        return {level: place for place, level in pairs if level is not None}
+
+    @property
+    def has_vacancies(self) -> bool:
+        return len(self.places) < len(self.levels)
+
+    @property
+    def new_place(self) -> float:
+        """Of a new level: after the last one, or NaN where it counts as missing."""
+        is_missing = self.is_strict or self.is_ordered or not self.levels
+        return math.nan if is_missing else len(self.levels)
 
     @cached_property
     def _loose_places(self) -> list[tuple[Callable[[str], str], dict[str, float]]]:
-        """Levels of text without padding, then also without case; NaN if they clash."""
+        """Levels of text without padding, then also without case."""
         found: list[Any] = []
-        for loosen in (str.strip, fold):
+        for loosen in () if self.is_strict else (str.strip, fold):
             places: dict[str, float] = {}
-            for place, level in enumerate(map(loosen, self.levels)):
-                places[level] = math.nan if level in places else place
+            for level, place in self.places.items():
+                loose = loosen(level)
+                places[loose] = self.new_place if loose in places else place
             found.append((loosen, places))
         return found
 
-    def _loose_place(self, word: str) -> float:
+    def place_of_text(self, word: str) -> float:
+        """For text that is not exactly a level."""
         for loosen, places in self._loose_places:
             if (place := places.get(loosen(word))) is not None:
                 return place
-        return math.nan
+        return math.nan if fold(word) in text.BLANKS else self.new_place
 
     @cached_property
     def _parsed_places(self) -> dict[str, dict[Any, int | None]]:
@@ -147,14 +163,16 @@ class Category:
 
     def encode(self, cells: Cells) -> Floats:
         cells = cells.distinct()
-        places: dict[Any, Any] = self._places
+        places: dict[Any, Any] = self.places
         if cells.holds == self.holds or not self.levels or not len(cells.values):
             items = cells.items()
         elif cells.holds == TEXT:
             items = text.parse_some(cells, self.holds, None)
             if {type(item) for item in items if item is not None} == {str}:
                 text.parse(cells, self.holds, None)  # raises, with an example
-        elif self.holds == TEXT and (places := self._places_as(cells.holds)):
+        elif self.holds == TEXT and (
+            (places := self._places_as(cells.holds)) or self.has_vacancies
+        ):
             items = cells.items()
             if any(places.get(item, 0) is None for item in items):
                 raise ValueError(
@@ -166,9 +184,10 @@ class Category:
         if cells.values.dtype.kind == "f":
             _refuse_rounded_codes(cells.values, places)
         found = np.array([places.get(item, np.nan) for item in items], dtype=np.float64)
-        if cells.holds == self.holds == TEXT:
-            for unknown in np.flatnonzero(np.isnan(found)).tolist():
-                found[unknown] = self._loose_place(items[unknown])
+        is_text = cells.holds == self.holds == TEXT
+        for unknown in np.flatnonzero(np.isnan(found)).tolist():
+            if (item := items[unknown]) is not None:
+                found[unknown] = self.place_of_text(item) if is_text else self.new_place
         return cells.spread(found)
 
     def place_of(self, item: Any) -> float | None:
@@ -176,14 +195,14 @@ class Category:
         if item is None or (type(item) is float and math.isnan(item)):
             return math.nan
         is_plain = type(item) is (str if self.holds == TEXT else int)
-        return self._places.get(item) if is_plain else None
+        return self.places.get(item) if is_plain else None
 
     def _places_as(self, holds: str) -> dict[Any, int | None]:
         """Levels of text by the number or time that they spell; None if several do."""
         if holds not in self._parsed_places:
-            spelt = text.parse_some(from_items(TEXT, list(self.levels)), holds, None)
+            spelt = text.parse_some(from_items(TEXT, list(self.places)), holds, None)
             places: dict[Any, int | None] = {}
-            for place, item in enumerate(spelt):
+            for place, item in zip(self.places.values(), spelt, strict=True):
                 if not isinstance(item, str | None):
                     places[item] = None if item in places else place
             self._parsed_places[holds] = places
@@ -194,9 +213,10 @@ class Category:
         require(
             self.holds in (NUMBERS, TEXT, DATES, DURATIONS)
             and isinstance(self.levels, tuple)
-            and set(map(type, self.levels)) <= types
-            and len(set(self.levels)) == len(self.levels) <= MAX_LEVELS
-            and isinstance(self.is_ordered, bool),
+            and set(map(type, self.levels)) <= types | {type(None)}
+            and len(self.places) + self.levels.count(None) == len(self.levels) <= MAX_LEVELS
+            and isinstance(self.is_ordered, bool)
+            and isinstance(self.is_strict, bool),
             "the levels of a category are not distinct values of one kind",
         )
 

@@ -226,13 +226,20 @@ class _Category:
 
     def ordinal_encoding(self) -> Encoding:
         """A missing value has the code -1."""
-        counts = self.counts[:-1]
-        table = self._where_seen(np.append(np.cumsum(counts > 0), -1), np.nan)
-        # Where most rows have a level of their own, so will new rows. Those levels all
-        # count as new then, and the trees cannot learn names or row numbers by heart.
-        if 2 * (counts == 1).sum() >= max(counts.sum(), 2 * _FEW_LEVELS):
-            table[:-1][counts == 1] = np.nan
+        codes = np.append(np.cumsum(self.counts[:-1] > 0), -1)
+        table = self._where_seen(codes, np.nan)
+        table[identifying_levels(self.counts)] = np.nan
         return Encoding(table)
+
+
+def identifying_levels(counts: np.ndarray) -> np.ndarray:
+    """The levels of one row, if most rows have such a level. The last count is of NaN.
+
+    Most new rows will then have new levels. These count as new too, so that a model
+    learns what that means, and does not learn names or row numbers by heart.
+    """
+    is_single = np.append(counts[:-1] == 1, False)
+    return is_single & (2 * is_single.sum() >= max(counts[:-1].sum(), 2 * _FEW_LEVELS))
 
 
 def learn_encoder(

@@ -43,9 +43,7 @@ _PLAIN_CELLS = frozenset([float, int, bool, type(None)])
 class Schema:
     """Lists only the columns that are not plain numbers: wide tables cost little."""
 
-    n_levels: (
-        Indices  # of each column; 0 for a number, or the rank of an ordered category
-    )
+    n_levels: Indices  # of each column; 0 for a number, and for an ordered category
     listed: Indices
     kinds: list[Kind]  # of the listed columns
 
@@ -100,7 +98,7 @@ class Schema:
         return cls(n_levels, np.array(list(kinds), np.int32), list(kinds.values()))
 
     @cached_property
-    def _kind_of(self) -> dict[int, Kind]:
+    def kind_of(self) -> dict[int, Kind]:
         return dict(zip(self.listed.tolist(), self.kinds, strict=True))
 
     @property
@@ -108,17 +106,22 @@ class Schema:
         return bool(self.kinds)
 
     @property
+    def categories(self) -> dict[int, Category]:
+        """The ordered ones too."""
+        return {c: kind for c, kind in self.kind_of.items() if isinstance(kind, Category)}
+
+    @property
     def date_columns(self) -> list[int]:
-        kinds = self._kind_of.items()
+        kinds = self.kind_of.items()
         return [c for c, kind in kinds if type(kind) is Ordered and kind.holds == DATES]
 
     def subset(self, columns: Indices) -> Self:
         places = np.flatnonzero(np.isin(columns, self.listed)).tolist()
-        kinds = {place: self._kind_of[columns[place]] for place in places}
+        kinds = {place: self.kind_of[columns[place]] for place in places}
         return self._of(len(columns), kinds)
 
     def encode(self, X: Any) -> Any:
-        """Floats. A category is its level's index, and NaN if missing or unseen."""
+        """Floats. A category is its level's index, and a new level follows the last."""
         if sparse.issparse(X):
             return self._encode_sparse(X)
         if not self.kinds and isinstance(X, np.ndarray) and X.dtype in _FLOATS:
@@ -133,7 +136,7 @@ class Schema:
             return np.require(numbers(X, plain, dtype), requirements="A")
         encoded = {}
         for column in np.flatnonzero(stored == OTHER).tolist():
-            kind = self._kind_of.get(column, NUMBER)
+            kind = self.kind_of.get(column, NUMBER)
             with _naming(X, column):
                 encoded[column] = kind.encode(read(column_of(X, column)))
         return numbers_with(X, encoded)
@@ -143,7 +146,7 @@ class Schema:
         """The categories, if all other columns and all levels are text or numbers."""
         found = {
             column: kind
-            for column, kind in self._kind_of.items()
+            for column, kind in self.kind_of.items()
             if isinstance(kind, Category) and kind.holds in (NUMBERS, TEXT)
         }
         n_numbers = self.kinds.count(Ordered(skips_words=True))
@@ -180,7 +183,7 @@ class Schema:
 
     def append(self, X: Any, made: np.ndarray) -> Any:
         """The rows of X, then encoded rows, in the container and the types of X."""
-        return append_rows(X, made, self._kind_of)
+        return append_rows(X, made, self.kind_of)
 
     def check(self) -> None:
         require(
@@ -195,7 +198,7 @@ class Schema:
             and len(self.listed) == len(self.kinds)
             and all(a < b for a, b in pairwise([-1, *self.listed, len(self.n_levels)]))
             and self.n_levels.tobytes()
-            == self._of(len(self.n_levels), self._kind_of).n_levels.tobytes(),
+            == self._of(len(self.n_levels), self.kind_of).n_levels.tobytes(),
             "the kinds of its columns do not agree",
         )
 

@@ -18,7 +18,7 @@ from .cells import (
 )
 
 # Missing only among numbers or times: among words, "None" or "NA" may be a level.
-_BLANKS = frozenset(
+BLANKS = frozenset(
     ["", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"]
 )
 FEW_LEVELS = 20  # so few lose little as a category, whatever they are
@@ -134,7 +134,7 @@ def parse_some(cells: Cells, holds: str, day_first: bool | None) -> list[Any]:
 def _words(cells: Cells) -> list[str | None]:
     assert cells.holds == TEXT
     words = (text.strip().lower() for text in cells.values)
-    return [None if word in _BLANKS else word for word in words]
+    return [None if word in BLANKS else word for word in words]
 
 
 def _reader(holds: str, day_first: bool | None) -> Callable[[str], Any]:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import KW_ONLY
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from joblib import parallel_config
 from sklearn.utils import Bunch
 
 from .._data.features import Features
+from .._data.level_use import LevelUse, add_use
 from .._data.training import TrainingData
 from .._engine.draws import Stream
 from .._fitting.blend import Blend, cross_blend
@@ -122,6 +124,9 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
             "fit_seconds": [sum(held.seconds), *held.seconds, 0],
         }
         self.leaderboard_ = {key: np.array(v)[order] for key, v in columns.items()}
+
+    def _level_use(self) -> LevelUse:
+        return reduce(add_use, (member.estimator._level_use() for member in self._model))
 
     def _outputs(self, X: Features) -> Floats:
         # All members saw the same rows, so they can share one reading of X.

@@ -17,8 +17,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.containers import names
 from .._data.features import Features
+from .._data.level_use import LevelUse, without_unused
+from .._data.schema import Schema
 from .._data.targets import warn_of_other_order
 from .._data.training import TrainingData
+from .._fitting.level_sets import forests_of, level_use
 from .._storage import FORMAT_VERSION, pack, require, unpack
 from .._typing import Floats
 from .kinds import Parameter, ParameterError
@@ -144,6 +147,8 @@ class PublicEstimator(BaseEstimator):
                     "is None."
                 )
             features = self._features(X, not self._is_warm(), uses_names)
+            if self._is_warm() and features.known_schema is not None:
+                features.resume()
             data = TrainingData(features, y, sample_weight, is_classifier(self))
             self._check_targets(data)
             warn_of_other_order(X=X, y=y, sample_weight=sample_weight, **per_row)
@@ -271,8 +276,18 @@ class PublicEstimator(BaseEstimator):
         tags.target_tags.multi_output = is_regressor and self._takes_several_targets
         return tags
 
+    def _schema_in_use(self) -> Schema:
+        """Without the levels that the model never tells from a new one."""
+        return without_unused(self._schema, self._level_use())
+
+    def _level_use(self) -> LevelUse:
+        return level_use(forests_of(self._model), self._schema)
+
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: pack(value) for name, value in vars(self).items()}
+        state = dict(vars(self))
+        if state.get("_schema") is not None and self._schema.categories:
+            state["_schema"] = self._schema_in_use()
+        state = {name: pack(value) for name, value in state.items()}
         return {**state, "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -136,7 +136,7 @@ class Ensemble(Estimator):
                 f"estimators_ of {type(self).__name__} cannot be set: each member "
                 "builds on the earlier ones. Fit it again with other parameters."
             )
-        self._model, shown = reassemble(self, list(members))
+        self._model, self._schema, shown = reassemble(self, list(members))
         self._show_members(shown)
         # They describe the earlier members.
         for name in ("oob_score_", "oob_decision_function_", "oob_prediction_"):

@@ -9,10 +9,13 @@ from typing import Any, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.level_use import united
+from .._data.schema import Schema
 from .._engine.draws import Stream
 from .._fitting.averaging import UNKNOWN_ROWS, Average
 from .._fitting.boosted import BoostedMembers
 from .._fitting.forest import Forest
+from .._fitting.level_sets import forests_of
 from .._fitting.outside import OutsideMembers
 from .._sampling.history import DrawHistory
 from .._typing import Indices
@@ -55,15 +58,17 @@ def note_origins(ensemble: Any, model: Average, shown: list[Any]) -> None:
         _ORIGINS[id(state)] = origin
 
 
-def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, list[Any]]:
-    """The new model, and each given member that can go on showing it, or None."""
+def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, Any, list[Any]]:
+    """The new model, its schema, and each given member that can show it, or None."""
     model: Average = ensemble._fitted()
     if not given:
         raise ValueError("estimators_ needs at least one member.")
-    origins = []
+    origins, schema = [], ensemble._schema
     for place, member in enumerate(given):
         try:
-            origins.append(_checked_origin(ensemble, member))
+            origins.append(origin := _checked_origin(ensemble, member))
+            if origin.on_engine is not None:
+                schema = _joint_schema(schema, origin, _table_of(ensemble).names)
         except (TypeError, ValueError) as error:
             cls = TypeError if isinstance(error, TypeError) else ValueError
             raise cls(f"Member {place} of the new estimators_ {error}") from None
@@ -82,7 +87,7 @@ def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, list[Any]]:
         for history, run in groupby(origins, lambda origin: origin.history)
     ]
     shown = [m if o.history else None for m, o in zip(given, origins, strict=True)]
-    return Average(members, columns, histories), shown
+    return Average(members, columns, histories), schema, shown
 
 
 def _table_of(estimator: Any) -> _Origin:
@@ -119,8 +124,6 @@ def _checked_origin(ensemble: Any, member: Any) -> _Origin:
                 f"was fitted on the columns {origin.names.tolist()}, but the ensemble "
                 f"on {names.tolist()}. Fit both on the same columns, in the same order."
             )
-    if origin.on_engine is not None:
-        _check_kinds(own, origin)
     return origin
 
 
@@ -170,21 +173,24 @@ def _alone(origin: _Origin) -> Any:
     return BoostedMembers([members.boosters[place]], [members.seeds[place]])
 
 
-def _check_kinds(own: _Origin, origin: _Origin) -> None:
+def _joint_schema(schema: Schema, origin: _Origin, names: Any) -> Schema:
     """A split names a level by its place among those of the fit."""
-    if origin.schema is own.schema:
-        return
-    alone = _alone(origin)
-    trees = alone if isinstance(alone, Forest) else alone.boosters[0].members
-    ours, theirs = own.schema._kind_of, origin.schema._kind_of
-    for column in np.unique(trees.columns).tolist():
-        if ours.get(column) != theirs.get(column):
-            name = column if own.names is None else own.names[column]
+    if origin.schema is schema:
+        return schema
+    kinds = dict(schema.kind_of)
+    for column in np.unique(forests_of(_alone(origin))[0].inputs).tolist():
+        ours, theirs = kinds.get(column), origin.schema.kind_of.get(column)
+        if ours == theirs:
+            continue
+        if (joint := united(ours, theirs)) is None:
+            name = column if names is None else names[column]
             raise ValueError(
                 f"has other levels, or another type, in column {name!r} than the "
                 "ensemble. Fit both on tables with the same levels, or grow one "
                 "ensemble with warm_start=True."
             )
+        kinds[column] = joint
+    return replace(schema, kinds=list(kinds.values()))
 
 
 def _history_of(

@@ -106,6 +106,7 @@ class Rounds(Ensemble):
         if not is_given:
             return hold_out(data, self.validation_fraction, groups, seed)
         features = data.X.like(X)
+        features.has_new_as_missing = False
         if not self._has_the_fitted_columns(features.given):
             self._check_columns(features.given, reset=False)
         rows = TrainingData(features, y, weights, data.classes is not None)

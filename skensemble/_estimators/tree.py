@@ -139,7 +139,7 @@ class BaseTree(TreeParameters, Estimator):
 
     @property
     def max_features_(self) -> int:
-        return count_features(self.max_features, self._fitted().n_columns)
+        return count_features(self.max_features, self._fitted().n_inputs)
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""

@@ -45,6 +45,7 @@ class Forest:
 
     # A split of a category has, in place of a threshold, where its set starts among its
     # tree's. A set is its size, then the levels that part from the missing values.
+    # The level after a column's last stands for a new one.
     level_starts: np.ndarray
     level_sets: Indices
 
@@ -109,6 +110,14 @@ class Forest:
             return None
         first = int(self.thresholds[split]) + 1
         return self.level_sets[first : first + self.level_sets[first - 1]]
+
+    def listed_levels(self, splits: np.ndarray) -> tuple[Indices, Indices]:
+        """The sets of some splits of categories, end to end, and the size of each."""
+        trees = np.searchsorted(self.starts, splits, side="right") - 1
+        firsts = self.level_starts[trees] + self.thresholds[splits].astype(np.int64)
+        counts = self.level_sets[firsts]
+        steps = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+        return self.level_sets[firsts.repeat(counts) + 1 + steps], counts
 
     def __getstate__(self) -> dict[str, object]:
         return {part.name: getattr(self, part.name) for part in fields(self)}

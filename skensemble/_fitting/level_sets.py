@@ -1,27 +1,83 @@
 """A forest's splits in terms of the user's levels, whatever encodings it splits."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from .._data.encoder import Encoder
+from .._data.level_use import LevelUse, add_use
+from .._data.schema import Schema
+from .._typing import Indices
+from .boosted import BoostedMembers
 from .forest import CATEGORICAL, MISSING_LEFT, Forest
 
 
-def with_level_sets(forest: Forest) -> Forest:
-    """The same trees, with a set of levels in place of each threshold on an encoding.
+def forests_of(model: Any) -> list[Forest]:
+    """The engine trees of any fitted state."""
+    members = getattr(model, "members", model)
+    if isinstance(members, BoostedMembers):
+        return [booster.members for booster in members.boosters]
+    return [members] if isinstance(members, Forest) else []
 
-    They need no encoder, and may be many times larger.
-    """
-    encoder = forest.encoder
-    if encoder is None:
-        return forest
-    return Forest.join(
-        [_of_tree(forest.member(t), encoder) for t in range(len(forest))]
+
+def level_use(forests: list[Forest], schema: Schema) -> LevelUse:
+    use: LevelUse = {}
+    categories = schema.categories
+    for forest in forests:
+        encoder = forest.encoder or Encoder.identity(forest.n_columns)
+        for column in np.unique(forest.columns).tolist():
+            source, encoding = int(encoder.sources[column]), encoder.encodings[column]
+            if source not in categories:
+                continue
+            n_levels = len(categories[source].levels)
+            if encoding:
+                known, new = encoding.table[:n_levels], encoding.table[-2]
+                is_used = ~np.isnan(known) if np.isnan(new) else known != new
+            elif categories[source].is_ordered:
+                is_used = np.ones(n_levels, dtype=bool)
+            else:
+                is_used = _parted_from_new(forest, column, n_levels)
+            use = add_use(use, {source: is_used})
+    return use
+
+
+def _parted_from_new(forest: Forest, column: int, n_levels: int) -> np.ndarray:
+    """Which levels some split of the column parts from a new one."""
+    levels, counts = forest.listed_levels(np.flatnonzero(forest.columns == column))
+    splits = np.arange(len(counts)).repeat(counts)
+    lists_new = np.bincount(splits[levels == n_levels], minlength=len(counts)) > 0
+    with_new, without_new = (
+        np.bincount(levels[is_of_kind], minlength=n_levels)[:n_levels]
+        for is_of_kind in (lists_new[splits], ~lists_new[splits])
     )
+    return (without_new > 0) | (with_new < lists_new.sum())
 
 
-def _of_tree(tree: Forest, encoder: Encoder) -> Forest:
+def without_new_level(levels: Indices, n_levels: int) -> tuple[np.ndarray, bool]:
+    """The side of a set that has no new level, and whether missing values take it."""
+    if len(levels) and levels[-1] == n_levels:
+        return np.setdiff1d(np.arange(n_levels), levels), True
+    return levels, False
+
+
+def with_level_sets(tree: Forest, schema: Schema) -> Forest:
+    """One tree, with a set of levels for each threshold on an encoding or on a rank.
+
+    It needs no encoder, and may be many times larger.
+    """
+    ranked = {c: kind for c, kind in schema.categories.items() if kind.is_ordered}
+    if tree.encoder is None and not ranked:
+        return tree
+    encoder = tree.encoder or Encoder.identity(tree.n_columns)
+    tables = [encoding and encoding.table for encoding in encoder.encodings]
+    for column, source in enumerate(encoder.sources.tolist()):
+        if source in ranked:
+            tables[column] = np.append(range(len(ranked[source].levels)), [np.nan] * 2)
+    return _of_tree(tree, encoder.sources, tables)
+
+
+def _of_tree(tree: Forest, sources: Indices, tables: list[Any]) -> Forest:
     thresholds, flags = tree.thresholds.copy(), tree.flags.copy()
     sets, size = [tree.level_sets], len(tree.level_sets)
     # A set lists only the levels that can reach its split: a mask for each category.
@@ -30,8 +86,8 @@ def _of_tree(tree: Forest, encoder: Encoder) -> Forest:
         masks = reaching.pop(split, {})
         left, right = tree.children[split].tolist()
         reaching[left] = reaching[right] = masks
-        if encoding := encoder.encodings[column]:
-            source, table = encoder.sources[column], encoding.table
+        source, table = sources[column], tables[column]
+        if table is not None:
             goes_left = table <= thresholds[split : split + 1]
             goes_left[np.isnan(table)] = flags[split] & MISSING_LEFT
             mask = masks.get(source, True)

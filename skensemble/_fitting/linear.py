@@ -8,7 +8,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from .._data.design import Design
+from .._data.encoder import table_places
 from .._data.features import Features
+from .._data.level_statistics import identifying_levels
+from .._data.level_use import LevelUse, without_unused
 from .._data.schema import Schema
 from .._data.training import TrainingData
 from .._engine.cancellation import raise_if_cancelled
@@ -40,6 +43,13 @@ class Linear:
             "the slopes of a linear model do not fit its columns",
         )
 
+    def _level_use(self) -> LevelUse:
+        starts, use = self.design.starts, {}
+        for column, kind in self.schema.categories.items():
+            has_slope = self.slopes[starts[column] + 1 : starts[column + 1]].any(axis=1)
+            use[column] = np.resize(has_slope, len(kind.levels))
+        return use
+
     def predict_proba(self, X: Any) -> Floats:
         features = X if isinstance(X, Features) else Features(X, self.schema)
         scores = self.design(features.values) @ self.slopes + self.intercepts
@@ -57,11 +67,25 @@ class LinearCandidate(Candidate):
         values, schema = data.X.values[part], data.X.schema
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         places, labels = np.unique(data.targets[part], return_inverse=True)
+        values = _without_identifiers(values, schema.n_levels)
         design = Design.learn(values, schema.n_levels)
         slopes, intercepts = _logistic(design(values), labels, weights[part])
         known = data.classes[places]
         model = Linear(known, schema, design, slopes, intercepts)
+        model.schema = without_unused(schema, model._level_use())
         return Member(self.name, model, self.method, data.n_outputs, known, places)
+
+
+def _without_identifiers(values: Any, n_levels: Indices) -> Any:
+    """Their levels count as new, and so get no slope."""
+    given = values
+    for column in np.flatnonzero(n_levels).tolist():
+        places = table_places(values[:, column], n_levels[column])
+        counts = np.bincount(places, minlength=n_levels[column] + 2)
+        if (is_single := identifying_levels(counts)).any():
+            values = values.copy() if values is given else values
+            values[is_single[places], column] = n_levels[column]
+    return values
 
 
 def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:

@@ -91,11 +91,7 @@ class SweepPlan:
         bits = (np.arange(len(places)) - np.searchsorted(places, places)) % _PLANE_SETS
         planes, is_first = (bits == 0).cumsum() - 1, bits == 0
 
-        trees = np.searchsorted(forest.starts, splits, side="right") - 1
-        firsts = forest.level_starts[trees] + forest.thresholds[splits].astype(np.int64)
-        counts = forest.level_sets[firsts]
-        steps = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-        levels = forest.level_sets[firsts.repeat(counts) + 1 + steps]
+        levels, counts = forest.listed_levels(splits)
         sizes = np.ones(is_first.sum(), dtype=np.int64)
         np.maximum.at(sizes, planes.repeat(counts), levels + 2)
         starts = sizes.cumsum() - sizes

@@ -11,6 +11,7 @@ from .._data.features import Features
 from .._data.schema import Schema
 from .._typing import Floats
 from .forest import Forest
+from .level_sets import with_level_sets
 
 _NO_CHILD, _UNDEFINED = -1, -2
 
@@ -27,7 +28,8 @@ class TreeView:
         a leaf, and the threshold is NaN at a split on categories.
     split_levels : dict
         For each node that splits on categories, the indices of the levels that go to
-        the side that missing values do not take.
+        the side that missing values do not take. The index after the last level's
+        stands for a new one.
     value : ndarray of shape (node_count, n_outputs, max_n_classes)
         Class shares or targets. A split has the weighted mean of its leaves.
     impurity, n_node_samples, weighted_n_node_samples : ndarray
@@ -36,6 +38,7 @@ class TreeView:
     """
 
     def __init__(self, tree: Forest, schema: Schema) -> None:
+        tree = with_level_sets(tree, schema)
         # Until `order` is applied, the nodes are the splits and then the leaves.
         n_splits, n_leaves = len(tree.columns), len(tree.values)
         children = np.where(tree.children < 0, n_splits + ~tree.children, tree.children)

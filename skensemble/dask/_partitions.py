@@ -81,11 +81,13 @@ class PartitionedFeatures(Features):
     def like(self, X: Partitions) -> Self:
         return type(self)(X, self.known_schema, self.categorical_features)
 
-    @property
-    def schema(self) -> Schema:
-        if self.known_schema is None:
-            self.known_schema = self.partitions.learn_schema(self.categorical_features)
-        return self.known_schema
+    def _learn(self, categorical_features: Any) -> Schema:
+        return self.partitions.learn_schema(categorical_features)
+
+    def column(self, column: int) -> np.ndarray:
+        if column not in self._columns:
+            self._columns |= self.partitions.read_columns(self.schema, column)
+        return self._columns[column]
 
 
 def _take(places: Indices, block: Any) -> Any:

@@ -19,7 +19,7 @@ def to_onnx(model: Any, X: Any = None) -> Any:
     A model fitted on an array has one input, "X", of shape (n_samples, n_features). A
     model fitted on a frame has an input of shape (n_samples, 1) for each column, under
     its name: strings for a category of text, and else float64. NaN marks a missing
-    number, and any string that is not a level marks a missing category. A
+    number, and the empty string a missing category. Levels must match exactly. A
     column whose name is empty has the input "_".
 
     Parameters

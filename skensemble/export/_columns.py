@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._data.cells import BILLION, NUMBERS, TEXT
+from .._data.encoder import table_places
 from .._data.kinds import Category
 from .._estimators.base import Estimator
 from .._estimators.description import bare
@@ -14,9 +15,9 @@ from .._typing import Floats
 def encode(model: Any, X: Any) -> Any:
     """X as the matrix of floats that a model exported to shap or treelite reads.
 
-    A level of text becomes its place among the sorted levels, and a time its seconds
-    since 1970 in UTC. Missing values and unseen levels become NaN. Numbers stay as they
-    are, so a table of numbers alone needs no encoding.
+    A level of text becomes its place among the levels, and a time its seconds since
+    1970 in UTC. A missing value becomes NaN, and a new level a number that no level has.
+    Numbers stay as they are, so a table of numbers alone needs no encoding.
 
     Parameters
     ----------
@@ -37,18 +38,24 @@ def encode(model: Any, X: Any) -> Any:
     # Not left sparse: treelite reads a cell that is not stored as missing.
     values = features.values.toarray() if features.is_sparse else features.values
     values = values.astype(np.float64, order="C")
-    for column, numbers in level_numbers(model).items():
-        places = np.nan_to_num(values[:, column], nan=-1).astype(np.intp)
-        values[:, column] = np.append(numbers, np.nan)[places]
+    for column, numbers in level_numbers(model, model._schema.categories).items():
+        whole = np.arange(len(numbers) + 1.0)
+        table = np.append(numbers, [whole[~np.isin(whole, numbers)][0], np.nan])
+        values[:, column] = table[table_places(values[:, column], len(numbers))]
     return values
 
 
-def level_numbers(model: Any) -> dict[int, Floats]:
-    """For each category, the ascending numbers that stand for its levels."""
+def categories(model: Any) -> dict[int, Category]:
+    """With only the levels that the model uses."""
+    return model._schema_in_use().categories
+
+
+def level_numbers(model: Any, kinds: dict[int, Category]) -> dict[int, Floats]:
+    """For each category, the number that stands for each level; NaN for a vacancy."""
     numbers = {}
-    for column, kind in _kinds(model).items():
-        if isinstance(kind, Category):
-            numbers[column], is_exact = _numbers_of(kind)
+    for column, kind in model._schema.kind_of.items():
+        if column in kinds:
+            numbers[column], is_exact = _numbers_of(kinds[column])
         else:
             is_exact = not kind.offset
         if not is_exact:
@@ -60,16 +67,8 @@ def level_numbers(model: Any) -> dict[int, Floats]:
     return numbers
 
 
-def text_levels(model: Any) -> dict[int, tuple[str, ...]]:
-    return {
-        column: kind.levels
-        for column, kind in _kinds(model).items()
-        if isinstance(kind, Category) and kind.holds == TEXT
-    }
-
-
 def time_columns(model: Any) -> set[int]:
-    kinds = _kinds(model).items()
+    kinds = model._schema.kind_of.items()
     return {column for column, kind in kinds if kind.holds not in (NUMBERS, TEXT)}
 
 
@@ -77,16 +76,11 @@ def column_name(model: Any, column: int) -> Any:
     return getattr(model, "feature_names_in_", range(model.n_features_in_))[column]
 
 
-def _kinds(model: Any) -> dict[int, Any]:
-    return dict(zip(model._schema.listed.tolist(), model._schema.kinds, strict=True))
-
-
 def _numbers_of(kind: Category) -> tuple[Floats, bool]:
     """Also, whether each stands for its level alone."""
     if kind.holds == TEXT:
         return np.arange(len(kind.levels), dtype=np.float64), True
-    if kind.holds == NUMBERS:
-        numbers = np.array(kind.levels, dtype=np.float64)
-        return numbers, numbers.tolist() == list(kind.levels)
-    seconds = np.array([level / BILLION for level in kind.levels])
-    return seconds, bool(np.diff(seconds).all())
+    levels, numbers = list(kind.places), np.full(len(kind.levels), np.nan)
+    own = [float(x) if kind.holds == NUMBERS else x / BILLION for x in levels]
+    numbers[list(kind.places.values())] = own
+    return numbers, own == levels if kind.holds == NUMBERS else len(set(own)) == len(own)

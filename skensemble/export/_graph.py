@@ -114,10 +114,10 @@ class Table:
 
     def numbers(
         self,
-        levels: dict[int, tuple[str, ...]] | None = None,
+        levels: dict[int, tuple[dict[str, int], int]] | None = None,
         times: Container[int] = (),
     ) -> str:
-        """One matrix. A column with `levels` gives each string's place, or -1."""
+        """One matrix. `levels` has a column's number for each string, and for others."""
         graph, parts, first, levels = self.graph, [], 0, levels or {}
         for block, width in self.widths.items():
             own = range(first, first + width)
@@ -131,7 +131,7 @@ class Table:
             for place, column in enumerate(own):
                 cells = graph.column(block, place)
                 parts.append(
-                    self._places(cells, levels[column]) if column in levels else cells
+                    self._places(cells, *levels[column]) if column in levels else cells
                 )
         return graph.beside([graph.floats(part) for part in parts])
 
@@ -143,15 +143,14 @@ class Table:
                 "parse. Fit on a frame, with a column of dates or durations for them."
             )
 
-    def _places(self, strings: str, levels: tuple[str, ...]) -> str:
-        keys = levels or ("",)  # No tree splits a column without levels.
+    def _places(self, strings: str, places: dict[str, int], other: int) -> str:
         return self.graph(
             "LabelEncoder",
             strings,
             domain=ML,
-            keys_strings=np.array(keys, dtype=object),
-            values_int64s=np.arange(len(keys)),
-            default_int64=-1,
+            keys_strings=np.array(list(places), dtype=object),
+            values_int64s=np.array(list(places.values())),
+            default_int64=other,
         )
 
 

@@ -3,27 +3,21 @@
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
 from .._fitting.linear import Linear
-from ._columns import level_numbers, text_levels, time_columns
 from ._graph import Graph, Table
+from ._onnx_columns import look_up, model_columns
 
 
 def linear_outputs(linear: Linear, ensemble: Any, table: Table) -> str:
     """`Linear.predict_proba`, on the columns as the ensemble knows them."""
-    graph, text, starts = table.graph, text_levels(ensemble), linear.design.starts
-    X = table.numbers(text, time_columns(ensemble))
+    graph, starts = table.graph, linear.design.starts
+    X = model_columns(ensemble, table)
     scores: list[Any] = [linear.intercepts]
-    for column, levels in level_numbers(ensemble).items():
-        if column in text:
-            cells = graph("Gather", X, column, axis=1)
-            terms = graph("Add", graph("Cast", cells, to=TensorProto.INT64), 1)
-        else:  # Where no level matches, the first place is that of a missing value.
-            matches = graph("Equal", graph.column(X, column), np.append(np.nan, levels))
-            terms = graph.argmax(graph("Cast", matches, to=TensorProto.UINT8))
-        slopes = linear.slopes[starts[column] : starts[column + 1]]
-        scores.append(graph("Gather", slopes, terms))
+    for column in np.flatnonzero(linear.design.n_levels).tolist():
+        missing, *levels = linear.slopes[starts[column] : starts[column + 1]]
+        slopes = np.array([*levels, 0 * missing, missing])
+        scores.append(look_up(graph, slopes, graph("Gather", X, column, axis=1)))
     if not linear.design.n_levels.all():
         scores += _of_numbers(graph, linear, X)
     return graph("Softmax", graph("Sum", *scores), axis=1)

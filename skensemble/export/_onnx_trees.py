@@ -8,8 +8,8 @@ import numpy as np
 from .._estimators.description import TreeSum, describe
 from .._fitting.forest import Forest
 from .._typing import Floats
-from ._columns import level_numbers, text_levels, time_columns
 from ._graph import ML, Graph, Table
+from ._onnx_columns import encoded_columns, model_columns
 
 _EXACT_BITS = 23  # float32 holds whole numbers up to twice this size
 _SHORTEST_GROUP = 16
@@ -19,7 +19,7 @@ _NOWHERE, _INSIDE, _OUTSIDE = -3, -2, -1  # outside a set is where missing value
 
 def tree_outputs(model: Any, table: Table) -> str:
     """A column for each class or target."""
-    graph, parts, text = table.graph, describe(model), text_levels(model)
+    graph, parts = table.graph, describe(model)
     # Refuse before the work: the nodes take far more memory than they do in a file.
     graph.check_room(
         sum(
@@ -28,25 +28,20 @@ def tree_outputs(model: Any, table: Table) -> str:
             for part in parts
         )
     )
-    spans = {
-        column: _spans(numbers, column in text)
-        for column, numbers in level_numbers(model).items()
-    }
-    X = table.numbers(text, time_columns(model))
-    outputs = graph.mean([_linked(graph, part, X, spans) for part in parts])
+    X, encoded = model_columns(model, table), {}
+    answers = []
+    for part in parts:
+        key = (encoder := part.trees.encoder) and encoder.key
+        if key not in encoded:
+            encoded[key] = encoded_columns(graph, X, encoder)
+        answers.append(_linked(graph, part, encoded[key]))
+    outputs = graph.mean(answers)
     is_halved = parts[0].link == "share" and model.n_classes_ == 2
     return graph.both_shares(outputs) if is_halved else outputs
 
 
-def _spans(levels: Floats, are_places: bool) -> Floats:
-    """Two rows. A value is a level if it is above the first and at most the second."""
-    # Not a subnormal below 0, which a runtime may read as 0.
-    below = np.minimum(np.nextafter(levels, -np.inf), levels - np.finfo(float).tiny)
-    return np.array([levels - 1 if are_places else below, levels])
-
-
-def _linked(graph: Graph, part: TreeSum, X: str, spans: dict[int, Floats]) -> str:
-    scores = graph("Div", _totals(graph, part, X, spans), float(part.divisor))
+def _linked(graph: Graph, part: TreeSum, X: str) -> str:
+    scores = graph("Div", _totals(graph, part, X), float(part.divisor))
     scores = graph("Add", scores, part.base)
     match part.link:
         case "logit":
@@ -60,7 +55,7 @@ def _linked(graph: Graph, part: TreeSum, X: str, spans: dict[int, Floats]) -> st
     return scores
 
 
-def _totals(graph: Graph, part: TreeSum, X: str, spans: dict[int, Floats]) -> str:
+def _totals(graph: Graph, part: TreeSum, X: str) -> str:
     """The operator adds in float64 but answers in float32.
 
     So each value is cut into a whole number of small units, whose sum float32 holds
@@ -78,7 +73,7 @@ def _totals(graph: Graph, part: TreeSum, X: str, spans: dict[int, Floats]) -> st
         is_kept = amounts != 0
         is_kept[:, 0] |= ~is_kept.any(axis=1)
         leaves, places = np.nonzero(is_kept)
-        own = _nodes(tree, spans)
+        own = _nodes(tree)
         nodes.append({**own, "treeids": np.full(len(own["nodeids"]), index)})
         targets.append(
             {
@@ -107,14 +102,14 @@ def _attributes(prefix: str, trees: list[dict[str, np.ndarray]]) -> dict[str, An
     }
 
 
-def _nodes(tree: Forest, spans: dict[int, Floats]) -> dict[str, np.ndarray]:
+def _nodes(tree: Forest) -> dict[str, np.ndarray]:
     """The tests, and then the leaves. A split of a category takes several tests."""
     n_splits, n_leaves = len(tree.columns), len(tree.values)
+    sets = {split: tree.levels_of(split) for split in range(n_splits)}
     chains = {
-        split: _chain(
-            np.setxor1d(*spans[tree.columns[split]][:, tree.levels_of(split)])
-        )
-        for split in np.flatnonzero(np.isin(tree.columns, list(spans))).tolist()
+        split: _chain(np.setxor1d(levels - 1.0, levels))
+        for split, levels in sets.items()
+        if levels is not None
     }
     lengths = np.ones(n_splits + n_leaves, dtype=np.intp)
     lengths[list(chains)] = [len(cuts) for cuts, _ in chains.values()]

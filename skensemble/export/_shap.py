@@ -7,7 +7,7 @@ import numpy as np
 from .._estimators.description import bare
 from .._fitting.forest import Forest
 from .._fitting.tree_view import TreeView
-from ._columns import column_name, encode, level_numbers
+from ._columns import categories, column_name, encode, level_numbers
 from ._shap_background import NodeWeights, for_any_rows, for_rows
 from ._single_sum import single_sum
 
@@ -41,10 +41,11 @@ def to_shap(model: Any, X: Any = None) -> dict[str, Any]:
     """
     model = bare(model)
     part = single_sum(model, "shap")
-    level_numbers(model)  # refuses columns that float64 would change
-    on_levels = model._schema.n_levels[part.trees.columns] > 0
+    kinds = categories(model)
+    level_numbers(model, kinds)  # refuses columns that float64 would change
+    on_levels = np.isin(part.trees.inputs, list(kinds))
     if on_levels.any():
-        name = column_name(model, part.trees.columns[on_levels.argmax()])
+        name = column_name(model, part.trees.inputs[on_levels.argmax()])
         raise ValueError(
             f"The trees split the category {name!r}, and shap's format has no such "
             "split. Use skensemble.inspection.contributions, which feeds shap's plots."
@@ -88,8 +89,8 @@ def _for_background(
     """The float32 for each column and threshold, and any reason to refuse them."""
     rows = None if X is None else encode(model, X)
     thresholds, rounded, refusal = trees.thresholds, {}, ""
-    for column in np.unique(trees.columns).tolist():
-        own = (trees.columns == column) & np.isfinite(thresholds)
+    for column in np.unique(trees.inputs).tolist():
+        own = (trees.inputs == column) & np.isfinite(thresholds)
         if not own.any():
             continue
         distinct = np.unique(thresholds[own])

@@ -7,8 +7,9 @@ from sklearn.base import is_classifier
 
 from .._estimators.description import TreeSum, bare
 from .._fitting.forest import Forest
+from .._fitting.level_sets import with_level_sets, without_new_level
 from .._typing import Floats
-from ._columns import column_name, level_numbers
+from ._columns import categories, column_name, level_numbers
 from ._single_sum import single_sum
 
 _POSTPROCESSORS = {
@@ -38,9 +39,9 @@ def to_treelite(model: Any) -> Any:
     treelite.Model
     """
     model = bare(model)
-    part, numbers = single_sum(model, "treelite"), level_numbers(model)
-    for column in np.intersect1d(list(numbers), part.trees.columns).astype(int):
-        levels = numbers[column]
+    part, numbers = single_sum(model, "treelite"), level_numbers(model, categories(model))
+    for column in np.intersect1d(list(numbers), part.trees.inputs).astype(int):
+        levels = numbers[column][~np.isnan(numbers[column])]
         if ((levels % 1 != 0) | (levels < 0) | (levels > _LARGEST_LEVEL)).any():
             raise ValueError(
                 f"treelite's levels are whole numbers from 0 to {_LARGEST_LEVEL}, but "
@@ -49,7 +50,7 @@ def to_treelite(model: Any) -> Any:
             )
     builder = _builder(part, model.n_classes_ if is_classifier(model) else 0)
     for index in range(len(part.trees)):
-        tree = part.trees.member(index)
+        tree = with_level_sets(part.trees.member(index), model._schema)
         values = tree.values if _is_mean(part) else tree.values / part.divisor
         if part.link == "share" and model.n_classes_ == 2:
             values = np.hstack([1 - values, values])
@@ -75,7 +76,7 @@ def _builder(part: TreeSum, n_classes: int) -> Any:
         threshold_type="float64",
         leaf_output_type="float64",
         metadata=building.Metadata(
-            num_feature=part.trees.n_columns,
+            num_feature=part.trees.n_inputs,
             task_type="kMultiClf" if n_classes else "kRegressor",
             average_tree_output=_is_mean(part),
             num_target=n_targets,
@@ -113,10 +114,11 @@ def _add_tree(
                 column, tree.thresholds[split], opname="<=", **routing
             )
         else:
+            listed, has_missing = without_new_level(levels, len(numbers[column]))
             builder.categorical_test(
                 column,
-                category_list=numbers[column][levels].astype(int).tolist(),
-                category_list_right_child=missing_left,
+                category_list=numbers[column][listed].astype(int).tolist(),
+                category_list_right_child=missing_left != has_missing,
                 **routing,
             )
         builder.end_node()

@@ -11,6 +11,7 @@ from .._data.cells import BILLION, DATES, NUMBERS, TEXT
 from .._data.kinds import NUMBER, Category, Ordered
 from .._estimators.kinds import BOOL, NONE, integer
 from .._estimators.tree import BaseTree
+from .._fitting.level_sets import without_new_level
 from ._arguments import check_arguments, checked_names, column_names
 
 _MOST_CLASSES = 3  # named in a node
@@ -36,7 +37,7 @@ class Wording:
             precision=(precision, integer(1)),
             show_missing=(show_missing, BOOL),
         )
-        self.nodes, self.kinds = tree.tree_, tree._schema._kind_of
+        self.nodes, self.kinds = tree.tree_, tree._schema.kind_of
         self.max_depth, self.precision = max_depth, precision
         self.show_missing = show_missing
         self.columns = checked_names(
@@ -72,13 +73,17 @@ class Wording:
         is_left = node == nodes.children_left[parent]
         takes_missing = is_left == nodes.missing_go_to_left[parent]
         if isinstance(kind, Category):
-            places: Any = nodes.split_levels[parent]
+            places, has_missing = without_new_level(
+                nodes.split_levels[parent], len(kind.levels)
+            )
             levels = [_level(kind, place) for place in places[:most_levels]]
             if len(places) > len(levels):
                 levels.append(f"and {len(places) - len(levels)} more")
-            return (
-                f"{name} {'not in' if takes_missing else 'in'} {{{', '.join(levels)}}}"
-            )
+            is_in = takes_missing == has_missing
+            test = f"{name} {'in' if is_in else 'not in'} {{{', '.join(levels)}}}"
+            if has_missing and self.show_missing:
+                test += " or missing" if is_in else " and not missing"
+            return test
         threshold = float(nodes.threshold[parent])
         if math.isinf(threshold):
             return f"{name} is {'missing' if takes_missing else 'not missing'}"

@@ -1,0 +1,98 @@
+"""The columns of X as a model reads them, as ONNX nodes."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+from .._data.cells import TEXT
+from .._data.encoder import Encoder
+from .._data.kinds import Category
+from .._data.text import BLANKS
+from .._typing import Floats
+from ._columns import categories, level_numbers, time_columns
+from ._graph import Graph, Table
+
+_MISSING = -1
+# A string cannot be NaN. These are what `fillna("")` and `astype(str)` make of it.
+_BLANK_STRINGS = sorted(
+    {spell(word) for word in BLANKS for spell in (str.lower, str.upper, str.title)}
+    | {"NaN", "NaT"}
+)
+
+
+def model_columns(model: Any, table: Table) -> str:
+    """`Features.values`: a category is the place of its level."""
+    graph, kinds = table.graph, categories(model)
+    numbers = level_numbers(model, kinds)
+    text = {
+        column: (_places_of_strings(kind), _place_of_new(kind))
+        for column, kind in kinds.items()
+        if kind.holds == TEXT
+    }
+    X, replaced = table.numbers(text, time_columns(model)), {}
+    for column, kind in kinds.items():
+        cells = graph.column(X, column)
+        if column not in text:
+            cells = _places_of_numbers(graph, cells, numbers[column], _place_of_new(kind))
+        replaced[column] = graph("Where", graph("Less", cells, 0.0), np.nan, cells)
+    return _gathered(graph, X, np.arange(model.n_features_in_), replaced)
+
+
+def encoded_columns(graph: Graph, X: str, encoder: Encoder | None) -> str:
+    """`Encoder.transform`."""
+    if encoder is None:
+        return X
+    replaced = {
+        column: look_up(graph, encoding.table, graph.column(X, source))
+        for column, (source, encoding) in enumerate(
+            zip(encoder.sources.tolist(), encoder.encodings, strict=True)
+        )
+        if encoding
+    }
+    return _gathered(graph, X, encoder.sources, replaced)
+
+
+def look_up(graph: Graph, table: np.ndarray, levels: str) -> str:
+    """The entry of each level's place. The last entry is for a missing value."""
+    places = graph("Where", _is_known(graph, levels), levels, len(table) - 1.0)
+    places = graph("Cast", places, to=TensorProto.INT64)
+    return graph.floats(graph("Gather", table, places))
+
+
+def _is_known(graph: Graph, cells: str) -> str:
+    return graph("Equal", cells, cells)
+
+
+def _gathered(graph: Graph, X: str, sources: np.ndarray, replaced: dict[int, str]) -> str:
+    """The given columns of X, but for those that are replaced."""
+    if not replaced:
+        return X
+    places = sources.copy()
+    places[list(replaced)] = np.arange(-len(replaced), 0)
+    return graph("Gather", graph.beside([X, *replaced.values()]), places, axis=1)
+
+
+def _place_of_new(kind: Category) -> int:
+    return _MISSING if np.isnan(kind.new_place) else int(kind.new_place)
+
+
+def _places_of_strings(kind: Category) -> dict[str, int]:
+    blanks = {word: kind.place_of_text(word) for word in _BLANK_STRINGS}
+    known = {word: _MISSING if np.isnan(x) else int(x) for word, x in blanks.items()}
+    return known | kind.places
+
+
+def _places_of_numbers(graph: Graph, cells: str, numbers: Floats, new: int) -> str:
+    """A binary search, since ONNX looks up only float32 and whole numbers."""
+    order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
+    step = 1 << len(order).bit_length()
+    ranked = np.append(numbers[order], np.full(step - len(order), np.nan))
+    found: Any = np.zeros((1, 1), dtype=np.int64)
+    while step := step // 2:
+        is_below = graph("Less", graph("Gather", ranked[step - 1 :], found), cells)
+        found = graph("Add", found, graph("Where", is_below, step, 0))
+    is_level = graph("Equal", graph("Gather", ranked, found), cells)
+    places = graph("Gather", np.append(order, 0.0), found)
+    otherwise = graph("Where", _is_known(graph, cells), float(new), float(_MISSING))
+    return graph("Where", is_level, places, otherwise)
