@@ -227,10 +227,7 @@ cdef class Grower:
         self.bound_scan(node)
         self.source.find(node, self.span(index))
         if node.split.cost < INFINITY:
-            if self.objective.criterion == ABSOLUTE_ERROR:
-                node.gain = self.measure_gain(index)
-            else:
-                node.gain = self.objective.gain(node, self.span(index))
+            node.gain = self.objective.gain(node, self.span(index))
             if node.gain * (1 + 1e-12) >= self.least_gain:
                 self.frontier.push_back(pair[double, int32_t](node.gain, -index))
                 if self.max_leaves:
@@ -254,18 +251,6 @@ cdef class Grower:
         """Weight times impurity. Leaves the rows' value in `values`."""
         cdef double weight = self.weigh(span)
         return weight * self.objective.summarize(span, weight, self.values.data())
-
-    cdef double measure_gain(self, Py_ssize_t index) except -1 nogil:
-        """The signs of residuals do not tell the gain, so try the split out."""
-        cdef Span[2] spans
-        cdef size_t size = self.sums.size()
-        self.sums.resize(size + 2 * self.n_lanes)
-        spans[0].sums, spans[1].sums = &self.sums[size], &self.sums[size + self.n_lanes]
-        self.splitter.divide(self.span(index), &self.nodes[index].split, spans)
-        cdef double gain = self.impurity(self.span(index))
-        gain -= self.impurity(spans[0]) + self.impurity(spans[1])
-        self.sums.resize(size)
-        return max(gain, 0.0)
 
     cdef int divide(self, Py_ssize_t index) except -1 nogil:
         cdef Py_ssize_t side, first = self.nodes.size()

@@ -1,28 +1,70 @@
 """What the targets mean: their sums in fixed point, a split's gain, a leaf's value.
 
 In regression an entry adds its moment to an extra lane: its weight times its target,
-measured from an origin in units of a span. For absolute error the target is the sign of
-its distance from the node's median.
+measured from an origin in units of a span. For absolute error, `absolute` states the
+moments.
 """
 cimport cython
+from libc.float cimport DBL_MIN
 from libc.stdint cimport int64_t
-from libc.math cimport INFINITY, M_LN2, copysign, fabs, ldexp, log
+from libc.math cimport INFINITY, M_LN2, copysign, fabs, frexp, ldexp, log
 
 from .buckets cimport WEIGHT_BITS, Entry
 from .criteria cimport ABSOLUTE_ERROR, NEWTON, POISSON, SQUARED_ERROR, class_cost, shrink
+from .moments cimport MOMENT_BITS, TARGET_BITS, moment_of
 from .quantiles cimport weighted_quantile
 
 
 cdef enum:
-    TARGET_BITS = 31
-    MOMENT_BITS = 61
     LEAST_TARGET_BITS = 16  # a node whose targets span fewer bits is scaled afresh
+    LEAST_MOMENT_BITS = 46  # and so is a Poisson node whose moments sum to fewer
+    # Poisson moments are multiples of this, so that their sums are exact as doubles. The
+    # scan then tells a side of zeros from a side of small targets.
+    POISSON_STEP = 1 << (MOMENT_BITS - WEIGHT_BITS)
 
 
 cdef inline double target_of(
     const Rows* rows, const Entry* entry, int output
 ) noexcept nogil:
     return rows.targets[<Py_ssize_t>entry.row * rows.n_outputs + output]
+
+
+cdef inline double poisson_span(const Rows* rows, Span span) noexcept nogil:
+    """A power of two at which the moments fill their bits, however the rows weigh."""
+    cdef double total = 0.0
+    cdef Py_ssize_t i
+    cdef int output, exponent
+    for i in range(span.n):
+        for output in range(rows.n_outputs):
+            total += span.entries[i].weight * target_of(rows, &span.entries[i], output)
+    frexp(total, &exponent)
+    return max(ldexp(1.0, exponent - WEIGHT_BITS), DBL_MIN)
+
+
+cdef inline bint has_small_moments(const Rows* rows, Span span) noexcept nogil:
+    cdef int output
+    for output in range(rows.n_outputs):
+        if span.sums[1 + output] >> LEAST_MOMENT_BITS:
+            return False
+    return True
+
+
+cdef inline double mean_of(
+    const Rows* rows, Span span, double weight, int output
+) noexcept nogil:
+    """Measured from the heaviest row: exact in a pure leaf, and safe from light outliers."""
+    cdef const Entry* heaviest = span.entries
+    cdef double origin, shift = 0.0
+    cdef Py_ssize_t i
+    for i in range(1, span.n):
+        if span.entries[i].weight > heaviest.weight:
+            heaviest = &span.entries[i]
+    origin = target_of(rows, heaviest, output)
+    for i in range(span.n):
+        shift += span.entries[i].weight * (
+            target_of(rows, &span.entries[i], output) - origin
+        )
+    return origin + shift / weight
 
 
 @cython.final
@@ -46,11 +88,17 @@ cdef class Objective:
             return True
         if self.rows.labels:
             return span.sums[span.entries[0].lane] != node.weight
-        cdef double enough = ldexp(node.target_span, LEAST_TARGET_BITS - TARGET_BITS)
+        cdef double enough = 0.0
+        if self.criterion == SQUARED_ERROR:
+            enough = ldexp(node.target_span, LEAST_TARGET_BITS - TARGET_BITS)
         cdef double spread = self.target_spread(span, enough)
-        if spread > 0 and (spread <= enough or self.criterion == ABSOLUTE_ERROR):
+        if spread == 0:
+            return False
+        if spread <= enough or self.criterion == POISSON and (
+            node.target_span == INFINITY or has_small_moments(self.rows, span)
+        ):
             self.state_moments(node, span)
-        return spread > 0
+        return True
 
     cdef double target_spread(self, Span span, double enough) noexcept nogil:
         """How far the targets lie from the first row's. Stops once past `enough`."""
@@ -69,7 +117,7 @@ cdef class Objective:
 
     cdef void state_moments(self, Node* node, Span span) noexcept nogil:
         cdef const Rows* rows = self.rows
-        cdef double low, high, share, level, reach = 0.0
+        cdef double low, high, share, reach = 0.0
         cdef int64_t moment
         cdef Py_ssize_t i
         cdef int output
@@ -78,29 +126,19 @@ cdef class Objective:
             for i in range(span.n):
                 low = min(target_of(rows, &span.entries[i], output), low)
                 high = max(target_of(rows, &span.entries[i], output), high)
-            if self.criterion == POISSON:
-                low = 0.0
-            elif self.criterion == ABSOLUTE_ERROR:
-                low = self.median(span, node.weight, output)
-            self.origins[output] = low
+            self.origins[output] = 0.0 if self.criterion == POISSON else low
             reach = max(reach, high - low)
+        if self.criterion == POISSON:
+            reach = poisson_span(rows, span)
         node.target_origin, node.target_span = self.origins[0], reach
 
         for output in range(rows.n_outputs):
             span.sums[1 + output] = 0
             for i in range(span.n):
                 share = target_of(rows, &span.entries[i], output) - self.origins[output]
-                if self.criterion == ABSOLUTE_ERROR:
-                    share = 0.5 * ((share > 0) + (share >= 0))
-                else:
-                    share /= reach
-                # Rounding the target first makes a weight equal to as many copies.
-                level = <int64_t>(share * ldexp(1.0, TARGET_BITS) + 0.5)
-                moment = <int64_t>(
-                    span.entries[i].weight * level
-                    * ldexp(1.0, MOMENT_BITS - WEIGHT_BITS - TARGET_BITS)
-                )
-                moment = max(moment, <int64_t>(share > 0))
+                moment = moment_of(span.entries[i].weight, share / reach)
+                if self.criterion == POISSON and share > 0:
+                    moment = max(moment - moment % POISSON_STEP, <int64_t>POISSON_STEP)
                 self.lanes.extras[output * rows.n_rows + span.entries[i].row] = moment
                 span.sums[1 + output] += moment
 
@@ -118,6 +156,8 @@ cdef class Objective:
             for lane in range(self.lanes.n_own):
                 if span.sums[lane]:
                     gain += class_cost(self.criterion, span.sums[lane], node.weight)
+        elif self.criterion == ABSOLUTE_ERROR:
+            gain /= self.rows.n_outputs
         else:
             gain *= self.unit(node) / self.rows.n_outputs
             gain *= M_LN2 if self.criterion == POISSON else self.unit(node)
@@ -129,7 +169,7 @@ cdef class Objective:
         Of two classes, only the second is written.
         """
         cdef const Rows* rows = self.rows
-        cdef double first, shift, target, loss, impurity = 0.0
+        cdef double shift, target, loss, impurity = 0.0
         cdef int output, skipped = rows.n_outputs == 2
         cdef Py_ssize_t i
         if self.criterion == NEWTON:
@@ -142,21 +182,18 @@ cdef class Objective:
                 values[output] = span.sums[skipped + output] / weight
             return 0.0
         for output in range(rows.n_outputs):
-            # Measuring from the first row keeps a pure leaf exact.
-            first, shift = target_of(rows, span.entries, output), 0.0
-            for i in range(1, span.n):
-                target = target_of(rows, &span.entries[i], output)
-                shift += span.entries[i].weight * (target - first)
-            values[output] = first + shift / weight
             if self.criterion == ABSOLUTE_ERROR:
                 values[output] = self.median(span, weight, output)
+            else:
+                values[output] = mean_of(rows, span, weight, output)
             for i in range(span.n):
                 target = target_of(rows, &span.entries[i], output)
                 loss = fabs(target - values[output])
                 if self.criterion == SQUARED_ERROR:
                     loss *= loss
                 elif self.criterion == POISSON:
-                    loss = target * log(target / values[output]) if target > 0 else 0.0
+                    loss = target / max(values[output], DBL_MIN)
+                    loss = target * log(loss) if loss > 0 else 0.0
                 impurity += span.entries[i].weight / weight * loss
         return impurity / rows.n_outputs
 

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from libcpp.algorithm cimport fill
 from libcpp.vector cimport vector
 
+from .absolute cimport AbsoluteSplitter
 from .buckets cimport Entry, Lanes, Planes
 from .criteria cimport ABSOLUTE_ERROR
 from .histograms cimport HistogramPool
@@ -41,6 +42,7 @@ cdef inline Py_ssize_t least_rows_for_histogram(const Search* search) noexcept n
 cdef class PlaneSource(Source):
     cdef HistogramPool pool
     cdef Roots roots
+    cdef AbsoluteSplitter absolute  # None under other criteria
     cdef const double[::1] weights
     cdef vector[int64_t] extras
     cdef Py_ssize_t whole_rows  # a node with as many gets a whole histogram
@@ -52,6 +54,8 @@ cdef class PlaneSource(Source):
         if weights.shape[0] != table.rows.n_rows:
             raise ValueError("The table and its weights differ in length.")
         self.table, self.weights = table, weights
+        if self.objective.criterion == ABSOLUTE_ERROR and self.absolute is None:
+            self.absolute = AbsoluteSplitter(self.splitter)
         return self.roots.visit(table)
 
     cdef int lay_lanes(self, Lanes* lanes, bint counts_rows) except -1 nogil:
@@ -76,6 +80,8 @@ cdef class PlaneSource(Source):
         self.entries, self.n_entries = self.roots.entries, self.roots.n_entries
         self.unit = self.roots.unit
         self.splitter.sum_rows(Span(self.entries, self.n_entries, sums))
+        if self.absolute is not None:
+            self.absolute.plant(Span(self.entries, self.n_entries, sums))
         return 0
 
     cdef int divide(self, Span span, Family* family) except -1 nogil:
@@ -83,6 +89,8 @@ cdef class PlaneSource(Source):
         self.splitter.divide(span, &family.parent.split, family.spans)
         for side in range(2):
             family.children[side].start = family.spans[side].entries - self.entries
+        if self.absolute is not None:
+            self.absolute.divide(family.parent, family.children, family.spans[0])
         return 0
 
     cdef void read_leaves(
@@ -142,6 +150,8 @@ cdef class PlaneSource(Source):
 
     cdef int find(self, Node* node, Span span) except -1 nogil:
         cdef Planes whole
+        if self.absolute is not None:
+            return self.absolute.find(node, span)
         if node.slot >= 0:
             whole = self.pool.planes(node.slot)
         return self.splitter.find(span, &whole if node.slot >= 0 else NULL, &node.split)

@@ -6,7 +6,7 @@ from .best_cuts cimport try_best_cuts
 from .buckets cimport GROUP, PLANE, fill
 from .categories cimport FEW_LEVELS, try_crowded_columns
 from .criteria cimport HELLINGER
-from .generator cimport next_below
+from .features cimport draw_columns, wants_columns
 from .partition cimport divide_rows, sum_entries
 from .portable cimport vectorized
 from .random_cuts cimport try_random_cuts
@@ -135,21 +135,14 @@ cdef vectorized find_split(
 ) noexcept nogil:
     cdef int32_t[GROUP] touched
     cdef int32_t* group
-    cdef Py_ssize_t j, other, width, n_seen = 0
+    cdef Py_ssize_t width, n_seen = 0
     cdef bint any_varies = False
     best.cost = INFINITY
     if search.rows.codes == NULL:
         index_node(search, node)
 
-    # Columns that are constant here count as seen, but one must vary before we stop.
-    while n_seen < search.n_columns and (n_seen < search.max_features or not any_varies):
-        width = max(1, search.max_features - n_seen)
-        if width > GROUP:
-            width = min(GROUP, (width + 1) // 2)
-        group = search.columns + n_seen
-        for j in range(width):
-            other = j + next_below(&search.random_state, search.n_columns - n_seen - j)
-            group[j], group[other] = group[other], group[j]
+    while wants_columns(search, n_seen, any_varies):
+        width, group = draw_columns(search, n_seen), search.columns + n_seen
         n_seen += width
         if search.rows.codes == NULL:
             width, group = keep_touched(search, group, width, touched), touched
