@@ -4,7 +4,7 @@ from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from .binning cimport N_CODES
-from .buckets cimport Buckets
+from .buckets cimport GROUP, Buckets
 from .medians cimport Ranked, Ranking, Sweep
 from .nodes cimport Node
 from .search cimport Search, Span
@@ -12,6 +12,19 @@ from .splits cimport Split
 from .splitter cimport Splitter
 
 ctypedef pair[double, int32_t] Keyed
+
+
+cdef struct Content:
+    # Of a bucket.
+    Py_ssize_t n_rows
+    double error  # at the node's median
+    double prospect  # about the most that a cut inside it can gain
+
+
+cdef struct Shortlist:
+    # The buckets of a column that may hide a better cut, keyed by minus their prospect.
+    Keyed[N_CODES] buckets
+    int n
 
 
 @cython.final
@@ -24,6 +37,8 @@ cdef class AbsoluteSplitter:
     cdef vector[Keyed] keyed
     cdef vector[uint8_t] bucket_of  # each row of the table
     cdef vector[double] errors  # of each row of the table, at its node's median
+    cdef Content[N_CODES] contents
+    cdef Shortlist[GROUP] shortlists
     cdef double[N_CODES] lowest, highest  # of buckets that are finer than bins
 
     # The node in hand.
@@ -32,7 +47,6 @@ cdef class AbsoluteSplitter:
     cdef double lower, upper
     cdef Split* best
     cdef double best_gain, best_rank_cost
-    cdef int rough_first, rough_last  # the buckets on either side of a rough threshold
 
     cdef int plant(self, Span root) except -1 nogil
     cdef void divide(
@@ -41,15 +55,18 @@ cdef class AbsoluteSplitter:
     cdef int find(self, Node* node, Span span) except -1 nogil
     cdef void rank(self, const Node* node, int output) noexcept nogil
     cdef bint try_group(self, const int32_t* columns, int width) noexcept nogil
+    cdef void read_codes(self, int j) noexcept nogil
     cdef void fill(self, Buckets* buckets, bint clear) noexcept nogil
     cdef int try_cuts(self, const Buckets* buckets, int column, double trust) noexcept nogil
-    cdef bint try_thresholds(self, Buckets* buckets, int column) noexcept nogil
-    cdef bint try_bins(self, int column, const uint8_t* codes, int* ends) noexcept nogil
-    cdef void try_end(self, int column, const uint8_t* codes, int code) noexcept nogil
-    cdef bint refine(self, int column, int first, int last) noexcept nogil
-    cdef void subdivide(
-        self, Buckets* buckets, int column, int first, int last
+    cdef void try_thresholds(
+        self, Buckets* buckets, int column, Shortlist* shortlist, const uint8_t* is_merged
     ) noexcept nogil
+    cdef bint try_bins(self, int column, int j) noexcept nogil
+    cdef bint refine(self, int column, int j) noexcept nogil
+    cdef void subdivide(
+        self, Buckets* buckets, int column, const Shortlist* shortlist, uint8_t* is_merged
+    ) noexcept nogil
+    cdef void centre_threshold(self) noexcept nogil
     cdef bint try_random_cut(
         self, int column, int j, int least, int greatest
     ) noexcept nogil

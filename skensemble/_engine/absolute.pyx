@@ -4,11 +4,14 @@ Sums by bin do not tell that error, so each row is given its bucket, and `median
 out the gain of every cut. The usual scan runs on the ranks of the targets. It forbids small
 sides, orders levels, and decides among cuts of equal gain, which are common: no cut gains
 anything unless it moves a median.
+
+Bins that may hide a better cut are subdivided by raw values. With heavy tails, a cut that
+is off by a row or two can cost much of the gain.
 """
 cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
 from .best_cuts cimport holds_many_values, is_too_coarse, threshold_of
@@ -20,6 +23,7 @@ from .categories cimport (
 )
 from .features cimport draw_columns, wants_columns
 from .generator cimport next_below
+from .matrix cimport midpoint
 from .medians cimport add_gains
 from .moments cimport moment_of
 from .random_cuts cimport draw_cut, gather, move_between_bins
@@ -30,7 +34,10 @@ from .table cimport Rows, raw_value
 
 
 cdef enum:
-    PARTS = 240  # leaves buckets to spare for the old borders, and for the rows outside
+    MOST_REFINED = 32  # buckets of a column at a time
+    PARTS = MISSING - 2 * MOST_REFINED - 1  # spares buckets for their borders and the rest
+
+cdef double MARGIN = 1e-10  # gains that differ by a smaller share are equal
 
 
 @cython.final
@@ -112,8 +119,7 @@ cdef class AbsoluteSplitter:
         if search.rows.codes == NULL:
             forget_node(search, span)
         if node.split.is_rough:
-            self.best_gain = -1.0  # the same cut may win again, with a better threshold
-            self.refine(node.split.column, self.rough_first, self.rough_last)
+            self.centre_threshold()
         return self.splitter.keep(&node.split)
 
     cdef void rank(self, const Node* node, int output) noexcept nogil:
@@ -143,7 +149,6 @@ cdef class AbsoluteSplitter:
     cdef bint try_group(self, const int32_t* columns, int width) noexcept nogil:
         """Improve on the best split if these columns can. Tell whether any varies."""
         cdef Search* search = self.search
-        cdef int[2 * GROUP] ends
         cdef uint64_t least, greatest
         cdef bint any_varies = False
         cdef int j, low, high, n_levels
@@ -151,7 +156,7 @@ cdef class AbsoluteSplitter:
         for j in range(width):
             low, high = least >> 8 * j & 255, greatest >> 8 * j & 255
             n_levels = search.rows.n_levels[columns[j]]
-            ends[2 * j] = ends[2 * j + 1] = -1
+            self.shortlists[j].n = 0
             if low == high and search.rows.is_exact[columns[j]]:
                 continue
             if search.is_random and n_levels <= FEW_LEVELS:
@@ -159,11 +164,20 @@ cdef class AbsoluteSplitter:
             elif n_levels:
                 any_varies |= self.try_category(columns[j])
             else:
-                any_varies |= self.try_bins(columns[j], search.scratch + j, &ends[2 * j])
-        for j in range(2 * width):
-            if ends[j] >= 0:
-                self.try_end(columns[j // 2], search.scratch + j // 2, ends[j])
+                any_varies |= self.try_bins(columns[j], j)
+        # The better the best split is by now, the fewer bins need a closer look.
+        for j in range(width):
+            any_varies |= self.refine(columns[j], j)
         return any_varies
+
+    cdef void read_codes(self, int j) noexcept nogil:
+        """Put the rows in the bins of the group's column `j`."""
+        cdef const uint8_t* codes = self.search.scratch + j
+        cdef const Entry* entries = self.span.entries
+        cdef uint8_t* bucket_of = self.bucket_of.data()
+        cdef Py_ssize_t i
+        for i in range(self.span.n):
+            bucket_of[entries[i].row] = codes[i * GROUP]
 
     cdef void fill(self, Buckets* buckets, bint clear) noexcept nogil:
         """List the buckets that the rows have been given, and hand them to the scan."""
@@ -190,7 +204,7 @@ cdef class AbsoluteSplitter:
         cdef Sweep* sweep = &self.sweep
         cdef Split* best = self.best
         cdef int k, side, n_cuts, cut = -1, direction = direction_of(self.search, column)
-        cdef double gain, low, high
+        cdef double gain
         cdef Py_ssize_t output
         scan.directions[0] = scan.direction_mask = 0  # constraints bind medians, not ranks
         sweep.n_buckets, sweep.wants_medians = buckets.n + buckets.has_missing, direction
@@ -203,23 +217,24 @@ cdef class AbsoluteSplitter:
             sweep.order[0] = sweep.order[buckets.n] = MISSING
             memcpy(&sweep.order[side], buckets.order, buckets.n)
             for k in range(n_cuts):
-                sweep.gains[k] = 0.0
+                sweep.gains[k] = sweep.shifts[k] = 0.0
             for output in range(self.search.rows.n_outputs):
                 add_gains(sweep, scan, self.rankings[output])
             for k in range(n_cuts):
-                # Parting the missing values from the rest takes no ordering of levels.
-                gain = sweep.gains[k] * (1.0 if k == buckets.n - 1 else trust)
-                if gain < self.best_gain * (1 - 1e-10) or scan.costs[k] == INFINITY:
-                    continue
-                if gain <= self.best_gain * (1 + 1e-10) and (
-                    trust * scan.costs[k] >= self.best_rank_cost
+                if scan.costs[k] == INFINITY or direction and not (
+                    self.lower <= sweep.medians[direction < 0][k]
+                    <= sweep.medians[direction > 0][k] <= self.upper
                 ):
                     continue
-                if direction:
-                    low = sweep.medians[direction < 0][k]
-                    high = sweep.medians[direction > 0][k]
-                    if not self.lower <= low <= high <= self.upper:
-                        continue
+                # Parting the missing values from the rest takes no ordering of levels.
+                gain = sweep.gains[k] * (1.0 if k == buckets.n - 1 else trust)
+                if k + 1 < buckets.n:
+                    note_prospects(self.contents, buckets, scan, sweep, k)
+                if gain < self.best_gain * (1 - MARGIN) or (
+                    gain <= self.best_gain * (1 + MARGIN)
+                    and trust * scan.costs[k] >= self.best_rank_cost
+                ):
+                    continue
                 self.best_gain, self.best_rank_cost = gain, trust * scan.costs[k]
                 best.cost, best.doubt = -gain, sweep.gains[k] - gain
                 cut, best.missing_left = k, side
@@ -228,103 +243,144 @@ cdef class AbsoluteSplitter:
             best.is_rough = best.first_undecided = best.first_right = 0
         return cut
 
-    cdef bint try_thresholds(self, Buckets* buckets, int column) noexcept nogil:
-        """Tell whether a cut of these buckets of numbers is the new best split."""
-        cdef int k = self.try_cuts(buckets, column, 1.0)
-        if k < 0:
-            return False
-        self.best.threshold = threshold_of(buckets, k)
-        if k + 1 < buckets.n:
-            self.best.is_rough = (
+    cdef void try_thresholds(
+        self, Buckets* buckets, int column, Shortlist* shortlist, const uint8_t* is_merged
+    ) noexcept nogil:
+        """Try the rows' buckets of numbers, and list those that may hide a better cut."""
+        cdef const double* running = self.search.scan.running
+        cdef Content* content
+        cdef Py_ssize_t i, row
+        cdef double before, weight
+        cdef int k
+        self.fill(buckets, True)
+        for k in range(buckets.n):
+            self.contents[buckets.order[k]] = Content(0, 0.0, 0.0)
+        k = self.try_cuts(buckets, column, 1.0)
+        if k >= 0:
+            self.best.threshold = threshold_of(buckets, k)
+            self.best.is_rough = not is_merged and k + 1 < buckets.n and (
                 holds_many_values(buckets, k) | holds_many_values(buckets, k + 1)
             )
-            self.rough_first, self.rough_last = buckets.order[k], buckets.order[k + 1]
-        return True
+            if self.best.is_rough:
+                self.best.first_undecided = buckets.order[k]
+                self.best.first_right = buckets.order[k + 1] + 1
+        shortlist.n = 0
+        if self.search.rows.is_exact[column] or (
+            buckets.n + buckets.has_missing == self.span.n
+        ):
+            return
 
-    cdef bint try_bins(self, int column, const uint8_t* codes, int* ends) noexcept nogil:
-        """Tell whether the column varies. Note its end bins, if they can be cut."""
-        cdef Buckets buckets
-        cdef Py_ssize_t i, k
-        use_bins(&buckets, self.search, column)
         for i in range(self.span.n):
-            self.bucket_of[self.span.entries[i].row] = codes[i * GROUP]
-        self.fill(&buckets, True)
-        if is_too_coarse(&buckets, self.span.n):
-            return self.refine(column, 0, MISSING - 1)
-        self.try_thresholds(&buckets, column)
-        for i in range(2 if buckets.n else 0):
-            k = i * (buckets.n - 1)
-            if holds_many_values(&buckets, k):
-                ends[i] = buckets.order[k]
+            row = self.span.entries[i].row
+            self.contents[self.bucket_of[row]].n_rows += 1
+            self.contents[self.bucket_of[row]].error += self.errors[row]
+        cdef bint is_coarse = not is_merged and is_too_coarse(buckets, self.span.n)
+        for k in range(buckets.n):
+            content = &self.contents[buckets.order[k]]
+            before = running[k - 1] if k else 0.0
+            weight = running[k] - before
+            # Outliers near an end move no median of whole buckets, but may gain alone.
+            if weight >= min(before, running[buckets.n - 1] - running[k]):
+                content.prospect += content.error
+            if is_coarse:
+                content.prospect = INFINITY
+            if (
+                content.prospect > self.best_gain * (1 + MARGIN)
+                and content.n_rows > 1
+                and holds_many_values(buckets, k)
+                and not (is_merged and is_merged[buckets.order[k]])
+            ):
+                shortlist.buckets[shortlist.n] = Keyed(-content.prospect, buckets.order[k])
+                shortlist.n += 1
+
+    cdef bint try_bins(self, int column, int j) noexcept nogil:
+        """Try the group's column `j` by whole bins. Tell whether the rows are in several."""
+        cdef Buckets buckets
+        use_bins(&buckets, self.search, column)
+        self.read_codes(j)
+        self.try_thresholds(&buckets, column, &self.shortlists[j], NULL)
         return buckets.n + buckets.has_missing > 1
 
-    cdef void try_end(self, int column, const uint8_t* codes, int code) noexcept nogil:
-        """Cut inside an end bin, if its rows have more error to lose than the best gain.
-
-        A few outliers there move no median of whole bins, but may gain much on their own.
-        """
-        cdef double error = 0.0
-        cdef Py_ssize_t i, n = 0
-        for i in range(self.span.n):
-            if codes[i * GROUP] == code:
-                error += self.errors[self.span.entries[i].row]
-                n += 1
-        if n > 1 and error > self.best_gain * (1 + 1e-10):
-            self.refine(column, code, code)
-
-    cdef bint refine(self, int column, int first, int last) noexcept nogil:
-        """Try raw values in a range of bins. Tell whether the column varies."""
+    cdef bint refine(self, int column, int j) noexcept nogil:
+        """Try raw values in the shortlisted bins. Tell whether the rows came apart."""
+        cdef Shortlist* shortlist = &self.shortlists[j]
+        cdef uint8_t[N_CODES] is_merged
         cdef Buckets buckets
-        cdef Column codes = column_of(self.search, self.span, column)
-        cdef bint has_won = False
-        cdef Py_ssize_t i
+        if not keep_promising(shortlist, self.best_gain):
+            return False
         use_bins(&buckets, self.search, column)
-        for i in range(self.span.n):
-            self.bucket_of[self.span.entries[i].row] = code_in(codes, &self.span.entries[i])
-        self.subdivide(&buckets, column, first, last)
-        while self.try_thresholds(&buckets, column):
-            has_won = True
-            if not self.best.is_rough:
-                break
-            self.subdivide(&buckets, column, self.rough_first, self.rough_last)
-        if has_won:
-            self.best.is_rough = False
+        self.read_codes(j)
+        while keep_promising(shortlist, self.best_gain):
+            self.subdivide(&buckets, column, shortlist, is_merged)
+            self.try_thresholds(&buckets, column, shortlist, is_merged)
         return buckets.n + buckets.has_missing > 1
 
     cdef void subdivide(
-        self, Buckets* buckets, int column, int first, int last
+        self, Buckets* buckets, int column, const Shortlist* shortlist, uint8_t* is_merged
     ) noexcept nogil:
-        """Cut a range of buckets into finer ones, and merge those on either side."""
+        """Cut the shortlisted buckets into finer ones, and merge those between them."""
         cdef Keyed* keyed = self.keyed.data()
-        cdef double below = -INFINITY, above = INFINITY
-        cdef Py_ssize_t i, row, n = 0, n_values = 1, room = 0
-        cdef int old, previous = -1, bucket = 0
+        cdef uint8_t* bucket_of = self.bucket_of.data()
+        cdef uint8_t[N_CODES] is_listed, is_occupied, renamed
+        cdef double[N_CODES] lowest, highest
+        cdef Py_ssize_t i, row, room, n = 0, n_values = 1
+        cdef int old, first, bucket = -1
+        memset(is_listed, 0, N_CODES)
+        memset(is_occupied, 0, N_CODES)
+        for i in range(shortlist.n):
+            is_listed[shortlist.buckets[i].second] = True
         for i in range(self.span.n):
             row = self.span.entries[i].row
-            old = self.bucket_of[row]
-            if old < first:
-                below, self.bucket_of[row] = max(below, buckets.highest[old]), 0
-            elif old <= last:
+            is_occupied[bucket_of[row]] = True
+            if is_listed[bucket_of[row]]:
                 keyed[n] = Keyed(raw_value(&self.search.rows, row, column), row)
                 n += 1
-            elif old != MISSING:
-                above, self.bucket_of[row] = min(above, buckets.lowest[old]), MISSING - 1
-        self.lowest[0] = self.highest[0] = below
-        self.lowest[MISSING - 1] = self.highest[MISSING - 1] = above
         sort(keyed, keyed + n)
         for i in range(1, n):
             n_values += keyed[i].first != keyed[i - 1].first
+
+        i, renamed[<int>MISSING] = 0, MISSING
+        for old in range(MISSING):
+            if is_occupied[old] and not is_listed[old]:
+                if bucket < 0 or not is_merged[bucket]:
+                    bucket += 1
+                    is_merged[bucket], lowest[bucket] = True, buckets.lowest[old]
+                highest[bucket] = buckets.highest[old]
+            renamed[old], room, first = bucket, 0, bucket + 1
+            while i < n and bucket_of[keyed[i].second] == old:
+                if bucket < first or keyed[i].first != highest[bucket]:
+                    if room == 0:
+                        bucket, room = bucket + 1, (n_values + PARTS - 1) // PARTS
+                        is_merged[bucket], lowest[bucket] = False, keyed[i].first
+                    highest[bucket], room = keyed[i].first, room - 1
+                keyed[i].first = bucket  # its value is no longer needed
+                i += 1
+
+        for i in range(self.span.n):
+            row = self.span.entries[i].row
+            bucket_of[row] = renamed[bucket_of[row]]
         for i in range(n):
-            old = self.bucket_of[keyed[i].second]
-            if i == 0 or keyed[i].first != keyed[i - 1].first:
-                if room == 0 or old != previous:
-                    bucket, room = bucket + 1, (n_values + PARTS - 1) // PARTS
-                    self.lowest[bucket] = keyed[i].first
-                self.highest[bucket] = keyed[i].first
-                previous, room = old, room - 1
-            self.bucket_of[keyed[i].second] = bucket
+            bucket_of[keyed[i].second] = <uint8_t>keyed[i].first
+        for old in range(bucket + 1):
+            self.lowest[old], self.highest[old] = lowest[old], highest[old]
         buckets.lowest, buckets.highest = self.lowest, self.highest
-        self.fill(buckets, True)
+
+    cdef void centre_threshold(self) noexcept nogil:
+        """Move a threshold between two bins half-way between the node's own values."""
+        cdef Split* best = self.best
+        cdef Column codes = column_of(self.search, self.span, best.column)
+        cdef double value, low = -INFINITY, high = INFINITY
+        cdef Py_ssize_t i
+        cdef int code
+        for i in range(self.span.n):
+            code = code_in(codes, &self.span.entries[i])
+            if best.first_undecided <= code < best.first_right:
+                value = raw_value(&self.search.rows, self.span.entries[i].row, best.column)
+                if value <= best.threshold:
+                    low = max(low, value)
+                else:
+                    high = min(high, value)
+        best.threshold, best.is_rough = midpoint(low, high), False
 
     cdef bint try_random_cut(
         self, int column, int j, int least, int greatest
@@ -423,6 +479,33 @@ cdef inline void use_bins(
 ) noexcept nogil:
     buckets.lowest = search.rows.bins.lowest + column * N_CODES
     buckets.highest = search.rows.bins.highest + column * N_CODES
+
+
+cdef inline void note_prospects(
+    Content* contents, const Buckets* buckets, const Scan* scan, const Sweep* sweep, int cut
+) noexcept nogil:
+    """A row that crosses the cut gains at most the distance between the two medians."""
+    cdef Content* content
+    cdef double weight
+    cdef int k
+    for k in range(cut, cut + 2):
+        content = &contents[buckets.order[k]]
+        weight = scan.running[k] - (scan.running[k - 1] if k else 0.0)
+        content.prospect = max(
+            content.prospect, sweep.gains[cut] + 0.5 * weight * sweep.shifts[cut]
+        )
+
+
+cdef inline int keep_promising(Shortlist* shortlist, double best_gain) noexcept nogil:
+    """Keep the best buckets of those that may beat the gain. Count them."""
+    cdef int k, n = 0
+    for k in range(shortlist.n):
+        shortlist.buckets[n] = shortlist.buckets[k]
+        n += -shortlist.buckets[k].first > best_gain * (1 + MARGIN)
+    if n > MOST_REFINED:
+        sort(&shortlist.buckets[0], &shortlist.buckets[0] + n)
+    shortlist.n = min(n, MOST_REFINED)
+    return shortlist.n
 
 
 cdef inline int cheapest_side(Scan* scan, int n_cuts, bint missing_left) noexcept nogil:

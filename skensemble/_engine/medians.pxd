@@ -40,6 +40,7 @@ cdef struct Sweep:
 
     # For each cut.
     double[N_CODES] gains
+    double[N_CODES] shifts  # how far the medians move
     double[2][N_CODES] medians
 
 
@@ -127,6 +128,7 @@ cdef inline void sweep_side(
         gain = 2.0 * (side.moment + shift * (half - side.below))
         # Rounding must not choose among cuts that gain nothing.
         sweep.gains[cut] += gain * ((gain > 1e-11 * fabs(shift) * half) & (shift != 0))
+        sweep.shifts[cut] += fabs(shift)
         if sweep.wants_medians:
             sweep.medians[is_right][cut] = leaf_median(sweep, cursor, side.below, half)
 
