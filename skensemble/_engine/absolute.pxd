@@ -53,10 +53,11 @@ cdef class AbsoluteSplitter:
         self, const Node* parent, const Node* children, Span left
     ) noexcept nogil
     cdef int find(self, Node* node, Span span) except -1 nogil
+    cdef inline bint is_solved(self) noexcept nogil
     cdef void rank(self, const Node* node, int output) noexcept nogil
     cdef bint try_group(self, const int32_t* columns, int width) noexcept nogil
     cdef void read_codes(self, int j) noexcept nogil
-    cdef void fill(self, Buckets* buckets, bint clear) noexcept nogil
+    cdef void sum_buckets(self, Buckets* buckets, bint clear) noexcept nogil
     cdef int try_cuts(self, const Buckets* buckets, int column, double trust) noexcept nogil
     cdef void try_thresholds(
         self, Buckets* buckets, int column, Shortlist* shortlist, const uint8_t* is_merged

@@ -14,9 +14,9 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
-from .best_cuts cimport holds_many_values, is_too_coarse, threshold_of
+from .best_cuts cimport MARKED_ROWS, holds_many_values, is_too_coarse, threshold_of
 from .binning cimport MISSING
-from .buckets cimport GROUP, Column, Entry, add_entry, code_in, list_marked, mark
+from .buckets cimport Column, Entry, code_in, fill, list_filled, list_marked
 from .categories cimport (
     FEW_LEVELS, MOST_ORDERS, list_levels, measure_levels, order_levels, write_drawn_sets,
     write_sets,
@@ -109,7 +109,7 @@ cdef class AbsoluteSplitter:
         self.splitter.begin(span)
         if search.rows.codes == NULL:
             index_node(search, span)
-        while wants_columns(search, n_seen, any_varies):
+        while wants_columns(search, n_seen, any_varies) and not self.is_solved():
             width, group = draw_columns(search, n_seen), search.columns + n_seen
             n_seen += width
             if search.rows.codes == NULL:
@@ -121,6 +121,10 @@ cdef class AbsoluteSplitter:
         if node.split.is_rough:
             self.centre_threshold()
         return self.splitter.keep(&node.split)
+
+    cdef inline bint is_solved(self) noexcept nogil:
+        """Whether two rows have come apart. No other split can do better."""
+        return self.span.n == 2 and self.best_gain > 0
 
     cdef void rank(self, const Node* node, int output) noexcept nogil:
         """Find the node's median, and make the rows' ranks their moments."""
@@ -157,7 +161,7 @@ cdef class AbsoluteSplitter:
             low, high = least >> 8 * j & 255, greatest >> 8 * j & 255
             n_levels = search.rows.n_levels[columns[j]]
             self.shortlists[j].n = 0
-            if low == high and search.rows.is_exact[columns[j]]:
+            if self.is_solved() or low == high and search.rows.is_exact[columns[j]]:
                 continue
             if search.is_random and n_levels <= FEW_LEVELS:
                 any_varies |= self.try_random_cut(columns[j], j, low, high)
@@ -179,21 +183,25 @@ cdef class AbsoluteSplitter:
         for i in range(self.span.n):
             bucket_of[entries[i].row] = codes[i * GROUP]
 
-    cdef void fill(self, Buckets* buckets, bint clear) noexcept nogil:
+    cdef void sum_buckets(self, Buckets* buckets, bint clear) noexcept nogil:
         """List the buckets that the rows have been given, and hand them to the scan."""
         cdef Search* search = self.search
-        cdef const Entry* entry
-        cdef Py_ssize_t i, bucket
+        cdef Rows table = search.rows
+        cdef int32_t column = 0
+        table.codes, table.n_columns = self.bucket_of.data(), 1
         buckets.planes = search.planes
-        for i in range(self.span.n):
-            entry = &self.span.entries[i]
-            bucket = self.bucket_of[entry.row]
-            add_entry(
-                entry, &search.rows, &search.lanes, buckets.planes.sums + bucket,
-                buckets.planes.lane_stride,
+        if self.span.n <= MARKED_ROWS:
+            fill(
+                self.span.entries, self.span.n, &table, &search.lanes, &column, 1,
+                search.planes, 1, search.masks, True,
             )
-            mark(search.masks, bucket)
-        list_marked(buckets, search.masks)
+            list_marked(buckets, search.masks)
+        else:
+            fill(
+                self.span.entries, self.span.n, &table, &search.lanes, &column, 1,
+                search.planes, 1, NULL, False,
+            )
+            list_filled(buckets, MISSING, search.scan.lanes, 1)
         run_sums(&search.scan, buckets, clear)
 
     cdef int try_cuts(
@@ -252,7 +260,7 @@ cdef class AbsoluteSplitter:
         cdef Py_ssize_t i, row
         cdef double before, weight
         cdef int k
-        self.fill(buckets, True)
+        self.sum_buckets(buckets, True)
         for k in range(buckets.n):
             self.contents[buckets.order[k]] = Content(0, 0.0, 0.0)
         k = self.try_cuts(buckets, column, 1.0)
@@ -396,7 +404,7 @@ cdef class AbsoluteSplitter:
             return False
         for i in range(self.span.n):
             self.bucket_of[self.span.entries[i].row] = search.scratch[i * GROUP + j] >= limit
-        self.fill(&buckets, True)
+        self.sum_buckets(&buckets, True)
         if self.try_cuts(&buckets, column, 1.0) >= 0:
             split.cost = self.best.cost
             self.best[0] = split
@@ -431,7 +439,7 @@ cdef class AbsoluteSplitter:
                 self.bucket_of[self.span.entries[i].row] = (
                     search.levels[<Py_ssize_t>search.zoom.values[i]].bucket
                 )
-            self.fill(&buckets, False)
+            self.sum_buckets(&buckets, False)
             self.try_levels(&buckets, column, n_levels, trust)
             self.order_by_medians(&buckets, output)
             run_sums(&search.scan, &buckets, True)

@@ -21,9 +21,9 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "regressor.criterion": Parameter(
         one_of("squared_error", "absolute_error", "poisson"),
-        """The impurity that a split lowers. "absolute_error" picks splits by the signs
-        of the residuals, and has medians in the leaves. "poisson" is half the Poisson
-        deviance, for targets that are not negative.""",
+        """The impurity that a split lowers. "absolute_error" has medians in the
+        leaves, and takes several times as long to fit. "poisson" is half the Poisson
+        deviance, for targets that are not negative; it makes no leaf of zeros alone.""",
     ),
     "splitter": Parameter(
         one_of("best", "random"),
