@@ -115,7 +115,9 @@ def test_a_tree_is_scikit_learns(settings):
     ours, theirs = (tree(m, **settings).fit(X, y, weights) for m in (se, sklearn.tree))
     assert_allclose(ours.predict(X), theirs.predict(X))
     # Two columns may part a node alike, so the order of the nodes can differ.
-    assert_allclose(np.sort(ours.tree_.impurity), np.sort(theirs.tree_.impurity), atol=1e-9)
+    assert_allclose(
+        np.sort(ours.tree_.impurity), np.sort(theirs.tree_.impurity), atol=1e-9
+    )
 
 
 def test_a_step_is_found_to_the_row_among_twin_columns():
@@ -167,6 +169,15 @@ def test_a_few_tall_levels_are_set_apart(n_levels, missing):
     # Beyond 255 levels, neighbours in the order share a bucket.
     n_wrong = ((stump.fit(X, y).predict(X) > 1) != is_tall).sum()
     assert n_wrong <= (30 if n_levels > 255 else 0)
+
+
+@pytest.mark.parametrize("height", [0, 900])
+def test_one_level_of_many_counts_only_if_it_stands_out(height):
+    rng = np.random.default_rng(0)
+    levels, x = rng.integers(150, size=3000), rng.standard_normal(3000)
+    y = height * (levels == 77) + 0.3 * x + rng.standard_normal(3000)
+    stump = tree(max_depth=1, categorical_features=[0]).fit(np.c_[levels, x], y)
+    assert stump.tree_.feature[0] == (0 if height else 1)
 
 
 @each_shape

@@ -9,7 +9,7 @@ Bins that may hide a better cut are subdivided by raw values. With heavy tails, 
 is off by a row or two can cost much of the gain.
 """
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, log
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
@@ -28,7 +28,7 @@ from .medians cimport add_gains
 from .moments cimport moment_of
 from .random_cuts cimport draw_cut, gather, move_between_bins
 from .scan cimport Scan, cheapest_cut, run_sums
-from .search cimport direction_of
+from .search cimport Level, direction_of
 from .sparse cimport column_of, forget_node, index_node, keep_touched
 from .table cimport Rows, raw_value
 
@@ -302,7 +302,7 @@ cdef class AbsoluteSplitter:
                 shortlist.n += 1
 
     cdef bint try_bins(self, int column, int j) noexcept nogil:
-        """Try the group's column `j` by whole bins. Tell whether the rows are in several."""
+        """Try the group's column `j` by whole bins. Tell whether it fills several."""
         cdef Buckets buckets
         use_bins(&buckets, self.search, column)
         self.read_codes(j)
@@ -403,7 +403,9 @@ cdef class AbsoluteSplitter:
         if limit == 0:
             return False
         for i in range(self.span.n):
-            self.bucket_of[self.span.entries[i].row] = search.scratch[i * GROUP + j] >= limit
+            self.bucket_of[self.span.entries[i].row] = (
+                search.scratch[i * GROUP + j] >= limit
+            )
         self.sum_buckets(&buckets, True)
         if self.try_cuts(&buckets, column, 1.0) >= 0:
             split.cost = self.best.cost
@@ -433,7 +435,7 @@ cdef class AbsoluteSplitter:
                 output = next_below(&search.random_state, n_outputs)
             output = (output + 1) % n_outputs
             trust = measure_levels(search, self.span, n_levels, 1 + output)
-            trust = trust if is_crowded else 1.0
+            trust = max(trust, trust_top_level(search, n_levels)) if is_crowded else 1.0
             order_levels(search, n_levels, trust, &buckets)
             for i in range(self.span.n):
                 self.bucket_of[self.span.entries[i].row] = (
@@ -469,6 +471,7 @@ cdef class AbsoluteSplitter:
         self, const Buckets* buckets, int column, int n_levels, double trust
     ) noexcept nogil:
         cdef Search* search = self.search
+        cdef Keyed* keyed = search.keyed
         cdef uint8_t[N_CODES] goes_left
         cdef int k, n_left = 0, cut = self.try_cuts(buckets, column, trust)
         if cut < 0:
@@ -476,8 +479,8 @@ cdef class AbsoluteSplitter:
         for k in range(buckets.n):
             goes_left[buckets.order[k]] = k <= cut
         for k in range(n_levels):
-            if goes_left[search.levels[search.keyed[k].second].bucket]:
-                search.keyed[k], search.keyed[n_left] = search.keyed[n_left], search.keyed[k]
+            if goes_left[search.levels[keyed[k].second].bucket]:
+                keyed[k], keyed[n_left] = keyed[n_left], keyed[k]
                 n_left += 1
         write_sets(search, n_left, n_levels, self.best)
 
@@ -487,6 +490,26 @@ cdef inline void use_bins(
 ) noexcept nogil:
     buckets.lowest = search.rows.bins.lowest + column * N_CODES
     buckets.highest = search.rows.bins.highest + column * N_CODES
+
+
+cdef inline double trust_top_level(const Search* search, int n_levels) noexcept nogil:
+    """The share of the most extreme level's spread in rank that is no chance.
+
+    Ranks hide how far one level lies from the rest, so it hardly shows in their total.
+    """
+    cdef const Level* level
+    cdef double own, spread, noise = 0.0, top = 0.0
+    cdef int k
+    for k in range(n_levels):
+        level = search.levels + search.keyed[k].second
+        noise += level.squares / level.weight / n_levels
+    for k in range(n_levels if noise > 0 else 0):
+        level = search.levels + search.keyed[k].second
+        own, spread = level.squares / level.weight, level.residual**2 / level.weight
+        # Rows must agree with each other. A squared rank is at most 3 times the average.
+        top = max(top, (spread - own) / max(noise, own / 3))
+    # The largest of n chi-squared values seldom passes 2 log n + 2.
+    return max(0.0, 1.0 - (2 * log(n_levels) + 2) / top) if top > 0 else 0.0
 
 
 cdef inline void note_prospects(

@@ -52,7 +52,7 @@ cdef inline bint has_small_moments(const Rows* rows, Span span) noexcept nogil:
 cdef inline double mean_of(
     const Rows* rows, Span span, double weight, int output
 ) noexcept nogil:
-    """Measured from the heaviest row: exact in a pure leaf, and safe from light outliers."""
+    """Measured from the heaviest row, so that a light outlier costs no precision."""
     cdef const Entry* heaviest = span.entries
     cdef double origin, shift = 0.0
     cdef Py_ssize_t i

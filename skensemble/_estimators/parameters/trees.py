@@ -23,7 +23,7 @@ PARAMETERS: dict[str, Parameter] = {
         one_of("squared_error", "absolute_error", "poisson"),
         """The impurity that a split lowers. "absolute_error" has medians in the
         leaves, and takes several times as long to fit. "poisson" is half the Poisson
-        deviance, for targets that are not negative; it makes no leaf of zeros alone.""",
+        deviance, for targets that are not negative; no leaf holds zeros alone.""",
     ),
     "splitter": Parameter(
         one_of("best", "random"),
