@@ -488,8 +488,8 @@ cdef class AbsoluteSplitter:
 cdef inline void use_bins(
     Buckets* buckets, const Search* search, Py_ssize_t column
 ) noexcept nogil:
-    buckets.lowest = search.rows.bins.lowest + column * N_CODES
-    buckets.highest = search.rows.bins.highest + column * N_CODES
+    buckets.lowest = search.rows.bins.lowest + search.rows.bins.starts[column]
+    buckets.highest = search.rows.bins.highest + search.rows.bins.starts[column]
 
 
 cdef inline double trust_top_level(const Search* search, int n_levels) noexcept nogil:

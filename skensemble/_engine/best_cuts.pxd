@@ -2,7 +2,6 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from .binning cimport N_CODES
 from .buckets cimport MASK_WORDS, PLANE, Buckets, Planes, fill, list_filled, list_marked
 from .categories cimport FEW_LEVELS, try_few_levels
 from .matrix cimport midpoint
@@ -90,8 +89,8 @@ cdef inline bint try_numbers(
     cdef bint is_zoomed = False
     cdef bint is_fine = search.rows.is_exact[column] or search.keeps_to_bins
     cdef int k
-    buckets.lowest = search.rows.bins.lowest + column * N_CODES
-    buckets.highest = search.rows.bins.highest + column * N_CODES
+    buckets.lowest = search.rows.bins.lowest + search.rows.bins.starts[column]
+    buckets.highest = search.rows.bins.highest + search.rows.bins.starts[column]
     run_sums(scan, buckets, clear)
     if not is_fine and rarely(is_too_coarse(buckets, node.n)):
         if not clear:

@@ -16,33 +16,12 @@ cdef enum:
     BLOCK_ROWS = 128  # coded together, one column at a time
 
 
-cdef extern from *:
-    """
-    #ifndef SKENSEMBLE_PER_BIN
-    #define SKENSEMBLE_PER_BIN
-    struct PerBin {
-        double* values;
-        const int64_t* starts;
-        double* operator+(size_t i) const { return values + starts[i / 256] + i % 256; }
-        double& operator[](size_t i) const { return *(*this + i); }
-        bool operator==(const PerBin& other) const { return values == other.values; }
-    };
-    #endif
-    """
-    # A number for each bin, at the index column * N_CODES + code. The columns are stored
-    # end to end, so a code past a column's bins reads a number that means nothing.
-    cdef cppclass PerBin:
-        double* values
-        const int64_t* starts
-        double* operator+(Py_ssize_t) nogil const
-        double& operator[](Py_ssize_t) nogil const
-        bint operator==(const PerBin&) nogil const
-
-
 cdef struct BinView:
-    PerBin edges  # spare ones are infinite
-    PerBin lowest
-    PerBin highest
+    # One for each bin, column after column. Spare edges are infinite.
+    double* edges
+    double* lowest
+    double* highest
+    const int64_t* starts  # of each column's bins in those, and then their end
     # One for each column.
     const int32_t* n_bins
     double* grid_origins
@@ -57,7 +36,7 @@ cdef BinView view_bins(bins) except *
 
 
 cdef inline int room_of(const BinView* bins, Py_ssize_t column) noexcept nogil:
-    return bins.edges.starts[column + 1] - bins.edges.starts[column]
+    return bins.starts[column + 1] - bins.starts[column]
 
 
 cdef inline uint8_t* grid_of(const BinView* bins, Py_ssize_t column) noexcept nogil:
@@ -76,7 +55,7 @@ cdef inline void find_codes(
     const BinView* bins, Py_ssize_t column, const double* values, Py_ssize_t n,
     int32_t* codes,
 ) noexcept nogil:
-    cdef const double* edges = bins.edges + column * N_CODES
+    cdef const double* edges = bins.edges + bins.starts[column]
     cdef const uint8_t* first_codes = grid_of(bins, column)
     cdef int32_t step = bins.first_steps[column]
     cdef Py_ssize_t i

@@ -24,9 +24,9 @@ cdef BinView view_bins(bins) except *:
     cdef const uint8_t[::1] first_steps = bins.first_steps
     cdef const uint8_t[:, ::1] first_codes = bins.first_codes
     cdef BinView view
-    view.edges.starts = view.lowest.starts = view.highest.starts = &starts[0]
-    view.edges.values = <double*>&edges[0]
-    view.lowest.values, view.highest.values = <double*>&lowest[0], <double*>&highest[0]
+    view.starts = &starts[0]
+    view.edges = <double*>&edges[0]
+    view.lowest, view.highest = <double*>&lowest[0], <double*>&highest[0]
     view.n_bins, view.grid_numbers = &n_bins[0], &grid_numbers[0]
     view.grid_origins, view.grid_scales = <double*>&grids[0, 0], <double*>&grids[1, 0]
     view.first_steps = <uint8_t*>&first_steps[0]
@@ -100,7 +100,7 @@ def lay_grids(bins, const int32_t[::1] columns):
 
 
 cdef vectorized lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
-    cdef const double* edges = bins.edges + column * N_CODES
+    cdef const double* edges = bins.edges + bins.starts[column]
     cdef uint8_t[GRID_CELLS + RUN] first_codes
     cdef int[N_CODES] cells
     cdef int code, cell, crowd = 0, most = 0, step = 1, n_edges = bins.n_bins[column] - 1
@@ -167,8 +167,8 @@ cdef inline void code_and_widen(
     Py_ssize_t stride, bint widens, bint is_early,
 ) noexcept nogil:
     cdef int32_t[BLOCK_ROWS] found
-    cdef double* lowest = bins.lowest + column * N_CODES
-    cdef double* highest = bins.highest + column * N_CODES
+    cdef double* lowest = bins.lowest + bins.starts[column]
+    cdef double* highest = bins.highest + bins.starts[column]
     cdef Py_ssize_t i
     find_codes(bins, column, values, n, found)
     for i in range(n):

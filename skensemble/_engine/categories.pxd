@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 from libcpp.algorithm cimport sort
 
-from .binning cimport MISSING, N_CODES
+from .binning cimport MISSING
 from .buckets cimport Buckets, Column, Entry, add_entry, code_in
 from .criteria cimport HELLINGER, NEWTON, class_cost
 from .generator cimport next_below, next_bits
@@ -55,7 +55,7 @@ cdef inline bint try_few_levels(
     Search* search, Py_ssize_t column, Buckets* buckets, bint clear, Split* best
 ) noexcept nogil:
     cdef Scan* scan = &search.scan
-    cdef const double* levels = search.rows.bins.lowest + column * N_CODES
+    cdef const double* levels = search.rows.bins.lowest + search.rows.bins.starts[column]
     cdef const int64_t* sums
     cdef Py_ssize_t stride = buckets.planes.lane_stride
     cdef int k, cut, order, position, n_orders = count_orders(scan), first = 0
@@ -90,7 +90,7 @@ cdef inline bint try_few_levels(
 cdef inline int list_levels(Search* search, Span node, Py_ssize_t column) noexcept nogil:
     """Put each entry's level in `zoom.values`, and the distinct ones in `keyed`."""
     cdef Column codes = column_of(search, node, column)
-    cdef const double* levels = search.rows.bins.lowest + column * N_CODES
+    cdef const double* levels = search.rows.bins.lowest + search.rows.bins.starts[column]
     cdef double* values = search.zoom.values
     cdef Py_ssize_t i
     cdef int code, n_levels = 0

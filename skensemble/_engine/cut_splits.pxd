@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, ldexp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from .best_cuts cimport try_numbers
-from .binning cimport MISSING, N_CODES
+from .binning cimport MISSING
 from .buckets cimport Buckets
 from .categories cimport FEW_LEVELS, cut_levels, order_levels, try_few_levels
 from .cuts cimport Place, count_plain_cuts
@@ -39,7 +39,7 @@ cdef inline void read_split(
     Split* split,
 ) noexcept nogil:
     """The threshold lies midway across empty bins."""
-    cdef Py_ssize_t first = place.column * <Py_ssize_t>N_CODES
+    cdef Py_ssize_t first = search.rows.bins.starts[place.column]
     cdef int right, left = cut - place.first_cut
     split.missing_left = left >= count_plain_cuts(place)
     left -= count_plain_cuts(place) * split.missing_left

@@ -39,9 +39,9 @@ def add_edges(Matrix matrix, by_column, bins, const int32_t[::1] columns):
     is_mixed[MISSING] = False
     for j in range(columns.shape[0]):
         column, n = columns[j], 0
-        lowest = view.lowest + column * N_CODES
-        highest = view.highest + column * N_CODES
-        edges = view.edges + column * N_CODES
+        lowest = view.lowest + view.starts[column]
+        highest = view.highest + view.starts[column]
+        edges = view.edges + view.starts[column]
         for i in range(n_bins[column]):
             is_mixed[i], values[n] = lowest[i] < highest[i], lowest[i]
             n += lowest[i] == highest[i]
@@ -95,7 +95,7 @@ def find_exact(bins):
     cdef uint8_t[::1] is_exact = np.ones(len(bins.n_bins), dtype=np.uint8)
     cdef Py_ssize_t column, cell
     for column in range(is_exact.shape[0]):
-        for cell in range(column * N_CODES, column * N_CODES + view.n_bins[column]):
+        for cell in range(view.starts[column], view.starts[column] + view.n_bins[column]):
             if view.lowest[cell] < view.highest[cell]:
                 is_exact[column] = False
                 break
@@ -115,9 +115,9 @@ def center_edges(bins):
     cdef const double* lowest
     cdef const double* highest
     for column in range(len(bins.n_bins)):
-        edges, previous = view.edges + column * N_CODES, -1
-        lowest = view.lowest + column * N_CODES
-        highest = view.highest + column * N_CODES
+        edges, previous = view.edges + view.starts[column], -1
+        lowest = view.lowest + view.starts[column]
+        highest = view.highest + view.starts[column]
         for code in range(view.n_bins[column]):
             edges[code] = INFINITY
             if lowest[code] > highest[code]:

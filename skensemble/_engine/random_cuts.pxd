@@ -6,7 +6,7 @@
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from .binning cimport MISSING, N_CODES, BinView, code_of
+from .binning cimport MISSING, BinView, code_of
 from .buckets cimport (
     GROUP, MASK_WORDS, PLANE, Buckets, Column, Entry, Planes, code_in, list_marked,
 )
@@ -164,9 +164,9 @@ cdef inline int64_t sum_below(Planes planes, int lane, Py_ssize_t limit) noexcep
 cdef inline bint is_narrow(
     const Search* search, Py_ssize_t column, int least, int greatest
 ) noexcept nogil:
-    cdef Py_ssize_t cell
+    cdef Py_ssize_t cell, first = search.rows.bins.starts[column]
     if greatest - least < NARROW_BINS and not search.rows.is_exact[column]:
-        for cell in range(column * N_CODES + least, column * N_CODES + greatest + 1):
+        for cell in range(first + least, first + greatest + 1):
             if search.rows.bins.lowest[cell] < search.rows.bins.highest[cell]:
                 return True
     return False
@@ -240,7 +240,7 @@ cdef inline int draw_cut(
 ) noexcept nogil:
     """Draw a threshold uniformly in the node's range. Return the limit, or 0."""
     cdef const BinView* bins = &search.rows.bins
-    cdef Py_ssize_t i, first = split.column * <Py_ssize_t>N_CODES
+    cdef Py_ssize_t i, first = bins.starts[split.column]
     cdef const double* lowest = bins.lowest + first
     cdef const double* highest = bins.highest + first
     cdef uint8_t* codes = search.scratch + j
@@ -282,7 +282,7 @@ cdef inline int draw_cut(
 cdef inline void move_between_bins(Search* search, Split* split) noexcept nogil:
     """A threshold that fell inside a bin moves to the gap where the rows were cut."""
     cdef const BinView* bins = &search.rows.bins
-    cdef Py_ssize_t right = split.column * <Py_ssize_t>N_CODES + split.first_right
+    cdef Py_ssize_t right = bins.starts[split.column] + split.first_right
     cdef double low = bins.highest[right - 1], high = bins.lowest[right]
     # Beside an empty bin, the edge marks the gap.
     low = low if low > -INFINITY else bins.edges[right - 1]

@@ -49,7 +49,7 @@ cdef inline bint goes_right(
 cdef inline void locate_threshold(Split* split, const Rows* rows) noexcept nogil:
     """Work out the codes of the sides, for any row of the table."""
     cdef int code = code_of(&rows.bins, split.column, split.threshold)
-    cdef Py_ssize_t cell = split.column * <Py_ssize_t>N_CODES + code
+    cdef Py_ssize_t cell = rows.bins.starts[split.column] + code
     split.first_undecided = code + (rows.bins.highest[cell] <= split.threshold)
     split.first_right = max(
         code + (rows.bins.lowest[cell] <= split.threshold), split.first_undecided
@@ -60,7 +60,7 @@ cdef inline void assign_sides(
     Split split, const int32_t* level_sets, const Rows* rows, uint8_t* sides
 ) noexcept nogil:
     """Write the side of each of the N_CODES codes."""
-    cdef const double* levels = rows.bins.lowest + split.column * <Py_ssize_t>N_CODES
+    cdef const double* levels = rows.bins.lowest + rows.bins.starts[split.column]
     cdef int code
     memset(sides, UNDECIDED, MISSING)
     sides[MISSING] = LEFT if split.missing_left else RIGHT

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from .binning cimport N_CODES, BinView, code_of
+from .binning cimport BinView, code_of
 from .matrix cimport Values, interpolate, value_at
 
 
@@ -63,5 +63,5 @@ cdef inline double raw_value(
             rows.steps[synthetic],
         )
     # A synthetic value moves into the range of its bin, so that ranges stay true.
-    cell = column * N_CODES + code_of(&rows.bins, column, value)
+    cell = rows.bins.starts[column] + code_of(&rows.bins, column, value)
     return min(max(value, rows.bins.lowest[cell]), rows.bins.highest[cell])
