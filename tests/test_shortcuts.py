@@ -138,7 +138,8 @@ def test_values_that_differ_in_their_last_bits_get_their_own_bins(container):
     ranks = np.random.default_rng(0).permutation(200)
     X = np.column_stack([1 + ranks * 2.0**-52, (ranks - 100) * 5e-324])
     bins = TrainingData(Features(container(X)), ranks, None, classify=False).bins
-    assert_array_equal(bins.lowest[:, :200], np.sort(X.T))
+    lowest = bins.lowest[bins.starts[:-1, None] + np.arange(200)]
+    assert_array_equal(lowest, np.sort(X.T))
     assert bins.is_exact.all()
 
 

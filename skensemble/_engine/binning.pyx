@@ -1,10 +1,10 @@
 """Coding values by their bins."""
 from libc.math cimport INFINITY, isnan
-from libc.string cimport memcpy, memmove, memset
-from libcpp.algorithm cimport lower_bound
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
 
 from .matrix cimport Matrix, Values, address_of, dense_value
-from .portable cimport prefetch, rarely, vectorized
+from .portable cimport bits_of, prefetch, rarely, vectorized
 
 import numpy as np
 
@@ -70,17 +70,20 @@ def make_room(bins, by_column):
 
 cdef int room_for(const double* cells, Py_ssize_t n) noexcept nogil:
     """A power of two that is enough for zero and the distinct values, or N_CODES."""
-    cdef double[N_CODES] distinct
-    cdef Py_ssize_t i, place, n_distinct = 1
-    cdef int room = 1
-    distinct[0] = 0.0
+    cdef double[2 * N_CODES] seen  # a hash set, in which zero marks a free slot
+    cdef Py_ssize_t i
+    cdef int slot, n_slots = 2, n_distinct = 1, room = 1
+    while n_slots < 2 * min(n, N_CODES):
+        n_slots *= 2
+    memset(seen, 0, n_slots * sizeof(double))
     for i in range(n):
-        place = lower_bound(&distinct[0], &distinct[n_distinct], cells[i]) - &distinct[0]
-        if isnan(cells[i]) or place < n_distinct and distinct[place] == cells[i]:
+        if cells[i] == 0 or isnan(cells[i]):
             continue
-        memmove(&distinct[place + 1], &distinct[place], 8 * (n_distinct - place))
-        distinct[place] = cells[i]
-        n_distinct += 1
+        slot = (<uint64_t>bits_of(cells[i]) * 0x9E3779B97F4A7C15ULL >> 55) & (n_slots - 1)
+        while seen[slot] != 0 and seen[slot] != cells[i]:
+            slot = (slot + 1) & (n_slots - 1)
+        n_distinct += seen[slot] == 0
+        seen[slot] = cells[i]
         room *= 1 + (n_distinct > room)
         if room == N_CODES:
             break
