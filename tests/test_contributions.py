@@ -147,6 +147,31 @@ def test_through_the_calibrated_wrapper():
     assert_allclose(totals, model.estimator_.predict_proba(X)[:, 1], atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    "cls", [sk.RandomForestClassifier, sk.GradientBoostingClassifier]
+)
+def test_they_explain_the_positive_class_and_name_it(cls):
+    X, y = classes_table()
+    model = sk.CalibratedEnsembleClassifier(make(cls), cv=2)
+    inner = model.fit(X, np.array(["repaid", "default"])[y]).estimator_
+    for found, label in [
+        (contributions(model, X), "default"),
+        (contributions(model, X, pos_label="repaid"), "repaid"),
+        (contributions(model.set_params(pos_label="repaid"), X), "repaid"),
+        (contributions(inner, X), "repaid"),
+        (contributions(inner, X, pos_label="default"), "default"),
+    ]:
+        totals = found.values.sum(axis=1) + found.base_values
+        rates = totals if found.output == "probability" else 1 / (1 + np.exp(-totals))
+        assert_allclose(
+            rates, inner.predict_proba(X)[:, int(label == "repaid")], atol=1e-12
+        )
+        assert found.pos_label == label
+        assert repr(label) in repr(found)
+    with pytest.raises(ValueError, match="pos_label"):
+        contributions(model, X, pos_label="late")
+
+
 @pytest.mark.parametrize("is_wide", [False, True])
 def test_they_feed_the_plots_of_shap(is_wide):
     plt.switch_backend("agg")

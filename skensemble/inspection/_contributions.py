@@ -36,24 +36,27 @@ class Contributions:
     Attributes
     ----------
     values : ndarray of shape (n_samples, n_features[, n_outputs])
-        The last axis is there for several targets, or for more than two classes. Of two
-        classes, the second is explained.
+        The last axis is there for several targets, or for more than two classes.
     base_values : ndarray of shape (n_samples[, n_outputs])
         The mean output, with each leaf weighing as it did when its tree was grown.
     feature_names : list of str
     output : str
         "probability", "log odds", "softmax score", "prediction" or "log prediction". A
         mean of boosters has "mean log odds" or "mean softmax score".
+    pos_label : label or None
+        Of two classes, the one whose output is explained. Otherwise None.
     """
 
     values: Floats
     base_values: Floats
     feature_names: list[str]
     output: str
+    pos_label: Any
     _rows: Features
 
     def __repr__(self) -> str:
-        return f"Contributions(to the {self.output}, shape={self.values.shape})"
+        of = "" if self.pos_label is None else f" of class {self.pos_label!r}"
+        return f"Contributions(to the {self.output}{of}, shape={self.values.shape})"
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, which shap's plots take."""
@@ -75,7 +78,9 @@ class Contributions:
         )
 
 
-def contributions(model: Any, X: Any, *, n_jobs: int | None = None) -> Contributions:
+def contributions(
+    model: Any, X: Any, *, pos_label: Any = None, n_jobs: int | None = None
+) -> Contributions:
     """How much each column of X moves each row's output: exact SHAP values.
 
     A column that is left out follows both sides of its splits, in proportion to the
@@ -88,6 +93,9 @@ def contributions(model: Any, X: Any, *, n_jobs: int | None = None) -> Contribut
         `CalibratedEnsembleClassifier`, the score before calibration is explained.
     X : array-like, frame or sparse matrix of shape (n_samples, n_features)
         Rows as `predict` takes them.
+    pos_label : label, default=None
+        Of two classes, the one to explain. None is the model's `pos_label_`, or if it
+        has none, the second of `classes_`.
     n_jobs : int, default=None
         The number of threads. It does not change the result.
 
@@ -100,18 +108,27 @@ def contributions(model: Any, X: Any, *, n_jobs: int | None = None) -> Contribut
     Lundberg and others, "From local explanations to global understanding with
     explainable AI for trees", 2020. Yu, Xu, Bifet and Read, "Linear TreeShap", 2022.
     """
-    model = bare(model)
+    model = outer = bare(model)
     while isinstance(model, CalibratedEnsembleClassifier):
         model = bare(model.estimator_)
     explainer = _explainer_of(model)
-    rows = model._features(X)
+    rows, classes = model._features(X), getattr(outer, "classes_", np.empty(0)).tolist()
+    if pos_label is not None and (len(classes) != 2 or pos_label not in classes):
+        raise ValueError(
+            f"pos_label must be one of two classes, but it is {pos_label!r} and the "
+            f"model has the classes {classes}."
+        )
+    if pos_label is None and len(classes) == 2:
+        pos_label = classes[classes.index(getattr(outer, "pos_label_", classes[1]))]
     values = explainer.credits(rows, n_jobs)
     base_values = explainer.base[None].repeat(rows.n_rows, axis=0)
     if len(explainer.base) == 1:
         values, base_values = values[:, :, 0], base_values[:, 0]
-    return Contributions(
-        values, base_values, list(explainer.names), explainer.output, rows
-    )
+    if pos_label is not None and pos_label == classes[0]:  # Trees score the second.
+        values *= -1
+        base_values = (explainer.output == "probability") - base_values
+    names = list(explainer.names)
+    return Contributions(values, base_values, names, explainer.output, pos_label, rows)
 
 
 class _Explainer:
