@@ -18,6 +18,8 @@ from helpers import (
     taking,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
 import skensemble as se
@@ -31,7 +33,21 @@ def out_of_bag(model):
     return model.oob_prediction_
 
 
+def pooled(model, X):
+    """One vote of all weak learners whose booster never saw the row."""
+    votes = np.zeros((len(X), model.n_classes_))
+    for booster, seen in zip(model, model.estimators_samples_, strict=True):
+        rows = np.setdiff1d(np.arange(len(X)), seen)
+        for tree, weight in zip(booster, booster.estimator_weights_, strict=False):
+            votes[rows, tree.predict(X[rows])] += weight
+    counts = sum(~np.isin(range(len(X)), seen) for seen in model.estimators_samples_)
+    votes /= np.where(counts, counts, np.nan)[:, None]
+    return softmax(votes / np.maximum(votes.sum(axis=1, keepdims=True) / 20, 1), axis=1)
+
+
 def recomputed(model, X):
+    if type(model) is se.EasyEnsembleClassifier and hasattr(model[0], "estimators_"):
+        return pooled(model, X)
     features = getattr(model, "estimators_features_", [slice(None)] * len(model))
     outputs = np.array(
         [answers(m, X[:, c]) for m, c in zip(model, features, strict=True)]
@@ -128,3 +144,25 @@ def test_refused_if_a_class_has_too_few_unseen_rows(model):
     reason = "class 1" if type(model) in BALANCED else "bootstrap"
     with pytest.raises(ValueError, match=f"{reason}.*cross-validate"):
         model.set_params(oob_score=True).fit(X, y)
+
+
+@pytest.mark.parametrize("member", [None, AdaBoostClassifier(n_estimators=5)], ids=str)
+def test_easy_ensemble_answers_a_row_that_no_member_saw_as_it_does_a_new_one(member):
+    X, y = classes_table((900, 40))
+    model = make_out_of_bag(
+        se.EasyEnsembleClassifier, n_estimators=20, estimator=member
+    )
+    model.fit(X, y)
+    rows = np.setdiff1d(np.arange(940), np.concatenate(model.estimators_samples_))
+    assert len(rows) > 100
+    assert_allclose(out_of_bag(model)[rows], model.predict_proba(X[rows]), atol=1e-12)
+
+
+@each(
+    [se.RandomForestClassifier, se.BaggingRegressor, se.BalancedRandomForestClassifier]
+)
+def test_refused_if_the_heavy_rows_are_in_every_bag(cls):
+    X, y = table_for(cls, (400, 200))
+    weights = np.where(np.arange(600) % 30, 1, 100)
+    with pytest.raises(ValueError, match=r"heaviest rows.*cross-validate"):
+        make_out_of_bag(cls, n_estimators=100).fit(X, y, weights)

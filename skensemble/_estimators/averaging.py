@@ -25,6 +25,9 @@ from .ensemble import Ensemble
 _LEAST_UNSEEN_SHARE = 0.05
 # A mean of fewer members is much noisier than the model that it stands in for.
 _LEAST_UNSEEN_MEMBERS = 10
+# A bootstrap draws by weight, so a heavy row is in nearly every bag. These are the
+# shares of a class's weight that may be in rows which few members miss, or none.
+_MOST_THIN_WEIGHT, _MOST_LOST_WEIGHT = 0.01, 0.05
 _OUT_OF_BAG_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
@@ -102,7 +105,16 @@ class AveragingEnsemble(Ensemble):
         for name in _OUT_OF_BAG_ATTRIBUTES:
             self.__dict__.pop(name, None)
         if self.oob_score:
-            self._score_out_of_bag(site.out_of_bag(self._model, data), data)
+            means = site.out_of_bag(self._terms(), data)
+            self._score_out_of_bag(self._from_means(means), data)
+
+    def _terms(self) -> Average:
+        """The model, with members whose outputs can be averaged over any subset."""
+        return self._model
+
+    def _from_means(self, means: Floats) -> Floats:
+        """The ensemble's outputs, from each row's mean of some of the `_terms`."""
+        return means
 
     def _check_warm_start(
         self, earlier: Average, earlier_member: Any, on_engine: bool, data: TrainingData
@@ -145,12 +157,12 @@ class AveragingEnsemble(Ensemble):
                 "Out of bag estimation only available if bootstrap=True or max_samples "
                 "leaves rows out. Set oob_score=False and cross-validate instead."
             )
-        require_unseen_rows(
-            sampler.unseen_shares(data.pools),
-            data.classes,
-            "oob_score",
-            "Set oob_score=False and cross-validate instead.",
-        )
+        words = "oob_score", "Set oob_score=False and cross-validate instead."
+        require_unseen_rows(sampler.unseen_shares(data.pools), data.classes, *words)
+        if data.weights is not None:
+            # Rows that a small ensemble loses by chance get a warning after the fit.
+            lost = (1 - sampler.unseen_chances()) ** max(self.n_estimators, 100)
+            require_heavy_rows(lost, data, *words)
 
     def _score_out_of_bag(self, outputs: Floats, data: TrainingData) -> None:
         scored = outputs if data.kept is None else outputs[data.kept]
@@ -181,10 +193,16 @@ class AveragingEnsemble(Ensemble):
         is_plain_mean = type(self)._mean is AveragingEnsemble._mean
         if not is_plain_mean or history.kept is not None:
             return None
-        share = min(history.sampler.unseen_shares(data.pools))
+        chances = history.sampler.unseen_chances()
+        share = min(chances[pool].mean() for pool in data.pools)
         if share < max(_LEAST_UNSEEN_SHARE, _LEAST_UNSEEN_MEMBERS / len(self)):
             return None
-        return self._model.out_of_bag(self._read(data.X.given, self._schema))
+        is_thin = chances * len(self) < _LEAST_UNSEEN_MEMBERS / 2
+        weights = history.sampler.weights
+        if _largest_share(is_thin, weights, data.pools) > _MOST_THIN_WEIGHT:
+            return None
+        outputs = self._model.out_of_bag(self._read(data.X.given, self._schema))
+        return None if np.isnan(outputs[is_thin]).any() else outputs
 
     def _bag_shares(self, data: TrainingData) -> Floats:
         """Each class's share of the weight in the bags, which are drawn again."""
@@ -209,6 +227,28 @@ class AveragingEnsemble(Ensemble):
     @property
     def feature_importances_(self) -> Floats:
         return self._fitted().members.importances()
+
+
+def _largest_share(parts: np.ndarray, weights: Any, pools: list[Indices]) -> float:
+    """Among the classes, the largest weighted mean of a share of each row."""
+    return max(
+        np.average(parts[pool], weights=None if weights is None else weights[pool])
+        for pool in pools
+        if weights is None or weights[pool].any()
+    )
+
+
+def require_heavy_rows(
+    lost: np.ndarray, data: TrainingData, use: str, mend: str
+) -> None:
+    """`lost` is each row's chance of being in every bag."""
+    share = _largest_share(lost, data.weights, data.pools)
+    if share > _MOST_LOST_WEIGHT:
+        whole = "the weight" if data.classes is None else "a class's weight"
+        raise ValueError(
+            f"{use} is not available: the heaviest rows are in every bag, so it would "
+            f"leave out {share:.0%} of {whole}. {mend}"
+        )
 
 
 def require_unseen_rows(shares: list[float], classes: Any, use: str, mend: str) -> None:

@@ -1,15 +1,16 @@
 """Boosters inside a bagger."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
+import numpy as np
 import sklearn.ensemble
 
 from .._data.features import Features
 from .._data.training import TrainingData
 from .._fitting.averaging import Average
-from .._fitting.boosted import BoostedMembers
-from .._fitting.boosting import from_decision, to_decision, to_probabilities
+from .._fitting.boosted import BoostedMembers, BoosterVotes
+from .._fitting.boosting import temperature, to_decision, to_probabilities
 from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._typing import Floats
@@ -57,11 +58,21 @@ class EasyEnsembleClassifier(BalancingClassifier, Scheduled):
     def _pooled_scores(self, members: Any, X: Features) -> tuple[Floats, float]:
         if isinstance(members, BoostedMembers):
             return members.pooled.scores(X)
-        totals = [m.estimator_weights_.sum() / len(self) for m in members.estimators]
-        scores = [
-            from_decision(members.decision(i, X), t) for i, t in enumerate(totals)
-        ]
-        return sum(scores[1:], scores[0]), sum(totals)
+        votes = BoosterVotes(members)
+        mean: Any = sum(votes.output(i, X) for i in range(len(votes))) / len(votes)
+        return mean[:, :-1], mean[0, -1]
+
+    def _terms(self) -> Average:
+        if not self._pools():
+            return self._model
+        return replace(self._model, members=BoosterVotes(self._model.members))
+
+    def _from_means(self, means: Floats) -> Floats:
+        if not self._pools():
+            return means
+        # Each row has its own boosters, and so its own total weight.
+        temperatures = np.array([temperature(total) for total in means[:, -1]])
+        return to_probabilities(means[:, :-1] / temperatures[:, None], 0.0)
 
     def _mean(self, model: Average, X: Features) -> Floats:
         if self._pools():

@@ -13,7 +13,7 @@ from .._sampling.bag import Bag
 from .._sampling.plans import BoostedBootstrap, all_rows
 from .._storage import stored_as
 from .._typing import Floats, Indices
-from .boosting import Booster, boost, to_decision, to_probabilities
+from .boosting import Booster, boost, from_decision, to_decision, to_probabilities
 from .forest import Forest, one_hot, to_shares
 from .members import add_outputs, source_of
 from .rules import R2, Samme
@@ -163,3 +163,23 @@ class BoostedMembers:
             np.concatenate([booster.errors for booster in self.boosters]),
             votes=True,
         )
+
+
+@dataclass(eq=False)
+class BoosterVotes:
+    """AdaBoost members, on the engine or not, as the terms of one pooled vote."""
+
+    members: Any
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def output(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
+        """The support for each class, and in a last column the total weight."""
+        if isinstance(self.members, BoostedMembers):
+            scores, total = self.members.boosters[member].scores(X)
+        else:
+            total = self.members.estimators[member].estimator_weights_.sum()
+            scores = from_decision(self.members.decision(member, X), total)
+        output = np.column_stack([scores, np.full(len(scores), total)])
+        return output if rows is None else output[rows]

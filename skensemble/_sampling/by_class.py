@@ -155,6 +155,11 @@ class ClassSampler:
 
     def unseen_shares(self, pools: list[Indices]) -> list[float]:
         """For each of the given sets of rows, about what share a member never sees."""
+        chances = self.unseen_chances()
+        return [float(chances[pool].mean()) for pool in pools]
+
+    def unseen_chances(self) -> Floats:
+        """For each row, about what share of the members never see it."""
         chances = np.zeros(self.n_rows)
         indices = range(10 if self.smote else 1)
         if self.schedule:
@@ -162,7 +167,7 @@ class ClassSampler:
         for code, pool in enumerate(self.pools):
             for index in indices:
                 chances[pool] += self._unseen_chances(code, index) / len(indices)
-        return [float(chances[pool].mean()) for pool in pools]
+        return chances
 
     def _unseen_chances(self, code: int, index: int) -> Floats:
         pool, cumulative = self.pools[code], self._cumulative[code]
