@@ -10,6 +10,7 @@ from combining_helpers import CountedForest, classifiers, customers, noise, regr
 from helpers import Recorder, answers, classes_table, places, random_weights, table_for
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score, roc_auc_score
 from sklearn.model_selection import (
@@ -138,16 +139,33 @@ def test_out_of_bag_takes_one_fit_where_it_is_honest():
     X, y = classes_table()
 
     def sizes(forest, **params):
-        model = se.StackingClassifier([("forest", forest)], Recorder(), cv="oob")
+        model = se.StackingClassifier([("forest", forest)], cv="oob")
         return CountedForest.sizes(model, X, y, **params), model
 
     fits, model = sizes(CountedForest(40, oob_score=True))
     assert fits == [200]
     expected = model.estimators_[0].oob_decision_function_[:, 1:]
-    assert_allclose(model.final_estimator_.X_, expected)
+    assert_allclose(
+        model.final_estimator_.coef_, LogisticRegression().fit(expected, y).coef_
+    )
     assert len(sizes(CountedForest(40), groups=np.arange(200))[0]) == 6
     assert len(sizes(CountedForest(40, bootstrap=False))[0]) == 6
     assert len(sizes(CountedForest(5))[0]) == 6
+
+
+@pytest.mark.parametrize("passthrough", [False, True])
+def test_out_of_bag_outputs_do_not_give_a_tree_the_target(passthrough):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(20, size=(400, 1)), rng.standard_normal(400)
+    members = [("forest", se.RandomForestRegressor(300, random_state=0))]
+    final = se.DecisionTreeRegressor(min_samples_leaf=3)
+    stack = se.StackingRegressor(members, final, cv="oob", passthrough=passthrough)
+    folds = KFold(5, shuffle=True, random_state=0)
+    expected = clone(stack).set_params(cv=folds).fit(X, y)
+    for model in (stack, expected):
+        model.set_params(random_state=0).fit(X, y)
+    assert_allclose(stack.predict(X), expected.predict(X))
+    assert stack.predict(X).std() < 0.5
 
 
 def test_a_balanced_final_model_keeps_the_recall():

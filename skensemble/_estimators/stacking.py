@@ -26,6 +26,7 @@ from .._fitting.held_out import Fitter
 from .._fitting.named import Candidate
 from .._typing import Floats
 from .base import Classifier, Regressor, as_targets, logarithm, parameters, public
+from .calibrated import CalibratedEnsembleClassifier
 from .composite import NamedEnsemble
 from .kinds import ParameterError
 from .routing import is_routing, requests_of
@@ -43,6 +44,13 @@ def _final_has(method: str) -> Any:
         return True
 
     return available_if(check)
+
+
+def _is_linear(model: Any) -> bool:
+    if isinstance(model, CalibratedEnsembleClassifier):
+        return _is_linear(model.estimator)
+    modules = (base.__module__ for base in type(model).__mro__)
+    return any(module.startswith("sklearn.linear_model.") for module in modules)
 
 
 @parameters
@@ -85,6 +93,10 @@ class Stacking(TransformerMixin, NamedEnsemble):
         folds, data = fitter.folds, fitter.folds.data
         blends = isinstance(self.cv, Real) and not isinstance(self.cv, Integral)
         refit = not blends if isinstance(self.refit, str) else self.refit
+        # Among like rows, an out-of-bag output is lower where the row's own target is
+        # higher. A final model that can single out such rows learns it backwards.
+        is_safe = _is_linear(self._final_template()) and not self.passthrough
+        fitter = replace(fitter, uses_bags=is_safe)
         self._model, held = fitter.hold_out(candidates, refit)
 
         X = data.X.select(held.rows) if self.passthrough else None

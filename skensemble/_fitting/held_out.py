@@ -61,6 +61,7 @@ class Fitter:
     folds: Folds
     n_jobs: int | None
     on_member: Callable[[], object]
+    uses_bags: bool = True  # out-of-bag outputs, wherever the folds allow them
 
     def fit(
         self, candidates: list[Candidate], rows: Indices | None = None
@@ -107,7 +108,7 @@ class Fitter:
         return self._gather(results)
 
     def _may_skip_folds(self, candidate: Candidate) -> bool:
-        return self.folds.allows_out_of_bag and _is_bagger(candidate)
+        return self.uses_bags and self.folds.allows_out_of_bag and _is_bagger(candidate)
 
     def _fold_share(self) -> float:
         """The rows that all splits fit on, as a multiple of the training set."""

@@ -104,7 +104,8 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "stacking.cv": Parameter(
         one_of("oob", "prefit") | SPLITS,
-        f"""{_CV_TEXT} "prefit" treats every member as frozen.""",
+        f"""{_CV_TEXT} With `passthrough`, or a final model that is not linear, "oob"
+        gives those folds to all members. "prefit" treats every member as frozen.""",
     ),
     "refit": Parameter(
         one_of("auto") | BOOL,
