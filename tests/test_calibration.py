@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
+from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
@@ -18,16 +19,69 @@ from skensemble import CalibratedEnsembleClassifier as Calibrated
 
 
 @pytest.mark.parametrize("sizes", [(160, 40), (100, 60, 40), (3000, 200)], ids=str)
-@pytest.mark.parametrize(
-    ("method", "estimator"), [("sigmoid", LinearSVC()), ("isotonic", GaussianNB())]
-)
-def test_the_curves_are_scikit_learns(method, estimator, sizes):
+def test_the_sigmoid_is_scikit_learns(sizes):
     X, y = classes_table(sizes)
-    ours = Calibrated(estimator, method=method, cv=KFold(3)).fit(X, y)
-    theirs = CalibratedClassifierCV(
-        estimator, method=method, cv=KFold(3), ensemble=False
-    )
+    ours = Calibrated(LinearSVC(), cv=KFold(3)).fit(X, y)
+    theirs = CalibratedClassifierCV(LinearSVC(), cv=KFold(3), ensemble=False)
     assert_allclose(ours.predict_proba(X), theirs.fit(X, y).predict_proba(X), atol=5e-4)
+
+
+@pytest.mark.parametrize("sizes", [(160, 40), (100, 60, 40), (3000, 200)], ids=str)
+def test_isotonic_is_scikit_learns_with_half_a_row_at_each_end(sizes):
+    X, y = classes_table(sizes)
+    held = cross_val_predict(GaussianNB(), X, y, cv=KFold(3), method="predict_proba")
+    final, rates = GaussianNB().fit(X, y).predict_proba(X), []
+    for code, scores in enumerate(held.T):
+        curve = IsotonicRegression(out_of_bounds="clip").fit(
+            [*scores, scores.min(), scores.max()],
+            [*(y == code), 1, 0],
+            [*np.ones(len(y)), 0.5, 0.5],
+        )
+        rates.append(curve.predict(final[:, code]))
+    ours = Calibrated(GaussianNB(), method="isotonic", cv=KFold(3)).fit(X, y)
+    assert_allclose(ours.predict_proba(X), (rates / np.sum(rates, axis=0)).T, atol=1e-9)
+
+
+@pytest.mark.parametrize("sizes", [(200, 20), (100, 60, 40)], ids=str)
+@pytest.mark.parametrize("weight", [1, 1e-30, 1e30])
+def test_isotonic_is_never_certain(sizes, weight):
+    X, y = classes_table(sizes, shift=9)
+    model = Calibrated(GaussianNB(), method="isotonic").fit(
+        X, y, np.where(y, weight, 1)
+    )
+    rates = model.predict_proba(np.concatenate([X, 10 * X]))
+    assert 0 < rates.min() < rates.max() < 1
+
+
+def heavy_rows(seed):
+    """One row in 40 weighs 200, and is ten times as likely to be positive."""
+    rng = np.random.default_rng(seed)
+    is_heavy = np.arange(4000) % 40 == 0
+    y = rng.random(4000) < np.where(is_heavy, 0.4, 0.04)
+    return rng.standard_normal((4000, 3)), y, np.where(is_heavy, 200.0, 1.0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Calibrated(se.RandomForestClassifier(50), random_state=0),
+        Calibrated(se.BalancedRandomForestClassifier(), random_state=0),
+        se.AutoEnsembleClassifier(random_state=0),
+        se.StackingClassifier(
+            [("forest", se.RandomForestClassifier(50))], cv="oob", random_state=0
+        ),
+    ],
+    ids=["forest", "balanced", "auto", "stack"],
+)
+def test_rows_that_are_in_every_bag_still_set_the_rates(model):
+    X, y, weights = heavy_rows(seed=0)
+    rates = model.fit(X, y, weights).predict_proba(heavy_rows(seed=1)[0])[:, 1]
+    assert rates.mean() == pytest.approx(np.average(y, weights=weights), rel=0.15)
+
+
+def test_mild_weights_still_take_one_fit():
+    data = *classes_table(), random_weights(200)
+    assert CountedForest.sizes(Calibrated(CountedForest(100)), *data) == [200]
 
 
 @pytest.mark.parametrize(

@@ -106,3 +106,14 @@ def test_a_dropped_stage_takes_its_threshold_along():
 def test_bad_settings(settings, match):
     with pytest.raises(ValueError, match=match):
         se.CascadeClassifier(classifiers()).set_params(**settings).fit(*classes_table())
+
+
+def test_a_threshold_keeps_copies_of_a_row_together():
+    """Half of the second kind of row would meet the rate, but all of it does not."""
+    X = np.repeat([[0.0], [1.0]], 2000, axis=0)
+    for seed in range(5):
+        y = np.random.default_rng(seed).random(4000) < np.where(X[:, 0], 0.3, 0.02)
+        stages = [("forest", se.RandomForestClassifier(40, random_state=seed))]
+        model = se.CascadeClassifier(stages, error_rate=0.15, defer=True, cv="oob")
+        deferred = model.fit(X, y).answer(X).deferred
+        assert (deferred == X[:, 0]).all()

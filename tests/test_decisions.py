@@ -1,13 +1,17 @@
 """The rules by which CalibratedEnsembleClassifier turns probabilities into classes."""
 
+import pickle
+
 import numpy as np
 import pytest
-from combining_helpers import customers
+from combining_helpers import Echo, customers
 from helpers import classes_table, random_weights
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn import config_context, metrics
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 
 import skensemble as se
 from skensemble import CalibratedEnsembleClassifier as Calibrated
@@ -101,10 +105,144 @@ def test_targets_change_without_a_refit_and_ties_keep_the_budget(method):
         got = y[alerts].mean(), alerts[y == 1].mean(), alerts.mean()
         assert got[gain] == table[bound, gain].max()
         assert (table[bound] == got).all(axis=1).any()
-        shown = [f"held_out_{n}_" for n in ("precision", "recall", "alert_rate")]
-        assert_allclose([getattr(model, attribute) for attribute in shown], got)
         assert_array_equal(alerts, model.predict_proba(X)[:, 1] >= model.threshold_)
         model.set_params(**{name: None})
+
+
+def reported(model):
+    return model.held_out_precision_, model.held_out_recall_, model.held_out_alert_rate_
+
+
+def expected(model, X, rates):
+    """The precision, recall and alert rate on rows whose true rates are known."""
+    alerts = model.predict(X) == 1
+    return rates[alerts].mean(), rates[alerts].sum() / rates.sum(), alerts.mean()
+
+
+def test_costs_report_the_held_out_rows_as_they_are():
+    model, X, y = frozen()
+    assert_allclose(reported(model), expected(model, X, y))
+
+
+@pytest.mark.filterwarnings("ignore:On the held-out rows")
+@pytest.mark.parametrize(
+    ("method", "rule"),
+    [
+        ("sigmoid", {"min_precision": 0.5}),
+        ("sigmoid", {"min_recall": 0.6}),
+        ("sigmoid", {"scoring": "f1"}),
+        ("isotonic", {"scoring": "balanced_accuracy"}),
+        ("isotonic", {}),
+    ],
+    ids=str,
+)
+def test_reported_figures_allow_for_the_choice_of_the_threshold(method, rule):
+    def table(scores):
+        return np.column_stack([1 - scores, scores]), expit(5 * scores - 5)
+
+    new, rng, gaps = table(np.linspace(0, 1, 2000)), np.random.default_rng(0), []
+    for _ in range(100):
+        X, rates = table(rng.random(250))
+        y = (rng.random(250) < rates).astype(int)
+        model = Calibrated(FrozenEstimator(Echo().fit(X, y)), method=method, **rule)
+        shown = reported(model.fit(X, y)), expected(model, X, y)
+        gaps.append(np.subtract(shown, expected(model, *new))[:, :2].sum(axis=1))
+    ours, on_the_same_rows = np.mean(gaps, axis=0)
+    assert abs(ours) < 0.04 < on_the_same_rows
+
+
+def test_reported_figures_follow_the_rule_and_survive_storage():
+    model, _, _ = frozen(min_recall=0.6)
+    first = reported(model)
+    assert reported(model.set_params(min_recall=0.95))[1] > first[1] + 0.2
+    assert (
+        reported(pickle.loads(pickle.dumps(model.set_params(min_recall=0.6)))) == first
+    )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"min_precision": 0.7},
+        {"min_recall": 0.8},
+        {"alert_rate": 0.1},
+        {"scoring": "f1"},
+    ],
+    ids=str,
+)
+def test_only_a_target_that_few_rows_back_warns(rule):
+    model, X, y = frozen(**rule)
+    frozen((60, 12))
+    with pytest.warns(UserWarning, match="too few"):
+        frozen((60, 12), **rule)
+    with pytest.warns(UserWarning, match="too few"):
+        model.fit(X, y, groups=np.arange(300) % 5 + 5 * y)
+    with pytest.warns(UserWarning, match="too few"):
+        model.fit(X, y, np.where(np.arange(300) % 10, 1, 100))
+
+
+def flags(n_rows, seed):
+    """Rows of three kinds, so that any model gives three scores."""
+    rng = np.random.default_rng(seed)
+    kinds = rng.choice(3, n_rows, p=[0.6, 0.25, 0.15])
+    rates = np.array([0.02, 0.15, 0.4])[kinds]
+    return np.eye(3)[kinds], (rng.random(n_rows) < rates).astype(int), rates
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Calibrated(se.BalancedRandomForestClassifier(50), random_state=0),
+        Calibrated(se.RandomForestClassifier(50), method="isotonic", random_state=0),
+        Calibrated(se.RandomForestClassifier(50), method="prior", cv=4, random_state=0),
+        Calibrated(se.GradientBoostingClassifier(n_estimators=20), random_state=0),
+        Calibrated(LinearSVC(), random_state=0),
+        se.AutoEnsembleClassifier(random_state=0),
+    ],
+    ids=["forest", "isotonic", "prior", "booster", "margins", "auto"],
+)
+@pytest.mark.parametrize(
+    "weights", [None, random_weights(3000)], ids=["plain", "weighted"]
+)
+def test_a_threshold_keeps_copies_of_a_row_together(model, weights):
+    X, y, _ = flags(3000, seed=0)
+    model.fit(X, y, weights)
+    for rule, kinds in [
+        ({"min_recall": 0.7}, [0, 1, 1]),
+        ({"alert_rate": 0.33}, [0, 0, 1]),
+        ({"min_precision": 0.3}, [0, 0, 1]),
+    ]:
+        alerts = model.set_params(**rule).predict(X)
+        assert_array_equal(alerts, X @ kinds)
+        scores = metrics.precision_score, metrics.recall_score
+        got = [score(y, alerts, sample_weight=weights) for score in scores]
+        assert_allclose(reported(model)[:2], got, atol=0.02)
+        model.set_params(**dict.fromkeys(rule))
+
+
+def test_a_threshold_keeps_a_leaf_together():
+    X, y = classes_table((1600, 400))
+    model = Calibrated(se.DecisionTreeClassifier(max_depth=1), min_recall=0.2).fit(X, y)
+    assert_allclose(reported(model), expected(model, X, y), atol=0.08)
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        se.DecisionTreeClassifier(),
+        se.BalancedRandomForestClassifier(30),
+        se.RandomForestClassifier(10),
+        se.RandomForestClassifier(20, max_samples=0.3),
+    ],
+    ids=repr,
+)
+def test_ties_of_remembered_labels_do_not_flatter(member):
+    model = Calibrated(member, random_state=0).fit(*classes_table((2400, 600)))
+    X, y = classes_table((8000, 2000), seed=1)
+    for recall in (0.3, 0.6, 0.9):
+        model.set_params(min_recall=recall)
+        assert_allclose(reported(model), expected(model, X, y), atol=0.07)
 
 
 def test_a_target_out_of_reach_warns_with_the_best():

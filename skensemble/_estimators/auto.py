@@ -16,6 +16,7 @@ from .._fitting.held_out import Fitter, HeldOut
 from .._fitting.linear import LinearCandidate
 from .._fitting.named import Candidate, Member, with_seeds
 from .._fitting.scoring import ranking_scores
+from .._fitting.ties import with_final_ties
 from .._sampling.folds import Folds
 from .._typing import Floats
 from .base import public
@@ -100,7 +101,18 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
         selects = folds.count_rare(held.rows) >= _FEWEST_TO_SELECT
         self._blend = blend = Blend.fit(held, selects)
         self._model: list[Member] = blend.keep(members)
-        self._learn_rule(data, held, blend(blend.keep(held.outputs)))
+        rates = blend(blend.keep(held.outputs))
+        if data.n_outputs == 2:
+            second = with_final_ties(
+                rates[:, 1],
+                held.targets == 1,
+                held.weights,
+                lambda at: self._outputs(data.X.like(data.X.select(held.rows[at])))[
+                    :, 1
+                ],
+            )
+            rates = np.column_stack([1 - second, second])
+        self._learn_rule(folds, held, rates)
         unseen = cross_blend(held, folds.parts(held.rows, _BLEND_PARTS), selects)
         self._rank([member.name for member in members], held, unseen)
 

@@ -11,6 +11,7 @@ from .._fitting.calibration import ClassCurves, PriorShift
 from .._fitting.forest import to_shares
 from .._fitting.held_out import Fitter
 from .._fitting.named import Candidate
+from .._fitting.ties import with_final_ties
 from .._typing import Floats
 from .bagging import BaseBagging
 from .base import public
@@ -88,7 +89,25 @@ class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
             self._calibrator = ClassCurves.fit(
                 self.method, held.outputs[0], held.targets, held.weights, are_shares
             )
-        self._learn_rule(data, held, held and self._calibrator(held.outputs[0]))
+        if held is None or data.n_outputs > 2:
+            rates = held and self._calibrator(held.outputs[0])
+            self._learn_rule(fitter.folds, held, rates)
+            return
+        scores = held.outputs[0][:, -1]
+        if not candidates[0].is_frozen:
+            scores = with_final_ties(
+                scores,
+                held.targets == 1,
+                held.weights,
+                lambda at: self._model.output(data.X.select(held.rows[at]))[:, -1],
+                lambda scores: self._calibrated(scores)[:, 1],
+            )
+        raw = scores if self.method == "isotonic" else None
+        self._learn_rule(fitter.folds, held, self._calibrated(scores), raw)
+
+    def _calibrated(self, scores: Floats) -> Floats:
+        """The probabilities of two classes, from the estimator's for the second."""
+        return self._calibrator(np.column_stack([1 - scores, scores]))
 
     def _prior_shift(self, data: TrainingData, candidate: Candidate) -> PriorShift:
         real = to_shares(np.bincount(data.targets, data.weights))

@@ -10,6 +10,7 @@ from .._data.features import Features
 from .._fitting.cascade import threshold_for_error, threshold_for_loss
 from .._fitting.held_out import Fitter, HeldOut
 from .._fitting.named import VOTE, Candidate
+from .._fitting.ties import with_final_ties
 from .._typing import Floats, Indices
 from .base import Classifier, public
 from .composite import NamedEnsemble
@@ -112,9 +113,10 @@ class CascadeClassifier(Classifier, NamedEnsemble):
             n_judged = len(candidates) - is_free
             self._model, held = fitter.hold_out(candidates[:n_judged])
             self._model += fitter.fit(candidates[n_judged:])
-            is_left = np.ones(fitter.folds.data.n_rows, dtype=bool)
+            data = fitter.folds.data
+            is_left = np.ones(data.n_rows, dtype=bool)
             for stage, outputs in enumerate(held.outputs):
-                self._settle(thresholds, stage, outputs, held, is_left)
+                self._settle(thresholds, stage, outputs, held, is_left, data.X)
         if np.isinf(thresholds).all():
             warnings.warn(
                 f"No stage meets error_rate={self.error_rate:g} on held-out rows, so "
@@ -139,7 +141,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
                 return
             members, held = fitter.hold_out([candidate], rows=rows)
             self._model += members
-            self._settle(thresholds, stage, held.outputs[0], held, is_left)
+            self._settle(thresholds, stage, held.outputs[0], held, is_left, data.X)
             of_truth = held.outputs[0][np.arange(len(held.rows)), held.targets]
             is_passed[held.rows[of_truth >= thresholds[stage]]] = False
 
@@ -150,12 +152,20 @@ class CascadeClassifier(Classifier, NamedEnsemble):
         outputs: Floats,
         held: HeldOut,
         is_left: np.ndarray,
+        X: Features,
     ) -> None:
         """Choose a stage's threshold if it has none, and strike the rows it answers."""
         confidences, reach = outputs.max(axis=1), is_left[held.rows]
         if np.isnan(thresholds[stage]):
             weights = np.ones(len(reach)) if held.weights is None else held.weights
             is_wrong = outputs.argmax(axis=1) != held.targets
+            member = self._model[stage]
+            confidences = with_final_ties(
+                confidences,
+                ~is_wrong,
+                held.weights,
+                lambda at: member.output(X.select(held.rows[at])).max(axis=1),
+            )
             if self.error_rate is not None:
                 thresholds[stage] = threshold_for_error(
                     confidences[reach], is_wrong[reach], weights[reach], self.error_rate

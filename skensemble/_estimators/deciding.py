@@ -6,10 +6,19 @@ from typing import Any
 import numpy as np
 
 from .._data.training import TrainingData
-from .._fitting.decisions import Costs, Curve, Tally, Threshold, score_cells
+from .._fitting.decisions import (
+    Costs,
+    Curve,
+    Tally,
+    Threshold,
+    needs_scorer,
+    score_cells,
+)
 from .._fitting.forest import to_shares
 from .._fitting.held_out import HeldOut
+from .._fitting.optimism import HeldScores
 from .._fitting.scoring import positive_code
+from .._sampling.folds import Folds
 from .._storage import stored_as
 from .._typing import Floats
 from .base import Classifier, parameters
@@ -26,9 +35,11 @@ class Evidence:
     classes: np.ndarray
     prevalences: Floats
     tally: Tally | None = None  # for two classes
+    held: HeldScores | None = None  # likewise; formats 1 and 2 have none
 
     def __post_init__(self) -> None:
         self.chosen: tuple[Any, Any] = None, None  # the last settings, and their rule
+        self.reported: tuple[Any, Any] = None, None  # the last rule, and its figures
 
 
 @parameters
@@ -42,7 +53,8 @@ class DecidingClassifier(Classifier):
         pos_label_ : label
             For two classes, the positive one.
         held_out_precision_, held_out_recall_, held_out_alert_rate_ : float
-            For two classes, what that threshold does on the held-out rows.
+            For two classes, what to expect of that threshold on new rows: its figures
+            on the held-out rows, less what it gains from being chosen on them.
         """
 
     _: KW_ONLY
@@ -96,14 +108,25 @@ class DecidingClassifier(Classifier):
         return known.index(self.pos_label)
 
     def _learn_rule(
-        self, data: TrainingData, held: HeldOut | None, probabilities: Any
+        self,
+        folds: Folds,
+        held: HeldOut | None = None,
+        probabilities: Any = None,
+        before_isotonic: Floats | None = None,
     ) -> None:
-        """`probabilities` are the calibrated ones of the held-out rows."""
+        """`probabilities` are the calibrated ones of the held-out rows.
+
+        If an isotonic curve made them, `before_isotonic` has the scores that it read.
+        """
+        data = folds.data
         self._evidence = _evidence_of(data)
         if held is not None and data.n_outputs == 2:
             self._evidence.tally = Tally.of(
                 probabilities[:, 1], held.targets, held.weights
             )
+            is_isotonic = before_isotonic is not None
+            scores: Any = before_isotonic if is_isotonic else probabilities[:, 1]
+            self._evidence.held = HeldScores.of(scores, held, folds, is_isotonic)
         elif held is not None:
             # A class of a few rows may get a flat rate above its prevalence, and would
             # then be the cheapest answer for every row of the largest class. One more
@@ -129,13 +152,9 @@ class DecidingClassifier(Classifier):
                     f"{target} needs held-out rows. Fit again with it set."
                 )
             curve = self._curve()
-            choose: Any = {
-                "scoring": lambda scoring: curve.for_score(scoring, evidence.classes),
-                "min_precision": curve.for_precision,
-                "min_recall": curve.for_recall,
-                "alert_rate": curve.for_alert_rate,
-            }[target]
-            rule = curve.threshold(choose(value))
+            rule = curve.choose(target, value, evidence.classes)
+            if evidence.held is not None:
+                curve.check_support(target, rule, evidence.held.units)
             evidence.chosen = (target, value, self.pos_label), rule
         return rule
 
@@ -172,9 +191,28 @@ class DecidingClassifier(Classifier):
             raise AttributeError("This fit held no rows out.")
         return Curve(self._evidence.tally, positive)
 
-    def _held_out(self, measure: str) -> float:
-        curve = self._curve()
-        return float(getattr(curve, measure)[curve.place_of(self._threshold())])
+    def _figures(self) -> list[float]:
+        """The precision, recall and alert rate to expect, worked out on first use."""
+        threshold, evidence, target = self._threshold(), self._evidence, self._target()
+        settings = threshold, target, target and getattr(self, target)
+        if evidence.reported[0] != settings:
+            curve = self._curve()
+            figures = np.array([curve.precision, curve.recall, curve.alert_rate])
+            figures = figures[:, curve.place_of(threshold)]
+            if figures[2]:  # A rule that never alerts has no luck to take off.
+                figures -= self._optimism(*settings)
+            evidence.reported = settings, figures.clip(0, 1).tolist()
+        return evidence.reported[1]
+
+    def _optimism(self, threshold: Threshold, target: str | None, value: Any) -> Any:
+        held = self._evidence.held
+        if held is None or not (target or held.is_isotonic):
+            return 0.0  # Costs set their threshold without a look at the rows.
+        return held.optimism(
+            lambda on: on.choose(target, value, self.classes_) if target else threshold,
+            threshold.positive,
+            is_slow=target == "scoring" and needs_scorer(value),
+        )
 
     @property
     def threshold_(self) -> float:
@@ -187,15 +225,15 @@ class DecidingClassifier(Classifier):
 
     @property
     def held_out_precision_(self) -> float:
-        return self._held_out("precision")
+        return self._figures()[0]
 
     @property
     def held_out_recall_(self) -> float:
-        return self._held_out("recall")
+        return self._figures()[1]
 
     @property
     def held_out_alert_rate_(self) -> float:
-        return self._held_out("alert_rate")
+        return self._figures()[2]
 
 
 def _evidence_of(data: TrainingData) -> Evidence:

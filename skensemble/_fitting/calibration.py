@@ -9,7 +9,7 @@ from sklearn.isotonic import IsotonicRegression
 
 from .._storage import require, stored_as
 from .._typing import Floats
-from .voting import normalized
+from .voting import FLOOR, normalized
 
 # From the logit, which suits calibrated members, to nearly the probability itself.
 _SOFTNESSES = (1e-9, 0.01, 0.1, 1.0)
@@ -73,7 +73,14 @@ class Isotonic:
     def fit(
         cls, scores: Floats, is_true: np.ndarray, weights: Floats, are_shares: bool
     ) -> Self:
-        fitted = IsotonicRegression().fit(scores, is_true.astype(np.float64), weights)
+        """Each end gets half a row of the other side, as no sample proves 0 or 1."""
+        sides = [side for side in (is_true, ~is_true) if side.any()]
+        half = min(weights[side].mean() for side in sides) / 2
+        fitted = IsotonicRegression(y_min=FLOOR, y_max=1 - FLOOR).fit(
+            np.append(scores, [scores.min(), scores.max()]),
+            np.append(is_true, [1.0, 0.0]),
+            np.append(weights, [half, half]),
+        )
         return cls(fitted.X_thresholds_, fitted.y_thresholds_)
 
 

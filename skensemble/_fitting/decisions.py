@@ -14,6 +14,7 @@ from .scoring import class_weights_by_score, make_score
 
 _CUTS_AT_ONCE = 100
 _ROUNDING = 1e-12
+_FEWEST_BEHIND = 20  # a share of fewer rows has a standard error of up to .11 or more
 # The commonest scores at all cuts at once, from (tp, fp, fn, tn).
 _SCORES: dict[str, Callable[..., Floats]] = {
     "accuracy": lambda tp, fp, fn, tn: tp + tn,
@@ -117,6 +118,37 @@ class Curve:
         cut = max((above + below) / 2, np.nextafter(below, 1))
         return Threshold(self.positive, float(cut))
 
+    def choose(self, target: str, value: Any, classes: np.ndarray) -> Threshold:
+        """The threshold for this value of the parameter named `target`."""
+        if target == "scoring":
+            return self.threshold(self.for_score(value, classes))
+        search = {
+            "min_precision": self.for_precision,
+            "min_recall": self.for_recall,
+            "alert_rate": self.for_alert_rate,
+        }[target]
+        return self.threshold(search(value))
+
+    def check_support(self, target: str, threshold: Threshold, units: Floats) -> None:
+        """Warn if few rows back the target. `units` are the classes' weights of one."""
+        hits, misses = (
+            self.tp / units[self.positive],
+            self.fp / units[1 - self.positive],
+        )
+        place = self.place_of(threshold)
+        if target == "min_recall":
+            count, rows = hits[-1], "positive rows"
+        elif target == "scoring":
+            count, rows = min(hits[-1], misses[-1]), "rows of the rarer class"
+        else:
+            count, rows = hits[place] + misses[place], "alerts"
+        if place and round(count) < _FEWEST_BEHIND:
+            _warn(
+                f"too few {rows} back {target}: about {max(count, 1):.0f}, where "
+                f"{_FEWEST_BEHIND} independent ones are needed. New rows may fare very "
+                "differently. Give more rows, or use cost_matrix"
+            )
+
     def for_precision(self, least: float) -> int:
         best = np.nanmax(self.precision)
         if best < least - _ROUNDING:
@@ -141,7 +173,7 @@ class Curve:
     def for_score(self, scoring: Any, classes: np.ndarray) -> int:
         tp, fp = self.tp, self.fp
         cells = np.array([tp, fp, tp[-1] - tp, fp[-1] - fp])
-        if isinstance(scoring, str) and scoring in _SCORES:
+        if not needs_scorer(scoring):
             return int(_SCORES[scoring](*cells).argmax())
         # A scorer is slow, so it sees only corners, where one more alert gains nothing
         # and one less loses a hit; and of many, first a coarse grid.
@@ -158,6 +190,11 @@ class Curve:
             if stride == 1:
                 return int(places[best])
             places = places[max(best - 4 * stride, 0) : best + 4 * stride + 1]
+
+
+def needs_scorer(scoring: Any) -> bool:
+    """Whether thresholds must be scored one by one, which is slow."""
+    return not (isinstance(scoring, str) and scoring in _SCORES)
 
 
 def score_cells(

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, che
 
 from .._data.cells import factorize, is_missing
 from .._data.training import TrainingData
-from .._typing import Indices
+from .._typing import Floats, Indices
 
 _DEFAULT_FOLDS = 5
 
@@ -56,7 +56,12 @@ class Folds:
         return len(rare if groups is None else np.unique(groups[rare]))
 
     def parts(self, rows: Indices, n_parts: int) -> list[Split]:
-        """Splits of places in `rows`. Groups, or else neighbours, stay together."""
+        """Splits of places in `rows`, each of which holds out one part."""
+        parts = self.part_of(rows, n_parts)
+        return [_split(parts == part) for part in np.unique(parts)]
+
+    def part_of(self, rows: Indices, n_parts: int) -> np.ndarray:
+        """The part of each of `rows`. Groups, or else neighbours, stay together."""
         labels, groups = self.data.targets[rows], self._kept_groups
         if groups is not None and np.ptp(groups[rows]):
             parts = _deal_groups(labels, groups[rows], n_parts)
@@ -67,7 +72,18 @@ class Folds:
                 runs = np.arange(len(pool)) * n_parts // len(pool)
                 # A class of one row must not land where all other such classes do.
                 parts[pool] = runs if len(pool) > 1 else turn % n_parts
-        return [_split(parts == part) for part in np.unique(parts)]
+        return parts
+
+    def unit_weights(self, rows: Indices) -> Floats:
+        """For each class, the weight of these rows over their effective number."""
+        data, groups, units = self.data, self._kept_groups, []
+        for code in range(data.n_outputs):
+            pool = rows[data.targets[rows] == code]
+            weights = np.ones(len(pool)) if data.weights is None else data.weights[pool]
+            if groups is not None:
+                weights = np.bincount(groups[pool], weights)
+            units.append(weights.sum() / effective_size(weights))
+        return np.array(units)
 
     @property
     def _kept_groups(self) -> Indices | None:
@@ -111,6 +127,11 @@ class Folds:
         if kept is None:
             return rows
         return np.searchsorted(kept, rows[np.isin(rows, kept)]).astype(np.int32)
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's: the number of equal rows whose mean would be as precise."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
 def encode_groups(groups: Any, n_rows: int) -> Indices | None:

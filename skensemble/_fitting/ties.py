@@ -1,0 +1,79 @@
+"""Held-out scores that tie where the final model's do.
+
+The final model gives one score to all copies of a row, or to all rows of a leaf. Their
+held-out scores come from different fits, and differ by chance. A threshold between
+those would divide rows that the final model cannot divide.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import logit
+
+from .._typing import Floats, Indices
+
+_PROBED_ROWS = 300  # of each class
+# A small tie sways no threshold, and its value mostly echoes its own rows' labels.
+_LEAST_SHARE, _LEAST_SIZES = 1 / 40, (5, 30)  # of the rows, within these bounds
+_LEAST_PURE_SHARE = 0.2  # of its class, for a tie that holds no other
+_LARGEST_GAP = 0.4  # in log odds
+
+
+def with_final_ties(
+    scores: Floats,
+    is_true: np.ndarray,
+    weights: Floats | None,
+    final_scores: Callable[[Indices], Floats],
+    to_rates: Callable[[Floats], Floats] = np.asarray,
+) -> Floats:
+    """The held-out `scores`, moved to the values at which the final model has ties.
+
+    `final_scores` asks the final model about some of these rows. It has seen their
+    labels, so it only sets the value and the size of each tie. The rows fill the ties
+    in the order of their held-out scores. `to_rates` turns scores into probabilities.
+    """
+    shuffled = np.random.default_rng(0).permutation(len(scores)).astype(np.int32)
+    # Most models have no such ties, which a sample shows at little cost.
+    sample = [shuffled[is_true[shuffled] == side][:_PROBED_ROWS] for side in (0, 1)]
+    for rows in (np.concatenate(sample), shuffled):
+        final = final_scores(rows)
+        is_tied = _is_tied(scores[rows], final, is_true[rows], to_rates)
+        if not is_tied.any():
+            return scores
+
+    rows, final = rows[is_tied], final[is_tied]
+    sizes = np.ones(len(rows)) if weights is None else weights[rows]
+    by_final, by_held = (np.argsort(s, kind="stable") for s in (final, scores[rows]))
+    middles = sizes[by_held].cumsum() - sizes[by_held] / 2
+    places = np.searchsorted(sizes[by_final].cumsum()[:-1], middles)
+    moved = scores.copy()
+    moved[rows[by_held]] = final[by_final[places]]
+    return moved
+
+
+def _is_tied(
+    held: Floats,
+    final: Floats,
+    is_true: np.ndarray,
+    to_rates: Callable[[Floats], Floats],
+) -> np.ndarray:
+    """Which rows are in a tie that new rows will meet too, and that `held` lacks.
+
+    Deep trees also tie rows because they remember the labels. Such a tie holds one
+    class, or its true rows have lower held-out scores than its other rows.
+    """
+    values, ties, sizes = np.unique(final, return_inverse=True, return_counts=True)
+    cells = 2 * ties + is_true
+    counts = np.bincount(cells, minlength=2 * len(values)).reshape(-1, 2)
+    totals = np.bincount(cells, to_rates(held), 2 * len(values)).reshape(-1, 2)
+    means = np.where(counts, totals / counts.clip(1), to_rates(values)[:, None])
+    others, true = logit(means.clip(1e-15, 1 - 1e-15)).T
+    n_kept = np.bincount(ties, np.isin(held, values), len(values))
+    is_large = (counts > _LEAST_PURE_SHARE * counts.sum(axis=0)).any(axis=1)
+    is_real = (
+        (sizes >= np.clip(_LEAST_SHARE * len(final), *_LEAST_SIZES))
+        & (counts.all(axis=1) | is_large)
+        & (others - true < _LARGEST_GAP)
+        & (n_kept < sizes / 2)
+    )
+    return is_real[ties]
