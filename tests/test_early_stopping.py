@@ -97,8 +97,48 @@ def test_the_best_round_is_kept(cls, sizes):
 @each(STOPPING)
 def test_tol_sets_what_counts_as_a_rise(cls):
     rises = iter([0, 2, 2.4, 2.8, 3.2, 3.5, 3.6, 3.4, 9, 9])
-    model = stopping(cls, tol=1, scoring=lambda *_: next(rises)).fit(*table_for(cls))
+    model = stopping(cls, tol=1, scoring=lambda *_: next(rises))
+    model.fit(*table_for(cls, (400, 300)))
     assert (len(model.validation_score_), model.best_iteration_) == (8, 7)
+
+
+@each(STOPPING)
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_tol_is_a_share_of_a_scorers_first_loss(cls, unit):
+    losses = iter([10, 8, 7.6, 7.2, 6.8, 6.5, 6.4, 6.6, 1, 1])
+    model = stopping(cls, tol=0.1, scoring=lambda *_: -unit * next(losses))
+    model.fit(*table_for(cls, (400, 300)))
+    assert (len(model.validation_score_), model.best_iteration_) == (8, 7)
+
+
+@each([cls for cls in ADDITIVE if cls in CLASSIFIERS])
+def test_tol_is_a_share_of_the_starting_loss(cls):
+    (X, y), (X_val, y_val) = (classes_table((3000, 60), seed=s) for s in (0, 1))
+    model = stopping(cls, n_estimators=200, learning_rate=0.1, tol=0.02)
+    model.fit(X, y, X_val=X_val, y_val=y_val)
+    first = 0.5 if cls is se.LogitBoostClassifier else y.mean()
+    step = 0.02 * metrics.log_loss(y_val, np.full(len(y), first))
+    scores, last = model.validation_score_, 0
+    for index, score in enumerate(scores):
+        assert index - last <= 3
+        last = index if score > scores[last] + step else last
+    assert len(scores) == last + 4 > 10
+
+
+@each([cls for cls in STOPPING if cls in CLASSIFIERS])
+@pytest.mark.parametrize("scoring", [None, "average_precision"])
+def test_two_rare_validation_rows_do_not_cut_the_model_short(cls, scoring):
+    X, y = classes_table((300, 20), shift=0.8)
+    for seed in range(3):
+        model = cls(n_iter_no_change=3, scoring=scoring, random_state=seed).fit(X, y)
+        assert len(model) == model.best_iteration_ >= 0.8 * model.n_estimators
+
+
+def test_few_rare_validation_rows_still_stop_a_long_fit():
+    model = se.GradientBoostingClassifier(
+        n_estimators=2000, n_iter_no_change=5, random_state=0
+    )
+    assert 80 <= len(model.fit(*classes_table((300, 20), shift=0.5))) < 200
 
 
 @pytest.mark.parametrize(

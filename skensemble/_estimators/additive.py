@@ -57,11 +57,7 @@ class AdditiveEnsemble(Rounds):
             descent.scores[:] = tally.scores.T
             return -descent.measure() / loss.shown_scale
 
-        stopper = self._stopper(rows, tally, score)
-        if self.scoring is None and rows.classes is None:
-            # Or a target in small units would never seem to improve.
-            stopper.tol *= min(-score(), 1.0)
-        return stopper
+        return self._stopper(rows, tally, score)
 
     def _scores(self, X: Features) -> Floats:
         n_threads = 1 if X.n_rows < 100 else count_jobs(getattr(self, "n_jobs", 1))

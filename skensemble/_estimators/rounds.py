@@ -10,7 +10,14 @@ from sklearn.metrics import accuracy_score, r2_score
 from .._data.features import Features
 from .._data.training import TrainingData
 from .._fitting.boosting import Tally
-from .._fitting.stopping import Stopper, Validation, given_rows, hold_out, scorer_on
+from .._fitting.stopping import (
+    Stopper,
+    Validation,
+    given_rows,
+    hold_out,
+    scorer_on,
+    shortfall,
+)
 from .._typing import Floats
 from .base import Classifier, Regressor, parameters
 from .ensemble import Ensemble
@@ -24,6 +31,7 @@ class Rounds(Ensemble):
             With early stopping, the validation score after each round that was run.
         best_iteration_ : int
             With early stopping, the number of rounds up to the best, which are kept.
+            With few rare validation rows, the first rounds cannot be the best.
         """
 
     _: KW_ONLY
@@ -114,11 +122,17 @@ class Rounds(Ensemble):
     def _stopper(
         self, rows: Validation, tally: Tally, score: Callable[[], float] | None = None
     ) -> Stopper:
-        """`score` is the family's own, for when `scoring` names none."""
+        """`score` is minus the family's own loss, for when `scoring` names none."""
         if self.scoring is not None or score is None:
-            score = scorer_on(rows, tally, self.scoring)
-        assert self.n_iter_no_change is not None
-        return Stopper(tally, score, self.n_iter_no_change, self.tol, rows.scores)
+            score, start = scorer_on(rows, tally, self.scoring), None
+        else:
+            start = score()
+        # The best score of a few rare rows is luck, so the defaults have a say too.
+        cls, patience = type(self), self.n_iter_no_change
+        usual = cls.n_estimators * cls.learning_rate / self.learning_rate
+        least = max(round(usual * shortfall(rows, is_loss=start is not None)), 1)
+        assert patience is not None
+        return Stopper(tally, score, patience, self.tol, rows.scores, least, start)
 
     def _stages(self, X: Features) -> Iterator[Any]:
         """A Tally after each round."""

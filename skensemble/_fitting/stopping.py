@@ -7,10 +7,14 @@ import numpy as np
 
 from .._data.features import Features
 from .._data.training import TrainingData
-from .._sampling.folds import Folds, encode_groups
+from .._sampling.folds import Folds, effective_size, encode_groups
 from .._typing import Floats
 from .boosting import Tally
 from .scoring import make_score, mean_auc, positive_code
+
+# The rare rows with which a validation score can choose the rounds by itself. Scores
+# of ranks or labels move in jumps, and need more than the loss does.
+_ENOUGH_FOR_THE_LOSS, _ENOUGH_FOR_A_SCORE = 10, 30
 
 
 class Validation(NamedTuple):
@@ -79,6 +83,23 @@ def scorer_on(rows: Validation, tally: Tally, scoring: Any) -> Callable[[], floa
     return lambda: score(tally.outputs())
 
 
+def shortfall(rows: Validation, is_loss: bool) -> float:
+    """From 0 where the validation score has enough rare rows, to 1 where it has none.
+
+    For the loss, rare rows are all those outside the largest class. Other scores may
+    average over the classes, and are then as noisy as the smallest.
+    """
+    if rows.classes is None:
+        return 0.0
+    weights = np.ones(len(rows.targets)) if rows.weights is None else rows.weights
+    pools = [weights[rows.targets == code] for code in np.unique(rows.targets)]
+    sizes = sorted(map(effective_size, pools))[:-1] or [0.0]
+    share = (
+        sum(sizes) / _ENOUGH_FOR_THE_LOSS if is_loss else sizes[0] / _ENOUGH_FOR_A_SCORE
+    )
+    return max(1 - share, 0.0)
+
+
 class Stopper:
     def __init__(
         self,
@@ -87,8 +108,16 @@ class Stopper:
         patience: int,
         tol: float,
         scores: list[float],
+        least_rounds: int,
+        start: float | None,
     ) -> None:
-        """Each round's score is appended to `scores`."""
+        """Each round's score is appended to `scores`.
+
+        Rounds before `least_rounds` are kept whatever they score. `start` is the score
+        before any round; None takes that of the first. If it is negative it is minus a
+        loss, and `tol` is a share of that loss.
+        """
+        self.least_rounds, self.start = least_rounds, start
         self.tally, self.score, self.patience, self.tol = tally, score, patience, tol
         self.scores, self.to_beat, self.n_idle = scores, -np.inf, 0
 
@@ -102,9 +131,13 @@ class Stopper:
                 "The validation score is NaN. Hold out more rows, or change scoring."
             )
         self.scores.append(score)
+        if len(self.scores) < self.least_rounds:
+            return False
         self.n_idle += 1
         if score > self.to_beat:
-            self.to_beat, self.n_idle = score + self.tol, 0
+            start = self.scores[0] if self.start is None else self.start
+            unit = -start if -np.inf < start < 0 else 1.0
+            self.to_beat, self.n_idle = score + self.tol * unit, 0
         return self.n_idle >= self.patience
 
     def count_kept(self, n_rounds: int) -> int:
@@ -113,4 +146,5 @@ class Stopper:
 
     @property
     def best_round(self) -> int:
-        return int(np.argmax(self.scores)) + 1
+        first = min(self.least_rounds, len(self.scores))
+        return first + int(np.argmax(self.scores[first - 1 :]))

@@ -31,12 +31,13 @@ PARAMETERS: dict[str, Parameter] = {
     "n_iter_no_change": Parameter(
         integer(1) | NONE,
         """Stop once this many rounds in a row have not raised the validation score by
-        `tol`, and keep the rounds up to the best. None runs all rounds on all rows.""",
+        `tol`, and keep the rounds up to the best. With few rare validation rows,
+        a least number of rounds is kept. None runs all rounds on all rows.""",
     ),
     "tol": Parameter(
         number(0),
-        """The least rise in the validation score that counts. Where that score is a
-        regression loss which starts below 1, it is a share of that start.""",
+        """The least rise in the validation score that counts. Where that score is
+        minus a loss, it is a share of the starting loss.""",
     ),
     "validation_fraction": Parameter(
         number(0, 1, "()") | having("splitter", "split"),
