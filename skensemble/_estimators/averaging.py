@@ -159,10 +159,7 @@ class AveragingEnsemble(Ensemble):
             )
         words = "oob_score", "Set oob_score=False and cross-validate instead."
         require_unseen_rows(sampler.unseen_shares(data.pools), data.classes, *words)
-        if data.weights is not None:
-            # Rows that a small ensemble loses by chance get a warning after the fit.
-            lost = (1 - sampler.unseen_chances()) ** max(self.n_estimators, 100)
-            require_heavy_rows(lost, data, *words)
+        require_heavy_rows(sampler, self.n_estimators, data, *words)
 
     def _score_out_of_bag(self, outputs: Floats, data: TrainingData) -> None:
         scored = outputs if data.kept is None else outputs[data.kept]
@@ -239,9 +236,13 @@ def _largest_share(parts: np.ndarray, weights: Any, pools: list[Indices]) -> flo
 
 
 def require_heavy_rows(
-    lost: np.ndarray, data: TrainingData, use: str, mend: str
+    sampler: ClassSampler, n_members: int, data: TrainingData, use: str, mend: str
 ) -> None:
-    """`lost` is each row's chance of being in every bag."""
+    """Refuse if the rows that are in every bag hold much of the weight."""
+    if data.weights is None:
+        return
+    # That a small ensemble loses rows by chance is not the weights' doing.
+    lost = (1 - sampler.unseen_chances()) ** max(n_members, 100)
     share = _largest_share(lost, data.weights, data.pools)
     if share > _MOST_LOST_WEIGHT:
         whole = "the weight" if data.classes is None else "a class's weight"
