@@ -93,7 +93,7 @@ def oob_permutation_importance(
 
     def score_totals(totals: Floats) -> float:
         means = totals.take(known, axis=0) / counts
-        return score(members.widen(means) if is_forest else means)
+        return score(members.widen(means) if is_forest else bags.from_means(means))
 
     measure = _on_trees if is_forest else _on_any
     baseline, falls = measure(bags, donors, score_totals, count_jobs(n_jobs))

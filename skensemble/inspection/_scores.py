@@ -106,13 +106,14 @@ def _out_of_bag_scores(
     bags: OutOfBag, scoring: Any, sizes: set[int]
 ) -> dict[int, float]:
     data, members, scores = bags.data, bags.model.members, {}
-    totals, counts = np.zeros((data.n_rows, data.n_outputs)), np.zeros(data.n_rows)
+    width = members.output(0, data.X, data.X.all_rows[:1]).shape[1]
+    totals, counts = np.zeros((data.n_rows, width)), np.zeros(data.n_rows)
     for member in range(len(members)):
         if len(rows := bags.rows_of(member)):
             totals[rows] += members.output(member, data.X, rows)
             counts[rows] += 1
         if member + 1 in sizes and all(counts[pool].any() for pool in data.pools):
             known = counts > 0
-            outputs = totals[known] / counts[known, None]
+            outputs = bags.from_means(totals[known] / counts[known, None])
             scores[member + 1] = score_on(data, scoring, known)(outputs)
     return scores

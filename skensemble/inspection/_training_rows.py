@@ -8,7 +8,11 @@ from .._data.features import Features
 from .._data.targets import check_weights
 from .._data.training import TrainingData
 from .._engine.draws import Stream
-from .._estimators.averaging import AveragingEnsemble, require_unseen_rows
+from .._estimators.averaging import (
+    AveragingEnsemble,
+    require_heavy_rows,
+    require_unseen_rows,
+)
 from .._estimators.ensemble import Ensemble
 from .._fitting.averaging import Average
 from .._sampling.history import DrawHistory
@@ -51,13 +55,17 @@ class OutOfBag:
                 "sklearn.inspection.permutation_importance does."
             )
         _, self.data = training_rows(ensemble, X, y, sample_weight)
-        self.model: Average = ensemble._model
+        self.model: Average = ensemble._terms()
+        self.from_means = ensemble._from_means
         self.seen, self.counts = self.model.seen_bits(self.data.n_rows, self.data.kept)
-        require_unseen_rows(
-            [self.counts[pool].mean() / len(ensemble) for pool in self.data.pools],
-            self.data.classes,
+        words = (
             "An out-of-bag estimate",
             "Use held-out rows, as sklearn.inspection.permutation_importance does.",
+        )
+        shares = [self.counts[pool].mean() / len(ensemble) for pool in self.data.pools]
+        require_unseen_rows(shares, self.data.classes, *words)
+        require_heavy_rows(
+            self.model.histories[0].sampler, len(ensemble), self.data, *words
         )
 
     def rows_of(self, member: int, start: int = 0, end: int | None = None) -> Indices:
