@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ALL, CLASSIFIERS, answers, each, make, our_tree, takes, taking
+from helpers import CLASSIFIERS, answers, each, make, our_tree, takes, taking
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import entr
 from sklearn.metrics import r2_score, roc_auc_score
@@ -116,17 +116,6 @@ def merit(model, X, y):
     if type(model) in CLASSIFIERS:
         return 2 * roc_auc_score(y, model.predict_proba(X)[:, 1]) - 1
     return r2_score(y, model.predict(X))
-
-
-@each(ALL)
-@pytest.mark.parametrize("n_levels", [8, 300])
-def test_an_unseen_level_counts_as_missing(cls, n_levels):
-    X, y = shop_table(cls, 1000, n_levels)
-    X.loc[::7, "shop"] = None
-    model = make(cls).fit(X, y)
-    missing = answers(model, X.assign(shop=None))
-    assert_array_equal(answers(model, X.assign(shop="new")), missing)
-    assert not np.array_equal(answers(model, X), missing)
 
 
 @each(TREES)

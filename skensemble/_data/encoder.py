@@ -32,7 +32,7 @@ class Encoding:
 
     @cached_property
     def key(self) -> bytes:
-        return hashlib.sha256(np.ascontiguousarray(self.table)).digest()
+        return hashlib.sha256(self.table.tobytes()).digest()
 
 
 @stored_as("encoder")
@@ -62,7 +62,7 @@ class Encoder:
     def key(self) -> tuple[tuple[int, bytes | None], ...]:
         """Equal for encoders, or for columns of theirs, that give the same numbers."""
         pairs = zip(self.sources.tolist(), self.encodings, strict=True)
-        return tuple((source, encoding and encoding.key) for source, encoding in pairs)
+        return tuple((source, own.key if own else None) for source, own in pairs)
 
     @cached_property
     def is_encoded(self) -> np.ndarray:
@@ -77,26 +77,30 @@ class Encoder:
     def transform(self, X: Features) -> Features:
         """X remembers the answer, as each member of an ensemble asks for it."""
         if self.key not in X.encoded:
-            X.encoded[self.key] = self._transformed(X, None)
+            X.encoded[self.key] = self._table_of(X, self._values_of(X))
         return X.encoded[self.key]
 
-    def with_statistics(self, X: Features, statistics: np.ndarray) -> Features:
-        """A copy of X for which `transform` gives these in place of the tables' own.
+    def with_statistics(
+        self, X: Features, statistics: np.ndarray, rows: Indices | None = None
+    ) -> Features:
+        """A copy of X in which these rows, or all, get the given target statistics.
 
         A training row's own target is in the tables, so it needs out-of-fold values.
         """
-        other = copy(X)
-        other.encoded = {self.key: self._transformed(X, statistics)}
+        values, other = self._values_of(X), copy(X)
+        places = slice(None) if rows is None else rows[:, None]
+        values[places, self.statistics] = statistics
+        other.encoded = X.encoded | {self.key: self._table_of(X, values)}
         return other
 
-    def _transformed(self, X: Features, statistics: np.ndarray | None) -> Features:
+    def _values_of(self, X: Features) -> np.ndarray:
         values = X.values.take(self.sources, axis=1)
         for source, (columns, tables) in self._tables.items():
-            values[:, columns] = tables.take(
-                table_places(X.values[:, source], len(tables) - 2), axis=0, mode="clip"
-            )
-        if statistics is not None:
-            values[:, self.statistics] = statistics
+            places = table_places(X.values[:, source], len(tables) - 2)
+            values[:, columns] = tables.take(places, axis=0)
+        return values
+
+    def _table_of(self, X: Features, values: np.ndarray) -> Features:
         n_levels = np.where(self.is_encoded, 0, X.schema.n_levels[self.sources])
         return Features.of_values(values, n_levels.astype(np.int32))
 
@@ -118,7 +122,7 @@ class Encoder:
         return np.arange(len(counts), dtype=np.int32).repeat(counts)
 
     def on_inputs(self, inputs: Indices) -> tuple[Self, Indices]:
-        """The encoder for some ascending columns of X, and the columns that it keeps."""
+        """The encoder for some ascending columns of X, and the columns it keeps."""
         kept = np.unique(self.columns_of(inputs))
         sources = np.searchsorted(inputs, self.sources[kept]).astype(np.int32)
         encodings = [self.encodings[column] for column in kept]
@@ -142,4 +146,4 @@ class Encoder:
 
 def table_places(levels: np.ndarray, n_levels: int) -> np.ndarray:
     """Where a table has the number for each cell of a category."""
-    return np.fmin(levels, n_levels + 1).astype(np.intp)
+    return np.fmin(levels, n_levels + 1, dtype=np.float64).astype(np.intp)

@@ -125,7 +125,9 @@ class Features:
         values = self.schema.encode(self.given)
         if sparse.issparse(values) and not self.is_sparse:
             values = values.toarray()
-        for column, kind in self.schema.categories.items() if self.has_new_as_missing else ():
+        for column, kind in (
+            self.schema.categories.items() if self.has_new_as_missing else ()
+        ):
             if (is_new := values[:, column] == kind.new_place).any():
                 values = np.require(values, requirements="W")
                 values[is_new, column] = np.nan

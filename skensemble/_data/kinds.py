@@ -214,7 +214,9 @@ class Category:
             self.holds in (NUMBERS, TEXT, DATES, DURATIONS)
             and isinstance(self.levels, tuple)
             and set(map(type, self.levels)) <= types | {type(None)}
-            and len(self.places) + self.levels.count(None) == len(self.levels) <= MAX_LEVELS
+            and len(self.places) + self.levels.count(None)
+            == len(self.levels)
+            <= MAX_LEVELS
             and isinstance(self.is_ordered, bool)
             and isinstance(self.is_strict, bool),
             "the levels of a category are not distinct values of one kind",

@@ -22,7 +22,7 @@ from .encoder import Encoder, Encoding, table_places
 from .features import Features
 from .kinds import MAX_LEVELS
 
-_FEW_LEVELS = 32
+FEW_LEVELS = 32
 # With fewer rare rows for each level, some set of levels looks good by chance.
 _RARE_ROWS_OF_A_LEVEL = 50
 _N_FOLDS = 5
@@ -42,9 +42,9 @@ class LevelLimits(NamedTuple):
     as_sets: int  # unless the levels go stale, or have few rare rows and show no effect
 
 
-FOR_ENSEMBLES = LevelLimits(7, _FEW_LEVELS)
+FOR_ENSEMBLES = LevelLimits(7, FEW_LEVELS)
 FOR_GRADIENT_BOOSTING = LevelLimits(7, 255)  # whose trees see all rows
-FOR_A_TREE = LevelLimits(_FEW_LEVELS, _FEW_LEVELS)
+FOR_A_TREE = LevelLimits(FEW_LEVELS, FEW_LEVELS)
 # Such a tree must fit its own rows, and out-of-fold statistics would keep it from that.
 FOR_AN_UNPRUNED_TREE = LevelLimits(MAX_LEVELS, MAX_LEVELS)
 
@@ -130,7 +130,7 @@ class _Rows:
         They are cut within each class, as a table may be sorted by class.
         """
         if order not in self._folds:
-            rows = np.arange(len(self.targets), dtype=np.int32)
+            rows: np.ndarray = np.arange(len(self.targets), dtype=np.int32)
             if not isinstance(order, str):
                 rows = np.argsort(self.X.column(order), kind="stable")
             elif order == "shuffled" or self._is_sorted_by_value():
@@ -239,7 +239,7 @@ def identifying_levels(counts: np.ndarray) -> np.ndarray:
     learns what that means, and does not learn names or row numbers by heart.
     """
     is_single = np.append(counts[:-1] == 1, False)
-    return is_single & (2 * is_single.sum() >= max(counts[:-1].sum(), 2 * _FEW_LEVELS))
+    return is_single & (2 * is_single.sum() >= max(counts[:-1].sum(), 2 * FEW_LEVELS))
 
 
 def learn_encoder(
@@ -251,7 +251,7 @@ def learn_encoder(
         return None
     rows, encoder, sources = _Rows(X, observed), Encoder.identity(X.n_columns), []
     is_scarce = rows.count_rare() < _RARE_ROWS_OF_A_LEVEL * n_levels.astype(np.int64)
-    is_checked = (n_levels > limits.unchecked) & (is_scarce | (n_levels > _FEW_LEVELS))
+    is_checked = (n_levels > limits.unchecked) & (is_scarce | (n_levels > FEW_LEVELS))
     for column in np.flatnonzero(is_checked).tolist():
         category = _Category(rows, column)
         statistics, is_stale = category.statistics()
@@ -271,7 +271,8 @@ def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray
     values = np.empty((X.n_rows, len(encoder.statistics)), dtype=np.float32)
     for place, column in enumerate(encoder.statistics):
         encoding = encoder.encodings[column]
-        assert encoding is not None and encoding.target is not None
+        assert encoding is not None
+        assert encoding.target is not None
         category = _Category(rows, int(encoder.sources[column]))
         cells = category.cells("shuffled" if encoding.is_shuffled else "given")
         sums = category.sums(cells, encoding.target)

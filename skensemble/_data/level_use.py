@@ -12,12 +12,14 @@ from .cells import TEXT
 from .kinds import Category, Kind, fold
 from .schema import Schema
 
-# For each category that a model reads, a mask of the levels that it tells from new ones.
+# For each category that a model reads, which levels it tells from a new one.
 LevelUse = dict[int, np.ndarray]
 
 
 def add_use(use: LevelUse, more: LevelUse) -> LevelUse:
-    return use | {column: mask | use.get(column, False) for column, mask in more.items()}
+    return use | {
+        column: mask | use.get(column, False) for column, mask in more.items()
+    }
 
 
 def without_unused(schema: Schema, use: LevelUse) -> Schema:
@@ -48,14 +50,16 @@ def with_vacancies_filled(schema: Schema, fresh: Schema) -> Schema:
         other = fresh.kind_of.get(column)
         if isinstance(kind, Category) and isinstance(other, Category):
             known = set(kind.levels)
-            spare = (x for x in other.levels if x not in known and other.holds == kind.holds)
+            spare = (
+                x for x in other.levels if x not in known and other.holds == kind.holds
+            )
             levels = (next(spare, None) if x is None else x for x in kind.levels)
             kinds[place] = replace(kind, levels=tuple(levels))
     return replace(schema, kinds=kinds)
 
 
 def united(kind: Kind | None, other: Kind | None) -> Category | None:
-    """With the levels that either has kept, or None if they differ in more than that."""
+    """With the levels that either has kept, or None if they differ otherwise."""
     if not (isinstance(kind, Category) and isinstance(other, Category)):
         return None
     if len(kind.levels) != len(other.levels):

@@ -108,7 +108,9 @@ class Schema:
     @property
     def categories(self) -> dict[int, Category]:
         """The ordered ones too."""
-        return {c: kind for c, kind in self.kind_of.items() if isinstance(kind, Category)}
+        return {
+            c: kind for c, kind in self.kind_of.items() if isinstance(kind, Category)
+        }
 
     @property
     def date_columns(self) -> list[int]:

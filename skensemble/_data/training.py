@@ -94,7 +94,7 @@ class TrainingData:
             return None
         if self.observed.weights is None:
             return self.class_sizes.astype(np.float64)
-        return np.bincount(self.targets, self.observed.weights)
+        return np.bincount(self.targets, self.observed.weights).astype(np.float64)
 
     @cached_property
     def encoder(self) -> Encoder | None:
@@ -107,22 +107,13 @@ class TrainingData:
         """The table that trees grow on."""
         if self.encoder is None:
             return self.X
-        if self.original is not None:
-            return self.encoder.transform(self.X)
-        return self.encoder.transform(self.out_of_fold_X(self.encoder))
+        X = self.X
+        if self.original is None:
+            X = self.encoder.with_statistics(X, self.out_of_fold(self.encoder))
+        return self.encoder.transform(X)
 
-    def out_of_fold_X(
-        self, encoder: Encoder | None, with_dropped: bool = False
-    ) -> Features:
-        """X, in which no row's own target enters its statistics."""
-        X = self.given_X if with_dropped else self.X
-        if encoder is None or not encoder.statistics:
-            return X
-        statistics = out_of_fold(encoder, self.X, self.observed)
-        if X is not self.X:
-            of_all = encoder.transform(X).values[:, encoder.statistics]
-            of_all[self.kept], statistics = statistics, of_all
-        return encoder.with_statistics(X, statistics)
+    def out_of_fold(self, encoder: Encoder) -> np.ndarray:
+        return out_of_fold(encoder, self.X, self.observed)
 
     @cached_property
     def bins(self) -> Bins:

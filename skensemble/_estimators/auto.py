@@ -138,7 +138,9 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
         self.leaderboard_ = {key: np.array(v)[order] for key, v in columns.items()}
 
     def _level_use(self) -> LevelUse:
-        return reduce(add_use, (member.estimator._level_use() for member in self._model))
+        return reduce(
+            add_use, (member.estimator._level_use() for member in self._model)
+        )
 
     def _outputs(self, X: Features) -> Floats:
         # All members saw the same rows, so they can share one reading of X.

@@ -12,6 +12,7 @@ from .._data.features import Features
 from .._data.training import TrainingData
 from .._engine.draws import Stream
 from .._fitting.averaging import Average, ColumnDraw, InMemory, Job, Site, fit_average
+from .._fitting.encoded import out_of_fold_X, target_encoders
 from .._fitting.forest import to_shares
 from .._fitting.members import source_of
 from .._fitting.outside import OutsideMembers
@@ -198,7 +199,12 @@ class AveragingEnsemble(Ensemble):
         weights = history.sampler.weights
         if _largest_share(is_thin, weights, data.pools) > _MOST_THIN_WEIGHT:
             return None
-        outputs = self._model.out_of_bag(self._read(data.X.given, self._schema))
+        X, is_classes = self._read(data.X.given, self._schema), data.classes is not None
+        if target_encoders(self._model):
+            X = out_of_fold_X(
+                self._model, TrainingData(X, data.y, data.weights, is_classes)
+            )
+        outputs = self._model.out_of_bag(X)
         return None if np.isnan(outputs[is_thin]).any() else outputs
 
     def _bag_shares(self, data: TrainingData) -> Floats:

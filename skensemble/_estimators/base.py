@@ -21,7 +21,8 @@ from .._data.level_use import LevelUse, without_unused
 from .._data.schema import Schema
 from .._data.targets import warn_of_other_order
 from .._data.training import TrainingData
-from .._fitting.level_sets import forests_of, level_use
+from .._fitting.encoded import forests_of
+from .._fitting.level_sets import level_use
 from .._storage import FORMAT_VERSION, pack, require, unpack
 from .._typing import Floats
 from .kinds import Parameter, ParameterError

@@ -14,8 +14,8 @@ from .._data.schema import Schema
 from .._engine.draws import Stream
 from .._fitting.averaging import UNKNOWN_ROWS, Average
 from .._fitting.boosted import BoostedMembers
+from .._fitting.encoded import forests_of
 from .._fitting.forest import Forest
-from .._fitting.level_sets import forests_of
 from .._fitting.outside import OutsideMembers
 from .._sampling.history import DrawHistory
 from .._typing import Indices

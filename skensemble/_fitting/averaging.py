@@ -16,6 +16,7 @@ from .._sampling.bag import Bag, Sampler
 from .._sampling.history import DrawHistory
 from .._storage import stored_as
 from .._typing import Floats, Indices
+from .encoded import out_of_fold_X
 from .forest import Forest
 from .members import Recipe, Trainer
 
@@ -200,7 +201,7 @@ class InMemory:
         return map_jobs(_fit_batch, ((job, b) for b in batches), n_jobs, on_engine)
 
     def out_of_bag(self, model: Average, data: TrainingData) -> Floats:
-        return model.out_of_bag(data.given_X)
+        return model.out_of_bag(out_of_fold_X(model, data, with_dropped=True))
 
 
 def fit_average(

@@ -9,16 +9,7 @@ from .._data.encoder import Encoder
 from .._data.level_use import LevelUse, add_use
 from .._data.schema import Schema
 from .._typing import Indices
-from .boosted import BoostedMembers
 from .forest import CATEGORICAL, MISSING_LEFT, Forest
-
-
-def forests_of(model: Any) -> list[Forest]:
-    """The engine trees of any fitted state."""
-    members = getattr(model, "members", model)
-    if isinstance(members, BoostedMembers):
-        return [booster.members for booster in members.boosters]
-    return [members] if isinstance(members, Forest) else []
 
 
 def level_use(forests: list[Forest], schema: Schema) -> LevelUse:

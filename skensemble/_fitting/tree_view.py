@@ -83,7 +83,9 @@ class TreeView:
         self.feature = of_splits(tree.columns.astype(np.intp), _UNDEFINED)
         self.threshold = of_splits(thresholds, _UNDEFINED)
         self.missing_go_to_left = of_splits(tree.flags & 1, 0)
-        self.split_levels = {int(numbers[split]): levels[split] for split in on_levels}
+        self.split_levels: dict[int, Any] = {
+            int(numbers[split]): levels[split] for split in on_levels
+        }
         self.value = value[:, None, :] if tree.n_classes else value[:, :, None]
         self.impurity = mean(leaf_impurities(tree)[:, None], gains)[:, 0]
         self.n_node_samples = from_leaves(tree.leaf_rows.astype(np.intp))[order]

@@ -212,8 +212,10 @@ class TreeTrainer:
         seeds, self.seeds = np.array(self.seeds, dtype=np.uint32), []
         n_classes = 0 if self.data.classes is None else self.data.n_outputs
         arrays = self.grower.writer.take_arrays()
-        n_columns, arrays["encoder"] = self.data.encoded.n_columns, self.data.encoder
-        return Forest(n_columns, n_classes, self.criterion, seeds, **arrays)
+        n_columns, encoder = self.data.encoded.n_columns, self.data.encoder
+        return Forest(
+            n_columns, n_classes, self.criterion, seeds, **arrays, encoder=encoder
+        )
 
 
 def _without_encoded_levels(

@@ -14,6 +14,7 @@ from .._fitting.averaging import Batch, Draw, Job, fit_draws
 from .._sampling.bag import Bag
 from .._typing import Floats, Indices
 from ._collections import stack
+from ._encoding import RowReader
 
 
 class Order(NamedTuple):
@@ -69,27 +70,37 @@ def _of_missed_classes(data: TrainingData, bag: Bag, stream: Stream) -> Indices:
 class Shared:
     """What the tasks of one fit have in common."""
 
-    def __init__(self, job: Job, bins: Bins | None, header: Any) -> None:
+    def __init__(
+        self, job: Job, reader: RowReader, bins: Bins | None, header: Any
+    ) -> None:
         self.recipe, self.n_columns, self.bins = job.recipe, job.columns.size, bins
-        self.classes, self.schema = job.data.classes, job.data.X.known_schema
+        self.classes, self.class_totals = job.data.classes, job.data.class_totals
+        self.reader = reader
         self.header = header  # no rows, but the types and levels of all partitions
 
-    def training_data(self, pieces: Any, targets: np.ndarray) -> TrainingData:
-        X = Features(stack([self.header, *pieces]), self.schema)
-        classify = self.classes is not None
-        y = self.classes[targets] if classify else targets
-        data = TrainingData(X, y, None, classify)
+    def training_data(self, pieces: Any, rows: "Consignment") -> TrainingData:
+        table, classify = stack([self.header, *pieces]), self.classes is not None
+        y = self.classes[rows.targets] if classify else rows.targets
+        data = TrainingData(Features(table, self.reader.schema), y, None, classify)
         if self.bins is not None:
-            data.bins = self.bins.of_rows(X)
+            data.observed = data.observed._replace(weights=rows.weights)
+            data.class_totals, data.encoder = self.class_totals, self.reader.encoder
+            data.encoded = self.reader.encoded(table, rows.statistics)
+            data.bins = self.bins.of_rows(data.encoded)
         return data
 
 
 class Consignment:
     """The orders that one task fits. Rows that they share are fetched once."""
 
-    def __init__(self, data: TrainingData, orders: list[Order]) -> None:
+    def __init__(
+        self, data: TrainingData, orders: list[Order], statistics: np.ndarray
+    ) -> None:
         self.orders = orders
         self.rows, _ = tally([order.rows for order in orders], data.n_rows)
+        weights = data.observed.weights
+        self.weights = None if weights is None else weights[self.rows]
+        self.statistics = statistics[self.rows]
         if data.classes is None:
             self.targets = data.y[self.rows]
         else:
@@ -97,7 +108,7 @@ class Consignment:
             self.targets = data.targets[self.rows].astype(dtype)
 
     def fit(self, shared: Shared, *pieces: Any) -> Batch:
-        data = shared.training_data(pieces, self.targets)
+        data = shared.training_data(pieces, self)
         trainer = shared.recipe.trainer(data, shared.n_columns)
         batch = fit_draws(trainer, self._draws(data))
         adaptive = {index: self.rows[seen] for index, seen in batch.adaptive.items()}

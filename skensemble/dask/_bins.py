@@ -15,6 +15,7 @@ from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training import TrainingData
 from ._collections import compute, fold, rows_of, stack, task
+from ._encoding import RowReader
 from ._partitions import Partitions
 
 _CELLS_AT_A_TIME, _FEWEST_ROWS = 2**21, 2**12
@@ -23,22 +24,27 @@ _CELLS_AT_A_TIME, _FEWEST_ROWS = 2**21, 2**12
 class Sample(NamedTuple):
     values: Any  # encoded, equally many rows of each pool
     n_pools: int
-    schema: Schema
+    schema: Schema  # of those values
     has_few_values: np.ndarray  # for each column
+    reader: RowReader
 
 
-def learn_bins(table: Partitions, data: TrainingData) -> Bins:
+def learn_bins(
+    table: Partitions, data: TrainingData, reader: RowReader, statistics: np.ndarray
+) -> Bins:
     """On the way a bad cell is refused, whether or not any bag has its row."""
-    schema = data.X.schema
-    rows = sampled_rows(data.pools, data.weights, data.X.n_columns)
+    n_columns = len(reader.encoder.sources) if reader.encoder else data.X.n_columns
+    rows = sampled_rows(data.pools, data.weights, n_columns)
     distinct, places = np.unique(rows, return_inverse=True)
-    values = Features(stack(compute(table.pieces(distinct))), schema).values[places]
+    X = reader.encoded(stack(compute(table.pieces(distinct))), statistics[distinct])
+    values = X.values[places]
     columns, _ = _distinct(*_cells(values))
     has_few = np.bincount(columns, minlength=values.shape[1]) <= MOST_BINS
-    sample = Sample(values, len(data.pools), schema, has_few)
+    sample = Sample(values, len(data.pools), X.schema, has_few, reader)
 
     shared = dask.delayed(sample, traverse=False, pure=False)
-    found = [task(_of_block)(shared, block) for block in table.blocks]
+    pairs = zip(np.split(statistics, table.starts[1:-1]), table.blocks, strict=True)
+    found = [task(_of_block, own)(shared, block) for own, block in pairs]
     bins = _bins(sample, fold(lambda *parts: task(_telling)(shared, *parts), found))
     bins.codes = None
     return bins
@@ -71,17 +77,19 @@ def _bins(sample: Sample, values: Any) -> Bins:
     X.values = table
     data = TrainingData(X, np.zeros(X.n_rows), None, classify=False)
     sampled = np.arange(sample.values.shape[0], dtype=np.int32)
+    data.encoder = None
     data.pools = np.split(sampled, sample.n_pools)
     return data.bins
 
 
-def _of_block(sample: Sample, block: Any) -> Any:
+def _of_block(statistics: np.ndarray, sample: Sample, block: Any) -> Any:
     n_rows, n_columns = block.shape
     step = max(_CELLS_AT_A_TIME // n_columns, _FEWEST_ROWS)
     step = n_rows if sparse.issparse(block) else step
     found: list[Any] = []
     for start in range(0, n_rows, step):
-        values = Features(rows_of(block)[start : start + step], sample.schema).values
+        part = slice(start, start + step)
+        values = sample.reader.encoded(rows_of(block)[part], statistics[part]).values
         found = [_telling(sample, *found, values)]
     return found[0]
 

@@ -12,11 +12,13 @@ from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training import TrainingData
 from .._fitting.averaging import Average, Batch, Job
+from .._fitting.encoded import target_encoders
 from .._sampling.history import DrawHistory
 from .._typing import Floats, Indices
 from ._bags import Consignment, Order, Shared, draw_orders
 from ._bins import learn_bins
 from ._collections import compute, rows_of, task
+from ._encoding import RowReader, statistics_of
 from ._partitions import Partitions
 
 _LEAST_TASKS = 16
@@ -38,9 +40,15 @@ class OnCluster:
     ) -> Generator[Batch, None, None]:
         table = self.training
         most_rows = min(table.most_rows, self._rows_that_fit(job, indices[0]))
-        bins = learn_bins(table, job.data) if job.recipe.on_engine else None
+        data, on_engine = job.data, job.recipe.on_engine
+        encoder = data.encoder if on_engine else None
+        reader = RowReader(data.X.known_schema, encoder)
+        statistics = statistics_of(data, encoder)
+        bins = learn_bins(table, data, reader, statistics) if on_engine else None
         shared = dask.delayed(
-            Shared(job, bins, rows_of(table.sample)[:0]), traverse=False, pure=False
+            Shared(job, reader, bins, rows_of(table.sample)[:0]),
+            traverse=False,
+            pure=False,
         )
 
         # One pass over the table serves as many bags as are about its own size.
@@ -49,7 +57,7 @@ class OnCluster:
         for in_pass in _groups(orders, max(table.n_rows, roomy), len(indices)):
             tasks = []
             for group in _groups(in_pass, most_rows, len(in_pass) // _LEAST_TASKS):
-                consignment = Consignment(job.data, group)
+                consignment = Consignment(data, group, statistics)
                 pieces = table.pieces(consignment.rows)
                 tasks.append(task(Consignment.fit, consignment)(shared, *pieces))
             yield from compute(tasks)
@@ -70,9 +78,20 @@ class OnCluster:
     def out_of_bag(self, model: Average, data: TrainingData) -> Floats:
         bare = dask.delayed(Average(model.members, model.columns, []), traverse=False)
         seen = zip(*(self.given.split(rows) for rows in model.seen()), strict=True)
+        kept = self.given.split(data.X.all_rows if data.kept is None else data.kept)
+        ends = np.cumsum([len(rows) for rows in kept])[:-1]
+        each = [np.split(data.out_of_fold(e), ends) for e in target_encoders(model)]
         tasks = [
-            task(_out_of_bag, data.X.known_schema, rows)(bare, block)
-            for rows, block in zip(seen, self.given.blocks, strict=True)
+            task(
+                _out_of_bag,
+                data.X.known_schema,
+                rows,
+                own if each else None,
+                statistics,
+            )(bare, block)
+            for rows, block, own, *statistics in zip(
+                seen, self.given.blocks, kept, *each, strict=True
+            )
         ]
         return np.concatenate(compute(tasks))
 
@@ -102,10 +121,18 @@ def _groups(
 
 
 def _out_of_bag(
-    schema: Schema | None, seen: tuple[Indices, ...], bare: Average, block: Any
+    schema: Schema | None,
+    seen: tuple[Indices, ...],
+    kept: Indices | None,
+    statistics: list[np.ndarray],
+    bare: Average,
+    block: Any,
 ) -> Floats:
     no_sampler: Any = None  # every bag is given, so none is drawn again
     indices = np.arange(len(seen))
     history = DrawHistory(no_sampler, 0, indices, dict(enumerate(seen)), None, 0)
     model = Average(bare.members, bare.columns, [history])
-    return model.out_of_bag(Features(block, schema))
+    X = Features(block, schema)
+    for encoder, own in zip(target_encoders(model), statistics, strict=True):
+        X = encoder.with_statistics(X, own, kept)
+    return model.out_of_bag(X)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._data.containers import column_of
 from .._data.features import MAX_ROWS, Features, select
+from .._data.level_statistics import FEW_LEVELS
 from .._data.schema import Schema, is_frame
 from .._typing import Indices
 from ._collections import compute, fold, rows_of, stack, task
@@ -64,6 +65,12 @@ class Partitions:
             values = {column: column_of(table, 0) for column, table in tables}
         return Schema.learn(self.sample, categorical_features, values)
 
+    def read_columns(self, schema: Schema, columns: list[int]) -> dict[int, np.ndarray]:
+        """These columns of `Features.values`, whole."""
+        parts = compute([task(_values, schema, columns)(b) for b in self.blocks])
+        pairs = zip(columns, zip(*parts, strict=True), strict=True)
+        return {column: np.concatenate(pieces) for column, pieces in pairs}
+
 
 class PartitionedFeatures(Features):
     """Stands for X in a fit that reads no row itself. `given` is only a sample."""
@@ -73,6 +80,7 @@ class PartitionedFeatures(Features):
     ) -> None:
         super().__init__(partitions.sample, schema, categorical_features)
         self.partitions, self.n_rows = partitions, partitions.n_rows
+        self._columns: dict[int, np.ndarray] = {}
 
     def select(self, rows: Indices | None, columns: Indices | None = None) -> Any:
         assert rows is not None
@@ -86,8 +94,27 @@ class PartitionedFeatures(Features):
 
     def column(self, column: int) -> np.ndarray:
         if column not in self._columns:
-            self._columns |= self.partitions.read_columns(self.schema, column)
+            # One pass serves all the columns that the encoder is about to ask for.
+            n_levels = self.schema.n_levels
+            alike = np.flatnonzero(
+                n_levels >= min(n_levels[column] or np.inf, FEW_LEVELS + 1)
+            )
+            wanted = {*alike.tolist(), *self.schema.date_columns} - set(self._columns)
+            self._columns |= self.partitions.read_columns(self.schema, sorted(wanted))
         return self._columns[column]
+
+
+def read_block(block: Any, schema: Schema | None) -> Features:
+    """Training rows. After a warm start they may hold new levels."""
+    X = Features(block, schema)
+    X.has_new_as_missing = True
+    return X
+
+
+def _values(schema: Schema, columns: list[int], block: Any) -> list[np.ndarray]:
+    values = read_block(block, schema).values
+    # float32 holds the place of any level.
+    return [values[:, c].astype("f4" if schema.n_levels[c] else "f8") for c in columns]
 
 
 def _take(places: Indices, block: Any) -> Any:

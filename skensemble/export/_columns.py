@@ -16,8 +16,8 @@ def encode(model: Any, X: Any) -> Any:
     """X as the matrix of floats that a model exported to shap or treelite reads.
 
     A level of text becomes its place among the levels, and a time its seconds since
-    1970 in UTC. A missing value becomes NaN, and a new level a number that no level has.
-    Numbers stay as they are, so a table of numbers alone needs no encoding.
+    1970 in UTC. A missing value becomes NaN, and a new level a number that no level
+    has. Numbers stay as they are, so a table of numbers alone needs no encoding.
 
     Parameters
     ----------
@@ -83,4 +83,6 @@ def _numbers_of(kind: Category) -> tuple[Floats, bool]:
     levels, numbers = list(kind.places), np.full(len(kind.levels), np.nan)
     own = [float(x) if kind.holds == NUMBERS else x / BILLION for x in levels]
     numbers[list(kind.places.values())] = own
-    return numbers, own == levels if kind.holds == NUMBERS else len(set(own)) == len(own)
+    return numbers, own == levels if kind.holds == NUMBERS else len(set(own)) == len(
+        own
+    )

@@ -117,7 +117,7 @@ class Table:
         levels: dict[int, tuple[dict[str, int], int]] | None = None,
         times: Container[int] = (),
     ) -> str:
-        """One matrix. `levels` has a column's number for each string, and for others."""
+        """One matrix. `levels` has a column's number by string, and for all others."""
         graph, parts, first, levels = self.graph, [], 0, levels or {}
         for block, width in self.widths.items():
             own = range(first, first + width)

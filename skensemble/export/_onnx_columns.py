@@ -34,7 +34,9 @@ def model_columns(model: Any, table: Table) -> str:
     for column, kind in kinds.items():
         cells = graph.column(X, column)
         if column not in text:
-            cells = _places_of_numbers(graph, cells, numbers[column], _place_of_new(kind))
+            cells = _places_of_numbers(
+                graph, cells, numbers[column], _place_of_new(kind)
+            )
         replaced[column] = graph("Where", graph("Less", cells, 0.0), np.nan, cells)
     return _gathered(graph, X, np.arange(model.n_features_in_), replaced)
 
@@ -64,7 +66,9 @@ def _is_known(graph: Graph, cells: str) -> str:
     return graph("Equal", cells, cells)
 
 
-def _gathered(graph: Graph, X: str, sources: np.ndarray, replaced: dict[int, str]) -> str:
+def _gathered(
+    graph: Graph, X: str, sources: np.ndarray, replaced: dict[int, str]
+) -> str:
     """The given columns of X, but for those that are replaced."""
     if not replaced:
         return X

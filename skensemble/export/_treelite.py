@@ -39,7 +39,10 @@ def to_treelite(model: Any) -> Any:
     treelite.Model
     """
     model = bare(model)
-    part, numbers = single_sum(model, "treelite"), level_numbers(model, categories(model))
+    part, numbers = (
+        single_sum(model, "treelite"),
+        level_numbers(model, categories(model)),
+    )
     for column in np.intersect1d(list(numbers), part.trees.inputs).astype(int):
         levels = numbers[column][~np.isnan(numbers[column])]
         if ((levels % 1 != 0) | (levels < 0) | (levels > _LARGEST_LEVEL)).any():

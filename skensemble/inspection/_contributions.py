@@ -143,17 +143,21 @@ class _Explainer:
                 for p in parts
             ]
         )
-        used = np.unique(trees.columns)
-        self.shapley = Shapley(trees.on_columns(used), used)
+        used, firsts = np.unique(trees.columns, return_index=True)
+        self.encoder = trees.encoder
+        self.shapley = Shapley(
+            replace(trees, encoder=None).on_columns(used), used, trees.inputs[firsts]
+        )
         self.most_rows = _VISITS_IN_A_TASK // len(trees.values)
         self.base = np.mean([_expected_scores(part) for part in parts], axis=0)
         self.output = "mean " * (len(parts) > 1) + _OUTPUTS[parts[0].link]
-        places = [f"x{column}" for column in range(trees.n_columns)]
+        places = [f"x{column}" for column in range(trees.n_inputs)]
         self.names = getattr(model, "feature_names_in_", places)
 
     def credits(self, X: Features, n_jobs: int | None) -> Floats:
         """By row, column and score."""
         values = np.zeros((X.n_rows, X.n_columns, len(self.base)))
+        X = self.encoder.transform(X) if self.encoder else X
         if X.n_rows <= _BLOCK_ROWS:
             self.shapley.explain(X.matrix, 0, values)
             return values

@@ -1,7 +1,6 @@
 """Permutation importance on out-of-bag rows."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,10 +10,13 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._data.containers import without_views
+from .._data.encoder import Encoder
+from .._data.features import Features
 from .._engine.cancellation import raise_if_cancelled
 from .._engine.matrix import Matrix
 from .._engine.permuting import Permuter
 from .._estimators.kinds import JOBS, NONE, SEED, integer
+from .._fitting.encoded import target_encoders
 from .._fitting.forest import Forest
 from .._fitting.scoring import Score
 from .._parallel import count_jobs, map_threads
@@ -109,7 +111,11 @@ def oob_permutation_importance(
 def _on_trees(
     bags: OutOfBag, donors: Indices, score: Score, n_threads: int
 ) -> tuple[float, Floats]:
-    forest, X = bags.model.members, bags.data.X
+    forest = bags.model.members
+    X, encoder = (
+        forest.encoded(bags.X),
+        forest.encoder or Encoder.identity(forest.n_columns),
+    )
     values = forest.values
     # Exact sums, so that rounding neither breaks a tie nor takes a share below 0.
     if forest.n_classes:
@@ -120,8 +126,9 @@ def _on_trees(
     step = 8 * math.ceil(min(X.n_rows / n_threads, _BLOCK_ROWS) / 8)
 
     def falls_of(columns: Indices) -> tuple[float, Floats]:
-        slots = np.full(X.n_columns, -1, dtype=np.int32)
+        slots = np.full(forest.n_inputs, -1, dtype=np.int32)
         slots[columns] = np.arange(len(columns))
+        slots = slots[encoder.sources]
         totals = np.zeros((X.n_rows, width))
         changes = np.zeros((len(columns) * n_repeats, X.n_rows, width))
 
@@ -130,7 +137,7 @@ def _on_trees(
             for tree in range(len(forest)):
                 raise_if_cancelled()
                 rows = bags.rows_of(tree, start, start + step)
-                leaves = forest.leaves(tree, X, rows)
+                leaves = forest.leaves(tree, bags.X, rows)
                 totals[rows] += values[forest.starts[tree] + tree :].take(leaves, 0)
                 permuter.add_tree(tree, rows, leaves)
 
@@ -139,7 +146,7 @@ def _on_trees(
         baseline = score(totals)
         return baseline, baseline - np.reshape(scores, (len(columns), n_repeats))
 
-    used, falls = np.unique(forest.columns), np.zeros((X.n_columns, n_repeats))
+    used, falls = np.unique(forest.inputs), np.zeros((forest.n_inputs, n_repeats))
     at_once = max(_CELLS_AT_ONCE // (donors.size * width), 1)
     for columns in np.split(used, range(at_once, len(used), at_once)):
         baseline, falls[columns] = falls_of(columns)
@@ -149,34 +156,41 @@ def _on_trees(
 def _on_any(
     bags: OutOfBag, donors: Indices, score: Score, n_threads: int
 ) -> tuple[float, Floats]:
-    X = bags.data.X
+    X, encoders = bags.X, target_encoders(bags.model)
 
-    def score_table(table: Any) -> float:
+    def score_table(table: Features) -> float:
         raise_if_cancelled()
-        return score(bags.model._total_of_unseen(X.like(table), bags.seen))
+        return score(bags.model._total_of_unseen(table, bags.seen))
+
+    def shuffled(column: int, order: Indices) -> Features:
+        table = X.like(_shuffled(X.given, column, order))
+        for encoder in encoders:  # The out-of-fold statistics move with their levels.
+            own = encoder.transform(X).values[:, encoder.statistics]
+            moves = encoder.sources[encoder.statistics] == column
+            table = encoder.with_statistics(table, np.where(moves, own[order], own))
+        return table
 
     def scores_of(column: int) -> list[float]:
-        return [score_table(table) for table in _shuffled(X.given, column, donors)]
+        return [score_table(shuffled(column, order)) for order in donors.T]
 
-    baseline = score_table(X.given)
+    baseline = score_table(X)
     scores = list(map_threads(scores_of, zip(range(X.n_columns)), n_threads))
     return baseline, baseline - np.array(scores)
 
 
-def _shuffled(X: Any, column: int, donors: Indices) -> Iterator[Any]:
-    """For each repeat, a copy in the user's container with one column shuffled."""
+def _shuffled(X: Any, column: int, order: Indices) -> Any:
+    """A copy in the user's container with one column shuffled."""
     X = without_views(X)
-    for order in donors.T:
-        if sparse.issparse(X):
-            parts = [X[:, :column], X[:, [column]][order], X[:, column + 1 :]]
-            table = sparse.hstack(parts, format="csr")
-        elif isinstance(X, np.ndarray):
-            table = X.copy()
-            table[:, column] = X[order, column]
-        elif dependencies.is_pandas_dataframe(X):
-            table = X.copy()
-            table.isetitem(column, X.iloc[order, column].set_axis(X.index))
-        else:
-            frame = nw.from_native(X)
-            table = frame.with_columns(frame[:, column][order]).to_native()
-        yield table
+    if sparse.issparse(X):
+        parts = [X[:, :column], X[:, [column]][order], X[:, column + 1 :]]
+        return sparse.hstack(parts, format="csr")
+    if isinstance(X, np.ndarray):
+        table = X.copy()
+        table[:, column] = X[order, column]
+        return table
+    if dependencies.is_pandas_dataframe(X):
+        table = X.copy()
+        table.isetitem(column, X.iloc[order, column].set_axis(X.index))
+        return table
+    frame = nw.from_native(X)
+    return frame.with_columns(frame[:, column][order]).to_native()

@@ -110,7 +110,7 @@ def _out_of_bag_scores(
     totals, counts = np.zeros((data.n_rows, width)), np.zeros(data.n_rows)
     for member in range(len(members)):
         if len(rows := bags.rows_of(member)):
-            totals[rows] += members.output(member, data.X, rows)
+            totals[rows] += members.output(member, bags.X, rows)
             counts[rows] += 1
         if member + 1 in sizes and all(counts[pool].any() for pool in data.pools):
             known = counts > 0

@@ -15,6 +15,7 @@ from .._estimators.averaging import (
 )
 from .._estimators.ensemble import Ensemble
 from .._fitting.averaging import Average
+from .._fitting.encoded import out_of_fold_X
 from .._sampling.history import DrawHistory
 from .._typing import Indices
 
@@ -56,6 +57,7 @@ class OutOfBag:
             )
         _, self.data = training_rows(ensemble, X, y, sample_weight)
         self.model: Average = ensemble._terms()
+        self.X = out_of_fold_X(self.model, self.data)
         self.from_means = ensemble._from_means
         self.seen, self.counts = self.model.seen_bits(self.data.n_rows, self.data.kept)
         words = (

@@ -1,0 +1,28 @@
+"""Reading rows on a worker as the trees of the whole fit read them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.encoder import Encoder
+from .._data.features import Features
+from .._data.schema import Schema
+from .._data.training import TrainingData
+from ._partitions import read_block
+
+
+class RowReader(NamedTuple):
+    schema: Schema | None
+    encoder: Encoder | None
+
+    def encoded(self, block: Any, statistics: np.ndarray) -> Features:
+        """`statistics` are the rows' own, from `statistics_of`."""
+        X, encoder = read_block(block, self.schema), self.encoder
+        if encoder is None:
+            return X
+        return encoder.transform(encoder.with_statistics(X, statistics))
+
+
+def statistics_of(data: TrainingData, encoder: Encoder | None) -> np.ndarray:
+    """The out-of-fold target statistics of all rows. There may be no columns."""
+    return np.empty((data.n_rows, 0)) if encoder is None else data.out_of_fold(encoder)
