@@ -155,10 +155,10 @@ def sampled_rows(
     """The rows that choose the edges: equally many of each pool."""
     total = int(np.clip(2**16 // n_columns, 2048, _LARGEST_SAMPLE))
     size = max(total // len(pools), 1)
-    return np.concatenate([_spread_over(pool, weights, size) for pool in pools])
+    return np.concatenate([spread_over(pool, weights, size) for pool in pools])
 
 
-def _spread_over(pool: Indices, weights: Floats | None, size: int) -> Indices:
+def spread_over(pool: Indices, weights: Floats | None, size: int) -> Indices:
     """A row from each equal share of the pool's weight: the same rows as if repeated.
 
     Its place in the share is irregular. Even steps would see only one phase of a table

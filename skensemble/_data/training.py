@@ -176,12 +176,12 @@ class TrainingData:
 
     def table(self) -> Table:
         return self._table(
-            self.encoded.matrix, self.bins.codes, self.targets, self.n_rows
+            self.encoded.matrix, self.bins.codes, slice(None), self.n_rows
         )
 
     def sparse_table(self, rows: Indices, synthetic: Any) -> Table:
         """`Table.take` for a sparse X."""
-        values, targets = self.X.values[rows], self.targets[rows]
+        values, origins = self.X.values[rows], rows
         by_row, _, zero_codes = self.bins.codes
         codes = by_row[rows]
         if synthetic is not None:
@@ -189,12 +189,14 @@ class TrainingData:
             values = sparse.vstack([values, made], format="csr")
             made_codes = self.bins.code_cells(made.tocsc())[0]
             codes = sparse.vstack([codes, made_codes], format="csr")
-            targets = np.concatenate([targets, self.targets[synthetic.seeds]])
+            origins = np.concatenate([rows, synthetic.seeds])
         all_codes = codes, codes.tocsc(), zero_codes
-        return self._table(Matrix(values), all_codes, targets, len(rows))
+        return self._table(Matrix(values), all_codes, origins, len(rows))
 
-    def _table(self, matrix: Matrix, codes: Any, targets: Any, n_real: int) -> Table:
-        return Table(matrix, self.bins, codes, targets, self.n_outputs, n_real)
+    def _table(self, matrix: Matrix, codes: Any, origins: Any, n_real: int) -> Table:
+        targets, weights = self.targets[origins], self.observed.weights
+        weights = None if weights is None else np.ascontiguousarray(weights[origins])
+        return Table(matrix, self.bins, codes, targets, self.n_outputs, n_real, weights)
 
     def resampled(self, X: Any, y: Any) -> "TrainingData":
         """Other rows, with the same class codes."""

@@ -28,6 +28,7 @@ cdef struct Rows:
     Py_ssize_t n_categories, most_levels
 
     Values values
+    const double* weights  # the user's, for each row of the values; or NULL
     const int32_t* origins  # each row's place among the values, or NULL if the same
     Py_ssize_t n_real  # later rows are synthetic, and their origins are their seeds
     const int32_t* partners  # NULL if the values hold the synthetic rows themselves

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Indices
+from .._typing import Floats, Indices
 from .matrix import Matrix
 
 class Table:
@@ -14,6 +14,8 @@ class Table:
         targets: np.ndarray,
         n_outputs: int,
         n_real: int,
+        weights: Floats | None,
     ) -> None: ...
     def __len__(self) -> int: ...
+    def shares_bins(self, other: Table) -> bool: ...
     def take(self, real: Indices, synthetic: Any = None) -> Table: ...

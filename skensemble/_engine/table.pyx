@@ -20,13 +20,18 @@ cdef class Table:
     `n_real` on are synthetic.
     """
 
-    def __init__(self, Matrix matrix, bins, codes, targets, int n_outputs, n_real):
+    def __init__(
+        self, Matrix matrix, bins, codes, targets, int n_outputs, n_real,
+        const double[::1] weights,
+    ):
         cdef const uint8_t[:, ::1] dense
         cdef const uint8_t[::1] is_exact = bins.is_exact.view(np.uint8)
         cdef const int32_t[::1] labels, n_levels = bins.n_levels
         cdef const int32_t[::1] places = (bins.n_levels > 0).cumsum(dtype=np.int32) - 1
         cdef const double[:, ::1] numbers
-        self.owners = [matrix, bins, codes, targets, places]
+        self.owners = [matrix, bins, codes, targets, places, weights]
+        if weights is not None:
+            self.rows.weights = &weights[0]
         self.rows.values = matrix.values
         self.rows.n_rows, self.rows.n_real = matrix.values.n_rows, n_real
         self.rows.n_columns = matrix.values.n_columns
@@ -50,6 +55,9 @@ cdef class Table:
 
     def __len__(self):
         return self.rows.n_rows
+
+    def shares_bins(self, Table other):
+        return self.rows.bins.lowest == other.rows.bins.lowest
 
     def take(self, const int32_t[::1] real, synthetic=None):
         """The given ascending rows, then any synthetic ones, as one compact table."""

@@ -4,54 +4,83 @@ They go where most of the real rows go. A tree's own weights cannot tell that, b
 balancing, class weights and boosting all favour the rare rows.
 """
 cimport cython
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from .buckets cimport Entry
 from .search cimport Search, Span
 from .splits cimport Split
-from .table cimport Rows
+from .table cimport Rows, Table
 
 
 @cython.final
 cdef class UnseenRouter:
-    """`weights` are the user's, for each row of the whole table, and `class_totals` their
-    sum in each class. Each class of a bag is scaled back to that total.
-    """
+    """It scales each class of a bag back to its total of the user's weights."""
 
-    def __init__(self, const double[::1] weights, const double[::1] class_totals):
-        self.weights, self.class_totals = weights, class_totals
+    def __init__(self, const double[::1] class_totals):
+        self.class_totals = class_totals
+
+    def consult(self, Table sample, const double[::1] counts):
+        """Go by a sample of the real rows, and by the bag only where none of those go.
+
+        That is for bags which are no fair sample of their classes.
+        """
+        self.router, self.counts = Router(), counts
+        self.router.visit(sample)
+        self.leaves.resize(len(sample))
 
     cdef int route(
         self, Node* nodes, Py_ssize_t n_nodes, Source source, Splitter splitter
     ) except -1 nogil:
-        cdef Py_ssize_t index, left
+        cdef Py_ssize_t index
         cdef Split* split
-        cdef bint most_go_left
         self.weigh_leaves(nodes, n_nodes, source)
-        for index in range(n_nodes - 1, -1, -1):
-            left, split = nodes[index].left, &nodes[index].split
-            if not left:
-                continue
-            self.totals[index] = self.totals[left] + self.totals[left + 1]
-            # The margin keeps rounding from breaking a tie.
-            most_go_left = self.totals[left] > self.totals[left + 1] * (1 + 1e-11)
-            if not split.saw_missing:
-                split.missing_left = most_go_left
-            elif split.levels >= 0 and split.missing_left != most_go_left:
+        self.choose_sides(nodes, n_nodes)
+        if self.router is not None:
+            self.add_sample(nodes, n_nodes, splitter.search.level_sets)
+            self.choose_sides(nodes, n_nodes)
+        for index in range(n_nodes):
+            split = &nodes[index].split
+            if nodes[index].left and split.levels >= 0 and (
+                split.missing_left != self.most_go_left(nodes[index].left)
+            ):
                 list_unseen_levels(split, splitter)
+        return 0
+
+    cdef inline bint most_go_left(self, Py_ssize_t left) noexcept nogil:
+        # The margin keeps rounding from breaking a tie.
+        return self.totals[left] > self.totals[left + 1] * (1 + 1e-11)
+
+    cdef void choose_sides(self, Node* nodes, Py_ssize_t n_nodes) noexcept nogil:
+        """For the missing values of the splits that saw none."""
+        cdef Py_ssize_t index, left
+        for index in range(n_nodes - 1, -1, -1):
+            left = nodes[index].left
+            if left:
+                self.totals[index] = self.totals[left] + self.totals[left + 1]
+                if not nodes[index].split.saw_missing:
+                    nodes[index].split.missing_left = self.most_go_left(left)
+
+    cdef int add_sample(
+        self, Node* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
+    ) except -1 nogil:
+        cdef Py_ssize_t index, n_splits = 0
+        cdef double total = self.totals[0]
+        for index in range(n_nodes):
+            nodes[index].number = n_splits if nodes[index].left else ~index
+            n_splits += nodes[index].left != 0
+        self.router.route(nodes, n_nodes, level_sets, self.leaves.data())
+        # The whole bag counts for as much as one row of the sample.
+        for index in range(self.counts.shape[0]):
+            self.totals[self.leaves[index]] += total * self.counts[index]
         return 0
 
     cdef int weigh_leaves(
         self, const Node* nodes, Py_ssize_t n_nodes, Source source
     ) except -1 nogil:
         cdef const Rows* rows = &source.table.rows
-        cdef const double* weights = NULL
         cdef Py_ssize_t index, k, n_classes = rows.n_outputs if rows.labels else 1
         cdef int part
         cdef double* sums
-        if self.weights is not None:
-            weights = &self.weights[0]
         self.totals.assign(n_nodes, 0.0)
         self.factors.assign(n_classes, 0.0)
         self.sums.assign(n_nodes * n_classes, 0.0)
@@ -59,7 +88,7 @@ cdef class UnseenRouter:
             if not nodes[index].left:
                 sums = &self.sums[index * n_classes]
                 for part in range(source.count_parts()):
-                    add_weights(rows, weights, source.part_of(&nodes[index], part), sums)
+                    add_weights(rows, source.part_of(&nodes[index], part), sums)
                 for k in range(n_classes):
                     self.factors[k] += sums[k]
         if rows.labels:
@@ -72,11 +101,10 @@ cdef class UnseenRouter:
         return 0
 
 
-cdef inline void add_weights(
-    const Rows* rows, const double* weights, Span span, double* sums
-) noexcept nogil:
+cdef inline void add_weights(const Rows* rows, Span span, double* sums) noexcept nogil:
     """Add the user's weight of each row to the sum of its class."""
     cdef const Entry* entries = span.entries
+    cdef const double* weights = rows.weights
     cdef Py_ssize_t i, row
     cdef int32_t n_second = 0
     if weights == NULL and rows.labels == NULL:

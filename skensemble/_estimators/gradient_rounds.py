@@ -6,12 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.features import Features
 from .._data.level_statistics import FOR_GRADIENT_BOOSTING
 from .._data.training import TrainingData
 from .._engine.team import Team
 from .._fitting.additive import Additive, fit_init
 from .._fitting.boosting import boost
 from .._fitting.descent import Descent, NewtonTrees, threads_worth_having
+from .._fitting.encoded import out_of_fold_X, target_encoders
 from .._fitting.losses import Loss
 from .._fitting.stopping import Validation
 from .._fitting.trees import check_directions
@@ -126,7 +128,9 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
                     return
         if not n_new:
             return
-        scores = model.scores(data.X) if first else model.start(data.X)
+        scores = (
+            model.scores(_as_trained_on(model, data)) if first else model.start(data.X)
+        )
         rate, unit = self.learning_rate, loss.curvature_unit(constant)
         n_threads = min(data.n_threads, threads_worth_having(data))
         with Team(n_threads) as team, self._progress(n_new) as on_round:
@@ -134,6 +138,8 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
                 loss, targets, weights, scores, rate, team, self.subsample < 1
             )
             trainer = NewtonTrees(rule, data, self._settings(), unit)
+            if getattr(self, "sampling_strategy", None) is not None:
+                trainer.members.expect_biased_bags()
             if monitor is not None:
                 self._note_data(data)
                 watchers.append(_Monitor(monitor, self, rule))
@@ -186,6 +192,13 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
                 "warm_start needs the classes of the first fit, and a loss whose "
                 "scores mean the same. Set warm_start=False to start anew."
             )
+
+
+def _as_trained_on(model: Additive, data: TrainingData) -> Features:
+    """If the earlier rounds had these rows, they saw out-of-fold statistics."""
+    keys = [encoder.key for encoder in target_encoders(model)]
+    is_same = data.encoder is not None and keys == [data.encoder.key]
+    return out_of_fold_X(model, data) if is_same else data.X
 
 
 class _Monitor:

@@ -50,6 +50,8 @@ class SequentialEnsemble(Classifier, Ensemble):
         if self.class_weight is not None:
             sampler = WeighingClasses(sampler, data, self.class_weight)
         trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
+        if member.on_engine:  # The bags lean to hard rows, which look like rare ones.
+            trainer.expect_biased_bags()
         with self._progress(self.n_estimators) as on_round:
             self._model, indices, adaptive = boost(
                 trainer, rule, sampler, self.n_estimators, seed, on_round

@@ -53,7 +53,6 @@ class _TreesOnBag:
     ) -> None:
         self.trees, self.columns, self.size = trees, columns, bag.size
         self.table = trees.table_of(data, bag)
-        self.is_replacement = data is not trees.data
         self.targets = data.targets[bag.origins()]
         self.factors = None
         if trees.class_weight is not None:
@@ -66,14 +65,7 @@ class _TreesOnBag:
             weights = np.bincount(bag.rows, weights, len(self.table))
         if self.factors is not None:
             weights = weights * self.factors
-        self.trees.grow_on(
-            self.table,
-            weights,
-            stream.seed(),
-            self.columns,
-            self.size,
-            self.is_replacement,
-        )
+        self.trees.grow_on(self.table, weights, stream.seed(), self.columns, self.size)
         return bag
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
@@ -88,6 +80,9 @@ class BoostedTrainer:
         self.recipe, self.data = recipe, data
         self.trees = recipe.member.trainer(data, n_columns)
         self.members = BoostedMembers([], [])
+
+    def expect_biased_bags(self) -> None:
+        self.trees.expect_biased_bags()
 
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         data, own = source_of(bag, self.data)

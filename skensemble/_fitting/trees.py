@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.bins import spread_over
 from .._data.training import TrainingData, balancing_factors
-from .._engine.draws import Stream
+from .._engine.draws import Stream, tally
 from .._engine.grower import Grower
 from .._engine.plane_source import PlaneSource
 from .._engine.source import Source
@@ -18,6 +19,8 @@ from .._sampling.bag import Bag, Synthetic
 from .._typing import Floats, Indices
 from .forest import Forest
 from .members import source_of
+
+_SAMPLED_ROWS = 256
 
 
 @dataclass(eq=False)
@@ -132,7 +135,14 @@ class TreeTrainer:
         self.all_columns = np.arange(data.X.n_columns, dtype=np.int32)
         self.encoded_columns = np.arange(data.encoded.n_columns, dtype=np.int32)
         self.seeds: list[int] = []
-        self.unseen = UnseenRouter(data.observed.weights, data.class_totals)
+        self.unseen = UnseenRouter(data.class_totals)
+
+    def expect_biased_bags(self) -> None:
+        """Unseen values will follow a sample of all rows, and not the bag's rows."""
+        data = self.data
+        drawn = spread_over(data.X.all_rows, data.observed.weights, _SAMPLED_ROWS)
+        rows, counts = tally([drawn], data.n_rows)
+        self.unseen.consult(self.table_of(data, Bag(rows, counts, len(drawn))), counts)
 
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         self.grow(bag, stream.seed(), columns)
@@ -143,8 +153,7 @@ class TreeTrainer:
         weights = bag.weights
         if self.class_weight is not None:
             weights = weights * self.class_factors(data.targets[bag.origins()], bag)
-        table = self.table_of(data, bag)
-        self.grow_on(table, weights, seed, columns, bag.size, data is not self.data)
+        self.grow_on(self.table_of(data, bag), weights, seed, columns, bag.size)
 
     def grow_on(
         self,
@@ -153,21 +162,18 @@ class TreeTrainer:
         seed: int,
         columns: Indices | None,
         size: int,
-        is_replacement: bool = False,
     ) -> None:
         columns = self.all_columns if columns is None else columns
         if self.directions is not None:
             self._constrain(self.directions, columns)
-        unseen, encoder = self.unseen, self.data.encoder
-        if encoder is not None and len(encoder.sources) > encoder.n_inputs:
+        encoder = self.data.encoder
+        if encoder is not None and encoder.statistics:
             is_all = columns is self.all_columns
             columns = self.encoded_columns if is_all else encoder.columns_of(columns)
-        if is_replacement:
             # A sampler's own rows are in no fold, so their statistics would leak.
-            unseen = UnseenRouter(None, self.data.class_totals)
-            if encoder is not None:
+            if not table.shares_bins(self.whole):
                 columns = columns[~np.isin(columns, encoder.statistics)]
-        self.grower.grow(table, weights, seed, columns, size, unseen)
+        self.grower.grow(table, weights, seed, columns, size, self.unseen)
         self.seeds.append(seed)
 
     def _constrain(self, directions: np.ndarray, columns: Indices) -> None:
