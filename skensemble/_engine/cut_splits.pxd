@@ -62,7 +62,7 @@ cdef inline void add_bucket(Buckets* buckets, int code, Bucket bucket) noexcept 
 
 cdef inline void scan_column(
     Search* search, Span span, const Place* place, const Child* node, int count_bits,
-    Split* best,
+    double least_trust, Split* best,
 ) noexcept nogil:
     cdef Buckets buckets
     cdef Bucket bucket = bucket_of(place, node, count_bits, place.n_bins)
@@ -70,7 +70,7 @@ cdef inline void scan_column(
     buckets.planes, buckets.n, buckets.has_missing = search.planes, 0, bucket.n_rows > 0
     search.scan.directions[0] = direction_of(search, place.column)
     if search.rows.n_levels[place.column] > FEW_LEVELS:
-        scan_many_levels(search, span, place, node, count_bits, &buckets, best)
+        scan_many_levels(search, span, place, node, count_bits, least_trust, &buckets, best)
         return
     add_bucket(&buckets, MISSING, bucket)
     for k in range(place.n_bins):
@@ -92,7 +92,7 @@ cdef inline double dispersion_of(Span span, int count_bits) noexcept nogil:
 
 cdef inline void scan_many_levels(
     Search* search, Span span, const Place* place, const Child* node, int count_bits,
-    Buckets* buckets, Split* best,
+    double least_trust, Buckets* buckets, Split* best,
 ) noexcept nogil:
     """Here a bin is a level. A level of one row is no evidence that levels matter."""
     cdef double mean = span.sums[1] / <double>span.sums[0]
@@ -114,6 +114,7 @@ cdef inline void scan_many_levels(
             chance, variance = chance + share, variance + 2 * share * share
     chance = dispersion_of(span, count_bits) * (chance + sqrt(variance))
     cdef double trust = 1.0 - chance / between if between > chance else 0.0
+    trust = max(trust, least_trust)
     if n_levels + buckets.has_missing < 2 or not (trust or buckets.has_missing):
         return
     order_levels(search, n_levels, trust, buckets)

@@ -15,3 +15,6 @@ def descend(
     values: Floats | None = None,
     rate: float = 0.0,
 ) -> float: ...
+def sum_leaves(
+    leaves: Indices, pulls: Floats, curvatures: Floats, weights: Floats, sums: Floats
+) -> None: ...

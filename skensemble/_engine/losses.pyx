@@ -242,3 +242,19 @@ def descend(
     with nogil:
         team.run(descend_blocks, &job, job.n_rows >= ROWS_WORTH_THREADS)
     return ordered_sum(losses.data(), losses.size())
+
+
+def sum_leaves(
+    const int32_t[::1] leaves, const double[::1] pulls, const double[::1] curvatures,
+    const double[::1] weights, double[:, ::1] sums,
+):
+    """Add up each leaf's weighted gradients, weighted Hessians, weights and rows."""
+    cdef Py_ssize_t i
+    cdef double* own
+    with nogil:
+        for i in range(leaves.shape[0]):
+            own = &sums[leaves[i], 0]
+            own[0] += weights[i] * pulls[i]
+            own[1] += weights[i] * curvatures[i]
+            own[2] += weights[i]
+            own[3] += 1

@@ -13,4 +13,10 @@ class NewtonSource(Source):
         least_curvature: float,
         longest_step: float,
     ) -> None: ...
-    def aim(self, pulls: Floats, curvatures: Floats, rows: Indices | None) -> None: ...
+    def aim(
+        self,
+        pulls: Floats,
+        curvatures: Floats,
+        rows: Indices | None,
+        least_trusts: Floats,
+    ) -> None: ...

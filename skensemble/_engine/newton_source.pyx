@@ -63,9 +63,9 @@ cdef vectorized visit_task(void* job, int part, int n_parts) noexcept nogil:
 
 cdef vectorized scan_task(
     Search* search, Span span, const Place* place, const Child* node, int count_bits,
-    Split* best,
+    double least_trust, Split* best,
 ) noexcept nogil:
-    scan_column(search, span, place, node, count_bits, best)
+    scan_column(search, span, place, node, count_bits, least_trust, best)
 
 
 @cython.final
@@ -76,6 +76,7 @@ cdef class NewtonSource(Source):
     cdef object layout, bag_arrays
     cdef const uint8_t[:, ::1] by_column
     cdef const int32_t[::1] place_of  # each column, or -1 if it is constant
+    cdef const double[::1] least_trusts  # of each column
     cdef double l1, l2, least_curvature, longest_step
     cdef Buffer entry_memory, bucket_memory
     cdef vector[Extent] extents
@@ -115,9 +116,13 @@ cdef class NewtonSource(Source):
 
     def aim(
         self, const double[::1] pulls, const double[::1] curvatures,
-        const int32_t[::1] rows,
+        const int32_t[::1] rows, const double[::1] least_trusts,
     ):
-        """Take the next tree's negative gradients and Hessians, and its rows or None."""
+        """Take the next tree's negative gradients and Hessians, and its rows or None.
+
+        `skensemble._fitting.level_trust` explains the last argument.
+        """
+        self.least_trusts = least_trusts
         self.bag_arrays = [pulls, curvatures, rows, None]
         self.gradients.pulls, self.gradients.curvatures = &pulls[0], &curvatures[0]
         self.gradients.rows = NULL
@@ -370,7 +375,7 @@ cdef class NewtonSource(Source):
         for place in self.unscreened[child]:
             scan_task(
                 search, span, self.survey.places + place, &self.children[child], count_bits,
-                best,
+                self.least_trusts[self.survey.places[place].column], best,
             )
         if lead.place < 0 and best.cost == to_beat:
             best.cost = INFINITY

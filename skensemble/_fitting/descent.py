@@ -7,17 +7,21 @@ import numpy as np
 from .._data.layout import Layout
 from .._data.training import TrainingData
 from .._engine.draws import Stream
-from .._engine.losses import descend
+from .._engine.losses import descend, sum_leaves
 from .._engine.newton_source import NewtonSource
 from .._engine.team import Team
 from .._sampling.bag import Bag
 from .._typing import Floats, Indices
+from .level_trust import least_trusts
 from .losses import Huber, Loss, Quantile
 from .members import Recipe
 from .trees import TreeTrainer
 
 _LEAST_CURVATURE = 1e-3  # of a leaf
 _LEAST_ROW_CURVATURE = 2 * np.finfo(float).eps
+# A histogram has 30 bits for the largest gradient, and 62 for the sum of the Hessians
+# and the count of the rows. These shares of them leave a light row enough of its own.
+_LEAST_SHARE_OF_HEAVIEST, _LEAST_SHARE_OF_WORD = 2.0**-22, 2.0**-58
 _CELLS_FOR_A_THREAD = 400_000  # with less, threads mostly wait for each other
 _CELLS_FOR_A_BIN = 40  # what a tree spends on a bin, beside a cell
 
@@ -27,6 +31,23 @@ def threads_worth_having(data: TrainingData) -> int:
     n_cells = X.values.nnz if X.is_sparse else X.n_rows * X.n_columns
     work = n_cells + _CELLS_FOR_A_BIN * int(data.bins.n_bins.sum())
     return 1 + work // _CELLS_FOR_A_THREAD
+
+
+def lift_light_rows(weights: Floats) -> Floats | None:
+    """Weights under which every row shows in a histogram, or None if these will do."""
+    least = max(
+        weights.max() * _LEAST_SHARE_OF_HEAVIEST,
+        weights.sum() * len(weights) * _LEAST_SHARE_OF_WORD,
+    )
+    is_light = (weights > 0) & (weights < least)
+    if not is_light.any():
+        return None
+    # Light rows that lie far below all others rise together, and keep their ratios.
+    is_light = (weights > 0) & (weights < 8 * least)
+    light = weights[is_light]
+    lifted = weights.copy()
+    lifted[is_light] = np.maximum(light * (8 * least / light.max()), least)
+    return lifted
 
 
 class Descent:
@@ -148,9 +169,19 @@ class NewtonTrees(_ScoreTrainer):
     ) -> None:
         """Penalties are in units of curvature, and `unit` is what a row has of that."""
         super().__init__(rule)
+        self.l1 = settings["l1_regularization"] * unit
+        self.l2 = settings["l2_regularization"] * unit
+        self.row_weight, self.lifted = 1.0, None
+        self.trusts = np.zeros((len(rule.scores), data.X.n_columns))
         if data.weights is not None:
+            self.trusts = least_trusts(data, len(rule.scores))
             # Below 1 on average they are shares, which a penalty would swamp.
-            unit *= min(data.weights.mean(), 1.0)
+            self.row_weight = min(data.weights.mean(), 1.0)
+            self.lifted = lift_light_rows(data.weights)
+        if self.lifted is None:
+            unit *= self.row_weight
+        else:
+            unit *= min(self.lifted[self.lifted > 0].min(), self.row_weight)
         self.source = NewtonSource(
             Layout(data.X, data.bins, rule.team.n_threads),
             rule.team,
@@ -179,15 +210,34 @@ class NewtonTrees(_ScoreTrainer):
             if trees.directions is not None and not isinstance(loss, Huber):
                 # Constraints bound the leaves by Newton steps, so those need the scale.
                 pulls = pulls * 4 * np.average(np.abs(residuals), weights=weights)
-        self.source.aim(pulls, rule.curvatures[score], rows)
-        trees.grow_on(trees.whole, weights, stream.seed(), None, bag.size)
+        self.source.aim(pulls, rule.curvatures[score], rows, self.trusts[score])
+        searched = weights
+        if self.lifted is not None:
+            searched = self.lifted if rows is None else self.lifted.take(rows)
+        trees.grow_on(trees.whole, searched, stream.seed(), None, bag.size)
         leaves, values = trees.outputs_on(trees.whole)
         if isinstance(loss, Quantile):
-            trees.grower.revalue(
-                loss.leaf_values(residuals, weights, leaves[bag.rows], len(values))
-            )
-            values = trees.grower.writer.last_values()
-        return leaves, values
+            steps = loss.leaf_values(residuals, weights, leaves[bag.rows], len(values))
+        elif self.lifted is not None:
+            by_row = leaves, pulls, rule.curvatures[score]
+            if rows is not None:
+                by_row = leaves.take(rows), pulls.take(rows), by_row[2].take(rows)
+            sums = np.zeros((len(values), 4))
+            sum_leaves(*by_row, bag.weights, sums)
+            steps = self._newton_steps(*sums.T)
+        else:
+            return leaves, values
+        trees.grower.revalue(steps)
+        return leaves, trees.grower.writer.last_values()
+
+    def _newton_steps(
+        self, pulls: Floats, curvatures: Floats, weights: Floats, sizes: Floats
+    ) -> Floats:
+        """From sums under the true weights. Leaves of light rows are penalised less."""
+        unit = np.minimum(weights / sizes, self.row_weight)
+        shrunk = np.maximum(np.abs(pulls) - self.l1 * unit, 0)
+        steps = shrunk / np.maximum(curvatures + self.l2 * unit, np.finfo(float).tiny)
+        return np.copysign(np.minimum(steps, self.rule.loss.longest_step), pulls)
 
 
 class WorkingResponses(_ScoreTrainer):
