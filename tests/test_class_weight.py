@@ -17,6 +17,7 @@ from helpers import (
     taking,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import roc_auc_score
 
 import skensemble as se
 
@@ -44,8 +45,57 @@ def class_totals(member):
     return np.bincount(member.y_, member.weights_)
 
 
+def recalls_and_areas(cls, sizes, label):
+    """Of default models under ever more weight on one class, on new rows."""
+    X, y = classes_table(sizes, shift=0.9)
+    new, truth = classes_table([700] * len(sizes), shift=0.9, seed=1)
+    recalls, areas = [], []
+    for weight in (0.2, 1, 2, 5, 30):
+        model = cls(class_weight={label: weight}, random_state=0).fit(X, y)
+        shares = model.predict_proba(new)
+        recalls.append(np.mean(shares.argmax(axis=1)[truth == label] == label))
+        areas.append(roc_auc_score(truth == label, shares[:, label]))
+    return np.array(recalls), np.array(areas)
+
+
+@each(taking("class_weight", among=CLASSIFIERS))
+@pytest.mark.parametrize(
+    ("sizes", "label"), [((600, 150), 1), ((600, 150), 0), ((400, 150, 100), 1)]
+)
+def test_recall_rises_with_the_weight(cls, sizes, label):
+    recalls, areas = recalls_and_areas(cls, sizes, label)
+    assert (np.diff(recalls) > 0).all() or recalls[-2] > 0.99, recalls
+    assert recalls[0] + 0.03 < recalls[1] < recalls[-1] - 0.03
+    assert areas[:-1].min() > areas[1] - 0.06
+
+
+@each(taking("class_weight", among=CLASSIFIERS))
+def test_weights_of_one_are_no_weights(cls):
+    X, y = classes_table((100, 60, 40))
+    ones = make(cls, class_weight={0: 1, 1: 1.0, 2: 1}).fit(X, y)
+    assert_same_answers(ones, make(cls).fit(X, y), X)
+
+
+def test_a_pure_leaf_gets_pseudo_counts_of_the_heavier_classes():
+    X, y = np.arange(12.0)[:, None], np.repeat([0, 1, 2], [6, 4, 2])
+    tree = se.DecisionTreeClassifier(class_weight={0: 2, 1: 32, 2: 162}).fit(X, y)
+    # 2 ((weight / 2) ** 0.75 - 1) rows of weight 2.
+    totals = np.diag([6 * 2, 4 * 32, 2 * 162]) + np.array([0, 28, 104])
+    expected = totals / totals.sum(axis=1, keepdims=True)
+    assert_allclose(tree.predict_proba(X[[0, 6, 10]]), expected)
+
+
+def test_pseudo_counts_keep_a_constraint_and_the_pruning_path():
+    X, y = classes_table((300, 100))
+    tree = se.DecisionTreeClassifier(class_weight={1: 9}, random_state=0)
+    path = tree.cost_complexity_pruning_path(X, y)
+    assert_allclose(path.impurities[[0, -1]], [0, 2 * 0.25 * 0.75], atol=1e-9)
+    tree.set_params(monotonic_cst=[1]).fit(X[:, :1], y)
+    assert (np.diff(tree.predict_proba(np.sort(X[:, :1], axis=0))[:, 1]) >= 0).all()
+
+
 @each(taking(among=CLASSIFIERS))
-def test_recall_rises_with_the_weight(cls):
+def test_recall_rises_with_shallow_trees(cls):
     if takes(cls, "estimator"):
         assert_recall_rises(cls, estimator=our_tree(cls, max_depth=2))
     else:
@@ -128,8 +178,11 @@ def test_it_multiplies_a_boosters_first_bag(cls, algorithm):
 
 def test_balanced_subsample_balances_each_bag():
     forest = make(se.RandomForestClassifier, class_weight="balanced_subsample")
-    for tree in forest.fit(*classes_table()):
-        assert_allclose(tree.tree_.value[0], 0.5, 1e-4)
+    X, y = classes_table()
+    for tree, rows in zip(forest.fit(X, y), forest.estimators_samples_, strict=True):
+        rare_leaves = np.unique(tree.apply(X[rows][y[rows] == 1]))
+        weights = tree.tree_.weighted_n_node_samples
+        assert_allclose(weights[rare_leaves].sum() / weights[0], 0.5, 1e-4)
 
 
 @each(taking(among=CLASSIFIERS))

@@ -10,6 +10,7 @@ from helpers import (
     ON_ENGINE,
     SAMPLING,
     SEQUENTIAL,
+    Recorder,
     answers,
     assert_same_answers,
     classes_table,
@@ -38,6 +39,35 @@ def test_rows_of_weight_zero_are_dropped(cls):
     y[::6] = 7  # A class that exists only among the dropped rows.
     whole = make(cls).fit(X, y, weights)
     assert_same_answers(whole, make(cls).fit(X[kept], y[kept], weights[kept]), X)
+
+
+@each(ALL)
+def test_weights_of_one_are_no_weights(cls):
+    X, y = table_for(cls)
+    assert_same_answers(make(cls).fit(X, y, np.ones(len(y))), make(cls).fit(X, y), X)
+
+
+@each(ON_ENGINE)
+@pytest.mark.parametrize("weight", [0.1, 7.3])
+def test_a_constant_weight_is_no_weight(cls, weight):
+    X, y = table_for(cls)
+    free = {"l2_regularization": 0} if cls in GRADIENT and weight > 1 else {}
+    weighted = make(cls, **free).fit(X, y, np.full(len(y), weight))
+    assert_same_answers(weighted, make(cls, **free).fit(X, y), X)
+
+
+def test_a_constant_weight_reaches_what_feels_its_scale():
+    X, y = classes_table()
+    weights = np.full(len(y), 3.0)
+    tree = se.DecisionTreeClassifier().fit(X, y, weights)
+    assert tree.tree_.weighted_n_node_samples[0] == 600
+    pasting = make(se.BaggingClassifier, estimator=Recorder(), bootstrap=False)
+    assert_array_equal(pasting.fit(X, y, weights)[0].weights_, weights)
+    heavy, plain = (
+        make(se.GradientBoostingClassifier, l2_regularization=l2).fit(X, y, w)
+        for l2, w in ((15, weights), (5, None))
+    )
+    assert_allclose(answers(heavy, X), answers(plain, X), atol=1e-6)
 
 
 @each(ALL)

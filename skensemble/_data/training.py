@@ -31,11 +31,15 @@ class TrainingData:
         Class codes, or a matrix with a column for each target.
     classes : ndarray or None
     weights : ndarray or None
+        None if all are 1.
+    class_weight : ndarray, "balanced" or None
+        The class weights that leaves lean by; "balanced" refers to each bag.
     kept : ndarray or None
         The rows' places in the user's X, if any were dropped.
     """
 
     max_bins, n_threads = MOST_BINS, 1  # for `bins`
+    class_weight: Any = None
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
         y = check_labels(y) if classify else check_targets(y)
@@ -52,7 +56,7 @@ class TrainingData:
             X = X.like(X.select(self.kept))
             y, weights = y[self.kept], weights[self.kept]
         self.X, self.y, self.n_rows = X, y, X.n_rows
-        self.weights = None if weights is None else moderate(weights)
+        self.weights = None if weights is None else unless_ones(moderate(weights))
         self.costs: Floats | None = None  # of an error on each row of the user's X
         self.classes: Any = None
         self.targets: np.ndarray
@@ -111,14 +115,25 @@ class TrainingData:
         """The same rows, and the same bins once made, with a target to overwrite."""
         other = copy(self)
         other.pools, other.classes, other.n_outputs = self.pools, None, 1
-        other.y = np.zeros(self.n_rows)
+        other.y, other.class_weight = np.zeros(self.n_rows), None
         other.targets = other.y[:, None]
         return other
 
-    def weigh_classes(self, class_weight: Any) -> None:
+    def weigh_classes(self, class_weight: Any, in_leaves: bool = True) -> None:
         """Fold class weights into the row weights. A class of weight 0 stays known."""
-        factors = self.class_factors(class_weight)[self.targets]
-        self.weights = factors if self.weights is None else factors * self.weights
+        by_class = self.class_factors(class_weight)
+        factors, self.class_weight = (
+            by_class[self.targets],
+            by_class if in_leaves else None,
+        )
+        self.weights = unless_ones(
+            factors if self.weights is None else factors * self.weights
+        )
+
+    def drop_constant_weights(self) -> None:
+        """For a model that only the ratios of the weights can change."""
+        if self.weights is not None and self.weights.min() == self.weights.max():
+            self.weights = None
 
     def class_factors(self, class_weight: Any, name: str = "class_weight") -> Floats:
         """A factor for each class, from "balanced" or a dict keyed by labels."""
@@ -188,6 +203,10 @@ def rows_by_class(labels: np.ndarray | None, n_rows: int) -> list[Indices]:
 def balancing_factors(class_sizes: np.ndarray) -> Floats:
     present = class_sizes > 0
     return class_sizes.sum() / present.sum() / np.where(present, class_sizes, 1)
+
+
+def unless_ones(weights: Floats) -> Floats | None:
+    return None if (weights == 1).all() else weights
 
 
 def moderate(weights: Floats) -> Floats:

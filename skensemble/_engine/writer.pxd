@@ -21,8 +21,13 @@ cdef class ForestWriter:
     cdef Buffer columns, thresholds, flags, children, gains, level_sets
     cdef Buffer values, leaf_rows, leaf_weights, leaf_impurities
     cdef Py_ssize_t width
+    cdef vector[double] pseudo_counts, inverse_weights  # of each class, or empty
+    cdef vector[double] unsmoothed  # the latest tree's values, if it has pseudo-counts
 
     cdef int write(self, Grown tree, Objective objective) except -1 nogil
+    cdef void smooth_shares(
+        self, const Node* leaf, const int64_t* sums, double* values
+    ) noexcept nogil
     cdef double* latest_values(self) noexcept nogil
     cdef int write_splits(self, Grown tree) except -1 nogil
     cdef int write_leaves(self, Grown tree, Objective objective) except -1 nogil

@@ -20,6 +20,13 @@ cdef class ForestWriter:
         self.values, self.leaf_rows = Buffer(), Buffer()
         self.leaf_weights, self.leaf_impurities = Buffer(), Buffer()
 
+    def smooth_leaves(self, pseudo_counts, inverse_weights):
+        """Add these counts to the classes in the leaves of later trees.
+
+        A count of 1 weighs as much as the leaf's mean row did before class weighting.
+        """
+        self.pseudo_counts, self.inverse_weights = pseudo_counts, inverse_weights
+
     cdef int write(self, Grown tree, Objective objective) except -1 nogil:
         cdef Py_ssize_t index, n_splits = 0, n_leaves = 0
         cdef Node* node
@@ -76,6 +83,7 @@ cdef class ForestWriter:
         )
         cdef const Node* node
         cdef double impurity
+        self.unsmoothed.resize(0 if self.pseudo_counts.empty() else n * width)
         for index in range(tree.n_nodes):
             node = &tree.nodes[index]
             if node.left:
@@ -87,17 +95,42 @@ cdef class ForestWriter:
                 Span(tree.entries + node.start, node.n, tree.sums + index * tree.n_lanes),
                 node.weight, values + leaf * width,
             )
+            if not self.pseudo_counts.empty():
+                memcpy(&self.unsmoothed[leaf * width], values + leaf * width, 8 * width)
+                self.smooth_shares(
+                    node, tree.sums + index * tree.n_lanes, values + leaf * width
+                )
             values[leaf * width] = min(max(values[leaf * width], node.lower), node.upper)
             if not has_classes:
                 impurities[leaf] = impurity
         return 0
+
+    cdef void smooth_shares(
+        self, const Node* leaf, const int64_t* sums, double* values
+    ) noexcept nogil:
+        cdef Py_ssize_t k, n_classes = self.pseudo_counts.size()
+        cdef Py_ssize_t skipped = n_classes - self.width
+        cdef double row = 0.0, total = 0.0
+        for k in range(n_classes):
+            row += sums[k] * self.inverse_weights[k]
+        row /= leaf.n
+        for k in range(n_classes):
+            total += sums[k] + row * self.pseudo_counts[k]
+        for k in range(skipped, n_classes):
+            values[k - skipped] = (sums[k] + row * self.pseudo_counts[k]) / total
 
     cdef double* latest_values(self) noexcept nogil:
         cdef Py_ssize_t last = self.starts.size() - 2
         return <double*>self.values.data + (self.starts[last] + last) * self.width
 
     def last_values(self):
-        """The leaf values of the latest tree."""
+        """The leaf values of the latest tree, without pseudo-counts.
+
+        A booster would take those for errors, and spend later rounds on undoing them.
+        """
+        if not self.unsmoothed.empty():
+            copy = (<char*>self.unsmoothed.data())[:8 * self.unsmoothed.size()]
+            return np.frombuffer(copy).reshape(-1, self.width)
         cdef Py_ssize_t first = <char*>self.latest_values() - self.values.data
         copy = self.values.data[first:self.values.size]
         return np.frombuffer(copy).reshape(-1, self.width)

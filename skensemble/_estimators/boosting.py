@@ -54,6 +54,7 @@ class BoostingEnsemble(Rounds):
         self, data: TrainingData, seed: int, validation: Validation | None
     ) -> None:
         member = self._choose_member()
+        data.drop_constant_weights()
         rule, sampler = self._rule_and_sampler(data)
         trainer, watchers = member.trainer(data, data.X.n_columns), []
         if validation:
@@ -119,7 +120,7 @@ class AdaBoostClassifier(BoostingClassifier):
         self, data: TrainingData, seed: int, validation: Validation | None
     ) -> None:
         if self.class_weight is not None:
-            data.weigh_classes(self.class_weight)
+            data.weigh_classes(self.class_weight, in_leaves=False)
         super()._boost(data, seed, validation)
         if not self._model.weights.any():
             raise ValueError(

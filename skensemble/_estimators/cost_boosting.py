@@ -106,7 +106,7 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
 
     def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
         if self.class_weight is not None:
-            data.weigh_classes(self.class_weight)
+            data.weigh_classes(self.class_weight, in_leaves=False)
         rule = COST_RULES[self.rule](
             data.targets,
             data.weights,

@@ -102,8 +102,10 @@ class GradientBoostingClassifier(GradientBoosting, AdditiveClassifier):
             own = balancing_factors(np.array(sampler.drawn_sizes()))
             if isinstance(self.class_weight, dict):
                 own = data.class_factors(self.class_weight)
-            sampler.weights = data.weights = weigh_rows(data.weights, data.targets, own)
-            factors = own if factors is None else own * factors
+            if (own != 1).any():
+                weights = weigh_rows(data.weights, data.targets, own)
+                sampler.weights = data.weights = weights
+                factors = own if factors is None else own * factors
         return sampler, factors
 
 

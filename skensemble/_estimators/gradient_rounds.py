@@ -102,8 +102,12 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
         if not (monitor is None or callable(monitor)):
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
         loss, self.estimator_ = self._loss(data), self._default_member()
-        check_directions(self.monotonic_cst, data, data.X.n_columns)
+        check_directions(self.monotonic_cst, data)
         data.max_bins, data.n_threads = self.max_bins, count_jobs(self.n_jobs)
+        # Only penalties feel the scale, and they take weights below 1 for shares.
+        is_penalized = self.l1_regularization or self.l2_regularization
+        if data.weights is not None and not (is_penalized and data.weights[0] > 1):
+            data.drop_constant_weights()
         given_weights = data.weights
         sampler, factors = self._sampler(data)
         targets = data.targets.ravel().astype(np.float64)

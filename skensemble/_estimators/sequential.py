@@ -46,6 +46,8 @@ class SequentialEnsemble(Classifier, Ensemble):
 
     def _fit(self, data: TrainingData) -> None:
         member = self._choose_member()
+        if member.on_engine:
+            data.drop_constant_weights()
         rule, sampler = self._rule_and_sampler(data)
         if self.class_weight is not None:
             sampler = WeighingClasses(sampler, data, self.class_weight)

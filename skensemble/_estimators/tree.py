@@ -86,10 +86,17 @@ class BaseTree(TreeParameters, Estimator):
         return TreeRecipe(self.get_params(deep=False))
 
     def _fit(self, data: TrainingData) -> None:
+        scale = 1.0 if data.weights is None else data.weights[0]
+        data.drop_constant_weights()
         trainer = self._recipe().trainer(data, data.X.n_columns)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())
-        self._model = trainer.finish()
+        self._model = tree = trainer.finish()
+        if data.weights is None and scale != 1:  # `tree_` still shows their sums.
+            tree.leaf_weights, tree.gains = (
+                tree.leaf_weights * scale,
+                tree.gains * scale,
+            )
 
     def _outputs(self, X: Features) -> Floats:
         return self._model.output(0, X)
@@ -113,7 +120,13 @@ class BaseTree(TreeParameters, Estimator):
             `ccp_alphas`, at which the branches fall, and `impurities`, the weighted
             mean impurity of the leaves that remain at each.
         """
-        whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
+        whole = clone(self).set_params(ccp_alpha=0.0)
+        with whole._training(X, y, sample_weight) as data:
+            if getattr(self, "class_weight", None) is not None:
+                # Pruning goes by the impurities of leaves without pseudo-counts.
+                data.weigh_classes(whole.class_weight, in_leaves=False)
+                whole.class_weight = None
+            whole._fit(data)
         alphas, impurities = pruning_path(whole._model)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 

@@ -14,6 +14,7 @@ from .._engine.plane_source import PlaneSource
 from .._engine.source import Source
 from .._engine.table import Table
 from .._sampling.bag import Bag
+from .._sampling.class_weights import pseudo_counts
 from .._typing import Floats, Indices
 from .forest import Forest
 from .members import source_of
@@ -55,12 +56,10 @@ def check_counts(targets: Floats) -> None:
         )
 
 
-def check_directions(
-    given: Any, data: TrainingData, n_columns: int
-) -> np.ndarray | None:
+def check_directions(given: Any, data: TrainingData) -> np.ndarray | None:
     if given is None:
         return None
-    directions = np.asarray(given)
+    directions, n_columns = np.asarray(given), data.X.n_columns
     if data.n_outputs > (1 if data.classes is None else 2):
         task = (
             "multiple output" if data.classes is None else "multiclass classification"
@@ -112,9 +111,7 @@ class TreeTrainer:
         self.criterion = settings["criterion"]
         if self.criterion == "poisson":
             check_counts(data.targets)
-        self.directions = check_directions(
-            settings.get("monotonic_cst"), data, n_columns
-        )
+        self.directions = check_directions(settings.get("monotonic_cst"), data)
         self.class_weight: Any = settings.get("class_weight")
         if isinstance(self.class_weight, dict):
             self.class_weight = data.class_factors(self.class_weight)
@@ -122,6 +119,8 @@ class TreeTrainer:
         self.whole = data.table()
         self.all_columns = np.arange(data.X.n_columns, dtype=np.int32)
         self.seeds: list[int] = []
+        if self.directions is not None:
+            self._constrain(self.directions)
 
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         self.grow(bag, stream.seed(), columns)
@@ -132,6 +131,7 @@ class TreeTrainer:
         weights = bag.weights
         if self.class_weight is not None:
             weights = weights * self.class_factors(data.targets[bag.origins()], bag)
+        self.smooth_leaves(data, bag)
         self.grow_on(self.table_of(data, bag), weights, seed, columns, bag.size)
 
     def grow_on(
@@ -143,22 +143,33 @@ class TreeTrainer:
         size: int,
     ) -> None:
         columns = self.all_columns if columns is None else columns
-        if self.directions is not None:
-            self._constrain(self.directions, columns)
         self.grower.grow(table, weights, seed, columns, size)
         self.seeds.append(seed)
 
-    def _constrain(self, directions: np.ndarray, columns: Indices) -> None:
-        """A member's constraints refer to the columns that it sees."""
-        is_refused = (directions != 0) & (self.data.bins.n_levels[columns] > 0)
+    def _constrain(self, directions: np.ndarray) -> None:
+        """Constraints refer to the user's columns, whichever of them a tree sees."""
+        is_refused = (directions != 0) & (self.data.bins.n_levels > 0)
         if is_refused.any():
-            name = self.data.X.column_name(int(columns[is_refused.argmax()]))
+            name = self.data.X.column_name(int(is_refused.argmax()))
             raise ValueError(
                 f"monotonic_cst must be 0 for {name!r}, as a category has no order."
             )
-        spread = np.zeros(self.data.X.n_columns, dtype=np.int8)
-        spread[columns] = directions
-        self.grower.constrain(spread)
+        self.grower.constrain(directions)
+
+    def smooth_leaves(self, data: TrainingData, bag: Bag) -> None:
+        """Let the ensemble's class weights, and the tree's own, act on pure leaves."""
+        # A bootstrap that drew by the class weights has spent them.
+        shared = self.data.class_weight if bag.is_weighted else None
+        given = [weight for weight in (shared, self.class_weight) if weight is not None]
+        if not given:
+            self.grower.writer.smooth_leaves((), ())
+            return
+        sizes = np.bincount(data.targets[bag.origins()], bag.repeats(), data.n_outputs)
+        balancing = balancing_factors(sizes) * (sizes > 0)
+        factors = np.ones(data.n_outputs)
+        for weight in given:
+            factors *= balancing if isinstance(weight, str) else weight
+        self.grower.writer.smooth_leaves(*pseudo_counts(factors))
 
     def table_of(self, data: TrainingData, bag: Bag) -> Table:
         whole = self.whole if data is self.data else data.table()

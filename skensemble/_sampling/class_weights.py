@@ -8,6 +8,10 @@ from .._data.training import TrainingData, balancing_factors, moderate
 from .._engine.draws import Stream
 from .._typing import Floats
 from .bag import Bag, Sampler
+from .rough import RoughSampler
+
+# A weight of 2 outvotes a leaf of one row, and a weight of 30 a leaf of 23.
+_PSEUDO_ROWS, _PSEUDO_POWER = 2.0, 0.75
 
 
 class WeighingClasses:
@@ -19,6 +23,10 @@ class WeighingClasses:
         self.labels = data.targets
         is_fixed = isinstance(class_weight, dict)
         self.fixed = data.class_factors(class_weight) if is_fixed else None
+        data.class_weight = self.fixed if is_fixed else "balanced"
+        if not is_fixed and isinstance(inner, RoughSampler):
+            # Its bags are unbalanced by chance, which no leaf should lean against.
+            data.class_weight = balancing_factors(inner.bag_sizes())
         self.in_boosted: Floats | float = 1.0
 
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
@@ -45,3 +53,18 @@ class WeighingClasses:
         if not factors.any() or (factors == 1).all():
             return bag
         return bag.weighted(weights * factors)
+
+
+def pseudo_counts(factors: Floats) -> tuple[Floats, Floats]:
+    """What a leaf adds to each class, and the inverses of the classes' weights.
+
+    No weight changes a pure leaf, so the heavier classes also get some rows that are
+    not there. Their number grows more slowly than the weight, or they would
+    soon outvote every leaf of a small bag.
+    """
+    is_used = factors > 0
+    if not is_used.any() or factors[is_used].min() == factors.max():
+        return np.empty(0), np.empty(0)
+    least = factors[is_used].min()
+    n_rows = _PSEUDO_ROWS * np.maximum((factors / least) ** _PSEUDO_POWER - 1, 0)
+    return n_rows * least, is_used / np.where(is_used, factors, 1)

@@ -19,7 +19,8 @@ _STRATEGIES = one_of(
 _SAMPLER = having("sampler", "fit_resample") | NONE
 _CLASS_WEIGHTS = DICT | one_of("balanced") | NONE
 _CLASS_WEIGHT = """A factor on the row weights of each class, keyed by its label.
-"balanced" makes the classes weigh the same"""
+More weight on a class raises its recall, also where leaves are pure. "balanced" makes
+the classes weigh the same"""
 
 PARAMETERS: dict[str, Parameter] = {
     "class_weight": Parameter(_CLASS_WEIGHTS, f"{_CLASS_WEIGHT}."),
