@@ -26,6 +26,7 @@ class Encoding:
     table: np.ndarray
     target: int | None = None  # the class, or the column of y
     is_shuffled: bool = False  # its folds are random, and not runs of rows
+    is_weighted: bool = False
 
     def check(self) -> None:
         require(self.table.ndim == 1 and len(self.table) > 2, "a table is cut short")

@@ -194,7 +194,8 @@ class _Category:
             by_fold = sums.statistics()
             usual = _median(by_fold, sums.weights)
             table = self._where_seen(by_fold.mean(axis=1, dtype=np.float64), usual)
-            found.append(Encoding(table, target, is_shuffled))
+            is_weighted = self.rows.weights is not None
+            found.append(Encoding(table, target, is_shuffled, is_weighted))
         return found, is_stale and not found
 
     def _has_effect(self, cells: np.ndarray, sums: _Sums, target: int) -> bool:
@@ -242,6 +243,16 @@ def identifying_levels(counts: np.ndarray) -> np.ndarray:
     return is_single & (2 * is_single.sum() >= max(counts[:-1].sum(), 2 * FEW_LEVELS))
 
 
+def _readings(X: Features, observed: Observed) -> list[_Rows]:
+    """The rows without their weights, and then with them.
+
+    A few heavy rows can drown the effect of a level. Weights that count repeated rows
+    can be all that shows it.
+    """
+    plain = _Rows(X, observed._replace(weights=None))
+    return [plain] if observed.weights is None else [plain, _Rows(X, observed)]
+
+
 def learn_encoder(
     X: Features, observed: Observed, limits: LevelLimits
 ) -> Encoder | None:
@@ -249,12 +260,19 @@ def learn_encoder(
     n_levels = X.schema.n_levels
     if n_levels.max() <= limits.unchecked:
         return None
-    rows, encoder, sources = _Rows(X, observed), Encoder.identity(X.n_columns), []
-    is_scarce = rows.count_rare() < _RARE_ROWS_OF_A_LEVEL * n_levels.astype(np.int64)
+    readings, encoder = _readings(X, observed), Encoder.identity(X.n_columns)
+    n_rare, sources = readings[0].count_rare(), []
+    is_scarce = n_rare < _RARE_ROWS_OF_A_LEVEL * n_levels.astype(np.int64)
     is_checked = (n_levels > limits.unchecked) & (is_scarce | (n_levels > FEW_LEVELS))
     for column in np.flatnonzero(is_checked).tolist():
-        category = _Category(rows, column)
-        statistics, is_stale = category.statistics()
+        statistics, is_stale = [], False
+        for rows in readings:
+            category = _Category(rows, column)
+            found, is_stale = category.statistics()
+            if is_stale and not statistics:
+                break
+            statistics += found
+        is_stale &= not statistics
         has_many = n_levels[column] > limits.as_sets
         if has_many or is_stale or (is_scarce[column] and not statistics):
             encoder.encodings[column] = category.ordinal_encoding()
@@ -267,12 +285,13 @@ def learn_encoder(
 
 def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray:
     """The training rows' target statistics, each from the rows of the other folds."""
-    rows = _Rows(X, observed)
+    readings = _readings(X, observed)
     values = np.empty((X.n_rows, len(encoder.statistics)), dtype=np.float32)
     for place, column in enumerate(encoder.statistics):
         encoding = encoder.encodings[column]
         assert encoding is not None
         assert encoding.target is not None
+        rows = readings[-1 if encoding.is_weighted else 0]
         category = _Category(rows, int(encoder.sources[column]))
         cells = category.cells("shuffled" if encoding.is_shuffled else "given")
         sums = category.sums(cells, encoding.target)

@@ -125,6 +125,7 @@ class LogitBoostClassifier(AdditiveClassifier):
     ) -> None:
         require_two_classes(data)
         member, n_classes, factors = self._choose_member(), data.n_outputs, None
+        data.drop_constant_weights()
         if self.class_weight is not None:
             factors = data.class_factors(self.class_weight)
             data.weigh_classes(self.class_weight)

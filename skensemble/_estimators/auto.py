@@ -90,6 +90,7 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
         start, folds, data = time.perf_counter(), fitter.folds, fitter.folds.data
         self._check_rule(data)
         data.X.values  # noqa: B018  Bad cells are refused now, and the schema is set.
+        data.drop_constant_weights()
         if data.weights is not None:  # Penalties count rows of the mean weight.
             data.weights = data.weights / data.weights.mean()
         with parallel_config(prefer="threads"):

@@ -85,6 +85,8 @@ class AveragingEnsemble(Ensemble):
         recipe = self._choose_member(fit_params)
         if earlier:
             self._check_warm_start(earlier, earlier_member, recipe.on_engine, data)
+        if recipe.on_engine:
+            data.drop_constant_weights()
         sampler = self._weighted_sampler(data)
 
         n_new = self.n_estimators - (len(earlier.members) if earlier else 0)

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 
 from .._data.training import TrainingData
 from .._fitting.averaging import Average
+from .._fitting.constraints import constraints_on
 from .._fitting.outside import OutsideMembers, OutsideRecipe
 from .base import Estimator, parameters
 from .kinds import ParameterError
@@ -159,6 +160,8 @@ class Ensemble(Estimator):
 
     def _public_member(self, members: Any, index: int, columns: Any) -> Any:
         member = self._engine_member(self.estimator_)
+        if columns is not None:
+            member.set_params(**constraints_on(member, columns, self.n_features_in_))
         model = members.member(index, columns)
         model.is_shown = True  # Not stored, so a copy of the member is free of it.
         return member._adopt(model, self, columns, int(members.seeds[index]))

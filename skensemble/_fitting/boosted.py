@@ -53,6 +53,7 @@ class _TreesOnBag:
     ) -> None:
         self.trees, self.columns, self.size = trees, columns, bag.size
         self.table = trees.table_of(data, bag)
+        trees.smooth_leaves(data, bag)
         self.targets = data.targets[bag.origins()]
         self.factors = None
         if trees.class_weight is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
+from .._data.containers import names
 from .._data.features import Features, select
 from .._data.training import TrainingData
 from .._engine.draws import Stream
@@ -15,6 +16,7 @@ from .._sampling.bag import Bag
 from .._sampling.outside import seeded_clone
 from .._storage import stored_as
 from .._typing import Floats, Indices
+from .constraints import constraints_on
 from .forest import one_hot, to_shares
 from .handover import (
     cut_to_rows,
@@ -163,6 +165,9 @@ class OutsideTrainer:
             X = select(data.X.with_synthetic_rows(rows, own.synthetic), None, columns)
         origins = np.repeat(own.origins(), repeats)
         estimator = seeded_clone(self.template, stream)
+        if columns is not None:
+            n_columns, known = data.X.n_columns, names(data.X.given)
+            estimator.set_params(**constraints_on(estimator, columns, n_columns, known))
         X = self.data.X.for_member(estimator, X, columns)
         keywords = self._metadata(origins, data)
         if self.weight_name and (own.is_weighted or repeats.sum() < own.size):
@@ -184,10 +189,10 @@ class OutsideTrainer:
     def _metadata(self, rows: Indices, source: TrainingData) -> dict[str, Any]:
         if source is self.data:
             return cut_to_rows(self.fit_params, source, rows)
-        if names := per_row(self.fit_params, self.data):
+        if by_row := per_row(self.fit_params, self.data):
             raise ValueError(
-                f"{names[0]} has a value for each row, but the sampler makes new rows, "
-                "which have none. Leave it out, or use a sampler that picks rows."
+                f"{by_row[0]} has a value for each row, but the sampler makes new "
+                "rows, which have none. Leave it out, or use a sampler that picks rows."
             )
         return dict(self.fit_params)
 

@@ -75,13 +75,14 @@ class Shared:
     ) -> None:
         self.recipe, self.n_columns, self.bins = job.recipe, job.columns.size, bins
         self.classes, self.class_totals = job.data.classes, job.data.class_totals
-        self.reader = reader
+        self.reader, self.class_weight = reader, job.data.class_weight
         self.header = header  # no rows, but the types and levels of all partitions
 
     def training_data(self, pieces: Any, rows: "Consignment") -> TrainingData:
         table, classify = stack([self.header, *pieces]), self.classes is not None
         y = self.classes[rows.targets] if classify else rows.targets
         data = TrainingData(Features(table, self.reader.schema), y, None, classify)
+        data.class_weight = self.class_weight
         if self.bins is not None:
             data.observed = data.observed._replace(weights=rows.weights)
             data.class_totals, data.encoder = self.class_totals, self.reader.encoder
