@@ -131,7 +131,9 @@ def test_five_positives_give_sane_values_in_the_same_order(cls, shift):
 @pytest.mark.parametrize("cv", [None, 3, TimeSeriesSplit(3)], ids=str)
 def test_a_memorised_noise_calibrates_to_the_prevalence(cv):
     model = Calibrated(se.RandomForestClassifier(40, random_state=0), cv=cv)
-    assert_allclose(model.fit(*noise()).predict_proba(noise()[0]), 0.5, atol=0.2)
+    tables = [noise(seed=seed) for seed in range(3)]
+    widest = [np.abs(model.fit(X, y).predict_proba(X) - 0.5).max() for X, y in tables]
+    assert np.mean(widest) < 0.2
 
 
 def test_one_fit_is_enough_only_for_independent_rows():

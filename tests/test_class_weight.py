@@ -26,7 +26,7 @@ BALANCING_BAGGERS = taking("estimator", "oob_score", among=BALANCED)
 
 def found_share(model):
     """The recall of class 1, on new rows."""
-    model.fit(*classes_table((600, 150), shift=0.7))
+    model.fit(*classes_table((600, 250), shift=0.7))
     X, y = classes_table((500, 500), shift=0.7, seed=1)
     return model.predict(X)[y == 1].mean()
 
@@ -45,10 +45,10 @@ def class_totals(member):
     return np.bincount(member.y_, member.weights_)
 
 
-def recalls_and_areas(cls, sizes, label):
+def recalls_and_areas(cls, sizes, label, seed):
     """Of default models under ever more weight on one class, on new rows."""
-    X, y = classes_table(sizes, shift=0.9)
-    new, truth = classes_table([700] * len(sizes), shift=0.9, seed=1)
+    X, y = classes_table(sizes, shift=0.9, seed=seed)
+    new, truth = classes_table([700] * len(sizes), shift=0.9, seed=9)
     recalls, areas = [], []
     for weight in (0.2, 1, 2, 5, 30):
         model = cls(class_weight={label: weight}, random_state=0).fit(X, y)
@@ -63,7 +63,8 @@ def recalls_and_areas(cls, sizes, label):
     ("sizes", "label"), [((600, 150), 1), ((600, 150), 0), ((400, 150, 100), 1)]
 )
 def test_recall_rises_with_the_weight(cls, sizes, label):
-    recalls, areas = recalls_and_areas(cls, sizes, label)
+    runs = [recalls_and_areas(cls, sizes, label, seed) for seed in range(3)]
+    recalls, areas = np.mean(runs, axis=0)
     assert (np.diff(recalls) > 0).all() or recalls[-2] > 0.99, recalls
     assert recalls[0] + 0.03 < recalls[1] < recalls[-1] - 0.03
     assert areas[:-1].min() > areas[1] - 0.06

@@ -103,9 +103,9 @@ def test_they_are_shapley_values_with_categories(seed):
     rows = with_unseen_levels(X)[:22]
     coded = rows.copy()
     for name in ("town", "code"):
-        coded[name] = pd.Index(sorted(X[name].dropna().unique())).get_indexer(
-            rows[name]
-        )
+        levels = pd.Index(sorted(X[name].dropna().unique()))
+        places = levels.get_indexer(rows[name]) % (len(levels) + 1)
+        coded[name] = np.where(rows[name].isna(), np.nan, places)
     expected = [shapley_values(model.tree_, row) for row in coded.to_numpy(float)]
     assert_allclose(contributions(model, rows).values, expected, atol=1e-12)
 

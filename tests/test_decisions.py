@@ -224,7 +224,8 @@ def test_a_threshold_keeps_copies_of_a_row_together(model, weights):
 def test_a_threshold_keeps_a_leaf_together():
     X, y = classes_table((1600, 400))
     model = Calibrated(se.DecisionTreeClassifier(max_depth=1), min_recall=0.2).fit(X, y)
-    assert_allclose(reported(model), expected(model, X, y), atol=0.08)
+    new = classes_table((8000, 2000), seed=1)
+    assert_allclose(reported(model), expected(model, *new), atol=0.08)
 
 
 @pytest.mark.parametrize(
@@ -238,7 +239,7 @@ def test_a_threshold_keeps_a_leaf_together():
     ids=repr,
 )
 def test_ties_of_remembered_labels_do_not_flatter(member):
-    model = Calibrated(member, random_state=0).fit(*classes_table((2400, 600)))
+    model = Calibrated(member, random_state=0).fit(*classes_table((4800, 1200)))
     X, y = classes_table((8000, 2000), seed=1)
     for recall in (0.3, 0.6, 0.9):
         model.set_params(min_recall=recall)

@@ -52,9 +52,8 @@ def test_treelite_reads_numbered_levels_as_they_are():
 def test_encode():
     X = pd.DataFrame({"town": ["b", "a"], "day": pd.to_datetime([0, 2], unit="D")})
     model = sk.DecisionTreeRegressor().fit(X, [0, 1])
-    assert_array_equal(
-        encode(model, X.assign(town=["b", "c"])), [[1, 0], [np.nan, 172800]]
-    )
+    assert_array_equal(encode(model, X.assign(town=["b", "c"])), [[1, 0], [2, 172800]])
+    assert_array_equal(encode(model, X.assign(town=["b", None]))[:, 0], [1, np.nan])
     assert_array_equal(encode(model.fit(np.eye(2), [0, 1]), sparse.eye(2)), np.eye(2))
 
 

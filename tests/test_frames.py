@@ -263,9 +263,9 @@ def test_levels_are_the_values_present_in_order():
     assert model._schema.n_levels.tolist() == [2]
 
 
-def test_unseen_levels_are_missing():
-    model = fit([*WORDS[:2], None, *WORDS[2:]])
-    assert_array_equal(model.predict(table(["yew", "aaa", None, "oak"])), [2, 2, 2, 6])
+def test_a_new_level_goes_with_most_rows_and_not_with_the_missing_ones():
+    model = fit(["ash", None, "elm", "elm", "elm", "oak"])
+    assert_array_equal(model.predict(table(["yew", "aaa", None, "oak"])), [3, 3, 1, 5])
 
 
 @pytest.mark.parametrize("values", [STEPS, WORDS, DAYS, HOURS, pd.Categorical(STEPS)])

@@ -79,7 +79,8 @@ def test_threads_warm_start_and_sparse_input_change_no_bit(cls, loss, is_sampled
 @pytest.mark.parametrize("max_bins", [3, 255])
 def test_prediction_sends_each_row_where_training_did(container, max_bins):
     X, y = mixed_table(3000)
-    categories = [0, 1, 2] if container is np.asarray else None
+    # Training reads the third category, of 1,000 levels, out of fold.
+    categories = [0, 1] if container is np.asarray else None
     model = make(Regressor, categorical_features=categories, max_bins=max_bins)
     model.fit(container(X), y)
     errors = [mean_squared_error(y, stage) for stage in model.staged_predict(X)]

@@ -200,7 +200,7 @@ def test_an_average_is_the_mean_of_its_public_members(cls, sizes):
 
 @each(ON_ENGINE)
 def test_importances_find_the_signal(cls):
-    X, y = table_for(cls, (400, 100), shift=2)
+    X, y = table_for(cls, (800, 200), shift=2)
     importances = make(cls).fit(X[:, ::-1], y).feature_importances_
     assert importances.sum() == pytest.approx(1)
     assert importances.min() >= 0

@@ -1,4 +1,4 @@
-"""Categories of many levels: as good as their codes, with no leak and no stale trust."""
+"""Categories of many levels: as good as codes, with no leak and no stale trust."""
 
 import pickle
 
@@ -118,8 +118,9 @@ def test_what_training_never_saw_is_not_flagged(cls, n_levels):
     X = pd.DataFrame({"shop": [f"s{level}" for level in levels], "x": x})
     weight = {"class_weight": "balanced"} if takes(cls, "class_weight") else {}
     model = cls(random_state=0, **weight).fit(X, y)
-    unseen = pd.DataFrame({"shop": ["new", None, None], "x": [0.0, 0.0, np.nan]})
-    risks = answers(model, unseen).reshape(3, -1)[:, -1]
+    x = np.r_[np.tile(np.linspace(-1, 1, 20), 2), [np.nan] * 20]
+    unseen = pd.DataFrame({"shop": np.repeat(["new", None, None], 20), "x": x})
+    risks = answers(model, unseen).reshape(3, 20, -1)[..., -1].mean(axis=1)
     assert risks.max() < (0.4 if cls in CLASSIFIERS else 0.2)
 
 

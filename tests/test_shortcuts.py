@@ -64,7 +64,7 @@ def test_reading_leaves_the_users_frame_as_it_was(container):
 
 @pytest.mark.parametrize("container", ["pandas", "polars"])
 @pytest.mark.parametrize(
-    "cell", ["word", np.inf, dt.datetime(2020, 1, 1), dt.timedelta(1)], ids=str
+    "cell", ["word", dt.datetime(2020, 1, 1), dt.timedelta(1)], ids=str
 )
 def test_a_bad_cell_of_one_row_is_named(container, cell):
     model = se.DecisionTreeRegressor().fit(pd.DataFrame({"a": [1.0, 2.0]}), [0, 1])

@@ -6,6 +6,8 @@ import sklearn.tree
 from helpers import answers, random_weights
 from numpy.testing import assert_allclose
 from scipy.special import entr
+from sklearn.metrics import adjusted_rand_score
+from sklearn.utils.class_weight import compute_sample_weight
 
 import skensemble
 
@@ -173,6 +175,10 @@ def test_class_weight_is_scikit_learns(class_weight):
         tree_for("gini", module, max_depth=3, class_weight=class_weight).fit(X, y)
         for module in (skensemble, sklearn.tree)
     )
+    assert adjusted_rand_score(ours.apply(X), theirs.apply(X)) == 1
+    # As row weights, they give the leaves no pseudo-counts.
+    weights = compute_sample_weight(class_weight, y)
+    ours.set_params(class_weight=None).fit(X, y, weights)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 

@@ -20,8 +20,11 @@ def holds(condition, frame):
     if test.startswith("is "):
         return column.isna() == (test == "is missing")
     if "{" in test:
-        levels = literal_eval(test[test.index("{") :])
-        return column.isin(levels) != test.startswith("not")
+        levels = literal_eval(test[test.index("{") : test.index("}") + 1])
+        inside = column.isin(levels) != test.startswith("not")
+        if test.endswith(" missing"):
+            return inside.mask(column.isna(), test.endswith("or missing"))
+        return inside
     sign, threshold, *rest = test.split()
     compare = column.le if sign == "<=" else column.gt
     return compare(float(threshold)) | (column.isna() & bool(rest))

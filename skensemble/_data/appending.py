@@ -102,7 +102,10 @@ def _nearest(column: Any, kind: Kind, made: Floats) -> np.ndarray:
 def _first_rows(column: Any, kind: Kind) -> tuple[Floats, np.ndarray]:
     """The distinct encoded values, in order, and a row that holds each."""
     values, rows = np.unique(kind.encode(read(column)), return_index=True)
-    return values[~np.isnan(values)], rows[~np.isnan(values)]
+    is_known = ~np.isnan(values)
+    if isinstance(kind, Category):  # A dtype may declare levels that no row has.
+        is_known &= values != kind.new_place
+    return values[is_known], rows[is_known]
 
 
 def _objects(column: Any, rows: np.ndarray) -> np.ndarray:

@@ -40,10 +40,12 @@ class LevelLimits(NamedTuple):
 
     unchecked: int  # always
     as_sets: int  # unless the levels go stale, or have few rare rows and show no effect
+    # With this many for each level, sets of levels stay beside the target statistics.
+    rare_rows_for_both: float = np.inf
 
 
 FOR_ENSEMBLES = LevelLimits(7, FEW_LEVELS)
-FOR_GRADIENT_BOOSTING = LevelLimits(7, 255)  # whose trees see all rows
+FOR_GRADIENT_BOOSTING = LevelLimits(7, 255, 5)  # whose trees see all rows
 FOR_A_TREE = LevelLimits(FEW_LEVELS, FEW_LEVELS)
 # Such a tree must fit its own rows, and out-of-fold statistics would keep it from that.
 FOR_AN_UNPRUNED_TREE = LevelLimits(MAX_LEVELS, MAX_LEVELS)
@@ -63,18 +65,21 @@ class _Sums(NamedTuple):
     residuals: Floats
 
     def covariance(self, least_distance: int) -> float:
-        """Of the residuals of two rows of a level, in folds that far apart or more."""
-        n_pairs = self.pair_total(self.weights, least_distance)
-        products = self.pair_total(self.residuals, least_distance)
-        return products / n_pairs if n_pairs else np.nan
+        """Of the residuals of two rows of a level, in folds that far apart or more.
 
-    def pair_total(self, sums: Floats, least_distance: int, power: int = 1) -> float:
-        """The total of the products of a level's sums. No large level dominates it."""
-        scaled = (
-            sums / (self.weights.sum(axis=1, keepdims=True) + _LARGE_LEVEL) ** power
-        )
-        products = np.einsum("la,lb->ab", scaled, sums)
-        return float(products[least_distance <= _DISTANCES].sum())
+        A level counts the same at any distance, however its rows fall into the folds.
+        """
+        n_pairs, products = (self.pair_totals(sums, least_distance) for sums in self)
+        if not (has_pairs := n_pairs > 0).any():
+            return np.nan
+        means = products[has_pairs] / n_pairs[has_pairs]
+        return np.average(means, weights=self.pair_totals(self.weights, 1)[has_pairs])
+
+    def pair_totals(self, sums: Floats, least_distance: int, power: int = 1) -> Floats:
+        """The products of each level's sums, scaled so that no large one dominates."""
+        partners = sums @ (least_distance <= _DISTANCES)
+        scale = (self.weights.sum(axis=1) + _LARGE_LEVEL) ** power
+        return np.einsum("lf,lf->l", sums, partners) / scale
 
     def statistics(self) -> np.ndarray:
         """By level and fold, from the other folds."""
@@ -200,8 +205,8 @@ class _Category:
 
     def _has_effect(self, cells: np.ndarray, sums: _Sums, target: int) -> bool:
         squares = self.totals(cells, self.rows.residuals(target) ** 2)
-        error = (2 * sums.pair_total(squares, 1, power=2)) ** 0.5
-        return sums.pair_total(sums.residuals, 1) > _LEAST_Z * error
+        error = (2 * sums.pair_totals(squares, 1, power=2).sum()) ** 0.5
+        return sums.pair_totals(sums.residuals, 1).sum() > _LEAST_Z * error
 
     def _goes_stale(self, sums: _Sums, target: int, is_shuffled: bool) -> bool:
         """Time is the order of the rows, or that of any column of dates."""
@@ -274,7 +279,12 @@ def learn_encoder(
             statistics += found
         is_stale &= not statistics
         has_many = n_levels[column] > limits.as_sets
-        if has_many or is_stale or (is_scarce[column] and not statistics):
+        is_rich = n_rare >= limits.rare_rows_for_both * n_levels[column]
+        if statistics:
+            as_codes = has_many and not is_rich
+        else:
+            as_codes = has_many or is_stale or is_scarce[column]
+        if as_codes:
             encoder.encodings[column] = category.ordinal_encoding()
         if has_many and statistics:
             encoder.encodings += [*statistics, category.count_encoding()]

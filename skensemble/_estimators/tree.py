@@ -99,10 +99,8 @@ class BaseTree(TreeParameters, Estimator):
         trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())
         self._model = tree = trainer.finish()
         if data.weights is None and scale != 1:  # `tree_` still shows their sums.
-            tree.leaf_weights, tree.gains = (
-                tree.leaf_weights * scale,
-                tree.gains * scale,
-            )
+            tree.leaf_weights = tree.leaf_weights * scale
+            tree.gains = tree.gains * scale
 
     def _outputs(self, X: Features) -> Floats:
         return self._model.output(0, X)
