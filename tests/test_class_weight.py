@@ -63,7 +63,8 @@ def recalls_and_areas(cls, sizes, label, seed):
     ("sizes", "label"), [((600, 150), 1), ((600, 150), 0), ((400, 150, 100), 1)]
 )
 def test_recall_rises_with_the_weight(cls, sizes, label):
-    runs = [recalls_and_areas(cls, sizes, label, seed) for seed in range(3)]
+    n_tables = 8 if cls is se.CostSensitiveBoostClassifier else 2  # It varies most.
+    runs = [recalls_and_areas(cls, sizes, label, seed) for seed in range(n_tables)]
     recalls, areas = np.mean(runs, axis=0)
     assert (np.diff(recalls) > 0).all() or recalls[-2] > 0.99, recalls
     assert recalls[0] + 0.03 < recalls[1] < recalls[-1] - 0.03

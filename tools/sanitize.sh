@@ -23,7 +23,8 @@ CC=gcc CXX=g++ CFLAGS=$flags CXXFLAGS=$flags LDFLAGS=$flags \
     "$python" setup.py -q build_ext --inplace
 
 if (($# == 0)); then
-    set -- tests/test_{binning,boosting_rules,categories,limits,properties,sampling}.py \
+    set -- tests/test_{absolute_error,binning,boosting_rules,categories,extreme_targets}.py \
+        tests/test_{limits,many_levels,properties,sampling}.py \
         tests/test_{smote,smote_categories,sparse,splits,tree_options,weights}.py
 fi
 
