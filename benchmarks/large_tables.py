@@ -32,7 +32,8 @@ def read(path):
 
 def as_codes(X):
     codes = {name: X[name].cat.codes for name in X.select_dtypes("category")}
-    X = X.assign(**codes).astype(np.float64)
+    times = {name: X[name].astype(np.int64) for name in X.select_dtypes("datetime")}
+    X = X.assign(**codes, **times).astype(np.float64)
     return X.fillna(X.median()).to_numpy()
 
 
@@ -45,6 +46,13 @@ def score(estimator, X, y, is_test):
     return average_precision_score(y[is_test], risks), seconds
 
 
+def peer_score(*arguments):
+    try:
+        return score(*arguments)
+    except ValueError:  # RUSBoost gives up if its first stump is worse than chance.
+        return np.nan, np.nan
+
+
 def compare(name, frame, table, is_test, args):
     ours, found = Model(f"skensemble.{name}Classifier"), {}
     for form, X in (("frame", frame), ("codes", table.X)):
@@ -53,7 +61,7 @@ def compare(name, frame, table, is_test, args):
         found[form], found[f"{form} s"] = np.mean(scores, axis=0)
     if name in WITH_A_PEER:
         peer = Model(f"imblearn.ensemble.{name}Classifier").build()
-        compute = partial(score, peer, table.X, table.y, is_test)
+        compute = partial(peer_score, peer, table.X, table.y, is_test)
         found["peer"] = cached(args.cache, peer, table, "large", compute)[0]
     return found
 

@@ -110,3 +110,25 @@ def link_scores(model, X, output):
 
 def centred(scores):
     return scores - scores.mean(axis=1, keepdims=True)
+
+
+def shops_and_grades(cls, is_wide=False):
+    """A model of many levels, ranks and names; and rows with new and missing cells."""
+    rng = np.random.default_rng(0)
+    shops, grades = rng.integers(400, size=4000), rng.integers(4, size=4000)
+    X = pd.DataFrame(
+        {
+            "shop": [f"shop {shop}" if shop else None for shop in shops],
+            "till": pd.Categorical(3 * (shops // 4)),
+            "grade": pd.Categorical.from_codes(grades, [*"DCBA"], ordered=True),
+            "name": [f"name {row}" for row in range(4000)],
+        }
+    )
+    y = 2.0 * (shops % 7 == 0) + (shops < 40) + grades / 2 + rng.normal(size=4000)
+    if is_classifier(model := make(cls)):
+        y = np.digitize(y, [1, 3] if is_wide else [3])
+    rows = X[3000:].astype({"till": float, "grade": object})
+    rows.loc[::5, "shop"], rows.loc[::7, "shop"] = "new shop", None
+    rows.loc[::3, "till"], rows.loc[::11, "till"] = 1, np.nan
+    rows.loc[::13, "grade"], rows.loc[::17, "grade"] = "new grade", None
+    return model.fit(X[:3000], y[:3000]), rows

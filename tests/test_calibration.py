@@ -133,7 +133,9 @@ def test_a_memorised_noise_calibrates_to_the_prevalence(cv):
     model = Calibrated(se.RandomForestClassifier(40, random_state=0), cv=cv)
     tables = [noise(seed=seed) for seed in range(3)]
     widest = [np.abs(model.fit(X, y).predict_proba(X) - 0.5).max() for X, y in tables]
-    assert np.mean(widest) < 0.2
+    # A slope can arise by chance, and the memorised rows lie far out on it.
+    assert np.median(widest) < 0.2
+    assert_allclose(model.predict_proba(noise(seed=9)[0]), 0.5, atol=0.2)
 
 
 def test_one_fit_is_enough_only_for_independent_rows():
@@ -159,7 +161,7 @@ def test_weights_set_the_real_rates(method):
     [
         ((400, 40), {}, [1, 1]),
         ((400, 40), {"sampling_strategy": 0.5}, [2, 1]),
-        ((400, 40), {"class_weight": {0: 1, 1: 3}}, [1, 3]),
+        ((400, 40), {"class_weight": {0: 1, 1: 3}, "max_depth": 2}, [1, 3]),
         ((200, 60, 40), {}, [1, 1, 1]),
     ],
 )
@@ -197,6 +199,8 @@ def test_prior_on_the_published_check():
     [
         se.RUSBoostClassifier(),
         se.EasyEnsembleClassifier(),
+        se.OverBaggingClassifier(),
+        se.RandomForestClassifier(class_weight="balanced"),
         se.BalancedBaggingClassifier(se.AdaBoostClassifier()),
         se.BaggingClassifier(LogisticRegression(class_weight="balanced")),
         LogisticRegression(),

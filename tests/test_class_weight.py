@@ -17,6 +17,7 @@ from helpers import (
     taking,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 import skensemble as se
@@ -79,12 +80,28 @@ def test_weights_of_one_are_no_weights(cls):
 
 
 def test_a_pure_leaf_gets_pseudo_counts_of_the_heavier_classes():
-    X, y = np.arange(12.0)[:, None], np.repeat([0, 1, 2], [6, 4, 2])
-    tree = se.DecisionTreeClassifier(class_weight={0: 2, 1: 32, 2: 162}).fit(X, y)
-    # 2 ((weight / 2) ** 0.75 - 1) rows of weight 2.
-    totals = np.diag([6 * 2, 4 * 32, 2 * 162]) + np.array([0, 28, 104])
-    expected = totals / totals.sum(axis=1, keepdims=True)
-    assert_allclose(tree.predict_proba(X[[0, 6, 10]]), expected)
+    X, y = np.arange(120.0)[:, None], np.repeat([0, 1, 2], [60, 20, 40])
+    tree = se.DecisionTreeClassifier(class_weight={0: 2, 1: 8, 2: 32}).fit(X, y)
+    # The root parts class 2 from the others, so it is not in the first leaf's parent.
+    added = 2.5 * np.log(8 / 2) * 80 / (60 + 80)
+    expected = np.array([60, added, 0]) / (60 + added)
+    assert_allclose(tree.predict_proba(X[:1])[0], expected)
+
+
+@each(taking("class_weight", among=BALANCED))
+@pytest.mark.parametrize("n_rare", [5, 50])
+def test_a_heavy_class_does_not_claim_rows_that_lie_far_from_it(cls, n_rare):
+    X, y = classes_table((3000, n_rare), shift=9)
+    model = make(cls, class_weight={1: 1000}).fit(X, y)
+    assert model.predict(X)[y == 0].mean() < 0.1
+
+
+def test_balancing_a_tiny_class_spares_the_others():
+    X, y = load_digits(return_X_y=True)
+    is_kept = (np.arange(len(y)) < 1200) & ((y != 8) | (np.cumsum(y == 8) <= 3))
+    forest = se.ExtraTreesClassifier(30, class_weight="balanced", random_state=0)
+    is_new = (np.arange(len(y)) >= 1200) & (y != 8)
+    assert forest.fit(X[is_kept], y[is_kept]).score(X[is_new], y[is_new]) > 0.9
 
 
 def test_pseudo_counts_keep_a_constraint_and_the_pruning_path():

@@ -479,3 +479,18 @@ def test_ranks_and_infinity_give_the_model_of_a_fit_in_memory():
     assert_array_equal(
         answers(model, frame), answers(make(Forest).fit(frame, y), frame)
     )
+
+
+@each(SUPPORTED)
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_many_levels_give_the_model_of_a_fit_in_memory(cls, is_weighted):
+    rng = np.random.default_rng(0)
+    shops, x = rng.integers(200, size=3000), rng.normal(size=3000)
+    X = pd.DataFrame({"shop": [f"shop {shop}" for shop in shops], "x": x})
+    y = (3 * (shops % 9 == 0) + x + rng.normal(size=3000) > 2.5).astype(int)
+    weights = random_weights(3000) if is_weighted else None
+    parameters = {"bootstrap": True, "max_samples": 0.5} if "Extra" in str(cls) else {}
+    model = make(cls, **parameters)
+    parts = dd.from_pandas(X, npartitions=3)
+    on_parts = sd.fit(clone(model), parts, y, weights)
+    assert_array_equal(answers(on_parts, X), answers(model.fit(X, y, weights), X))

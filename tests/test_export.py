@@ -13,8 +13,9 @@ from export_helpers import (
     MEDIANS,
     families,
     fitted,
+    shops_and_grades,
 )
-from helpers import answers, classes_table, make
+from helpers import ON_ENGINE, answers, classes_table, each, make
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
@@ -37,6 +38,12 @@ def assert_same_in_treelite(model, X, rows):
 def test_treelite(name, is_wide, is_frame):
     model, X = fitted(name, is_wide, is_frame)
     assert_same_in_treelite(model, X, encode(model, X) if is_frame else X)
+
+
+@each([cls for cls in ON_ENGINE if cls.__name__ not in NOT_SUMS])
+def test_treelite_with_many_levels_and_ranks(cls):
+    model, X = shops_and_grades(cls)
+    assert_same_in_treelite(model, X, encode(model, X))
 
 
 def test_treelite_reads_numbered_levels_as_they_are():

@@ -9,8 +9,8 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-from export_helpers import families, fitted, table, with_unseen_levels
-from helpers import classes_table, make
+from export_helpers import families, fitted, shops_and_grades, table, with_unseen_levels
+from helpers import ON_ENGINE, classes_table, each, make
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
@@ -64,6 +64,12 @@ def assert_same(model, X, graph=None, rows=None, tolerance=1e-9):
 @pytest.mark.parametrize("is_frame", [False, True])
 def test_every_family(name, is_wide, is_frame):
     assert_same(*fitted(name, is_wide, is_frame))
+
+
+@each(ON_ENGINE)
+@WIDE
+def test_many_levels_and_ranks(cls, is_wide):
+    assert_same(*shops_and_grades(cls, is_wide))
 
 
 @pytest.mark.parametrize(

@@ -294,3 +294,93 @@ def test_stored_forests_of_one_table_can_be_merged():
     expected = (first.predict_proba(X) + second.predict_proba(X)) / 2
     first.estimators_ += second.estimators_
     assert_allclose(first.predict_proba(X), expected)
+
+
+def precision_on(model, X, y, new, truth, weights=None):
+    risks = model.fit(X, y, weights).predict_proba(new)[:, 1]
+    return average_precision_score(truth, risks)
+
+
+@each([Forest, se.RUSBoostClassifier, se.GradientBoostingClassifier])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_new_customers_are_judged_by_the_other_columns(cls, is_sorted):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    y = rng.random(4000) < expit(1.5 * x - 3)
+    rows = np.arange(1500).repeat(5)
+    rows = rows if is_sorted else rng.permutation(rows)
+    X = pd.DataFrame({"customer": [f"c{row}" for row in range(4000)], "x": x})
+    visits = X.iloc[rows].assign(x=rng.normal(x[rows], 0.3))
+    model = cls(random_state=0).fit(visits, y[rows])
+    risks = model.predict_proba(X)[:, 1]
+    assert roc_auc_score(y[1500:], risks[1500:]) > 0.7
+    assert risks[1500:].mean() > 0.5 * y.mean()
+    assert np.mean((risks[:1500] > 0.5) == y[:1500]) > 0.99
+
+
+@each([Forest, se.RUSBoostClassifier, se.GradientBoostingClassifier])
+@pytest.mark.parametrize("copied", ["all", "rare"])
+def test_copies_of_a_row_do_not_leak_its_label(cls, copied):
+    X, y = shops(12_000, n_levels=2000, effect=0)
+    again = np.arange(4000) if copied == "all" else np.flatnonzero(y[:4000]).repeat(4)
+    train = np.random.default_rng(0).permutation(np.r_[np.arange(4000), again])
+    test = np.arange(4000, 12_000)
+    assert lead_over_codes(cls(random_state=0), X, y, train, test) > -0.02
+
+
+@each([Forest, se.GradientBoostingClassifier])
+def test_an_aggregated_table_is_learnt_about_as_well_as_its_rows(cls):
+    X, y = shops(40_000, n_levels=300)
+    X, model = X[["shop"]].assign(a=X["a"].round()), cls(random_state=0)
+    new = X[30_000:], y[30_000:]
+    X, y = X[:30_000], y[:30_000]
+    counts = X.assign(y=y).value_counts(sort=False).loc[lambda n: n > 0].reset_index()
+    aggregated = precision_on(model, counts[[*X]], counts["y"], *new, counts["count"])
+    assert aggregated > precision_on(model, X, y, *new) - 0.03
+
+
+def test_rare_rows_that_are_listed_by_shop_keep_their_effect():
+    X, y = shops(16_000)
+    order = np.lexsort((X["shop"].cat.codes[:8000] * y[:8000], y[:8000]))
+    model, new = Forest(random_state=0), (X[8000:], y[8000:])
+    listed = precision_on(model, X.iloc[order], y[order], *new)
+    assert listed > precision_on(model, X[:8000], y[:8000], *new) - 0.03
+
+
+def test_the_rarest_of_many_classes_gets_a_statistic():
+    rng = np.random.default_rng(0)
+    levels, y = rng.integers(400, size=8000), rng.integers(14, size=8000)
+    X = pd.DataFrame({"shop": pd.Categorical(levels), "x": rng.normal(y)})
+    y[levels % 40 == 7] = 14
+    model = se.RUSBoostClassifier(random_state=0).fit(X[:6000], y[:6000])
+    risks = model.predict_proba(X[6000:])[:, 14]
+    assert average_precision_score(y[6000:] == 14, risks) > 0.95
+
+
+def test_names_stay_out_also_if_a_missing_name_is_risky():
+    rng = np.random.default_rng(0)
+    is_missing = rng.random(2000) < 0.1
+    names = pd.Series([f"person {row}" for row in range(2000)]).mask(is_missing)
+    y = rng.random(2000) < np.where(is_missing, 0.5, 0.05)
+    model = make(Forest).fit(pd.DataFrame({"name": names}), y)
+    assert b"person" not in pickle.dumps(model)
+
+
+@pytest.mark.parametrize("word", ["None", "NA", "?", ""])
+def test_a_level_that_spells_a_blank_survives_storage(word):
+    X = pd.DataFrame({"harm": np.tile([word, word, "minor", "major", None], 40)})
+    y = np.tile([0, 0, 0, 1, 1], 40)
+    model = pickle.loads(pickle.dumps(make(Forest).fit(X, y)))
+    assert_array_equal(model.predict(X), y)
+
+
+def test_the_reported_recall_holds_on_new_rows():
+    gaps = []
+    for seed in range(4):
+        X, y = shops(26_000, n_levels=300, seed=seed)
+        X = X[["shop"]]
+        model = se.CalibratedEnsembleClassifier(Forest(50), min_recall=0.7)
+        model.set_params(random_state=0, estimator__random_state=0)
+        alerts = model.fit(X[:6000], y[:6000]).predict(X[6000:])
+        gaps.append(model.held_out_recall_ - alerts[y[6000:]].mean())
+    assert np.mean(gaps) < 0.03

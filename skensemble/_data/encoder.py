@@ -27,6 +27,7 @@ class Encoding:
     target: int | None = None  # the class, or the column of y
     is_shuffled: bool = False  # its folds are random, and not runs of rows
     is_weighted: bool = False
+    is_masked: bool = False  # some training rows get NaN, as a new level does
 
     def check(self) -> None:
         require(self.table.ndim == 1 and len(self.table) > 2, "a table is cut short")

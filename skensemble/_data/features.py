@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from .._engine.finite import find_nan_and_infinity
+from .._engine.hashing import hash_rows
 from .._engine.matrix import Matrix
 from .._typing import Indices
 from .containers import without_views
@@ -44,6 +45,7 @@ class Features:
         self.given, self.known_schema = X, schema
         self.categorical_features = categorical_features
         self.encoded: dict[Any, Features] = {}  # by the key of an Encoder
+        self._hashes: dict[bool, np.ndarray] = {}
         self.is_sparse = sparse.issparse(X)
         self.n_rows, self.n_columns = X.shape
         if not (0 < self.n_rows <= MAX_ROWS and 0 < self.n_columns <= MAX_COLUMNS):
@@ -66,6 +68,18 @@ class Features:
     def column(self, column: int) -> np.ndarray:
         """One column of dense `values`."""
         return self.values[:, column]
+
+    def row_hashes(self, with_categories: bool = True) -> np.ndarray:
+        """Equal for rows of equal `values`, which must be dense."""
+        if with_categories not in self._hashes:
+            self._hashes[with_categories] = self._hash_rows(with_categories)
+        return self._hashes[with_categories]
+
+    def _hash_rows(self, with_categories: bool) -> np.ndarray:
+        hashes = np.zeros(self.n_rows, dtype=np.uint64)
+        is_hashed = with_categories | (self.schema.n_levels == 0)
+        hash_rows(self.matrix, np.flatnonzero(is_hashed).astype(np.int32), hashes)
+        return hashes
 
     def like(self, X: Any) -> "Features":
         """Other rows of the same columns."""

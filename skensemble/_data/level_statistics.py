@@ -16,23 +16,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.draws import Stream
 from .._typing import Floats
 from .encoder import Encoder, Encoding, table_places
 from .features import Features
 from .kinds import MAX_LEVELS
+from .level_folds import N_FOLDS, Duplicates, Observed, Rows, readings
 
 FEW_LEVELS = 32
 # With fewer rare rows for each level, some set of levels looks good by chance.
 _RARE_ROWS_OF_A_LEVEL = 50
-_N_FOLDS = 5
-_MOST_TARGETS = 8  # of many classes or targets, how many may get a statistic
+_MOST_TARGETS = 12  # of many classes or targets, how many may get a statistic
 _LEAST_Z = 2.0  # standard errors by which the effect of the levels must show
 _LEAST_LASTING = 0.5  # the share of that effect which distant folds must agree on
 _SMOOTHING = 1.0  # rows of residual 0 that each level gets
 _LARGE_LEVEL = 10.0  # rows, beyond which a level counts by its rows and not its pairs
+# Levels of so few rows, whose targets correlate so well, are customers or patients.
+_ROWS_OF_AN_ENTITY, _CORRELATION_IN_AN_ENTITY = 12, 0.7
 
-_DISTANCES = np.abs(np.subtract.outer(range(_N_FOLDS), range(_N_FOLDS)))
+_DISTANCES = np.abs(np.subtract.outer(range(N_FOLDS), range(N_FOLDS)))
 
 
 class LevelLimits(NamedTuple):
@@ -49,13 +50,6 @@ FOR_GRADIENT_BOOSTING = LevelLimits(7, 255, 5)  # whose trees see all rows
 FOR_A_TREE = LevelLimits(FEW_LEVELS, FEW_LEVELS)
 # Such a tree must fit its own rows, and out-of-fold statistics would keep it from that.
 FOR_AN_UNPRUNED_TREE = LevelLimits(MAX_LEVELS, MAX_LEVELS)
-
-
-class Observed(NamedTuple):
-    """The targets and the weights as the user gave them."""
-
-    targets: np.ndarray  # class codes, or a column for each target
-    weights: Floats | None
 
 
 class _Sums(NamedTuple):
@@ -95,82 +89,25 @@ def _median(values: np.ndarray, weights: np.ndarray) -> float:
     return float(values.take(order[np.searchsorted(so_far, so_far[-1] / 2)]))
 
 
-class _Rows:
-    """The training rows' residuals and folds, which all columns share."""
-
-    def __init__(self, X: Features, observed: Observed) -> None:
-        self.X, (self.targets, weights) = X, observed
-        self.weights = None if weights is None else weights / weights.mean()
-        self.has_classes = self.targets.ndim == 1
-        self._residuals: dict[int, Floats] = {}
-        self._folds: dict[str | int, np.ndarray] = {}
-
-    def count_rare(self) -> int:
-        """The rows outside the largest class, or in regression all."""
-        largest = np.bincount(self.targets).max() if self.has_classes else 0
-        return len(self.targets) - int(largest)
-
-    def candidates(self) -> list[int]:
-        """The classes, or the columns of y, that may get a statistic."""
-        if not self.has_classes:
-            return list(range(min(self.targets.shape[1], _MOST_TARGETS)))
-        sizes = np.bincount(self.targets)
-        largest = np.argsort(-sizes, kind="stable")
-        return largest[len(sizes) == 2 : _MOST_TARGETS].tolist()
-
-    def residuals(self, target: int) -> Floats:
-        """From the mean, in units of the standard deviation, times the weights."""
-        if target not in self._residuals:
-            y = self.targets == target if self.has_classes else self.targets[:, target]
-            residuals = y - np.average(y, weights=self.weights)
-            residuals /= np.average(residuals**2, weights=self.weights) ** 0.5 or 1.0
-            self._residuals[target] = (
-                residuals if self.weights is None else residuals * self.weights
-            )
-        return self._residuals[target]
-
-    def folds(self, order: str | int) -> np.ndarray:
-        """Runs of rows in their "given" order, "shuffled", or by a column of dates.
-
-        They are cut within each class, as a table may be sorted by class.
-        """
-        if order not in self._folds:
-            rows: np.ndarray = np.arange(len(self.targets), dtype=np.int32)
-            if not isinstance(order, str):
-                rows = np.argsort(self.X.column(order), kind="stable")
-            elif order == "shuffled" or self._is_sorted_by_value():
-                rows = Stream(0).draw(rows, len(rows), True).argsort(kind="stable")
-            sizes = np.array([len(rows)])
-            if self.has_classes:
-                sizes = np.bincount(self.targets)
-                labels = self.targets.astype(np.min_scalar_type(len(sizes)))
-                rows = rows[np.argsort(labels[rows], kind="stable")]
-            ends = -(-sizes[:, None] * np.arange(_N_FOLDS + 1) // _N_FOLDS)
-            runs = np.tile(np.arange(_N_FOLDS, dtype=np.uint8), len(sizes))
-            self._folds[order] = folds = np.empty(len(rows), dtype=np.uint8)
-            folds[rows] = runs.repeat(np.diff(ends).ravel())
-        return self._folds[order]
-
-    def _is_sorted_by_value(self) -> bool:
-        if self.has_classes:
-            return False
-        steps = np.diff(self.targets[:, 0])
-        return bool((steps >= 0).all() or (steps <= 0).all())
-
-
 class _Category:
-    def __init__(self, rows: _Rows, column: int) -> None:
+    def __init__(self, rows: Rows, column: int) -> None:
         n_levels = int(rows.X.schema.n_levels[column])
         self.rows, self.size = rows, n_levels + 2
         self.places = table_places(rows.X.column(column), n_levels)
         self.counts = np.bincount(self.places, minlength=self.size)
+        self.is_known = (self.counts > 0) & ~identifying_levels(self.counts)
 
     def cells(self, order: str | int) -> np.ndarray:
-        return self.places * _N_FOLDS + self.rows.folds(order)
+        return self.places * N_FOLDS + self.rows.folds(order)
 
     def totals(self, cells: np.ndarray, amounts: Floats | None) -> Floats:
-        totals = np.bincount(cells, amounts, self.size * _N_FOLDS)
-        return totals.reshape(-1, _N_FOLDS).astype(np.float64, copy=False)
+        spread, weights = np.zeros(self.size), self.rows.weights
+        if amounts is not None and weights is not None and self.rows.is_aggregated:
+            # One of the rows that a row counts is in its fold, and the rest in any.
+            spread += np.bincount(self.places, amounts - amounts / weights, self.size)
+            amounts = amounts / weights
+        totals = np.bincount(cells, amounts, self.size * N_FOLDS).reshape(-1, N_FOLDS)
+        return np.add(totals, spread[:, None] / N_FOLDS)
 
     def sums(self, cells: np.ndarray, target: int) -> _Sums:
         amounts = self.rows.weights, self.rows.residuals(target)
@@ -183,28 +120,53 @@ class _Category:
         together = (counts * (counts - 1)).sum(axis=1)[self.counts > 1] / (shared - 1)
         return bool(together.sum() > 0.6 * shared.sum())
 
+    def _lists_rare_rows_by_level(self) -> bool:
+        """As where a list of frauds, sorted by shop, was added to the other rows."""
+        if not self.rows.is_sorted_by_class:
+            return False
+        places = self.places[self.rows.is_rare]
+        pairs = places * (self.rows.targets.max() + 1)
+        pairs += self.rows.targets[self.rows.is_rare]
+        return bool(np.count_nonzero(np.diff(pairs)) < len(np.unique(pairs)))
+
     def statistics(self) -> tuple[list[Encoding], bool]:
         """Those that are worth having, and whether the levels go stale."""
-        is_shuffled = self.is_bunched("given")
+        is_shuffled = self.is_bunched("given") or self._lists_rare_rows_by_level()
         cells = self.cells("shuffled" if is_shuffled else "given")
-        found, is_stale = [], False
+        lasting, is_stale = {}, False
         for target in self.rows.candidates():
             sums = self.sums(cells, target)
             if not self._has_effect(cells, sums, target):
                 continue
             if self._goes_stale(sums, target, is_shuffled):
                 is_stale = True
-                continue
+            else:
+                lasting[target] = sums
+        correlations = {target: sums.covariance(1) for target, sums in lasting.items()}
+        strongest = sorted(lasting, key=correlations.__getitem__)[-_MOST_TARGETS:]
+        found = []
+        for target in sorted(strongest):
+            is_masked = self._has_entities(correlations[target])
             # New rows get the mean over the folds, which has the scale of training.
-            by_fold = sums.statistics()
-            usual = _median(by_fold, sums.weights)
-            table = self._where_seen(by_fold.mean(axis=1, dtype=np.float64), usual)
+            by_fold = lasting[target].statistics()
+            new = np.nan if is_masked else _median(by_fold, lasting[target].weights)
+            table = self._where_known(by_fold.mean(axis=1, dtype=np.float64), new)
             is_weighted = self.rows.weights is not None
-            found.append(Encoding(table, target, is_shuffled, is_weighted))
+            found.append(Encoding(table, target, is_shuffled, is_weighted, is_masked))
         return found, is_stale and not found
 
+    def _has_entities(self, correlation: float) -> bool:
+        sizes = self.counts[:-2]
+        if self.rows.is_aggregated or np.count_nonzero(sizes) <= FEW_LEVELS:
+            return False
+        is_small = (sizes @ sizes) <= _ROWS_OF_AN_ENTITY * sizes.sum()
+        return is_small and correlation > _CORRELATION_IN_AN_ENTITY
+
     def _has_effect(self, cells: np.ndarray, sums: _Sums, target: int) -> bool:
-        squares = self.totals(cells, self.rows.residuals(target) ** 2)
+        squares = self.rows.residuals(target) ** 2 * self.rows.copies
+        if self.rows.is_aggregated:
+            squares /= self.rows.weights
+        squares = self.totals(cells, squares)
         error = (2 * sums.pair_totals(squares, 1, power=2).sum()) ** 0.5
         return sums.pair_totals(sums.residuals, 1).sum() > _LEAST_Z * error
 
@@ -222,20 +184,38 @@ class _Category:
     def _is_in_date_order(self, column: int) -> bool:
         return (self.rows.folds(column) == self.rows.folds("given")).mean() > 0.9
 
-    def _where_seen(self, table: np.ndarray, otherwise: float) -> np.ndarray:
-        return np.where(self.counts > 0, table, otherwise).astype(np.float32)
+    def _where_known(self, table: np.ndarray, otherwise: float) -> np.ndarray:
+        return np.where(self.is_known, table, otherwise).astype(np.float32)
 
     def count_encoding(self) -> Encoding:
         return Encoding(
-            self._where_seen(self.counts, _median(self.counts, self.counts))
+            self._where_known(self.counts, _median(self.counts, self.counts))
         )
 
     def ordinal_encoding(self) -> Encoding:
         """A missing value has the code -1."""
         codes = np.append(np.cumsum(self.counts[:-1] > 0), -1)
-        table = self._where_seen(codes, np.nan)
-        table[identifying_levels(self.counts)] = np.nan
-        return Encoding(table)
+        return Encoding(self._where_known(codes, np.nan))
+
+    def out_of_fold(self, encoding: Encoding) -> np.ndarray:
+        """Each row's statistic, from the rows of the other folds.
+
+        Where a customer's other rows give away the target, trees would split on nothing
+        else, and know nothing of a new customer. So some rows are masked as new. If
+        the levels do not come one after another, new ones may never come, and fewer
+        rare rows are masked: a new level then leans to the common class.
+        """
+        assert encoding.target is not None
+        if self.rows.is_aggregated:  # Rows of one X must not differ by their targets.
+            return encoding.table[self.places]
+        cells = self.cells("shuffled" if encoding.is_shuffled else "given")
+        values = self.sums(cells, encoding.target).statistics().take(cells)
+        if encoding.is_masked:
+            leans = self.rows.is_rare & (not encoding.is_shuffled)
+            is_new = self.rows.random_shares() < np.where(leans, 0.2, 0.3)
+            is_new &= self.places < self.size - 1  # A missing value is no customer.
+            values[is_new | ~self.is_known[self.places]] = np.nan
+        return values
 
 
 def identifying_levels(counts: np.ndarray) -> np.ndarray:
@@ -248,16 +228,6 @@ def identifying_levels(counts: np.ndarray) -> np.ndarray:
     return is_single & (2 * is_single.sum() >= max(counts[:-1].sum(), 2 * FEW_LEVELS))
 
 
-def _readings(X: Features, observed: Observed) -> list[_Rows]:
-    """The rows without their weights, and then with them.
-
-    A few heavy rows can drown the effect of a level. Weights that count repeated rows
-    can be all that shows it.
-    """
-    plain = _Rows(X, observed._replace(weights=None))
-    return [plain] if observed.weights is None else [plain, _Rows(X, observed)]
-
-
 def learn_encoder(
     X: Features, observed: Observed, limits: LevelLimits
 ) -> Encoder | None:
@@ -265,45 +235,47 @@ def learn_encoder(
     n_levels = X.schema.n_levels
     if n_levels.max() <= limits.unchecked:
         return None
-    readings, encoder = _readings(X, observed), Encoder.identity(X.n_columns)
-    n_rare, sources = readings[0].count_rare(), []
+    n_rare = int(Rows(X, observed, Duplicates()).is_rare.sum())
     is_scarce = n_rare < _RARE_ROWS_OF_A_LEVEL * n_levels.astype(np.int64)
     is_checked = (n_levels > limits.unchecked) & (is_scarce | (n_levels > FEW_LEVELS))
+    if not is_checked.any():
+        return None
+    all_rows, encoder, sources = (
+        readings(X, observed),
+        Encoder.identity(X.n_columns),
+        [],
+    )
     for column in np.flatnonzero(is_checked).tolist():
-        statistics, is_stale = [], False
-        for rows in readings:
-            category = _Category(rows, column)
-            found, is_stale = category.statistics()
-            if is_stale and not statistics:
-                break
-            statistics += found
-        is_stale &= not statistics
-        has_many = n_levels[column] > limits.as_sets
-        is_rich = n_rare >= limits.rare_rows_for_both * n_levels[column]
-        if statistics:
-            as_codes = has_many and not is_rich
-        else:
-            as_codes = has_many or is_stale or is_scarce[column]
-        if as_codes:
-            encoder.encodings[column] = category.ordinal_encoding()
-        if has_many and statistics:
-            encoder.encodings += [*statistics, category.count_encoding()]
-            sources += [column] * (len(statistics) + 1)
+        categories = [_Category(rows, column) for rows in all_rows]
+        statistics, is_stale = categories[0].statistics()
+        if len(categories) > 1 and not is_stale:
+            more, is_stale = categories[1].statistics()
+            statistics += more
+        has_many, added = n_levels[column] > limits.as_sets, []
+        if masked := [encoding for encoding in statistics if encoding.is_masked]:
+            # Any other encoding would tell the masked rows' levels.
+            encoder.encodings[column], *added = masked
+        elif not statistics:
+            if has_many or is_stale or is_scarce[column]:
+                encoder.encodings[column] = categories[0].ordinal_encoding()
+        elif has_many:
+            added = [*statistics, categories[0].count_encoding()]
+            if n_rare < limits.rare_rows_for_both * n_levels[column]:
+                encoder.encodings[column] = categories[0].ordinal_encoding()
+        encoder.encodings += added
+        sources += [column] * len(added)
     encoder.sources = np.append(encoder.sources, np.array(sources, np.int32))
     return encoder if any(encoder.encodings) else None
 
 
 def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray:
-    """The training rows' target statistics, each from the rows of the other folds."""
-    readings = _readings(X, observed)
+    """The training rows' target statistics."""
     values = np.empty((X.n_rows, len(encoder.statistics)), dtype=np.float32)
+    all_rows = readings(X, observed) if encoder.statistics else []
     for place, column in enumerate(encoder.statistics):
         encoding = encoder.encodings[column]
         assert encoding is not None
-        assert encoding.target is not None
-        rows = readings[-1 if encoding.is_weighted else 0]
+        rows = all_rows[-1 if encoding.is_weighted else 0]
         category = _Category(rows, int(encoder.sources[column]))
-        cells = category.cells("shuffled" if encoding.is_shuffled else "given")
-        sums = category.sums(cells, encoding.target)
-        values[:, place] = sums.statistics().take(cells)
+        values[:, place] = category.out_of_fold(encoding)
     return values

@@ -11,6 +11,7 @@ import numpy as np
 from .cells import TEXT
 from .kinds import Category, Kind, fold
 from .schema import Schema
+from .text import BLANKS
 
 # For each category that a model reads, which levels it tells from a new one.
 LevelUse = dict[int, np.ndarray]
@@ -37,8 +38,10 @@ def _only(kind: Category, is_used: np.ndarray | None) -> Category:
         return kind
     pairs = list(zip(kind.levels, is_used.tolist(), strict=False))
     if kind.holds == TEXT:
-        # Without "US", that text would be read as a spelling of "us".
+        # Without "US", that text would be read as a spelling of "us", and without
+        # "None" as a missing value.
         kept = {fold(level) for level, used in pairs if used and level is not None}
+        kept |= set(BLANKS)
         pairs = [(x, used or (x is not None and fold(x) in kept)) for x, used in pairs]
     return replace(kind, levels=tuple(x if used else None for x, used in pairs))
 

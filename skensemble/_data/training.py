@@ -15,7 +15,8 @@ from .._typing import Floats, Indices
 from .bins import MOST_BINS, Bins
 from .encoder import Encoder
 from .features import Features
-from .level_statistics import FOR_ENSEMBLES, Observed, learn_encoder, out_of_fold
+from .level_folds import Observed
+from .level_statistics import FOR_ENSEMBLES, learn_encoder, out_of_fold
 from .targets import check_labels, check_targets, check_weights, encode_labels
 
 _WEIGHT_RANGE = 1e50

@@ -25,8 +25,8 @@ cdef class ForestWriter:
     cdef vector[double] unsmoothed  # the latest tree's values, if it has pseudo-counts
 
     cdef int write(self, Grown tree, Objective objective) except -1 nogil
-    cdef void smooth_shares(
-        self, const Node* leaf, const int64_t* sums, double* values
+    cdef void smooth_leaf(
+        self, Grown tree, Py_ssize_t parent, Py_ssize_t child, double* values
     ) noexcept nogil
     cdef double* latest_values(self) noexcept nogil
     cdef int write_splits(self, Grown tree) except -1 nogil

@@ -21,9 +21,11 @@ cdef class ForestWriter:
         self.leaf_weights, self.leaf_impurities = Buffer(), Buffer()
 
     def smooth_leaves(self, pseudo_counts, inverse_weights):
-        """Add these counts to the classes in the leaves of later trees.
+        """Add rows of each class to the leaves of later trees.
 
-        A count of 1 weighs as much as the leaf's mean row did before class weighting.
+        A class gets its count times its share of the leaf's parent, so none that is far
+        from the leaf. `inverse_weights` undo the class weights, and are 1 for the
+        lightest class. An added row weighs as much as the leaf's mean row then does.
         """
         self.pseudo_counts, self.inverse_weights = pseudo_counts, inverse_weights
 
@@ -83,7 +85,6 @@ cdef class ForestWriter:
         )
         cdef const Node* node
         cdef double impurity
-        self.unsmoothed.resize(0 if self.pseudo_counts.empty() else n * width)
         for index in range(tree.n_nodes):
             node = &tree.nodes[index]
             if node.left:
@@ -95,29 +96,45 @@ cdef class ForestWriter:
                 Span(tree.entries + node.start, node.n, tree.sums + index * tree.n_lanes),
                 node.weight, values + leaf * width,
             )
-            if not self.pseudo_counts.empty():
-                memcpy(&self.unsmoothed[leaf * width], values + leaf * width, 8 * width)
-                self.smooth_shares(
-                    node, tree.sums + index * tree.n_lanes, values + leaf * width
-                )
             values[leaf * width] = min(max(values[leaf * width], node.lower), node.upper)
             if not has_classes:
                 impurities[leaf] = impurity
+        self.unsmoothed.clear()
+        if not self.pseudo_counts.empty():
+            self.unsmoothed.assign(values, values + n * width)
+            for index in range(tree.n_nodes):
+                if tree.nodes[index].left:
+                    self.smooth_leaf(tree, index, tree.nodes[index].left, values)
+                    self.smooth_leaf(tree, index, tree.nodes[index].left + 1, values)
         return 0
 
-    cdef void smooth_shares(
-        self, const Node* leaf, const int64_t* sums, double* values
+    cdef void smooth_leaf(
+        self, Grown tree, Py_ssize_t parent, Py_ssize_t child, double* values
     ) noexcept nogil:
+        cdef const Node* leaf = &tree.nodes[child]
+        if leaf.left:
+            return
+        cdef const int64_t* sums = tree.sums + child * tree.n_lanes
+        cdef const int64_t* parent_sums = tree.sums + parent * tree.n_lanes
         cdef Py_ssize_t k, n_classes = self.pseudo_counts.size()
         cdef Py_ssize_t skipped = n_classes - self.width
-        cdef double row = 0.0, total = 0.0
+        cdef double row = 0.0, in_root = 0.0, in_parent = 0.0, total = 0.0, others, mass
         for k in range(n_classes):
-            row += sums[k] * self.inverse_weights[k]
-        row /= leaf.n
+            row += sums[k] * self.inverse_weights[k] / leaf.n
+            in_root += tree.sums[k] * self.inverse_weights[k]
+            in_parent += parent_sums[k]
+        values += ~leaf.number * self.width
         for k in range(n_classes):
-            total += sums[k] + row * self.pseudo_counts[k]
-        for k in range(skipped, n_classes):
-            values[k - skipped] = (sums[k] + row * self.pseudo_counts[k]) / total
+            # In a tiny bag, a leaf with most rows of a class must still vote for it.
+            others = in_root - tree.sums[k] * self.inverse_weights[k]
+            mass = min(row * self.pseudo_counts[k], 0.25 * others)
+            mass = sums[k] + mass * parent_sums[k] / in_parent
+            total += mass
+            if k >= skipped:
+                values[k - skipped] = mass
+        for k in range(self.width):
+            values[k] /= total
+        values[0] = min(max(values[0], leaf.lower), leaf.upper)
 
     cdef double* latest_values(self) noexcept nogil:
         cdef Py_ssize_t last = self.starts.size() - 2

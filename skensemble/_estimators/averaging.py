@@ -12,7 +12,7 @@ from .._data.features import Features
 from .._data.training import TrainingData
 from .._engine.draws import Stream
 from .._fitting.averaging import Average, ColumnDraw, InMemory, Job, Site, fit_average
-from .._fitting.encoded import out_of_fold_X, target_encoders
+from .._fitting.encoded import target_encoders
 from .._fitting.forest import to_shares
 from .._fitting.members import source_of
 from .._fitting.outside import OutsideMembers
@@ -193,6 +193,9 @@ class AveragingEnsemble(Ensemble):
         is_plain_mean = type(self)._mean is AveragingEnsemble._mean
         if not is_plain_mean or history.kept is not None:
             return None
+        # A row's own target is in the statistics of the rows that a member learnt from.
+        if target_encoders(self._model):
+            return None
         chances = history.sampler.unseen_chances()
         share = min(chances[pool].mean() for pool in data.pools)
         if share < max(_LEAST_UNSEEN_SHARE, _LEAST_UNSEEN_MEMBERS / len(self)):
@@ -201,12 +204,7 @@ class AveragingEnsemble(Ensemble):
         weights = history.sampler.weights
         if _largest_share(is_thin, weights, data.pools) > _MOST_THIN_WEIGHT:
             return None
-        X, is_classes = self._read(data.X.given, self._schema), data.classes is not None
-        if target_encoders(self._model):
-            X = out_of_fold_X(
-                self._model, TrainingData(X, data.y, data.weights, is_classes)
-            )
-        outputs = self._model.out_of_bag(X)
+        outputs = self._model.out_of_bag(self._read(data.X.given, self._schema))
         return None if np.isnan(outputs[is_thin]).any() else outputs
 
     def _bag_shares(self, data: TrainingData) -> Floats:

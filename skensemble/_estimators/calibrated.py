@@ -13,10 +13,11 @@ from .._fitting.held_out import Fitter
 from .._fitting.named import Candidate
 from .._fitting.ties import with_final_ties
 from .._typing import Floats
-from .bagging import BaseBagging
+from .bagging import BaseBagging, OversampledBagging
 from .base import public
 from .composite import Composite
 from .deciding import DecidingClassifier
+from .ensemble import engine_tree
 from .forests import BaseForest
 from .kinds import ParameterError
 
@@ -63,6 +64,7 @@ class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
             raise ParameterError(
                 "method='prior' holds only for our own forest or bagger that draws "
                 "rows at random by class, with members that neither boost nor balance. "
+                "Unpruned trees may have no class_weight and no over-sampling. "
                 f"Use 'sigmoid' for {self.estimator!r}."
             )
 
@@ -140,4 +142,13 @@ def _draws_by_class_alone(estimator: Any) -> bool:
         for name, value in estimator.get_params().items()
     )
     sampler = type(getattr(estimator, "sampler", None)).__name__
+    # Neither weights nor copies move a pure leaf as the formula expects.
+    tree = engine_tree(estimator._member())
+    is_reweighted = (
+        estimator.class_weight is not None
+        or isinstance(estimator, OversampledBagging)
+        or sampler in ("RandomOverSampler", "SMOTE")
+    )
+    if is_reweighted and tree is not None and tree._is_unpruned():
+        return False
     return sampler in _RANDOM_SAMPLERS and not leans

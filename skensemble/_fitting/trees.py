@@ -170,7 +170,8 @@ class TreeTrainer:
             columns = self.encoded_columns if is_all else encoder.columns_of(columns)
             # A sampler's own rows are in no fold, so their statistics would leak.
             if not table.shares_bins(self.whole):
-                columns = columns[~np.isin(columns, encoder.statistics)]
+                others = columns[~np.isin(columns, encoder.statistics)]
+                columns = others if len(others) else columns
         self.grower.grow(table, weights, seed, columns, size, self.unseen)
         self.seeds.append(seed)
 

@@ -10,8 +10,8 @@ from .._typing import Floats
 from .bag import Bag, Sampler
 from .rough import RoughSampler
 
-# A weight of 2 outvotes a leaf of one row, and a weight of 30 a leaf of 23.
-_PSEUDO_ROWS, _PSEUDO_POWER = 2.0, 0.75
+# Times the log of a class weight. A weight of 2 can outvote a leaf of one row.
+_PSEUDO_ROWS = 2.5
 
 
 class WeighingClasses:
@@ -59,12 +59,11 @@ def pseudo_counts(factors: Floats) -> tuple[Floats, Floats]:
     """What a leaf adds to each class, and the inverses of the classes' weights.
 
     No weight changes a pure leaf, so the heavier classes also get some rows that are
-    not there. Their number grows more slowly than the weight, or they would
+    not there. Their number grows with the log of the weight, or they would
     soon outvote every leaf of a small bag.
     """
     is_used = factors > 0
     if not is_used.any() or factors[is_used].min() == factors.max():
         return np.empty(0), np.empty(0)
-    least = factors[is_used].min()
-    n_rows = _PSEUDO_ROWS * np.maximum((factors / least) ** _PSEUDO_POWER - 1, 0)
-    return n_rows * least, is_used / np.where(is_used, factors, 1)
+    ratios = np.where(is_used, factors / factors[is_used].min(), 1)
+    return _PSEUDO_ROWS * np.log(ratios), is_used / ratios

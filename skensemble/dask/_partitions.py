@@ -92,6 +92,10 @@ class PartitionedFeatures(Features):
     def _learn(self, categorical_features: Any) -> Schema:
         return self.partitions.learn_schema(categorical_features)
 
+    def _hash_rows(self, with_categories: bool) -> np.ndarray:
+        hashes = task(_hashes, self.schema, with_categories)
+        return np.concatenate(compute([hashes(b) for b in self.partitions.blocks]))
+
     def column(self, column: int) -> np.ndarray:
         if column not in self._columns:
             # One pass serves all the columns that the encoder is about to ask for.
@@ -115,6 +119,10 @@ def _values(schema: Schema, columns: list[int], block: Any) -> list[np.ndarray]:
     values = read_block(block, schema).values
     # float32 holds the place of any level.
     return [values[:, c].astype("f4" if schema.n_levels[c] else "f8") for c in columns]
+
+
+def _hashes(schema: Schema, with_categories: bool, block: Any) -> np.ndarray:
+    return read_block(block, schema).row_hashes(with_categories)
 
 
 def _take(places: Indices, block: Any) -> Any:

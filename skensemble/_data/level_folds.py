@@ -1,0 +1,163 @@
+"""The training rows as target statistics see them: residuals, weights and folds."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._engine.draws import Stream
+from .._typing import Floats
+from .features import Features
+
+N_FOLDS = 5
+_MOST_CANDIDATES = 32  # of many classes or targets, how many are tested for an effect
+
+
+class Observed(NamedTuple):
+    """The targets and the weights as the user gave them."""
+
+    targets: np.ndarray  # class codes, or a column for each target
+    weights: Floats | None
+
+
+class Duplicates(NamedTuple):
+    """What rows with equal values of X mean."""
+
+    # Each row's first copy. A copy in another fold would give away the row's target.
+    originals: np.ndarray | None = None
+    # The table has one row for each X and target, and its weight counts the real ones.
+    is_aggregated: bool = False
+
+
+def find_duplicates(X: Features, observed: Observed) -> Duplicates:
+    """Equal rows are copies only if numbers tell the other rows apart.
+
+    In a table of a few coarse columns, they are independent rows that happen to agree.
+    """
+    hashes, (targets, weights) = X.row_hashes(), observed
+    n_distinct = _count_distinct(hashes)
+    if n_distinct == X.n_rows:
+        return Duplicates()
+    target = targets.reshape(X.n_rows, -1)[:, 0].astype(np.float64)
+    n_labelled = _count_distinct(hashes + target.view(np.uint64))
+    if n_labelled - n_distinct > 0.005 * n_distinct:
+        are_counts = weights is not None and not (weights % 1).any()
+        return Duplicates(is_aggregated=are_counts and n_labelled == X.n_rows)
+    if _count_distinct(X.row_hashes(with_categories=False)) < 0.9 * n_distinct:
+        return Duplicates()
+    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    return Duplicates(firsts[groups])
+
+
+def _count_distinct(hashes: np.ndarray) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
+
+
+class Rows:
+    """What all columns share."""
+
+    def __init__(self, X: Features, observed: Observed, duplicates: Duplicates) -> None:
+        self.X, (self.targets, weights) = X, observed
+        self.originals, self.is_aggregated = duplicates
+        self.weights = weights
+        if weights is not None and not self.is_aggregated:
+            self.weights = weights / weights.mean()
+        self.has_classes = self.targets.ndim == 1
+        self._residuals: dict[int, Floats] = {}
+        self._folds: dict[str | int, np.ndarray] = {}
+
+    @cached_property
+    def is_rare(self) -> np.ndarray:
+        """Outside the largest class. In regression, all rows are."""
+        if not self.has_classes:
+            return np.ones(len(self.targets), dtype=bool)
+        return self.targets != np.bincount(self.targets).argmax()
+
+    @cached_property
+    def is_sorted_by_class(self) -> bool:
+        if not self.has_classes:
+            return False
+        return np.count_nonzero(np.diff(self.targets)) <= self.targets.max()
+
+    @cached_property
+    def copies(self) -> np.ndarray | int:
+        """How many times each row's residual is in a sum, beside its weight."""
+        if self.originals is None:
+            return 1
+        return np.bincount(self.originals)[self.originals]
+
+    def candidates(self) -> list[int]:
+        """The classes, or the columns of y, that may get a statistic."""
+        if not self.has_classes:
+            return list(range(min(self.targets.shape[1], _MOST_CANDIDATES)))
+        by_size = np.argsort(-np.bincount(self.targets), kind="stable").tolist()
+        half = _MOST_CANDIDATES // 2
+        by_size[half:-half] = []
+        return by_size[len(by_size) == 2 :]
+
+    def residuals(self, target: int) -> Floats:
+        """From the mean, in units of the standard deviation, times the weights."""
+        if target not in self._residuals:
+            y = self.targets == target if self.has_classes else self.targets[:, target]
+            residuals = y - np.average(y, weights=self.weights)
+            residuals /= np.average(residuals**2, weights=self.weights) ** 0.5 or 1.0
+            self._residuals[target] = (
+                residuals if self.weights is None else residuals * self.weights
+            )
+        return self._residuals[target]
+
+    def folds(self, order: str | int) -> np.ndarray:
+        """Runs of rows in their "given" order, "shuffled", or by a column of dates.
+
+        They are cut within each class, as a table may be sorted by class.
+        """
+        if order not in self._folds:
+            rows = self._ordered(order)
+            if self.originals is not None:
+                rows = rows[self.originals[rows] == rows]
+            sizes = np.array([len(rows)])
+            if self.has_classes:
+                labels = self.targets[rows]
+                sizes = np.bincount(labels)
+                labels = labels.astype(np.min_scalar_type(len(sizes)))
+                rows = rows[np.argsort(labels, kind="stable")]
+            ends = -(-sizes[:, None] * np.arange(N_FOLDS + 1) // N_FOLDS)
+            runs = np.tile(np.arange(N_FOLDS, dtype=np.uint8), len(sizes))
+            folds = np.empty(len(self.targets), dtype=np.uint8)
+            folds[rows] = runs.repeat(np.diff(ends).ravel())
+            is_copied = self.originals is not None
+            self._folds[order] = folds[self.originals] if is_copied else folds
+        return self._folds[order]
+
+    def random_shares(self) -> Floats:
+        """A number from 0 to 1 for each row, which its copies share."""
+        n_rows = len(self.targets)
+        shares = Stream(1).draw(self.X.all_rows, n_rows, True) / n_rows
+        return shares if self.originals is None else shares[self.originals]
+
+    def _ordered(self, order: str | int) -> np.ndarray:
+        rows = self.X.all_rows
+        if not isinstance(order, str):
+            return np.argsort(self.X.column(order), kind="stable")
+        if order == "shuffled" or self._is_sorted_by_value():
+            return Stream(0).draw(rows, len(rows), True).argsort(kind="stable")
+        return rows
+
+    def _is_sorted_by_value(self) -> bool:
+        if self.has_classes:
+            return False
+        steps = np.diff(self.targets[:, 0])
+        return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def readings(X: Features, observed: Observed) -> list[Rows]:
+    """The rows without their weights, and then with them.
+
+    A few heavy rows can drown the effect of a level, and the weights can be all that
+    shows it. An aggregated table means nothing without them.
+    """
+    duplicates = find_duplicates(X, observed)
+    own = Rows(X, observed, duplicates)
+    if observed.weights is None or duplicates.is_aggregated:
+        return [own]
+    return [Rows(X, observed._replace(weights=None), duplicates), own]
