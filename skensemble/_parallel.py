@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
 from multiprocessing import current_process
+from threading import Event
 from typing import Any, TypeVar
 
 from joblib import cpu_count, parallel_config
@@ -100,9 +101,10 @@ def map_threads(
             yield function(*task)
         return
 
-    group, config = _new_group(n_threads), get_config()
+    group, config, are_queued = _new_group(n_threads), get_config(), Event()
 
     def run(task: tuple[Any, ...]) -> _Result:
+        are_queued.wait()  # Ctrl-C inside `submit` would lose track of a running task.
         # Both settings are local to a thread. Nested work must not start processes.
         with config_context(**config), parallel_config(backend="threading"):
             return _run(group, function, *task)
@@ -113,12 +115,14 @@ def map_threads(
         for task in tasks:
             futures.append(threads.submit(copy_context().run, run, task))
         futures.reverse()
+        are_queued.set()
         while futures:  # Popped, so that a result is freed once it has been used.
             while not wait(futures[-1:], _SECONDS_BETWEEN_SIGNALS).done:
                 pass
             yield futures.pop().result()
     finally:
         group.is_cancelled = True
+        are_queued.set()
         threads.shutdown(wait=False, cancel_futures=True)
         wait([future for future in futures if future.running()], _SECONDS_TO_STOP)
 
