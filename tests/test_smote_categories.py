@@ -156,3 +156,17 @@ def test_engine_trees_get_no_invented_level_either(cls, n_levels):
     for member in make(cls, estimator=tree, categorical_features=[1]).fit(X, y):
         assert member.tree_.impurity[member.tree_.children_left < 0].max() == 0
         assert member.feature_importances_[1] > 0.97
+
+
+@each(SMOTERS)
+def test_trees_get_rare_levels_as_often_as_the_rare_rows_have_them(cls):
+    """A vote among neighbours would give nearly every synthetic row the level 0."""
+    rng = np.random.default_rng(0)
+    y = np.arange(4400) < 400
+    X = np.column_stack([rng.normal(size=(4400, 12)), rng.random(4400) < 0.15 * y])
+    stump = se.DecisionTreeClassifier(max_depth=1)
+    model = make(cls, estimator=stump, categorical_features=[12], n_estimators=1)
+    tree = model.fit(X, y)[0].tree_
+    assert tree.feature[0] == 12
+    sizes = tree.weighted_n_node_samples * tree.value[:, 0, 1]
+    assert sizes[1:].min() / sizes[0] == pytest.approx(X[y, 12].mean(), abs=0.04)

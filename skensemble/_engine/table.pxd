@@ -1,7 +1,7 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from .binning cimport BinView, code_of
-from .matrix cimport Values, interpolate, value_at
+from .matrix cimport Values, dense_value, interpolate, value_at
 
 
 cdef struct Cells:
@@ -24,7 +24,6 @@ cdef struct Rows:
     BinView bins
     const uint8_t* is_exact  # no bin of the column holds two values
     const int32_t* n_levels  # of each column; 0 for a number
-    const int32_t* category_places  # of each column, among the categorical ones
     Py_ssize_t n_categories, most_levels
 
     Values values
@@ -33,7 +32,8 @@ cdef struct Rows:
     Py_ssize_t n_real  # later rows are synthetic, and their origins are their seeds
     const int32_t* partners  # NULL if the values hold the synthetic rows themselves
     const double* steps
-    const double* levels  # of the synthetic rows, row after row
+    # For each column, the category of X that it stands for, or -1 to interpolate it.
+    const int32_t* categories
 
 
 cdef class Table:
@@ -44,7 +44,17 @@ cdef class Table:
 cdef inline double synthetic_level(
     const Rows* rows, Py_ssize_t synthetic, Py_ssize_t column
 ) noexcept nogil:
-    return rows.levels[synthetic * rows.n_categories + rows.category_places[column]]
+    """The partner's with the chance `step`, and else the seed's.
+
+    The step's low digits decide, in another way for each category.
+    """
+    cdef double step = rows.steps[synthetic]
+    cdef uint32_t odd = 2 * <uint32_t>rows.categories[column] + 1
+    cdef uint32_t chance = <uint32_t><int64_t>(step * 4294967296.0) * odd * 2654435761U
+    cdef Py_ssize_t row = rows.origins[rows.n_real + synthetic]
+    if chance < step * 4294967296.0:
+        row = rows.partners[synthetic]
+    return dense_value(&rows.values, row, column)
 
 
 cdef inline double raw_value(
@@ -56,9 +66,9 @@ cdef inline double raw_value(
     cdef Py_ssize_t cell, synthetic = row - rows.n_real
     if synthetic < 0:
         return value
-    if rows.n_levels[column]:
-        return synthetic_level(rows, synthetic, column)
     if rows.partners:
+        if rows.categories[column] >= 0:
+            return synthetic_level(rows, synthetic, column)
         value = interpolate(
             value, value_at(&rows.values, rows.partners[synthetic], column),
             rows.steps[synthetic],

@@ -27,9 +27,8 @@ cdef class Table:
         cdef const uint8_t[:, ::1] dense
         cdef const uint8_t[::1] is_exact = bins.is_exact.view(np.uint8)
         cdef const int32_t[::1] labels, n_levels = bins.n_levels
-        cdef const int32_t[::1] places = (bins.n_levels > 0).cumsum(dtype=np.int32) - 1
         cdef const double[:, ::1] numbers
-        self.owners = [matrix, bins, codes, targets, places, weights]
+        self.owners = [matrix, bins, codes, targets, weights]
         if weights is not None:
             self.rows.weights = &weights[0]
         self.rows.values = matrix.values
@@ -40,8 +39,8 @@ cdef class Table:
             self.rows.codes = &dense[0, 0]
         else:
             self.rows.cells = view_cells(codes[0], codes[1], codes[2], self.owners)
-        self.rows.n_levels, self.rows.category_places = &n_levels[0], &places[0]
-        self.rows.n_categories = places[places.shape[0] - 1] + 1
+        self.rows.n_levels = &n_levels[0]
+        self.rows.n_categories = np.count_nonzero(bins.n_levels)
         self.rows.most_levels = bins.n_levels.max()
         self.rows.bins = view_bins(bins)
         self.rows.is_exact = &is_exact[0]
@@ -59,22 +58,20 @@ cdef class Table:
     def shares_bins(self, Table other):
         return self.rows.bins.lowest == other.rows.bins.lowest
 
-    def take(self, const int32_t[::1] real, synthetic=None):
+    def take(self, const int32_t[::1] real, synthetic, const int32_t[::1] categories):
         """The given ascending rows, then any synthetic ones, as one compact table."""
         if self.rows.origins or not self.rows.codes:
             raise ValueError("Rows are taken from a whole, dense table only.")
         cdef const int32_t[::1] origins = real, partners
         cdef const double[::1] steps
-        cdef const double[:, ::1] levels
         cdef Table part = Table.__new__(Table)
         part.rows = self.rows
         if synthetic is not None:
-            seeds, partners, steps, levels = synthetic
+            seeds, partners, steps, _ = synthetic
             origins = np.concatenate([real, seeds])
             part.rows.partners = &partners[0]
             part.rows.steps = &steps[0]
-            if self.rows.n_categories:
-                part.rows.levels = &levels[0, 0]
+            part.rows.categories = &categories[0]
         part.rows.n_real, part.rows.n_rows = real.shape[0], origins.shape[0]
         part.rows.origins = &origins[0]
 
@@ -88,7 +85,7 @@ cdef class Table:
         cdef double* targets = <double*>&memory[0]
         cdef int32_t* labels = <int32_t*>(targets + n * n_targets)
         cdef uint8_t* codes = <uint8_t*>(labels + n)
-        part.owners = self, synthetic, origins, memory
+        part.owners = self, synthetic, categories, origins, memory
         part.rows.codes = codes
         with nogil:
             copy_codes(self.rows, &origins[0], real.shape[0], codes)
@@ -148,7 +145,7 @@ cdef vectorized code_synthetic_rows(Rows rows, uint8_t* codes) noexcept nogil:
                 interpolate_row(&rows, made + i, first, width, tile + i * TILE_COLUMNS)
             for j in range(width):
                 column = first + j
-                if rows.n_levels[column]:
+                if rows.categories[column] >= 0:
                     for i in range(n):
                         values[i] = synthetic_level(&rows, made + i, column)
                 else:

@@ -15,7 +15,7 @@ from .._engine.plane_source import PlaneSource
 from .._engine.source import Source
 from .._engine.table import Table
 from .._engine.unseen import UnseenRouter
-from .._sampling.bag import Bag, Synthetic
+from .._sampling.bag import Bag
 from .._sampling.class_weights import pseudo_counts
 from .._typing import Floats, Indices
 from .forest import Forest
@@ -131,6 +131,7 @@ class TreeTrainer:
         self.whole = data.table()
         self.all_columns = np.arange(data.X.n_columns, dtype=np.int32)
         self.encoded_columns = np.arange(data.encoded.n_columns, dtype=np.int32)
+        self.categories = _categories_behind(data)
         self.seeds: list[int] = []
         self.unseen = UnseenRouter(data.class_totals)
         if self.directions is not None:
@@ -207,7 +208,7 @@ class TreeTrainer:
             return whole
         if data.X.is_sparse:
             return data.sparse_table(bag.rows, bag.synthetic)
-        return whole.take(bag.rows, _without_encoded_levels(bag.synthetic, data))
+        return whole.take(bag.rows, bag.synthetic, self.categories)
 
     def class_factors(self, labels: Indices, bag: Bag) -> Floats:
         """For each weight of the bag. "balanced" refers to the bag's own classes."""
@@ -237,14 +238,15 @@ class TreeTrainer:
         )
 
 
-def _without_encoded_levels(
-    made: Synthetic | None, data: TrainingData
-) -> Synthetic | None:
-    """Encodings are interpolated like other numbers.
+def _categories_behind(data: TrainingData) -> Indices:
+    """For each column of the trees, the category that SMOTE copies it with, or -1.
 
-    A copied level would make a rare row's level look as if it had many rare rows.
+    Codes that stand alone are interpolated. Their levels have no lasting effect, and
+    copies of a rare row's level would make it look as if they had.
     """
-    if made is None or made.levels is None or data.encoder is None:
-        return made
-    is_kept = ~data.encoder.is_encoded[np.flatnonzero(data.X.schema.n_levels)]
-    return made._replace(levels=made.levels.compress(is_kept, axis=1))
+    is_category = data.encoded.schema.n_levels > 0
+    sources = np.arange(len(is_category), dtype=np.int32)
+    if (encoder := data.encoder) is not None:
+        sources = encoder.sources
+        is_category |= np.isin(sources, sources[encoder.statistics])
+    return np.where(is_category, sources, np.int32(-1))
