@@ -83,7 +83,7 @@ def test_a_pure_leaf_gets_pseudo_counts_of_the_heavier_classes():
     X, y = np.arange(120.0)[:, None], np.repeat([0, 1, 2], [60, 20, 40])
     tree = se.DecisionTreeClassifier(class_weight={0: 2, 1: 8, 2: 32}).fit(X, y)
     # The root parts class 2 from the others, so it is not in the first leaf's parent.
-    added = 2.5 * np.log(8 / 2) * 80 / (60 + 80)
+    added = 4 * (np.sqrt(8 / 2) - 1) * 80 / (60 + 80)
     expected = np.array([60, added, 0]) / (60 + added)
     assert_allclose(tree.predict_proba(X[:1])[0], expected)
 

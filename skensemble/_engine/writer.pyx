@@ -127,7 +127,7 @@ cdef class ForestWriter:
         for k in range(n_classes):
             # In a tiny bag, a leaf with most rows of a class must still vote for it.
             others = in_root - tree.sums[k] * self.inverse_weights[k]
-            mass = min(row * self.pseudo_counts[k], 0.25 * others)
+            mass = min(row * self.pseudo_counts[k], 0.5 * others)
             mass = sums[k] + mass * parent_sums[k] / in_parent
             total += mass
             if k >= skipped:

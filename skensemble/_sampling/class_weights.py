@@ -10,8 +10,8 @@ from .._typing import Floats
 from .bag import Bag, Sampler
 from .rough import RoughSampler
 
-# Times the log of a class weight. A weight of 2 can outvote a leaf of one row.
-_PSEUDO_ROWS = 2.5
+# A class weight of 2 can outvote a leaf of one row, and one of 30 a leaf of 17.
+_PSEUDO_ROWS = 4.0
 
 
 class WeighingClasses:
@@ -59,11 +59,11 @@ def pseudo_counts(factors: Floats) -> tuple[Floats, Floats]:
     """What a leaf adds to each class, and the inverses of the classes' weights.
 
     No weight changes a pure leaf, so the heavier classes also get some rows that are
-    not there. Their number grows with the log of the weight, or they would
+    not there. Their number grows with the root of the weight, or they would
     soon outvote every leaf of a small bag.
     """
     is_used = factors > 0
     if not is_used.any() or factors[is_used].min() == factors.max():
         return np.empty(0), np.empty(0)
     ratios = np.where(is_used, factors / factors[is_used].min(), 1)
-    return _PSEUDO_ROWS * np.log(ratios), is_used / ratios
+    return _PSEUDO_ROWS * (np.sqrt(ratios) - 1), is_used / ratios
