@@ -1,10 +1,12 @@
 """Build the Cython engine. All other settings are in pyproject.toml."""
 
+import os
 import sys
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+IS_WINDOWS = sys.platform == "win32"
 MSVC_FLAGS = ["/std:c++17", "/O2"]
 GCC_FLAGS = [
     "-std=gnu++17",
@@ -19,19 +21,25 @@ GCC_FLAGS = [
     "-fno-wrapv",
 ]
 
-engine = Extension(
-    "*",
-    ["skensemble/_engine/*.pyx"],
-    language="c++",
-    include_dirs=["skensemble/_engine"],
-    depends=["skensemble/_engine/portable.h"],
-    extra_compile_args=MSVC_FLAGS if sys.platform == "win32" else GCC_FLAGS,
-)
+SHARED = "skensemble._engine._cython_shared"  # one copy of Cython's memoryview code
 
-setup(
-    ext_modules=cythonize(
-        [engine],
+settings = {
+    "language": "c++",
+    "include_dirs": ["skensemble/_engine/common"],
+    "depends": ["skensemble/_engine/common/portable.h"],
+    "extra_compile_args": MSVC_FLAGS if IS_WINDOWS else GCC_FLAGS,
+}
+
+# Where processes are spawned, Cython's workers may import this file.
+if __name__ == "__main__":
+    modules = cythonize(
+        [
+            Extension("*", ["skensemble/_engine/*/*.pyx"], **settings),
+            Extension(SHARED, [], extra_compile_args=[] if IS_WINDOWS else ["-g0"]),
+        ],
         build_dir="build",
+        nthreads=os.cpu_count(),
+        shared_utility_qualified_name=SHARED,
         compiler_directives={
             "language_level": 3,
             "boundscheck": False,
@@ -40,6 +48,7 @@ setup(
             "cdivision": True,
             "auto_pickle": False,
         },
-    ),
-    options={"build_ext": {"parallel": True}},
-)
+    )
+    # The largest go first, so that no core is left with one at the end.
+    modules.sort(key=lambda module: -os.path.getsize(module.sources[0]))
+    setup(ext_modules=modules, options={"build_ext": {"parallel": True}})

@@ -1,7 +1,6 @@
 """Fast scikit-learn ensembles for imbalanced data."""
 
-from ._estimators.additive import LogitBoostClassifier
-from ._estimators.auto import AutoEnsembleClassifier
+from ._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ._estimators.bagging import (
     BaggingClassifier,
     BaggingRegressor,
@@ -10,10 +9,9 @@ from ._estimators.bagging import (
     RoughlyBalancedBaggingClassifier,
     SMOTEBaggingClassifier,
 )
-from ._estimators.boosting import AdaBoostClassifier, AdaBoostRegressor
-from ._estimators.calibrated import CalibratedEnsembleClassifier
-from ._estimators.cascade import CascadeClassifier
 from ._estimators.cost_boosting import CostSensitiveBoostClassifier
+from ._estimators.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from ._estimators.easy_ensemble import EasyEnsembleClassifier
 from ._estimators.forests import (
     BalancedRandomForestClassifier,
     ExtraTreesClassifier,
@@ -25,7 +23,12 @@ from ._estimators.gradient_boosting import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
 )
-from ._estimators.hybrids import EasyEnsembleClassifier
+from ._estimators.logit_boost import LogitBoostClassifier
+from ._estimators.meta.auto import AutoEnsembleClassifier
+from ._estimators.meta.calibrated import CalibratedEnsembleClassifier
+from ._estimators.meta.cascade import CascadeClassifier
+from ._estimators.meta.stacking import StackingClassifier, StackingRegressor
+from ._estimators.meta.voting import VotingClassifier, VotingRegressor
 from ._estimators.resampled_boosting import (
     RAMOBoostClassifier,
     ResampleBoostClassifier,
@@ -36,9 +39,6 @@ from ._estimators.sequential import (
     BalanceCascadeClassifier,
     SelfPacedEnsembleClassifier,
 )
-from ._estimators.stacking import StackingClassifier, StackingRegressor
-from ._estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from ._estimators.voting import VotingClassifier, VotingRegressor
 
 __version__ = "0.1.0"
 

@@ -24,7 +24,7 @@ from joblib.parallel import (
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
-from ._engine.cancellation import (
+from ._engine.common.cancellation import (
     CURRENT_GROUP,
     Cancelled,
     TaskGroup,

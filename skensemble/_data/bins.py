@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._engine import binning, mending
-from .._engine.edges import Cutter
+from .._engine.binning import bin_codes, refine_edges
+from .._engine.binning.bin_edges import Cutter
 from .._typing import Floats, Indices
 from .features import Features
 
@@ -55,7 +55,7 @@ class Bins:
         rows = sampled_rows(pools, weights, X.n_columns)
         self.n_bins = self.most_bins.copy()
         by_column = X.values.tocsc() if X.is_sparse else None
-        binning.make_room(self, by_column)
+        bin_codes.make_room(self, by_column)
         self.codes: Any = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
         columns = np.flatnonzero(~self._code_indicators(X)).astype(np.int32)
         few_values = self._choose_edges(X, rows, columns)
@@ -63,10 +63,10 @@ class Bins:
 
         overlooked = columns[few_values & ~self.is_exact[columns]]
         if len(overlooked):
-            mending.add_edges(X.matrix, by_column, self, overlooked)
+            refine_edges.add_edges(X.matrix, by_column, self, overlooked)
             self._encode(X, by_column, overlooked)
-        mending.center_edges(self)
-        binning.lay_grids(self, np.arange(X.n_columns, dtype=np.int32))
+        refine_edges.center_edges(self)
+        bin_codes.lay_grids(self, np.arange(X.n_columns, dtype=np.int32))
 
     def _code_indicators(self, X: Features) -> np.ndarray:
         """If most columns hold only 0 and 1, those are their own codes. Tell which."""
@@ -95,16 +95,16 @@ class Bins:
         return cutter.cut_dense(X.matrix, rows.astype(np.int32), columns)
 
     def _encode(self, X: Features, by_column: Any, columns: Indices) -> None:
-        binning.lay_grids(self, columns)
+        bin_codes.lay_grids(self, columns)
         if X.is_sparse:
             self.codes = self.code_cells(by_column, widens=True)
         elif len(columns):
             self._encode_dense(X, columns)
-        self.is_exact: Any = mending.find_exact(self)
+        self.is_exact: Any = refine_edges.find_exact(self)
 
     def _encode_dense(self, X: Features, columns: Indices) -> None:
         def encode(bins: Bins, part: slice) -> None:
-            binning.encode(X.matrix, bins, part.start, part.stop, columns)
+            bin_codes.encode(X.matrix, bins, part.start, part.stop, columns)
 
         if self.n_threads == 1 or X.n_rows < _ROWS_WORTH_THREADS:
             for part in _row_blocks(X.n_rows, len(columns)):
@@ -132,7 +132,7 @@ class Bins:
 
     def code_cells(self, by_column: Any, widens: bool = False) -> tuple[Any, Any, Any]:
         """The codes of a CSC matrix as CSR and as CSC, and the codes of zero."""
-        codes, zero_codes = binning.encode_cells(by_column, self, widens)
+        codes, zero_codes = bin_codes.encode_cells(by_column, self, widens)
         parts = codes, by_column.indices, by_column.indptr
         coded = sparse.csc_array(parts, shape=by_column.shape)
         return coded.tocsr(), coded, zero_codes

@@ -14,7 +14,7 @@ from narwhals import dependencies
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .cells import NUMBERS, Cells, from_array, from_objects
+from .column_values import NUMBERS, Cells, from_array, from_objects
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 

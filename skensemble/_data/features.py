@@ -8,9 +8,9 @@ from narwhals.dependencies import is_pyarrow_table
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from .._engine.finite import find_nan_and_infinity
-from .._engine.hashing import hash_rows
-from .._engine.matrix import Matrix
+from .._engine.common.finite import find_nan_and_infinity
+from .._engine.common.matrix import Matrix
+from .._engine.common.row_hashes import hash_rows
 from .._typing import Indices
 from .containers import without_views
 from .level_use import with_vacancies_filled

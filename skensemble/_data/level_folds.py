@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.draws import Stream
+from .._engine.sampling.random_draws import Stream
 from .._typing import Floats
 from .features import Features
 

@@ -18,8 +18,8 @@ import numpy as np
 
 from .._typing import Floats
 from .encoder import Encoder, Encoding, table_places
+from .feature_types import MAX_LEVELS
 from .features import Features
-from .kinds import MAX_LEVELS
 from .level_folds import N_FOLDS, Duplicates, Observed, Rows, readings
 
 FEW_LEVELS = 32

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .cells import TEXT
-from .kinds import Category, Kind, fold
+from .column_values import TEXT
+from .feature_types import Category, Kind, fold
 from .schema import Schema
 from .text import BLANKS
 

@@ -13,8 +13,7 @@ from scipy import sparse
 
 from .._storage import require, stored_as
 from .._typing import Indices
-from .appending import append_rows
-from .cells import DATES, NUMBERS, TEXT
+from .column_values import DATES, NUMBERS, TEXT
 from .containers import (
     FLOAT32,
     OTHER,
@@ -30,7 +29,15 @@ from .containers import (
     read,
     storage,
 )
-from .kinds import NUMBER, Category, Kind, Ordered, is_surely_ordered, learn_kind
+from .feature_types import (
+    NUMBER,
+    Category,
+    Kind,
+    Ordered,
+    is_surely_ordered,
+    learn_kind,
+)
+from .synthetic_rows import append_rows
 
 __all__ = ["Reading", "Schema", "as_table", "is_frame"]
 

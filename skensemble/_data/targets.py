@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 
 from .._typing import Floats, Indices
-from .cells import factorize, is_missing
+from .column_values import factorize, is_missing
 from .containers import is_frame
 
 MAX_CLASSES = 2**16

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .cells import (
+from .column_values import (
     BILLION,
     DATES,
     DURATIONS,

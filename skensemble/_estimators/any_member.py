@@ -9,16 +9,16 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
 from .._data.features import Features
-from .._fitting.averaging import Average
-from .._fitting.outside import OutsideRecipe
+from .._training.averaging_loop import Average
+from .._training.learners.generic_learner import OutsideRecipe
 from .._typing import Floats, Indices
-from .averaging import AveragingEnsemble
+from .adaboost import AdaBoostClassifier, AdaBoostRegressor
 from .base import Classifier, Regressor, as_targets, logarithm, parameters
-from .boosting import AdaBoostClassifier, AdaBoostRegressor
-from .ensemble import engine_tree, marks_categories
+from .base_averaging import AveragingEnsemble
+from .base_ensemble import engine_tree, marks_categories
+from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .member_list import MemberList
-from .routing import member_router, route
-from .tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .metadata_routing import member_router, route
 
 
 class AnyMemberEnsemble(AveragingEnsemble):

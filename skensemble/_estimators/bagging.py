@@ -4,12 +4,12 @@ from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Any
 
-from .._data.training import TrainingData
-from .._fitting.averaging import ColumnDraw
+from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._sampling.outside import OutsideSampler, with_strategy
+from .._sampling.generic_sampler import OutsideSampler, with_strategy
 from .._sampling.strategy import require_two_classes
+from .._training.averaging_loop import ColumnDraw
 from .any_member import (
     AnyMemberClassifier,
     AnyMemberEnsemble,
@@ -17,8 +17,8 @@ from .any_member import (
     BalancingClassifier,
 )
 from .base import parameters, public
+from .decision_tree import DecisionTreeClassifier
 from .scheduled import Scheduled
-from .tree import DecisionTreeClassifier
 
 
 @parameters

@@ -20,13 +20,13 @@ from .._data.features import Features
 from .._data.level_use import LevelUse, without_unused
 from .._data.schema import Schema
 from .._data.targets import warn_of_other_order
-from .._data.training import TrainingData
-from .._fitting.encoded import forests_of
-from .._fitting.level_sets import level_use
+from .._data.training_data import TrainingData
+from .._model.split_levels import level_use
 from .._storage import FORMAT_VERSION, pack, require, unpack
+from .._training.out_of_fold_features import forests_of
 from .._typing import Floats
-from .kinds import Parameter, ParameterError
 from .parameters import PARAMETERS
+from .parameters.validation import Parameter, ParameterError
 
 _Class = TypeVar("_Class", bound=type)
 

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array
 
-from .._data.training import TrainingData, moderate
-from .._fitting.cost_rules import COST_RULES
-from .._fitting.rules import Rule
+from .._data.training_data import TrainingData, moderate
 from .._sampling import plans
+from .._training.adaboost_rules import Rule
+from .._training.cost_rules import COST_RULES
 from .._typing import Floats, Indices
+from .adaboost import BoostingClassifier
 from .base import public
-from .boosting import BoostingClassifier
-from .kinds import ParameterError
-from .tree import DecisionTreeClassifier
+from .decision_tree import DecisionTreeClassifier
+from .parameters.validation import ParameterError
 
 
 @public

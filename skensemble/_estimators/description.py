@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._fitting.additive import LOGIT_SCALES, Additive
-from .._fitting.boosted import BoostedMembers
-from .._fitting.boosting import Booster, temperature
-from .._fitting.forest import Forest, one_hot
+from .._model.additive_model import LOGIT_SCALES, Additive
+from .._model.forest import Forest, one_hot
+from .._training.boosting_loop import Booster, temperature
+from .._training.learners.adaboost_learner import BoostedMembers
 from .._typing import Floats
+from .adaboost import BoostingEnsemble
 from .base import Classifier, Estimator
-from .boosting import BoostingEnsemble
-from .hybrids import EasyEnsembleClassifier
+from .easy_ensemble import EasyEnsembleClassifier
 
 
 @dataclass(frozen=True, eq=False)

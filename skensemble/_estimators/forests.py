@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from .._data.training import TrainingData
+from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .averaging import AveragingEnsemble
 from .base import Classifier, Regressor, parameters, public
+from .base_averaging import AveragingEnsemble
+from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor, TreeParameters
 from .scheduled import Scheduled
-from .tree import DecisionTreeClassifier, DecisionTreeRegressor, TreeParameters
 
 
 @parameters

@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from .._data.training import TrainingData, balancing_factors
-from .._fitting.additive import to_outputs
-from .._fitting.losses import Loss, class_loss, target_loss
-from .._fitting.trees import check_counts, count_features
+from .._data.training_data import TrainingData, balancing_factors
+from .._model.additive_model import to_outputs
 from .._sampling import plans
-from .._sampling.by_class import ClassSampler
+from .._sampling.class_sampler import ClassSampler
 from .._sampling.strategy import require_two_classes
+from .._training.learners.tree_learner import check_counts, count_features
+from .._training.losses import Loss, class_loss, target_loss
 from .._typing import Floats
-from .additive import AdditiveClassifier, weigh_rows
 from .base import public
+from .base_boosting import RoundsRegressor
 from .gradient_rounds import GradientRounds
-from .rounds import RoundsRegressor
+from .logit_boost import AdditiveClassifier, weigh_rows
 
 
 class GradientBoosting(GradientRounds):

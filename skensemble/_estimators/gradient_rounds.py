@@ -8,22 +8,22 @@ import numpy as np
 
 from .._data.features import Features
 from .._data.level_statistics import FOR_GRADIENT_BOOSTING
-from .._data.training import TrainingData
-from .._engine.team import Team
-from .._fitting.additive import Additive, fit_init
-from .._fitting.boosting import boost
-from .._fitting.descent import Descent, NewtonTrees, threads_worth_having
-from .._fitting.encoded import out_of_fold_X, target_encoders
-from .._fitting.losses import Loss
-from .._fitting.stopping import Validation
-from .._fitting.trees import check_directions
+from .._data.training_data import TrainingData
+from .._engine.common.thread_pool import Team
+from .._model.additive_model import Additive, fit_init
 from .._parallel import count_jobs
-from .._sampling.by_class import ClassSampler
+from .._sampling.class_sampler import ClassSampler
+from .._training.boosting_loop import boost
+from .._training.early_stopping import Validation
+from .._training.gradient_step import Descent, NewtonTrees, threads_worth_having
+from .._training.learners.tree_learner import check_directions
+from .._training.losses import Loss
+from .._training.out_of_fold_features import out_of_fold_X, target_encoders
 from .._typing import Floats
-from .additive import AdditiveEnsemble, weigh_rows
 from .base import parameters
-from .rounds import Rounds
-from .tree import DecisionTreeRegressor, TreeLimits
+from .base_boosting import Rounds
+from .decision_tree import DecisionTreeRegressor, TreeLimits
+from .logit_boost import AdditiveEnsemble, weigh_rows
 
 _OUT_OF_BAG_ATTRIBUTES = ("oob_scores_", "oob_score_", "oob_improvement_")
 

@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.level_use import united
 from .._data.schema import Schema
-from .._engine.draws import Stream
-from .._fitting.averaging import UNKNOWN_ROWS, Average
-from .._fitting.boosted import BoostedMembers
-from .._fitting.encoded import forests_of
-from .._fitting.forest import Forest
-from .._fitting.outside import OutsideMembers
+from .._engine.sampling.random_draws import Stream
+from .._model.forest import Forest
 from .._sampling.history import DrawHistory
+from .._training.averaging_loop import UNKNOWN_ROWS, Average
+from .._training.learners.adaboost_learner import BoostedMembers
+from .._training.learners.generic_learner import OutsideMembers
+from .._training.out_of_fold_features import forests_of
 from .._typing import Indices
 
 

@@ -4,20 +4,20 @@ import warnings
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
-from .._data.training import TrainingData
-from .._fitting.rules import M2, Rule, Samme
+from .._data.training_data import TrainingData
 from .._sampling import plans
-from .._sampling.by_class import ClassSampler
+from .._sampling.class_sampler import ClassSampler
 from .._sampling.class_totals import KeepingClassTotals
 from .._sampling.class_weights import WeighingClasses
+from .._sampling.generic_sampler import OutsideSampler, with_strategy
 from .._sampling.history import DrawHistory
-from .._sampling.outside import OutsideSampler, with_strategy
 from .._sampling.strategy import require_two_classes
+from .._training.adaboost_rules import M2, Rule, Samme
 from .._typing import Indices
+from .adaboost import BoostingClassifier
 from .base import parameters, public
-from .boosting import BoostingClassifier
+from .decision_tree import DecisionTreeClassifier
 from .scheduled import Scheduled
-from .tree import DecisionTreeClassifier
 
 
 @parameters

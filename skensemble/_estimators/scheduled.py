@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 
 from .base import Estimator, parameters
-from .kinds import ParameterError
+from .parameters.validation import ParameterError
 
 
 @parameters

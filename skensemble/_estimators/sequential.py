@@ -4,22 +4,22 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 from .._data.features import Features
-from .._data.training import TrainingData
-from .._fitting.boosting import boost
-from .._fitting.outside import OutsideRecipe
-from .._fitting.rules import Hardness
+from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._sampling.class_weights import WeighingClasses
 from .._sampling.hardness import SelfPaced, ShrinkingPools
 from .._sampling.history import DrawHistory
+from .._training.adaboost_rules import Hardness
+from .._training.boosting_loop import boost
+from .._training.learners.generic_learner import OutsideRecipe
 from .._typing import Floats, Indices
+from .adaboost import AdaBoostClassifier
 from .any_member import AnyMemberEnsemble
 from .base import Classifier, parameters, public
-from .boosting import AdaBoostClassifier
-from .ensemble import Ensemble
+from .base_ensemble import Ensemble
+from .decision_tree import DecisionTreeClassifier
 from .scheduled import Scheduled
-from .tree import DecisionTreeClassifier
 
 
 @parameters

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._data.training import TrainingData
-from .._engine.draws import Stream
+from .._data.training_data import TrainingData
+from .._engine.sampling.random_draws import Stream
 from .._typing import Floats, Indices
 
 if TYPE_CHECKING:
-    from .by_class import ClassSampler
+    from .class_sampler import ClassSampler
 
 
 class Synthetic(NamedTuple):

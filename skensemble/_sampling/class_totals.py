@@ -6,7 +6,7 @@ and resampling both favour it. So the balancing moves into the starting weights.
 
 import numpy as np
 
-from .._engine.draws import Stream
+from .._engine.sampling.random_draws import Stream
 from .._typing import Floats, Indices
 from .bag import Bag, Sampler
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.training import TrainingData, balancing_factors, moderate
-from .._engine.draws import Stream
+from .._data.training_data import TrainingData, balancing_factors, moderate
+from .._engine.sampling.random_draws import Stream
 from .._typing import Floats
 from .bag import Bag, Sampler
 from .rough import RoughSampler

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, check_cv
 
-from .._data.cells import factorize, is_missing
-from .._data.training import TrainingData
+from .._data.column_values import factorize, is_missing
+from .._data.training_data import TrainingData
 from .._typing import Floats, Indices
 
 _DEFAULT_FOLDS = 5

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from .._engine.draws import Stream, sort_into_bins, tally
+from .._engine.sampling.random_draws import Stream, sort_into_bins, tally
 from .._typing import Floats, Indices
 from .bag import Bag
-from .by_class import ClassSampler
+from .class_sampler import ClassSampler
 from .schedule import progress
 
 

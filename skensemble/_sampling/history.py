@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from .._data.training import TrainingData
-from .._engine.draws import Stream
+from .._data.training_data import TrainingData
+from .._engine.sampling.random_draws import Stream
 from .._storage import stored_as
 from .._typing import Indices
 from .bag import Sampler
-from .by_class import ClassSampler
+from .class_sampler import ClassSampler
 
 
 @stored_as("draw history")

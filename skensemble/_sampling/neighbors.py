@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn import config_context
 
-from .._data.training import TrainingData
-from .._engine.matrix import Matrix
-from .._engine.neighbors import PointBlocks
-from .._engine.scaling import Standardizer
+from .._data.training_data import TrainingData
+from .._engine.common.matrix import Matrix
+from .._engine.sampling.nearest_neighbors import PointBlocks
+from .._engine.sampling.standardize import Standardizer
 from .._typing import Indices
 
 _LEVEL_SPACING = 2.0**16  # wider than any mismatch

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.training import TrainingData
-from .._engine.draws import Stream, tally
+from .._data.training_data import TrainingData
+from .._engine.sampling.random_draws import Stream, tally
 from .._typing import Floats
 from .bag import Bag
-from .by_class import ClassSampler, Step
+from .class_sampler import ClassSampler, Step
 from .rough import RoughSampler
 from .schedule import Schedule
 from .smote import prepare_smote

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.draws import Stream
+from .._engine.sampling.random_draws import Stream
 from .._storage import stored_as
-from .by_class import ClassSampler, Plan
+from .class_sampler import ClassSampler, Plan
 
 
 @stored_as("rough sampler")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.training import TrainingData
-from .._engine.draws import Stream
+from .._data.training_data import TrainingData
+from .._engine.sampling.random_draws import Stream
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .bag import Synthetic

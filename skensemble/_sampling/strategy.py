@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.training import TrainingData
+from .._data.training_data import TrainingData
 
 
 def require_two_classes(data: TrainingData) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._data.bins import Bins
 from .._data.features import Features
-from .._data.training import TrainingData, rows_by_class
-from .._engine.draws import Stream, tally
-from .._fitting.averaging import Batch, Draw, Job, fit_draws
+from .._data.training_data import TrainingData, rows_by_class
+from .._engine.sampling.random_draws import Stream, tally
 from .._sampling.bag import Bag
+from .._training.averaging_loop import Batch, Draw, Job, fit_draws
 from .._typing import Floats, Indices
 from ._collections import stack
 from ._encoding import RowReader

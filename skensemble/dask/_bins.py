@@ -13,7 +13,7 @@ from scipy import sparse
 from .._data.bins import MOST_BINS, Bins, sampled_rows
 from .._data.features import Features
 from .._data.schema import Schema
-from .._data.training import TrainingData
+from .._data.training_data import TrainingData
 from ._collections import compute, fold, rows_of, stack, task
 from ._encoding import RowReader
 from ._partitions import Partitions

@@ -10,10 +10,10 @@ from distributed import get_client
 
 from .._data.features import Features
 from .._data.schema import Schema
-from .._data.training import TrainingData
-from .._fitting.averaging import Average, Batch, Job
-from .._fitting.encoded import target_encoders
+from .._data.training_data import TrainingData
 from .._sampling.history import DrawHistory
+from .._training.averaging_loop import Average, Batch, Job
+from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
 from ._bags import Consignment, Order, Shared, draw_orders
 from ._bins import learn_bins

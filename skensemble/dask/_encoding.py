@@ -7,7 +7,7 @@ import numpy as np
 from .._data.encoder import Encoder
 from .._data.features import Features
 from .._data.schema import Schema
-from .._data.training import TrainingData
+from .._data.training_data import TrainingData
 from ._partitions import read_block
 
 

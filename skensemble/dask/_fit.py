@@ -8,8 +8,8 @@ from .._estimators.bagging import (
     PlainBagging,
     RoughlyBalancedBaggingClassifier,
 )
+from .._estimators.easy_ensemble import EasyEnsembleClassifier
 from .._estimators.forests import BaseForest
-from .._estimators.hybrids import EasyEnsembleClassifier
 from ._cluster import OnCluster
 from ._collections import blocks, check_table, fetch
 from ._partitions import PartitionedFeatures, Partitions

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.cells import BILLION, NUMBERS, TEXT
+from .._data.column_values import BILLION, NUMBERS, TEXT
 from .._data.encoder import table_places
-from .._data.kinds import Category
+from .._data.feature_types import Category
 from .._estimators.base import Estimator
 from .._estimators.description import bare
 from .._typing import Floats

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from .._data.cells import TEXT
+from .._data.column_values import TEXT
 from .._data.encoder import Encoder
-from .._data.kinds import Category
+from .._data.feature_types import Category
 from .._data.text import BLANKS
 from .._typing import Floats
 from ._columns import categories, level_numbers, time_columns

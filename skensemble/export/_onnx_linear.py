@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._fitting.linear import Linear
+from .._meta.linear_model import Linear
 from ._graph import Graph, Table
 from ._onnx_columns import look_up, model_columns
 

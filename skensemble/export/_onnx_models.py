@@ -10,16 +10,16 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from .._data.cells import is_missing
-from .._estimators.auto import AutoEnsembleClassifier
-from .._estimators.calibrated import CalibratedEnsembleClassifier
-from .._estimators.cascade import CascadeClassifier
+from .._data.column_values import is_missing
 from .._estimators.description import bare
-from .._estimators.stacking import Stacking
-from .._estimators.voting import Voting
-from .._fitting.linear import Linear
-from .._fitting.named import VOTE, Member
-from .._fitting.voting import VotingRule
+from .._estimators.meta.auto import AutoEnsembleClassifier
+from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
+from .._estimators.meta.cascade import CascadeClassifier
+from .._estimators.meta.stacking import Stacking
+from .._estimators.meta.voting import Voting
+from .._meta.linear_model import Linear
+from .._meta.named_members import VOTE, Member
+from .._meta.voting_rules import VotingRule
 from ._graph import Graph, Table
 from ._onnx_linear import linear_outputs
 from ._onnx_rules import calibrated, class_rates, decided, voted

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._fitting.calibration import ClassCurves, Isotonic, PriorShift, Sigmoid
-from .._fitting.decisions import Costs, Threshold
-from .._fitting.voting import FLOOR, MEAN_RULES, VotingRule
+from .._meta.calibration import ClassCurves, Isotonic, PriorShift, Sigmoid
+from .._meta.thresholds import Costs, Threshold
+from .._meta.voting_rules import FLOOR, MEAN_RULES, VotingRule
 from .._typing import Floats
 from ._graph import Graph
 

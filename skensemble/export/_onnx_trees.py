@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._estimators.description import TreeSum, describe
-from .._fitting.forest import Forest
+from .._model.forest import Forest
 from .._typing import Floats
 from ._graph import ML, Graph, Table
 from ._onnx_columns import encoded_columns, model_columns

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._estimators.description import bare
-from .._fitting.forest import Forest
-from .._fitting.tree_view import TreeView
+from .._model.forest import Forest
+from .._model.tree_view import TreeView
 from ._columns import categories, column_name, encode, level_numbers
 from ._shap_background import NodeWeights, for_any_rows, for_rows
 from ._single_sum import single_sum

@@ -4,8 +4,8 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from .._estimators.composite import Composite
 from .._estimators.description import TreeSum, describe
+from .._estimators.meta.base_meta import Composite
 
 
 def single_sum(model: Any, tool: str) -> TreeSum:

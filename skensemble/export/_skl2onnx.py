@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 
 import skensemble
 
-from .._data.cells import TEXT
+from .._data.column_values import TEXT
 from .._data.containers import FLOAT32, column_of, read, storage
+from .._data.feature_types import Ordered, learn_kind
 from .._data.features import Features
-from .._data.kinds import Ordered, learn_kind
 from ._graph import OPSETS, Graph, Table
 from ._names import input_names, rename
 from ._onnx import add_model, convert, output_types

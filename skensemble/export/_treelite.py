@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from .._estimators.description import TreeSum, bare
-from .._fitting.forest import Forest
-from .._fitting.level_sets import with_level_sets, without_new_level
+from .._model.forest import Forest
+from .._model.split_levels import with_level_sets, without_new_level
 from .._typing import Floats
 from ._columns import categories, column_name, level_numbers
 from ._single_sum import single_sum

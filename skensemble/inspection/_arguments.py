@@ -6,9 +6,9 @@ from typing import Any
 from sklearn.utils import check_random_state
 
 from .._data.features import Features
-from .._data.training import TrainingData
-from .._estimators.kinds import Kind, ParameterError
-from .._fitting.stopping import Validation, given_rows
+from .._data.training_data import TrainingData
+from .._estimators.parameters.validation import Kind, ParameterError
+from .._training.early_stopping import Validation, given_rows
 
 
 def check_arguments(**given: tuple[Any, Kind]) -> None:

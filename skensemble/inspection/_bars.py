@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._estimators.kinds import NONE, instance, integer
+from .._estimators.parameters.validation import NONE, instance, integer
 from ._arguments import check_arguments, checked_names, draw_seed
 from ._axes import Display, class_colors, height_for, label
 from ._bias_variance import bias_variance

@@ -7,14 +7,23 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
-from .._data.rows import Rows
-from .._data.training import TrainingData
-from .._engine.draws import Stream
-from .._estimators.kinds import BOOL, JOBS, NONE, SEED, having, integer, one_of, share
-from .._fitting.forest import one_hot
-from .._fitting.named import VOTE, Candidate
+from .._data.passthrough import Rows
+from .._data.training_data import TrainingData
+from .._engine.sampling.random_draws import Stream
+from .._estimators.parameters.validation import (
+    BOOL,
+    JOBS,
+    NONE,
+    SEED,
+    having,
+    integer,
+    one_of,
+    share,
+)
+from .._meta.named_members import VOTE, Candidate
+from .._model.forest import one_hot
 from .._parallel import map_jobs
-from .._sampling.outside import seeded_clone
+from .._sampling.generic_sampler import seeded_clone
 from .._typing import Floats
 from ._arguments import check_arguments, draw_seed, labelled_rows
 

@@ -9,11 +9,11 @@ from sklearn.pipeline import Pipeline
 
 from .._data.containers import column_of
 from .._data.features import Features
-from .._engine.shapley import Shapley
-from .._estimators.calibrated import CalibratedEnsembleClassifier
-from .._estimators.composite import Composite
+from .._engine.explain.tree_shap import Shapley
 from .._estimators.description import TreeSum, bare, describe
-from .._fitting.forest import Forest
+from .._estimators.meta.base_meta import Composite
+from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
+from .._model.forest import Forest
 from .._parallel import count_jobs, map_threads
 from .._typing import Floats
 

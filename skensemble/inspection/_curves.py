@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.features import Features
-from .._estimators.deciding import DecidingClassifier
-from .._fitting.decisions import Costs, Curve, Tally
-from .._fitting.forest import to_shares
-from .._fitting.scoring import positive_code
+from .._estimators.meta.decision_mixin import DecidingClassifier
+from .._meta.thresholds import Costs, Curve, Tally
+from .._metrics import positive_code
+from .._model.forest import to_shares
 from ._arguments import check_arguments, labelled_rows
 from ._axes import Display, label
 from ._scores import SCORING, score_name, scores_by_size

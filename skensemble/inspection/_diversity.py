@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._data.features import Features
-from .._estimators.calibrated import CalibratedEnsembleClassifier
-from .._estimators.composite import Composite
-from .._estimators.ensemble import Ensemble
-from .._fitting.additive import Additive, to_outputs
-from .._fitting.named import Member
+from .._estimators.base_ensemble import Ensemble
+from .._estimators.meta.base_meta import Composite
+from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
+from .._meta.named_members import Member
+from .._model.additive_model import Additive, to_outputs
 from .._typing import Floats
 from ._arguments import labelled_rows
 

@@ -12,14 +12,14 @@ from sklearn.utils import Bunch
 from .._data.containers import without_views
 from .._data.encoder import Encoder
 from .._data.features import Features
-from .._engine.cancellation import raise_if_cancelled
-from .._engine.matrix import Matrix
-from .._engine.permuting import Permuter
-from .._estimators.kinds import JOBS, NONE, SEED, integer
-from .._fitting.encoded import target_encoders
-from .._fitting.forest import Forest
-from .._fitting.scoring import Score
+from .._engine.common.cancellation import raise_if_cancelled
+from .._engine.common.matrix import Matrix
+from .._engine.explain.permutation import Permuter
+from .._estimators.parameters.validation import JOBS, NONE, SEED, integer
+from .._metrics import Score
+from .._model.forest import Forest
 from .._parallel import count_jobs, map_threads
+from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
 from ._arguments import check_arguments, column_names, draw_seed
 from ._scores import SCORING, score_on

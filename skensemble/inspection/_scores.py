@@ -10,18 +10,18 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from .._data.features import Features
-from .._estimators.ensemble import Ensemble
-from .._estimators.hybrids import EasyEnsembleClassifier
-from .._estimators.kinds import CALLABLE, NONE, instance
-from .._estimators.rounds import Rounds
-from .._fitting.boosted import BoostedMembers
-from .._fitting.scoring import (
+from .._estimators.base_boosting import Rounds
+from .._estimators.base_ensemble import Ensemble
+from .._estimators.easy_ensemble import EasyEnsembleClassifier
+from .._estimators.parameters.validation import CALLABLE, NONE, instance
+from .._metrics import (
     Score,
     make_score,
     mean_auc,
     positive_code,
     ranking_scores,
 )
+from .._training.learners.adaboost_learner import BoostedMembers
 from .._typing import Floats
 from ._arguments import labelled_rows
 from ._training_rows import OutOfBag

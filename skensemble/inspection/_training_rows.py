@@ -6,17 +6,17 @@ import numpy as np
 
 from .._data.features import Features
 from .._data.targets import check_weights
-from .._data.training import TrainingData
-from .._engine.draws import Stream
-from .._estimators.averaging import (
+from .._data.training_data import TrainingData
+from .._engine.sampling.random_draws import Stream
+from .._estimators.base_averaging import (
     AveragingEnsemble,
     require_heavy_rows,
     require_unseen_rows,
 )
-from .._estimators.ensemble import Ensemble
-from .._fitting.averaging import Average
-from .._fitting.encoded import out_of_fold_X
+from .._estimators.base_ensemble import Ensemble
 from .._sampling.history import DrawHistory
+from .._training.averaging_loop import Average
+from .._training.out_of_fold_features import out_of_fold_X
 from .._typing import Indices
 
 

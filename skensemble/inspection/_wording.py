@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.cells import BILLION, DATES, NUMBERS, TEXT
-from .._data.kinds import NUMBER, Category, Ordered
-from .._estimators.kinds import BOOL, NONE, integer
-from .._estimators.tree import BaseTree
-from .._fitting.level_sets import without_new_level
+from .._data.column_values import BILLION, DATES, NUMBERS, TEXT
+from .._data.feature_types import NUMBER, Category, Ordered
+from .._estimators.decision_tree import BaseTree
+from .._estimators.parameters.validation import BOOL, NONE, integer
+from .._model.split_levels import without_new_level
 from ._arguments import check_arguments, checked_names, column_names
 
 _MOST_CLASSES = 3  # named in a node

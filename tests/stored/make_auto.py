@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import skensemble as se
-from skensemble._estimators.portfolio import portfolio
+from skensemble._estimators.meta.auto_candidates import portfolio
 
 from .make_composites import record
 
@@ -24,7 +24,7 @@ def small_portfolio(*shape):
 
 
 if __name__ == "__main__" and not PATH.exists():
-    with patch("skensemble._estimators.auto.portfolio", small_portfolio):
+    with patch("skensemble._estimators.meta.auto.portfolio", small_portfolio):
         stored = record(se.AutoEnsembleClassifier(random_state=0, min_recall=0.8), 2)
     assert "linear" in stored["model"].named_estimators_
     PATH.write_bytes(pickle.dumps(stored, protocol=4))

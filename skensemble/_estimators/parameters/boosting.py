@@ -1,6 +1,7 @@
 """The parameters of boosters."""
 
-from ..kinds import (
+from . import sampling
+from .validation import (
     CALLABLE,
     JOBS,
     NONE,
@@ -11,7 +12,6 @@ from ..kinds import (
     number,
     one_of,
 )
-from . import sampling
 
 PARAMETERS: dict[str, Parameter] = {
     "learning_rate": Parameter(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sklearn.metrics import get_scorer_names
 
-from ..kinds import (
+from .validation import (
     ARRAY,
     BOOL,
     CALLABLE,

@@ -4,9 +4,9 @@ from numbers import Real
 
 import numpy as np
 
-from ..kinds import NONE, SEED, Kind, Parameter, having, number, one_of
 from . import general
 from .combining import SCORING, SPLITS, SPLITS_TEXT
+from .validation import NONE, SEED, Kind, Parameter, having, number, one_of
 
 _RATE = number(0, 1, "(]") | NONE
 

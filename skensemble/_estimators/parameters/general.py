@@ -1,6 +1,6 @@
 """The parameters that most families have."""
 
-from ..kinds import (
+from .validation import (
     ARRAY,
     BOOL,
     CALLABLE,

@@ -1,6 +1,6 @@
 """The parameters that choose and weigh rows and columns."""
 
-from ..kinds import (
+from .validation import (
     BOOL,
     CALLABLE,
     DICT,

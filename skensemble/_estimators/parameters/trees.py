@@ -2,7 +2,7 @@
 
 import sys
 
-from ..kinds import (
+from .validation import (
     ARRAY,
     NONE,
     Parameter,

@@ -1,0 +1,259 @@
+"""A checked training set."""
+
+import zlib
+from copy import copy
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._engine.binning.dataset import Table
+from .._engine.common.matrix import Matrix
+from .._typing import Floats, Indices
+from .bins import MOST_BINS, Bins
+from .encoder import Encoder
+from .features import Features
+from .level_folds import Observed
+from .level_statistics import FOR_ENSEMBLES, learn_encoder, out_of_fold
+from .targets import check_labels, check_targets, check_weights, encode_labels
+
+_WEIGHT_RANGE = 1e50
+
+
+class TrainingData:
+    """The rows of positive weight.
+
+    Attributes
+    ----------
+    X : Features
+    y : ndarray
+        The user's labels or targets.
+    targets : ndarray
+        Class codes, or a matrix with a column for each target.
+    classes : ndarray or None
+    weights : ndarray or None
+        None if all are 1.
+    class_weight : ndarray, "balanced" or None
+        The class weights that leaves lean by; "balanced" refers to each bag.
+    kept : ndarray or None
+        The rows' places in the user's X, if any were dropped.
+    """
+
+    max_bins, n_threads = MOST_BINS, 1  # for `bins`
+    level_limits = FOR_ENSEMBLES  # for `encoder`
+    original: "TrainingData | None" = None  # if an outside sampler made these rows
+    class_weight: Any = None
+
+    def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
+        y = check_labels(y) if classify else check_targets(y)
+        if len(y) != X.n_rows:
+            raise ValueError(
+                "X and y have inconsistent numbers of samples: "
+                f"{X.n_rows} and {len(y)}."
+            )
+        weights = check_weights(sample_weight, X.n_rows)
+        self._given = X.given
+        self.kept: Indices | None = None
+        if weights is not None and not weights.all():
+            self.kept = np.flatnonzero(weights).astype(np.int32)
+            X = X.like(X.select(self.kept))
+            y, weights = y[self.kept], weights[self.kept]
+        self.X, self.y, self.n_rows = X, y, X.n_rows
+        self.weights = None if weights is None else unless_ones(moderate(weights))
+        self.costs: Floats | None = None  # of an error on each row of the user's X
+        self.classes: Any = None
+        self.targets: np.ndarray
+        if classify:
+            self.classes, self.targets = encode_labels(y)
+            self.n_outputs = len(self.classes)
+        else:
+            self.targets = y.reshape(len(y), -1)
+            self.n_outputs = self.targets.shape[1]
+        # Class weights and boosting change the attributes above, but never these.
+        self.observed = Observed(self.targets, self.weights)
+
+    @property
+    def given_X(self) -> Features:
+        """With the rows of weight 0 too."""
+        return self.X if self.kept is None else self.X.like(self._given)
+
+    @property
+    def labels(self) -> Indices | None:
+        return None if self.classes is None else self.targets
+
+    @cached_property
+    def pools(self) -> list[Indices]:
+        """The rows of each class; in regression, one pool of all rows."""
+        return rows_by_class(self.labels, self.n_rows)
+
+    @cached_property
+    def class_sizes(self) -> np.ndarray:
+        return np.array([len(pool) for pool in self.pools])
+
+    @cached_property
+    def class_totals(self) -> Floats | None:
+        """The user's weight in each class."""
+        if self.classes is None:
+            return None
+        if self.observed.weights is None:
+            return self.class_sizes.astype(np.float64)
+        return np.bincount(self.targets, self.observed.weights).astype(np.float64)
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        if self.original is not None:
+            return self.original.encoder
+        return learn_encoder(self.X, self.observed, self.level_limits)
+
+    @cached_property
+    def encoded(self) -> Features:
+        """The table that trees grow on."""
+        if self.encoder is None:
+            return self.X
+        X = self.X
+        if self.original is None:
+            X = self.encoder.with_statistics(X, self.out_of_fold(self.encoder))
+        return self.encoder.transform(X)
+
+    def out_of_fold(self, encoder: Encoder) -> np.ndarray:
+        return out_of_fold(encoder, self.X, self.observed)
+
+    @cached_property
+    def bins(self) -> Bins:
+        X = self.encoded
+        return Bins(X, self.pools, self.weights, self.max_bins, self.n_threads)
+
+    @cached_property
+    def digest(self) -> int:
+        """Tells whether a later fit has the same rows in the same order."""
+        digest = zlib.crc32(np.ascontiguousarray(self.targets).data)
+        if self.X.known_schema is None:  # only the members can read X
+            return digest
+        X, step = self.X, max(self.n_rows // 64, 1)
+        if sparse.issparse(X.given):  # whether or not the engine reads a dense copy
+            sample = X.schema.encode(X.given[::step]).data
+        else:
+            sample = X.values[::step]
+        return zlib.crc32(sample.astype(np.float64).tobytes(), digest)
+
+    def keep_only(self, rows: Indices) -> None:
+        """Drop the other rows, as if they weighed 0. No class may be lost."""
+        for name in ("pools", "class_sizes", "class_totals"):
+            vars(self).pop(name, None)
+        self.kept = rows if self.kept is None else self.kept[rows]
+        self.X, self.n_rows = self.X.like(self.X.select(rows)), len(rows)
+        self.y, self.targets = self.y[rows], self.targets[rows]
+        self.weights = None if self.weights is None else self.weights[rows]
+        self.observed = Observed(self.targets, self.weights)
+
+    def for_regressors(self) -> "TrainingData":
+        """The same rows, and the same bins once made, with a target to overwrite."""
+        other = copy(self)
+        other.pools, other.classes, other.n_outputs = self.pools, None, 1
+        other.y, other.class_weight = np.zeros(self.n_rows), None
+        other.targets = other.y[:, None]
+        return other
+
+    def weigh_classes(self, class_weight: Any, in_leaves: bool = True) -> None:
+        """Fold class weights into the row weights. A class of weight 0 stays known."""
+        by_class = self.class_factors(class_weight)
+        self.class_weight = by_class if in_leaves else None
+        factors = by_class[self.targets]
+        self.weights = unless_ones(
+            factors if self.weights is None else factors * self.weights
+        )
+
+    def drop_constant_weights(self) -> None:
+        """For a model that only the ratios of the weights can change."""
+        if self.weights is not None and self.weights.min() == self.weights.max():
+            self.weights = None
+            self.observed = self.observed._replace(weights=None)
+            vars(self).pop("class_totals", None)
+
+    def class_factors(self, class_weight: Any, name: str = "class_weight") -> Floats:
+        """A factor for each class, from "balanced" or a dict keyed by labels."""
+        if isinstance(class_weight, str):
+            return balancing_factors(self.class_sizes)
+        known = self.classes.tolist()
+        # A fold may lack a class, so spare keys are an error only if one is missing.
+        if any(label not in class_weight for label in known):
+            for label in class_weight:
+                self.class_index(label, name)
+        given = [class_weight.get(label, 1) for label in known]
+        factors = np.array([f if isinstance(f, Real) else np.nan for f in given], float)
+        if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
+            raise ValueError(
+                f"{name} must be finite numbers, not negative and not all zero. "
+                f"Got {class_weight}."
+            )
+        return moderate(factors) * (factors > 0)
+
+    def table(self) -> Table:
+        return self._table(
+            self.encoded.matrix, self.bins.codes, slice(None), self.n_rows
+        )
+
+    def sparse_table(self, rows: Indices, synthetic: Any) -> Table:
+        """`Table.take` for a sparse X."""
+        values, origins = self.X.values[rows], rows
+        by_row, _, zero_codes = self.bins.codes
+        codes = by_row[rows]
+        if synthetic is not None:
+            made = self.X.synthesize(synthetic)
+            values = sparse.vstack([values, made], format="csr")
+            made_codes = self.bins.code_cells(made.tocsc())[0]
+            codes = sparse.vstack([codes, made_codes], format="csr")
+            origins = np.concatenate([rows, synthetic.seeds])
+        all_codes = codes, codes.tocsc(), zero_codes
+        return self._table(Matrix(values), all_codes, origins, len(rows))
+
+    def _table(self, matrix: Matrix, codes: Any, origins: Any, n_real: int) -> Table:
+        targets, weights = self.targets[origins], self.observed.weights
+        weights = None if weights is None else np.ascontiguousarray(weights[origins])
+        return Table(matrix, self.bins, codes, targets, self.n_outputs, n_real, weights)
+
+    def resampled(self, X: Any, y: Any) -> "TrainingData":
+        """Other rows, with the same class codes."""
+        other = TrainingData(self.X.like(X), y, None, classify=True)
+        other.targets = np.searchsorted(self.classes, other.y).astype(np.int32)
+        other.classes, other.n_outputs = self.classes, self.n_outputs
+        other.pools = [pool for pool in other.pools if len(pool)]
+        other.original = self
+        return other
+
+    def class_index(self, label: Any, parameter: str) -> int:
+        known = self.classes.tolist()
+        if label not in known:
+            raise ValueError(
+                f"{parameter} names the class {label!r}, but y has only {known}."
+            )
+        return known.index(label)
+
+
+def rows_by_class(labels: np.ndarray | None, n_rows: int) -> list[Indices]:
+    if labels is None:
+        return [np.arange(n_rows, dtype=np.int32)]
+    n_classes = int(labels.max()) + 1
+    if n_classes <= 4:
+        return [np.flatnonzero(labels == c).astype(np.int32) for c in range(n_classes)]
+    order = np.argsort(labels.astype(np.min_scalar_type(n_classes)), kind="stable")
+    return np.split(order.astype(np.int32), np.cumsum(np.bincount(labels))[:-1])
+
+
+def balancing_factors(class_sizes: np.ndarray) -> Floats:
+    present = class_sizes > 0
+    return class_sizes.sum() / present.sum() / np.where(present, class_sizes, 1)
+
+
+def unless_ones(weights: Floats) -> Floats | None:
+    return None if (weights == 1).all() else weights
+
+
+def moderate(weights: Floats) -> Floats:
+    """Rescale extreme weights so that no sum or product overflows or vanishes."""
+    heaviest = weights.max()
+    if not 1 / _WEIGHT_RANGE < heaviest < _WEIGHT_RANGE:
+        weights, heaviest = weights / heaviest, 1.0
+    return np.maximum(weights, heaviest / _WEIGHT_RANGE)

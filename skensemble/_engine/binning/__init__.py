@@ -1,0 +1,1 @@
+"""Bin edges, and the binned rows that trees grow on."""

@@ -1,0 +1,209 @@
+"""Coding values by their bins."""
+from libc.math cimport INFINITY, isnan
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
+
+from ..common.matrix cimport Matrix, Values, address_of, dense_value
+from ..common.portable cimport bits_of, prefetch, rarely, vectorized
+
+import numpy as np
+
+
+cdef enum:
+    CACHED_COLUMNS = 64  # the cache holds the bins of about this many
+    EARLY_ROWS = 8192  # until then, a bin widens too often for a branch to be foreseen
+    RUN = 32
+
+
+cdef BinView view_bins(bins) except *:
+    # Read-only views, since a worker may get the arrays from a memory map.
+    cdef const double[::1] edges = bins.edges, lowest = bins.lowest, highest = bins.highest
+    cdef const double[:, ::1] grids = bins.grids
+    cdef const int64_t[::1] starts = bins.starts
+    cdef const int32_t[::1] n_bins = bins.n_bins, grid_numbers = bins.grid_numbers
+    cdef const uint8_t[::1] first_steps = bins.first_steps
+    cdef const uint8_t[:, ::1] first_codes = bins.first_codes
+    cdef BinView view
+    view.starts = &starts[0]
+    view.edges = <double*>&edges[0]
+    view.lowest, view.highest = <double*>&lowest[0], <double*>&highest[0]
+    view.n_bins, view.grid_numbers = &n_bins[0], &grid_numbers[0]
+    view.grid_origins, view.grid_scales = <double*>&grids[0, 0], <double*>&grids[1, 0]
+    view.first_steps = <uint8_t*>&first_steps[0]
+    view.first_codes = <uint8_t*>&first_codes[0, 0]
+    return view
+
+
+def make_room(bins, by_column):
+    """Give `bins` its arrays, with no value in any bin.
+
+    `by_column` is X as CSC, or None if X is dense.
+    """
+    cdef Py_ssize_t column, room, n_columns = len(bins.n_bins)
+    cdef int64_t[::1] starts = np.zeros(n_columns + 1, dtype=np.int64)
+    cdef int32_t[::1] grid_numbers = np.zeros(n_columns, dtype=np.int32)
+    cdef int32_t n_grids = 1
+    cdef bint is_sparse = by_column is not None
+    cdef const int64_t[::1] firsts
+    cdef const double[::1] cells
+    if is_sparse:
+        firsts = by_column.indptr.astype(np.int64)
+        cells = by_column.data.astype(np.float64, copy=False)
+    with nogil:
+        for column in range(n_columns):
+            room = N_CODES
+            if is_sparse:
+                room = room_for(&cells[firsts[column]], firsts[column + 1] - firsts[column])
+            starts[column + 1] = starts[column] + room
+            if room == N_CODES:
+                grid_numbers[column] = n_grids
+                n_grids += 1
+    bins.starts, bins.grid_numbers = starts.base, grid_numbers.base
+    # The padding keeps the code of NaN in bounds in the last column.
+    bins.edges = np.full(starts[n_columns] + N_CODES, np.inf)
+    bins.lowest, bins.highest = bins.edges.copy(), -bins.edges
+    bins.grids = np.zeros((2, n_columns))
+    bins.first_steps = np.empty(n_columns, dtype=np.uint8)
+    bins.first_codes = np.empty((n_grids, GRID_CELLS), dtype=np.uint8)
+    bins.first_codes[0] = 0
+
+
+cdef int room_for(const double* cells, Py_ssize_t n) noexcept nogil:
+    """A power of two that is enough for zero and the distinct values, or N_CODES."""
+    cdef double[2 * N_CODES] seen  # a hash set, in which zero marks a free slot
+    cdef Py_ssize_t i
+    cdef int slot, n_slots = 2, n_distinct = 1, room = 1
+    while n_slots < 2 * min(n, N_CODES):
+        n_slots *= 2
+    memset(seen, 0, n_slots * sizeof(double))
+    for i in range(n):
+        if cells[i] == 0 or isnan(cells[i]):
+            continue
+        slot = (<uint64_t>bits_of(cells[i]) * 0x9E3779B97F4A7C15ULL >> 55) & (n_slots - 1)
+        while seen[slot] != 0 and seen[slot] != cells[i]:
+            slot = (slot + 1) & (n_slots - 1)
+        n_distinct += seen[slot] == 0
+        seen[slot] = cells[i]
+        room *= 1 + (n_distinct > room)
+        if room == N_CODES:
+            break
+    return room
+
+
+def lay_grids(bins, const int32_t[::1] columns):
+    """Fit the grids of these columns to their current edges."""
+    cdef BinView view = view_bins(bins)
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(columns.shape[0]):
+            if view.grid_numbers[columns[j]]:
+                lay_grid(&view, columns[j])
+            else:
+                view.first_steps[columns[j]] = room_of(&view, columns[j]) // 2
+
+
+cdef vectorized lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
+    cdef const double* edges = bins.edges + bins.starts[column]
+    cdef uint8_t[GRID_CELLS + RUN] first_codes
+    cdef int[N_CODES] cells
+    cdef int code, cell, crowd = 0, most = 0, step = 1, n_edges = bins.n_bins[column] - 1
+    cdef double scale = (GRID_CELLS - 2) / (edges[max(n_edges - 1, 0)] - edges[0])
+    bins.grid_origins[column] = edges[0] if 0 < scale < INFINITY else 0.0
+    bins.grid_scales[column] = scale if 0 < scale < INFINITY else 0.0
+    for code in range(n_edges):
+        cells[code] = grid_cell(bins, column, edges[code])
+    for code in range(1, n_edges):
+        crowd = (crowd + 1) & -<int>(cells[code] == cells[code - 1])
+        most = max(most, crowd)
+    while 2 * step <= most + 1:
+        step *= 2
+    bins.first_steps[column] = step
+    cells[n_edges] = GRID_CELLS - 1
+    cell = 0
+    for code in range(n_edges + 1):
+        # Runs of one length are the quickest to write. The next mends what is too much.
+        while True:
+            # Starting lower than needed keeps the search inside the column's edges.
+            memset(&first_codes[cell], min(code, N_CODES - 2 * step), RUN)
+            cell += RUN
+            if cell > cells[code]:
+                break
+        cell = cells[code] + 1
+    memcpy(grid_of(bins, column), first_codes, GRID_CELLS)
+
+
+def encode(
+    Matrix matrix, bins, Py_ssize_t start, Py_ssize_t stop, const int32_t[::1] columns
+):
+    """Code the given rows and columns, and widen each bin's range to hold them."""
+    cdef BinView view = view_bins(bins)
+    cdef uint8_t[:, ::1] codes = bins.codes
+    cdef Py_ssize_t first, row, j
+    with nogil:
+        for first from 0 <= first < columns.shape[0] by CACHED_COLUMNS:
+            for row from start <= row < stop by BLOCK_ROWS:
+                for j in range(first, min(first + CACHED_COLUMNS, columns.shape[0])):
+                    encode_block(
+                        matrix.values, view, row, min(BLOCK_ROWS, stop - row),
+                        columns[j], &codes[row, columns[j]],
+                    )
+
+
+cdef vectorized encode_block(
+    Values source, BinView bins, Py_ssize_t start, Py_ssize_t n, Py_ssize_t column,
+    uint8_t* codes,
+) noexcept nogil:
+    cdef double[BLOCK_ROWS] values
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = dense_value(&source, start + i, column)
+    # The next block, a part for each column. Reading by column defeats the hardware.
+    for i in range(0, n, 8):
+        prefetch(address_of(&source, start + n + i + (column & 7), column))
+    code_and_widen(
+        &bins, column, values, n, codes, source.n_columns, True, start < EARLY_ROWS
+    )
+
+
+cdef inline void code_and_widen(
+    BinView* bins, Py_ssize_t column, const double* values, Py_ssize_t n, uint8_t* codes,
+    Py_ssize_t stride, bint widens, bint is_early,
+) noexcept nogil:
+    cdef int32_t[BLOCK_ROWS] found
+    cdef double* lowest = bins.lowest + bins.starts[column]
+    cdef double* highest = bins.highest + bins.starts[column]
+    cdef Py_ssize_t i
+    find_codes(bins, column, values, n, found)
+    for i in range(n):
+        codes[i * stride] = found[i]
+    for i in range(n if widens else 0):
+        if is_early or rarely(
+            (values[i] < lowest[found[i]]) | (values[i] > highest[found[i]])
+        ):
+            lowest[found[i]] = min(lowest[found[i]], values[i])
+            highest[found[i]] = max(highest[found[i]], values[i])
+
+
+def encode_cells(by_column, bins, bint widens):
+    """The codes of a CSC matrix's cells, and of zero in each column."""
+    cdef BinView view = view_bins(bins)
+    cdef const int64_t[::1] starts = by_column.indptr.astype(np.int64)
+    cdef const double[::1] values = by_column.data.astype(np.float64, copy=False)
+    cdef Py_ssize_t column, start, stop, n_rows = by_column.shape[0]
+    cdef double zero = 0.0
+    codes = np.empty(values.shape[0], dtype=np.uint8)
+    zero_codes = np.empty(starts.shape[0] - 1, dtype=np.uint8)
+    cdef uint8_t[::1] out = codes, zero_out = zero_codes
+    with nogil:
+        for column in range(zero_out.shape[0]):
+            stop = starts[column + 1]
+            for start from starts[column] <= start < stop by BLOCK_ROWS:
+                code_and_widen(
+                    &view, column, &values[start], min(BLOCK_ROWS, stop - start),
+                    &out[start], 1, widens, start - starts[column] < EARLY_ROWS,
+                )
+            code_and_widen(
+                &view, column, &zero, 1, &zero_out[column], 1,
+                widens and stop - starts[column] < n_rows, True,
+            )
+    return codes, zero_codes

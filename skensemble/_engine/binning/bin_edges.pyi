@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Indices
+from ..common.matrix import Matrix
+
+class Cutter:
+    def __init__(self, bins: Any, counts: Indices) -> None: ...
+    def cut_dense(
+        self, matrix: Matrix, rows: Indices, columns: Indices
+    ) -> np.ndarray: ...
+    def cut_sparse(self, sample: Any) -> np.ndarray: ...

@@ -1,0 +1,21 @@
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Floats, Indices
+from ..common.matrix import Matrix
+
+class Table:
+    def __init__(
+        self,
+        matrix: Matrix,
+        bins: Any,
+        codes: Any,
+        targets: np.ndarray,
+        n_outputs: int,
+        n_real: int,
+        weights: Floats | None,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def shares_bins(self, other: Table) -> bool: ...
+    def take(self, real: Indices, synthetic: Any, categories: Indices) -> Table: ...

@@ -1,0 +1,1 @@
+"""What AdaBoost and its relatives do between rounds."""

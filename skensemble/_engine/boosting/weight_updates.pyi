@@ -1,0 +1,47 @@
+from ..._typing import Floats, Indices
+
+def update_rows(
+    weights: Floats,
+    labels: Indices,
+    leaves: Indices,
+    values: Floats,
+    n_classes: int,
+    rate: float,
+    votes: bool,
+) -> tuple[float, float]: ...
+def update_pairs(
+    pair_weights: Floats,
+    weights: Floats,
+    labels: Indices,
+    leaves: Indices,
+    values: Floats,
+    rate: float,
+) -> tuple[float, float]: ...
+def update_regression(
+    weights: Floats,
+    targets: Floats,
+    leaves: Indices,
+    values: Floats,
+    loss: str,
+    rate: float,
+) -> tuple[float, float]: ...
+def member_weight(error: float, rate: float, n_choices: int) -> float: ...
+def add_losses(
+    totals: Floats, labels: Indices, leaves: Indices, values: Floats, n_classes: int
+) -> None: ...
+def sum_cells(
+    weights: Floats,
+    labels: Indices,
+    levels: Indices,
+    n_levels: int,
+    leaves: Indices,
+    values: Floats,
+    n_classes: int,
+    cells: Indices,
+) -> tuple[Floats, bool]: ...
+def scale_cells(
+    weights: Floats, cells: Indices, factors: Floats, unchanged: int
+) -> None: ...
+def paced_weight(
+    masses: Floats, paces: Floats, n_classes: int, least: float
+) -> float: ...

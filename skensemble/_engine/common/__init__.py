@@ -1,0 +1,1 @@
+"""Memory, threads, raw values and other parts that all kernels share."""

@@ -1,0 +1,6 @@
+from ..._typing import Floats, Indices
+
+def group_quantiles(
+    values: Floats, weights: Floats | None, groups: Indices, n_groups: int, share: float
+) -> Floats: ...
+def row_medians(values: Floats, weights: Floats) -> Floats: ...

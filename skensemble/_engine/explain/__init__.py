@@ -1,0 +1,1 @@
+"""TreeSHAP and permutation importance."""

@@ -1,0 +1,1 @@
+"""The histograms and split search of gradient boosting."""

@@ -1,0 +1,20 @@
+from ..._typing import Floats, Indices
+from ..common.thread_pool import Team
+
+def descend(
+    team: Team,
+    loss: str,
+    parameter: float,
+    targets: Floats,
+    weights: Floats | None,
+    scores: Floats,
+    pulls: Floats,
+    curvatures: Floats,
+    row_losses: Floats | None,
+    leaves: Indices | None = None,
+    values: Floats | None = None,
+    rate: float = 0.0,
+) -> float: ...
+def sum_leaves(
+    leaves: Indices, pulls: Floats, curvatures: Floats, weights: Floats, sums: Floats
+) -> None: ...

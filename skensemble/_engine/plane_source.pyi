@@ -1,4 +1,0 @@
-from .source import Source
-
-class PlaneSource(Source):
-    def __init__(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Prediction with stored trees."""

@@ -1,0 +1,206 @@
+"""Prediction: sending raw rows down stored trees."""
+cimport cython
+from libc.math cimport isnan
+
+from ..common.level_set cimport has_level
+from ..common.matrix cimport dense_value, value_at
+from ..common.portable cimport rarely, vectorized
+
+import numpy as np
+
+
+cdef enum:
+    BLOCK_ROWS = 1024
+    FEW_ROWS = 3
+    SPREAD_CELLS = 1 << 17
+    CELLS_FOR_A_WALK = 40  # spreading so many costs as much as searching along one tree
+
+
+@cython.final
+cdef class Block:
+    """Some rows to walk. Sparse ones are spread out, where that beats searching them."""
+
+    cdef Values source, values
+    cdef double[:, ::1] spread
+    cdef int32_t[BLOCK_ROWS] rows, origins
+    cdef Py_ssize_t n, most_rows
+
+    def __init__(self, Matrix matrix, Py_ssize_t n_rows, Py_ssize_t n_trees):
+        cdef const int64_t* starts = matrix.values.starts
+        cdef Py_ssize_t n_all = matrix.values.n_rows, width = matrix.values.n_columns
+        self.source = self.values = matrix.values
+        self.most_rows = BLOCK_ROWS
+        if starts and starts[n_all] < CELLS_FOR_A_WALK * n_trees * n_all and (
+            width < 100 * n_trees * n_rows
+        ):
+            self.most_rows = max(min(SPREAD_CELLS // width, BLOCK_ROWS, n_rows), 1)
+            self.spread = np.zeros((self.most_rows, width))
+            self.values = (<Matrix>Matrix(self.spread.base)).values
+
+    cdef void load(self, const int32_t* rows, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i, cell
+        cdef const int64_t* starts = self.source.starts
+        cdef bint spreads = starts != self.values.starts
+        for i in range(self.n * spreads):
+            for cell in range(starts[self.origins[i]], starts[self.origins[i] + 1]):
+                self.spread[i, self.source.indices[cell]] = 0.0
+        for i in range(n):
+            self.origins[i], self.rows[i] = rows[i], i if spreads else rows[i]
+        for i in range(n * spreads):
+            for cell in range(starts[rows[i]], starts[rows[i] + 1]):
+                self.spread[i, self.source.indices[cell]] = dense_value(
+                    &self.source, 0, cell
+                )
+        self.n = n
+
+
+@cython.final
+cdef class Walker:
+    """The routing arrays of a forest whose indices have been checked."""
+
+    def __init__(self, forest):
+        cdef const int32_t[::1] columns = forest.columns
+        cdef const double[::1] thresholds = forest.thresholds
+        cdef const uint8_t[::1] flags = forest.flags
+        cdef const int32_t[:, ::1] children = forest.children
+        cdef const int32_t[::1] level_sets = forest.level_sets
+        self.owners = columns, thresholds, flags, children, level_sets
+        self.n_columns = forest.n_columns
+        self.starts, self.level_starts = forest.starts, forest.level_starts
+        self.splits = Splits(
+            &columns[0], &thresholds[0], &flags[0], &children[0, 0], &level_sets[0]
+        )
+
+    cdef int check(self, Matrix matrix, const double[::1] weights) except -1:
+        if matrix.values.n_columns != self.n_columns:
+            raise ValueError(
+                f"X has {matrix.values.n_columns} features, but the trees are expecting "
+                f"{self.n_columns}."
+            )
+        if weights is not None and weights.shape[0] != self.starts.shape[0] - 1:
+            raise ValueError("The trees and their weights differ in number.")
+        return 0
+
+    cdef Splits splits_of(self, Py_ssize_t tree) noexcept nogil:
+        cdef int64_t first = self.starts[tree]
+        cdef const int32_t* level_sets = NULL
+        if self.level_starts[tree] < self.level_starts[tree + 1]:
+            level_sets = self.splits.level_sets + self.level_starts[tree]
+        return Splits(
+            self.splits.columns + first, self.splits.thresholds + first,
+            self.splits.flags + first, self.splits.children + 2 * first, level_sets,
+        )
+
+    cdef void walk(
+        self, Py_ssize_t tree, const Values* values, const int32_t* rows, int n,
+        int32_t* leaves,
+    ) noexcept nogil:
+        """Write the leaves, counted within the tree, of up to BLOCK_ROWS rows."""
+        cdef Splits splits = self.splits_of(tree)
+        cdef int i, place
+        if n <= FEW_ROWS or self.starts[tree] == self.starts[tree + 1]:
+            for i in range(n):
+                place = 0 if self.starts[tree] < self.starts[tree + 1] else ~0
+                while place >= 0:
+                    place = child_of(&splits, place, values, rows[i])
+                leaves[i] = ~place
+        else:
+            descend(splits, values[0], rows, n, leaves)
+
+    def leaves(self, Matrix matrix, const int32_t[::1] rows, Py_ssize_t tree):
+        """The leaf of each of the rows, counted within the tree."""
+        self.check(matrix, None)
+        result = np.empty(rows.shape[0], dtype=np.int32)
+        cdef int32_t[::1] out = result
+        cdef Block block = Block(matrix, rows.shape[0], 1)
+        cdef Py_ssize_t start, size = block.most_rows
+        with nogil:
+            for start from 0 <= start < rows.shape[0] by size:
+                block.load(&rows[start], min(size, rows.shape[0] - start))
+                self.walk(tree, &block.values, block.rows, block.n, &out[start])
+        return result
+
+    def add_values(
+        self, Matrix matrix, Py_ssize_t start, Py_ssize_t stop, values,
+        const double[::1] weights, totals, skipped,
+    ):
+        """Add each tree's weighted leaf values to these rows' totals, in their order."""
+        self.check(matrix, weights)
+        cdef Sums sums = view_sums(values, totals, skipped)
+        cdef int32_t[BLOCK_ROWS] rows, leaves
+        cdef Block block = Block(matrix, stop - start, weights.shape[0])
+        cdef Py_ssize_t first, tree, i, n, size = block.most_rows
+        with nogil:
+            for first from start <= first < stop by size:
+                n = min(size, stop - first)
+                for i in range(n):
+                    rows[i] = first + i
+                block.load(rows, n)
+                for tree in range(weights.shape[0]):
+                    self.walk(tree, &block.values, block.rows, n, leaves)
+                    add_leaves(
+                        sums, tree, self.starts[tree] + tree, weights[tree], first, n,
+                        leaves,
+                    )
+
+
+cdef Sums view_sums(
+    const double[:, ::1] values, double[:, ::1] totals, const uint8_t[:, ::1] skipped
+) except *:
+    if 0 in (totals.shape[1], values.shape[1]) or totals.shape[1] % values.shape[1]:
+        raise ValueError("The leaves do not fit the totals.")
+    cdef Sums sums = Sums(
+        &values[0, 0], &totals[0, 0], values.shape[1], totals.shape[1], NULL, 0, NULL
+    )
+    if skipped is not None:
+        sums.skipped, sums.skipped_stride = &skipped[0, 0], skipped.shape[1]
+    return sums
+
+
+cdef inline int32_t child_of(
+    const Splits* splits, Py_ssize_t node, const Values* values, Py_ssize_t row
+) noexcept nogil:
+    cdef double value = value_at(values, row, splits.columns[node])
+    cdef Py_ssize_t goes_right = value > splits.thresholds[node]
+    if splits.level_sets and splits.flags[node] & CATEGORICAL:
+        goes_right = (splits.flags[node] & MISSING_LEFT) == has_level(
+            splits.level_sets + <Py_ssize_t>splits.thresholds[node], value
+        )
+    elif rarely(isnan(value)):
+        goes_right = not splits.flags[node] & MISSING_LEFT
+    return splits.children[2 * node + goes_right]
+
+
+cdef vectorized descend(
+    Splits splits, Values values, const int32_t* rows, int n, int32_t* places
+) noexcept nogil:
+    # Inside each branch the tests above have known answers, and so cost nothing.
+    if values.starts or splits.level_sets:
+        step_down(&splits, &values, rows, n, places)
+    elif values.is_single:
+        step_down(&splits, &values, rows, n, places)
+    else:
+        step_down(&splits, &values, rows, n, places)
+    cdef int i
+    for i in range(n):
+        places[i] = ~places[i]
+
+
+cdef inline void step_down(
+    const Splits* splits, const Values* values, const int32_t* rows, int n,
+    int32_t* places,
+) noexcept nogil:
+    # All rows step down together and drop out at their leaves, without a branch.
+    cdef int32_t[BLOCK_ROWS] moving
+    cdef Py_ssize_t i, k, n_left, n_moving = n
+    for i in range(n):
+        places[i], moving[i] = child_of(splits, 0, values, rows[i]), i
+    while n_moving:
+        n_left = 0
+        for k in range(n_moving):
+            moving[n_left] = i = moving[k]
+            n_left += places[i] >= 0
+        n_moving = n_left
+        for k in range(n_moving):
+            i = moving[k]
+            places[i] = child_of(splits, places[i], values, rows[i])

@@ -1,0 +1,1 @@
+"""Random draws of rows, and nearest neighbours."""

@@ -1,0 +1,1 @@
+"""The tree grower, and the split search for classes and targets."""

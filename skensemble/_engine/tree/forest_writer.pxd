@@ -1,0 +1,33 @@
+from libc.stdint cimport int32_t, int64_t
+from libcpp.vector cimport vector
+
+from .histogram cimport Entry
+from ..common.buffer cimport Buffer
+from .nodes cimport Node
+from .objective cimport Objective
+
+
+cdef struct Grown:
+    Node* nodes
+    Py_ssize_t n_nodes, n_lanes
+    int64_t* sums
+    Entry* entries
+    const int32_t* level_sets
+    double weight_unit
+
+
+cdef class ForestWriter:
+    cdef vector[int64_t] starts, level_starts
+    cdef Buffer columns, thresholds, flags, children, gains, level_sets
+    cdef Buffer values, leaf_rows, leaf_weights, leaf_impurities
+    cdef Py_ssize_t width
+    cdef vector[double] pseudo_counts, inverse_weights  # of each class, or empty
+    cdef vector[double] unsmoothed  # the latest tree's values, if it has pseudo-counts
+
+    cdef int write(self, Grown tree, Objective objective) except -1 nogil
+    cdef void smooth_leaf(
+        self, Grown tree, Py_ssize_t parent, Py_ssize_t child, double* values
+    ) noexcept nogil
+    cdef double* latest_values(self) noexcept nogil
+    cdef int write_splits(self, Grown tree) except -1 nogil
+    cdef int write_leaves(self, Grown tree, Objective objective) except -1 nogil

@@ -1,0 +1,188 @@
+"""Turning grown trees into the stored form: one set of arrays for all of them."""
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from .search_state cimport Span
+from .splits cimport singled_out
+from ..predict.traversal cimport CATEGORICAL, MISSING_LEFT
+
+import numpy as np
+
+
+cdef class ForestWriter:
+    """Collects trees. `skensemble._model.forest.Forest` describes the arrays."""
+
+    def __init__(self):
+        self.starts.push_back(0)
+        self.level_starts.push_back(0)
+        self.columns, self.thresholds, self.flags = Buffer(), Buffer(), Buffer()
+        self.children, self.gains, self.level_sets = Buffer(), Buffer(), Buffer()
+        self.values, self.leaf_rows = Buffer(), Buffer()
+        self.leaf_weights, self.leaf_impurities = Buffer(), Buffer()
+
+    def smooth_leaves(self, pseudo_counts, inverse_weights):
+        """Add rows of each class to the leaves of later trees.
+
+        A class gets its count times its share of the leaf's parent, so none that is far
+        from the leaf. `inverse_weights` undo the class weights, and are 1 for the
+        lightest class. An added row weighs as much as the leaf's mean row then does.
+        """
+        self.pseudo_counts, self.inverse_weights = pseudo_counts, inverse_weights
+
+    cdef int write(self, Grown tree, Objective objective) except -1 nogil:
+        cdef Py_ssize_t index, n_splits = 0, n_leaves = 0
+        cdef Node* node
+        for index in range(tree.n_nodes):
+            node = &tree.nodes[index]
+            node.number = n_splits if node.left else ~n_leaves
+            n_splits += node.left != 0
+            n_leaves += node.left == 0
+        self.write_splits(tree)
+        self.write_leaves(tree, objective)
+        self.starts.push_back(self.starts.back() + n_splits)
+        self.level_starts.push_back(self.level_sets.size // 4)
+        return 0
+
+    cdef int write_splits(self, Grown tree) except -1 nogil:
+        cdef Py_ssize_t index, size, n = tree.n_nodes // 2
+        cdef int32_t* columns = <int32_t*>self.columns.extend(4 * n)
+        cdef double* thresholds = <double*>self.thresholds.extend(8 * n)
+        cdef uint8_t* flags = <uint8_t*>self.flags.extend(n)
+        cdef int32_t* children = <int32_t*>self.children.extend(8 * n)
+        cdef double* gains = <double*>self.gains.extend(8 * n)
+        cdef const int32_t* level_set
+        cdef const Node* node
+        for index in range(tree.n_nodes):
+            node = &tree.nodes[index]
+            if not node.left:
+                continue
+            columns[node.number] = node.split.column
+            thresholds[node.number] = node.split.threshold
+            flags[node.number] = MISSING_LEFT * node.split.missing_left
+            children[2 * node.number] = tree.nodes[node.left].number
+            children[2 * node.number + 1] = tree.nodes[node.left + 1].number
+            gains[node.number] = node.gain * tree.weight_unit
+            if node.split.levels >= 0:
+                flags[node.number] |= CATEGORICAL
+                thresholds[node.number] = (
+                    self.level_sets.size // 4 - self.level_starts.back()
+                )
+                level_set = singled_out(&node.split, tree.level_sets)
+                size = 4 * (1 + level_set[0])
+                memcpy(self.level_sets.extend(size), level_set, size)
+        return 0
+
+    cdef int write_leaves(self, Grown tree, Objective objective) except -1 nogil:
+        cdef Py_ssize_t index, leaf, n = tree.n_nodes // 2 + 1
+        cdef bint has_classes = objective.rows.labels != NULL
+        cdef Py_ssize_t width = objective.rows.n_outputs
+        self.width = width = 1 if has_classes and width == 2 else width
+        cdef double* values = <double*>self.values.extend(8 * n * width)
+        cdef int32_t* leaf_rows = <int32_t*>self.leaf_rows.extend(4 * n)
+        cdef double* weights = <double*>self.leaf_weights.extend(8 * n)
+        cdef double* impurities = <double*>self.leaf_impurities.extend(
+            0 if has_classes else 8 * n
+        )
+        cdef const Node* node
+        cdef double impurity
+        for index in range(tree.n_nodes):
+            node = &tree.nodes[index]
+            if node.left:
+                continue
+            leaf = ~node.number
+            leaf_rows[leaf] = node.n
+            weights[leaf] = node.weight * tree.weight_unit
+            impurity = objective.summarize(
+                Span(tree.entries + node.start, node.n, tree.sums + index * tree.n_lanes),
+                node.weight, values + leaf * width,
+            )
+            values[leaf * width] = min(max(values[leaf * width], node.lower), node.upper)
+            if not has_classes:
+                impurities[leaf] = impurity
+        self.unsmoothed.clear()
+        if not self.pseudo_counts.empty():
+            self.unsmoothed.assign(values, values + n * width)
+            for index in range(tree.n_nodes):
+                if tree.nodes[index].left:
+                    self.smooth_leaf(tree, index, tree.nodes[index].left, values)
+                    self.smooth_leaf(tree, index, tree.nodes[index].left + 1, values)
+        return 0
+
+    cdef void smooth_leaf(
+        self, Grown tree, Py_ssize_t parent, Py_ssize_t child, double* values
+    ) noexcept nogil:
+        cdef const Node* leaf = &tree.nodes[child]
+        if leaf.left:
+            return
+        cdef const int64_t* sums = tree.sums + child * tree.n_lanes
+        cdef const int64_t* parent_sums = tree.sums + parent * tree.n_lanes
+        cdef Py_ssize_t k, n_classes = self.pseudo_counts.size()
+        cdef Py_ssize_t skipped = n_classes - self.width
+        cdef double row = 0.0, in_root = 0.0, in_parent = 0.0, total = 0.0, others, mass
+        for k in range(n_classes):
+            row += sums[k] * self.inverse_weights[k] / leaf.n
+            in_root += tree.sums[k] * self.inverse_weights[k]
+            in_parent += parent_sums[k]
+        values += ~leaf.number * self.width
+        for k in range(n_classes):
+            # In a tiny bag, a leaf with most rows of a class must still vote for it.
+            others = in_root - tree.sums[k] * self.inverse_weights[k]
+            mass = min(row * self.pseudo_counts[k], 0.5 * others)
+            mass = sums[k] + mass * parent_sums[k] / in_parent
+            total += mass
+            if k >= skipped:
+                values[k - skipped] = mass
+        for k in range(self.width):
+            values[k] /= total
+        values[0] = min(max(values[0], leaf.lower), leaf.upper)
+
+    cdef double* latest_values(self) noexcept nogil:
+        cdef Py_ssize_t last = self.starts.size() - 2
+        return <double*>self.values.data + (self.starts[last] + last) * self.width
+
+    def last_values(self):
+        """The leaf values of the latest tree, without pseudo-counts.
+
+        A booster would take those for errors, and spend later rounds on undoing them.
+        """
+        if not self.unsmoothed.empty():
+            copy = (<char*>self.unsmoothed.data())[:8 * self.unsmoothed.size()]
+            return np.frombuffer(copy).reshape(-1, self.width)
+        cdef Py_ssize_t first = <char*>self.latest_values() - self.values.data
+        copy = self.values.data[first:self.values.size]
+        return np.frombuffer(copy).reshape(-1, self.width)
+
+    def drop_last(self):
+        self.starts.pop_back()
+        self.level_starts.pop_back()
+        self.level_sets.size = 4 * self.level_starts.back()
+        cdef Py_ssize_t n_splits = self.starts.back()
+        cdef Py_ssize_t n_leaves = n_splits + self.starts.size() - 1
+        self.flags.size = n_splits
+        self.columns.size = 4 * n_splits
+        self.thresholds.size = self.children.size = self.gains.size = 8 * n_splits
+        self.values.size = 8 * n_leaves * self.width
+        self.leaf_rows.size = 4 * n_leaves
+        self.leaf_weights.size = 8 * n_leaves
+        self.leaf_impurities.size = min(8 * n_leaves, self.leaf_impurities.size)
+
+    def take_arrays(self):
+        """Hand over all trees so far."""
+        starts = np.array(self.starts, dtype=np.int64)
+        level_starts = np.array(self.level_starts, dtype=np.int64)
+        self.starts.resize(1)
+        self.level_starts.resize(1)
+        return {
+            "starts": starts,
+            "columns": self.columns.to_array(np.int32),
+            "thresholds": self.thresholds.to_array(np.float64),
+            "flags": self.flags.to_array(np.uint8),
+            "children": self.children.to_array(np.int32).reshape(-1, 2),
+            "gains": self.gains.to_array(np.float64),
+            "level_starts": level_starts,
+            "level_sets": self.level_sets.to_array(np.int32),
+            "values": self.values.to_array(np.float64).reshape(-1, self.width),
+            "leaf_rows": self.leaf_rows.to_array(np.int32),
+            "leaf_weights": self.leaf_weights.to_array(np.float64),
+            "leaf_impurities": self.leaf_impurities.to_array(np.float64),
+        }

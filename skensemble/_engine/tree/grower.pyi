@@ -1,0 +1,40 @@
+import numpy as np
+
+from ..._typing import Floats, Indices
+from ..binning.dataset import Table
+from .forest_writer import ForestWriter
+from .histogram_builder import Source
+from .unseen_values import UnseenRouter
+
+class Grower:
+    @property
+    def writer(self) -> ForestWriter: ...
+    def __init__(
+        self,
+        source: Source,
+        *,
+        criterion: str,
+        is_random: bool,
+        max_features: int,
+        max_depth: int | None,
+        max_leaves: int | None,
+        min_split_rows: float,
+        min_leaf_rows: float,
+        min_split_share: float,
+        min_leaf_share: float,
+        min_weight_share: float,
+        min_decrease: float,
+        ccp_alpha: float,
+    ) -> None: ...
+    def constrain(self, directions: np.ndarray) -> None: ...
+    def grow(
+        self,
+        table: Table,
+        weights: Floats | None,
+        seed: int,
+        columns: Indices,
+        bag_size: int,
+        unseen: UnseenRouter,
+    ) -> None: ...
+    def revalue(self, values: Floats) -> None: ...
+    def leaves(self, table: Table) -> Indices: ...

@@ -1,0 +1,30 @@
+cimport cython
+from libc.stdint cimport int32_t
+from libcpp.vector cimport vector
+
+from .nodes cimport Node
+from ..boosting.binned_predictor cimport Router
+from .histogram_builder cimport Source
+from .splitter cimport Splitter
+
+
+@cython.final
+cdef class UnseenRouter:
+    cdef const double[::1] class_totals
+    cdef vector[double] totals, factors, sums
+    # For a sample of the real rows, if there is one.
+    cdef Router router
+    cdef const double[::1] counts
+    cdef vector[int32_t] leaves
+
+    cdef int route(
+        self, Node* nodes, Py_ssize_t n_nodes, Source source, Splitter splitter
+    ) except -1 nogil
+    cdef inline bint most_go_left(self, Py_ssize_t left) noexcept nogil
+    cdef void choose_sides(self, Node* nodes, Py_ssize_t n_nodes) noexcept nogil
+    cdef int add_sample(
+        self, Node* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
+    ) except -1 nogil
+    cdef int weigh_leaves(
+        self, const Node* nodes, Py_ssize_t n_nodes, Source source
+    ) except -1 nogil

@@ -1,0 +1,6 @@
+from ..._typing import Floats
+from ..binning.dataset import Table
+
+class UnseenRouter:
+    def __init__(self, class_totals: Floats | None) -> None: ...
+    def consult(self, sample: Table, counts: Floats) -> None: ...

@@ -1,6 +1,0 @@
-from .._typing import Floats
-from .table import Table
-
-class UnseenRouter:
-    def __init__(self, class_totals: Floats | None) -> None: ...
-    def consult(self, sample: Table, counts: Floats) -> None: ...

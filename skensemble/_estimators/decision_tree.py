@@ -1,0 +1,203 @@
+"""Single decision trees."""
+
+from dataclasses import KW_ONLY, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
+
+from .._data.features import Features
+from .._data.level_statistics import FOR_A_TREE, FOR_AN_UNPRUNED_TREE
+from .._data.training_data import TrainingData
+from .._model.pruning_path import pruning_path
+from .._model.tree_view import TreeView, splits_by_depth
+from .._sampling.bag import Bag
+from .._training.learners.tree_learner import TreeRecipe, count_features
+from .._typing import Floats
+from .base import Classifier, Estimator, Regressor, as_targets, parameters, public
+
+_NO_METADATA = {"check_input": UNUSED}
+
+
+@parameters
+class TreeLimits:
+    """The parameters that gradient boosting shares with its trees."""
+
+    _: KW_ONLY
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+
+
+@parameters
+class TreeParameters(TreeLimits):
+    """Those that a forest shares with its trees."""
+
+    _: KW_ONLY
+    criterion: str = "gini"
+
+
+@parameters
+class BaseTree(TreeParameters, Estimator):
+    _attributes = """
+        tree_ : object
+            A read-only view of the nodes, with the arrays of scikit-learn's `tree_`.
+        max_features_ : int
+            How many columns a split tries.
+        """
+    __metadata_request__fit: ClassVar = _NO_METADATA
+
+    _: KW_ONLY
+    splitter: str = "best"
+    random_state: Any = None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True
+    ) -> Self:
+        """Grow the tree. If that fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : array-like, frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight acts as a number of copies of its row.
+        check_input : bool, default=True
+            False skips noting the names of the columns, and in other methods comparing
+            them. Shapes and values are checked in any case.
+
+        Returns
+        -------
+        self
+        """
+        with self._training(X, y, sample_weight, check_input) as data:
+            self._fit(data)
+        return self
+
+    def _recipe(self) -> TreeRecipe:
+        self._check_parameters()
+        return TreeRecipe(self._settings())
+
+    def _is_unpruned(self) -> bool:
+        names = "max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf"
+        return all(getattr(self, name) == getattr(TreeLimits, name) for name in names)
+
+    def _fit(self, data: TrainingData) -> None:
+        data.level_limits = FOR_AN_UNPRUNED_TREE if self._is_unpruned() else FOR_A_TREE
+        scale = 1.0 if data.weights is None else data.weights[0]
+        data.drop_constant_weights()
+        trainer = self._recipe().trainer(data, data.X.n_columns)
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())
+        self._model = tree = trainer.finish()
+        if data.weights is None and scale != 1:  # `tree_` still shows their sums.
+            tree.leaf_weights = tree.leaf_weights * scale
+            tree.gains = tree.gains * scale
+
+    def _outputs(self, X: Features) -> Floats:
+        return self._model.output(0, X)
+
+    def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """The leaf that each row ends in, as a node of `tree_`."""
+        return self.tree_.apply(self._features(X, uses_names=check_input))
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """A CSR matrix with a 1 for each row and each node that it passes."""
+        return self.tree_.decision_path(self._features(X, uses_names=check_input))
+
+    def cost_complexity_pruning_path(
+        self, X: Any, y: Any, sample_weight: Any = None
+    ) -> Bunch:
+        """Grow an unpruned copy, and prune it one weakest branch at a time.
+
+        Returns
+        -------
+        Bunch
+            `ccp_alphas`, at which the branches fall, and `impurities`, the weighted
+            mean impurity of the leaves that remain at each.
+        """
+        whole = clone(self)
+        whole.ccp_alpha = 0.0  # which the constructor of a subclass may not take
+        with whole._training(X, y, sample_weight) as data:
+            if getattr(self, "class_weight", None) is not None:
+                # Pruning goes by the impurities of leaves without pseudo-counts.
+                data.weigh_classes(whole.class_weight, in_leaves=False)
+                whole.class_weight = None
+            whole._fit(data)
+        alphas, impurities = pruning_path(whole._model)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    @property
+    def tree_(self) -> TreeView:
+        model = self._fitted()
+        # Kept on the model, which stores its fields only and is replaced by each fit.
+        if not hasattr(model, "view"):
+            model.view = TreeView(replace(model), self._schema)
+        return model.view
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self._fitted().importances()
+
+    @property
+    def max_features_(self) -> int:
+        return count_features(self.max_features, self._fitted().n_inputs)
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return len(self._fitted().values)
+
+    def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
+        return len(splits_by_depth(self._fitted()))
+
+
+@public
+class DecisionTreeClassifier(Classifier, BaseTree):
+    """A classification tree.
+
+    References
+    ----------
+    Breiman, Friedman, Olshen and Stone, "Classification and Regression Trees", 1984.
+    """
+
+    __metadata_request__predict: ClassVar = _NO_METADATA
+    __metadata_request__predict_proba: ClassVar = _NO_METADATA
+
+    _: KW_ONLY
+    class_weight: Any = None
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Floats:
+        """The share of each of `classes_` in each row's leaf."""
+        return self._outputs(self._features(X, uses_names=check_input))
+
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """The class with the highest `predict_proba`, for each row."""
+        return self._labels(self.predict_proba(X, check_input))
+
+
+@public
+class DecisionTreeRegressor(Regressor, BaseTree):
+    """A regression tree.
+
+    References
+    ----------
+    Breiman, Friedman, Olshen and Stone, "Classification and Regression Trees", 1984.
+    """
+
+    __metadata_request__predict: ClassVar = _NO_METADATA
+
+    _: KW_ONLY
+    criterion: str = "squared_error"
+
+    def predict(self, X: Any, check_input: bool = True) -> Floats:
+        """The predicted targets of each row."""
+        return as_targets(self._outputs(self._features(X, uses_names=check_input)))

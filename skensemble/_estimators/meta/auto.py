@@ -1,0 +1,161 @@
+"""A blend of several ensembles and a linear model, with nothing to tune."""
+
+import time
+from dataclasses import KW_ONLY
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from joblib import parallel_config
+from sklearn.utils import Bunch
+
+from ..._data.features import Features
+from ..._data.level_use import LevelUse, add_use
+from ..._data.training_data import TrainingData
+from ..._engine.sampling.random_draws import Stream
+from ..._meta.blending import Blend, cross_blend
+from ..._meta.cross_fitting import Fitter, HeldOut
+from ..._meta.linear_model import LinearCandidate
+from ..._meta.named_members import Candidate, Member, with_seeds
+from ..._meta.score_ties import with_final_ties
+from ..._metrics import ranking_scores
+from ..._sampling.folds import Folds
+from ..._typing import Floats
+from ..base import public
+from .auto_candidates import Entry, portfolio
+from .base_meta import Composite
+from .decision_mixin import DecidingClassifier
+
+_FEWEST_TO_SELECT = 20  # held-out rows, or groups, outside the largest class
+_BLEND_PARTS = 3
+
+
+@public
+class AutoEnsembleClassifier(DecidingClassifier, Composite):
+    """Forests, boosters and a linear model, weighted by how they do on unseen rows.
+
+    It takes a raw table. `predict_proba` gives real rates. `predict` takes the least
+    expected cost, or a threshold chosen on held-out rows, and so is not the most
+    probable class. If rows share a customer or follow in time, give `groups` or a
+    splitter. With fewer than 20 rare rows, or groups that have one, all candidates
+    weigh the same.
+
+    References
+    ----------
+    Caruana, Niculescu-Mizil, Crew and Ksikes, "Ensemble selection from libraries of
+    models", 2004.
+    """
+
+    _families = ("auto",)
+    _attributes = """
+        leaderboard_ : dict of ndarray
+            Columns for a data frame: "name", the held-out "average_precision" and
+            "roc_auc", "weight" and "fit_seconds". The first row is the "blend", scored
+            on rows that had no say in its weights. The candidates follow, best first,
+            and last comes "chance".
+        named_estimators_ : Bunch
+            The members of positive weight, fitted on all rows. "linear" has only
+            `predict` and `predict_proba`.
+        weights_ : ndarray
+            Their weights.
+        """
+
+    _: KW_ONLY
+    time_budget: float | None = None
+    categorical_features: Any = "from_dtype"
+
+    def _templates(self) -> dict[str, Any]:
+        return {}  # The members are ours, so they change no tags and ask for nothing.
+
+    def _splitting(self) -> Any:
+        return "oob" if self.cv is None else self.cv
+
+    def _read(self, X: Any, schema: Any) -> Features:
+        return Features(X, schema, self.categorical_features)
+
+    def _candidates(self, folds: Folds, routed: Any) -> list[Candidate]:
+        candidates: list[Candidate] = []
+        for place, (name, (template, _)) in enumerate(_entries(folds.data).items()):
+            kind: type[Candidate] = LinearCandidate
+            if template is not None:
+                template.set_params(categorical_features=self.categorical_features)
+                kind, template = (
+                    Candidate,
+                    with_seeds(template, Stream(folds.seed, place)),
+                )
+            candidates.append(kind(name, template, "predict_proba", 0))
+        return candidates
+
+    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+        start, folds, data = time.perf_counter(), fitter.folds, fitter.folds.data
+        self._check_rule(data)
+        data.X.values  # noqa: B018  Bad cells are refused now, and the schema is set.
+        data.drop_constant_weights()
+        if data.weights is not None:  # Penalties count rows of the mean weight.
+            data.weights = data.weights / data.weights.mean()
+        with parallel_config(prefer="threads"):
+            if self.time_budget is None:
+                members, held = fitter.hold_out(candidates)
+            else:
+                efforts = [entry.effort for entry in _entries(data).values()]
+                deadline = start + self.time_budget
+                members, held = fitter.hold_out_until(deadline, candidates, efforts)
+
+        selects = folds.count_rare(held.rows) >= _FEWEST_TO_SELECT
+        self._blend = blend = Blend.fit(held, selects)
+        self._model: list[Member] = blend.keep(members)
+        rates = blend(blend.keep(held.outputs))
+        if data.n_outputs == 2:
+            second = with_final_ties(
+                rates[:, 1],
+                held.targets == 1,
+                held.weights,
+                lambda at: self._outputs(data.X.like(data.X.select(held.rows[at])))[
+                    :, 1
+                ],
+            )
+            rates = np.column_stack([1 - second, second])
+        self._learn_rule(folds, held, rates)
+        unseen = cross_blend(held, folds.parts(held.rows, _BLEND_PARTS), selects)
+        self._rank([member.name for member in members], held, unseen)
+
+    def _rank(self, names: list[str], held: HeldOut, blended: Floats) -> None:
+        is_binary = blended.shape[1] == 2
+        codes = [self._binary_positive()] if is_binary else np.unique(held.targets)
+        scores = np.array(
+            [
+                ranking_scores(outputs, held.targets, held.weights, codes)
+                for outputs in (blended, *held.outputs, np.zeros_like(blended))
+            ]
+        )
+        order = [0, *1 + np.argsort(-scores[1:-1, 0], kind="stable"), -1]
+        columns = {
+            "name": ["blend", *names, "chance"],
+            "average_precision": scores[:, 0],
+            "roc_auc": scores[:, 1],
+            "weight": [1, *self._blend.weights, 0],
+            "fit_seconds": [sum(held.seconds), *held.seconds, 0],
+        }
+        self.leaderboard_ = {key: np.array(v)[order] for key, v in columns.items()}
+
+    def _level_use(self) -> LevelUse:
+        return reduce(
+            add_use, (member.estimator._level_use() for member in self._model)
+        )
+
+    def _outputs(self, X: Features) -> Floats:
+        # All members saw the same rows, so they can share one reading of X.
+        return self._blend([member.output(X) for member in self._model])
+
+    @property
+    def named_estimators_(self) -> Bunch:
+        return Bunch(**{member.name: member.estimator for member in self._fitted()})
+
+    @property
+    def weights_(self) -> Floats:
+        self._fitted()
+        return self._blend.weights[self._blend.weights > 0]
+
+
+def _entries(data: TrainingData) -> dict[str, Entry]:
+    return portfolio(data.n_rows, data.X.n_columns, data.n_outputs)

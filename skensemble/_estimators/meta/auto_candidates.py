@@ -1,0 +1,40 @@
+"""The candidates of AutoEnsembleClassifier."""
+
+import math
+from typing import Any, NamedTuple
+
+from ..forests import (
+    BalancedRandomForestClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+)
+from ..gradient_boosting import GradientBoostingClassifier
+from ..sequential import SelfPacedEnsembleClassifier
+
+_MOST_DRAWN_ROWS = 100_000  # for one unpruned tree, which bounds the model's size
+
+
+class Entry(NamedTuple):
+    template: Any  # None for the linear model
+    effort: float  # the usual time of one fit, beside the other entries'
+
+
+def portfolio(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Entry]:
+    """In the order in which a time budget is spent."""
+    n_trees = min(max(5_000_000 // n_rows, 100), 300)
+    forest: dict[str, Any] = {
+        "n_estimators": n_trees,
+        "criterion": "entropy",
+        "bootstrap": True,
+        "max_samples": _MOST_DRAWN_ROWS if n_rows > _MOST_DRAWN_ROWS else None,
+    }
+    n_tried = max(min(n_columns // 2, 4 * math.isqrt(n_columns)), 1)
+    n_scores = 1 if n_classes == 2 else n_classes
+    return {
+        "balanced_forest": Entry(BalancedRandomForestClassifier(n_trees), 3),
+        "gradient_boosting": Entry(GradientBoostingClassifier(), n_scores),
+        "linear": Entry(None, n_scores / 2),
+        "extra_trees": Entry(ExtraTreesClassifier(max_features=n_tried, **forest), 10),
+        "random_forest": Entry(RandomForestClassifier(**forest), 6),
+        "self_paced": Entry(SelfPacedEnsembleClassifier(), 1.5),
+    }

@@ -1,0 +1,154 @@
+"""Real-rate probabilities and a decision rule, around any classifier."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+
+from ..._data.features import Features
+from ..._data.training_data import TrainingData
+from ..._meta.calibration import ClassCurves, PriorShift
+from ..._meta.cross_fitting import Fitter
+from ..._meta.named_members import Candidate
+from ..._meta.score_ties import with_final_ties
+from ..._model.forest import to_shares
+from ..._typing import Floats
+from ..bagging import BaseBagging, OversampledBagging
+from ..base import public
+from ..base_ensemble import engine_tree
+from ..forests import BaseForest
+from ..parameters.validation import ParameterError
+from .base_meta import Composite
+from .decision_mixin import DecidingClassifier
+
+_RANDOM_SAMPLERS = ("NoneType", "RandomUnderSampler", "RandomOverSampler", "SMOTE")
+_LEANINGS = ("class_weight", "sampling_strategy", "scale_pos_weight", "learning_rate")
+
+
+@public
+class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
+    """Probabilities at the real class rates, and decisions that follow your costs.
+
+    `predict_proba` is calibrated on rows that the estimator has not seen. `predict`
+    takes the least expected cost, or a threshold chosen on those rows, and so is not
+    the most probable class. `set_params` changes that rule without a refit. If rows
+    share a customer or follow in time, give `groups` or a splitter.
+
+    References
+    ----------
+    Platt, "Probabilistic outputs for support vector machines", 1999.
+
+    Elkan, "The foundations of cost-sensitive learning", 2001.
+    """
+
+    _families = ("calibrated",)
+    _attributes = """
+        estimator_ : estimator
+            The estimator, fitted on all rows.
+        """
+
+    estimator: Any
+    _: KW_ONLY
+    method: str = "sigmoid"
+
+    def _templates(self) -> dict[str, Any]:
+        return {"estimator": self.estimator}
+
+    def _splitting(self) -> Any:
+        return "oob" if self.cv is None else self.cv
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_task("'estimator'", self.estimator)
+        if self.method == "prior" and not _draws_by_class_alone(self.estimator):
+            raise ParameterError(
+                "method='prior' holds only for our own forest or bagger that draws "
+                "rows at random by class, with members that neither boost nor balance. "
+                "Unpruned trees may have no class_weight and no over-sampling. "
+                f"Use 'sigmoid' for {self.estimator!r}."
+            )
+
+    def _method(self, name: str, template: Any) -> str:
+        for method in ("predict_proba", "decision_function"):
+            if hasattr(template, method):
+                return method
+        raise ParameterError(
+            f"'estimator' needs predict_proba or decision_function. Got {template!r}."
+        )
+
+    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+        data = fitter.folds.data
+        self._check_rule(data)
+        if self.method == "prior" and self._target() is None and self.cv is None:
+            (self._model,), held = fitter.fit(candidates), None
+        else:
+            (self._model,), held = fitter.hold_out(candidates)
+        self._calibrator: ClassCurves | PriorShift
+        if held is None or self.method == "prior":
+            self._calibrator = self._prior_shift(data, candidates[0])
+        else:
+            are_shares = self._model.method == "predict_proba"
+            self._calibrator = ClassCurves.fit(
+                self.method, held.outputs[0], held.targets, held.weights, are_shares
+            )
+        if held is None or data.n_outputs > 2:
+            rates = held and self._calibrator(held.outputs[0])
+            self._learn_rule(fitter.folds, held, rates)
+            return
+        scores = held.outputs[0][:, -1]
+        if not candidates[0].is_frozen:
+            scores = with_final_ties(
+                scores,
+                held.targets == 1,
+                held.weights,
+                lambda at: self._model.output(data.X.select(held.rows[at]))[:, -1],
+                lambda scores: self._calibrated(scores)[:, 1],
+            )
+        raw = scores if self.method == "isotonic" else None
+        self._learn_rule(fitter.folds, held, self._calibrated(scores), raw)
+
+    def _calibrated(self, scores: Floats) -> Floats:
+        """The probabilities of two classes, from the estimator's for the second."""
+        return self._calibrator(np.column_stack([1 - scores, scores]))
+
+    def _prior_shift(self, data: TrainingData, candidate: Candidate) -> PriorShift:
+        real = to_shares(np.bincount(data.targets, data.weights))
+        is_weighted = candidate.is_weighted or "sample_weight" in candidate.params
+        # A copy, as a bagger folds its class weights into the data.
+        own = TrainingData(
+            self.estimator_._features(data.X.given),
+            data.y,
+            data.weights if is_weighted else None,
+            classify=True,
+        )
+        trained = self.estimator_._bag_shares(own)
+        return PriorShift(real / np.where(trained > 0, trained, np.inf))
+
+    def _outputs(self, X: Features) -> Floats:
+        return self._calibrator(self._model.output(X.given))
+
+    @property
+    def estimator_(self) -> Any:
+        return self._fitted().estimator
+
+
+def _draws_by_class_alone(estimator: Any) -> bool:
+    if not isinstance(estimator, BaseForest | BaseBagging):
+        return False
+    leans = any(
+        name.startswith("estimator__")
+        and name.endswith(_LEANINGS)
+        and value is not None
+        for name, value in estimator.get_params().items()
+    )
+    sampler = type(getattr(estimator, "sampler", None)).__name__
+    # Neither weights nor copies move a pure leaf as the formula expects.
+    tree = engine_tree(estimator._member())
+    is_reweighted = (
+        estimator.class_weight is not None
+        or isinstance(estimator, OversampledBagging)
+        or sampler in ("RandomOverSampler", "SMOTE")
+    )
+    if is_reweighted and tree is not None and tree._is_unpruned():
+        return False
+    return sampler in _RANDOM_SAMPLERS and not leans

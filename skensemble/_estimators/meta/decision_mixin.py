@@ -1,0 +1,240 @@
+"""The base of classifiers whose `predict` is a decision on real-rate probabilities."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._data.training_data import TrainingData
+from ..._meta.cross_fitting import HeldOut
+from ..._meta.threshold_optimism import HeldScores
+from ..._meta.thresholds import (
+    Costs,
+    Curve,
+    Tally,
+    Threshold,
+    needs_scorer,
+    score_cells,
+)
+from ..._metrics import positive_code
+from ..._model.forest import to_shares
+from ..._sampling.folds import Folds
+from ..._storage import stored_as
+from ..._typing import Floats
+from ..base import Classifier, parameters
+from ..parameters.validation import ParameterError
+
+_TARGETS = ("scoring", "min_precision", "min_recall", "alert_rate")
+
+
+@stored_as("evidence")
+@dataclass(eq=False)
+class Evidence:
+    """All that any rule needs, so that the rule can change without a refit."""
+
+    classes: np.ndarray
+    prevalences: Floats
+    tally: Tally | None = None  # for two classes
+    held: HeldScores | None = None  # likewise; formats 1 and 2 have none
+
+    def __post_init__(self) -> None:
+        self.chosen: tuple[Any, Any] = None, None  # the last settings, and their rule
+        self.reported: tuple[Any, Any] = None, None  # the last rule, and its figures
+
+
+@parameters
+class DecidingClassifier(Classifier):
+    """`_fit` calls `_check_rule` before its long work, and `_learn_rule` after it."""
+
+    _families = ("deciding",)
+    _attributes = """
+        threshold_ : float
+            For two classes, the probability of `pos_label_` from which it is predicted.
+        pos_label_ : label
+            For two classes, the positive one.
+        held_out_precision_, held_out_recall_, held_out_alert_rate_ : float
+            For two classes, what to expect of that threshold on new rows: its figures
+            on the held-out rows, less what it gains from being chosen on them.
+        """
+
+    _: KW_ONLY
+    cost_matrix: Any = "balanced"
+    scoring: Any = None
+    min_precision: float | None = None
+    min_recall: float | None = None
+    alert_rate: float | None = None
+    pos_label: Any = None
+
+    def _target(self) -> str | None:
+        """The name of the rule that replaces the costs, if any."""
+        names = [name for name in _TARGETS if getattr(self, name) is not None]
+        if not (self.cost_matrix is None or isinstance(self.cost_matrix, str)):
+            names.insert(0, "cost_matrix")
+        if len(names) > 1:
+            raise ParameterError(
+                f"{' and '.join(names)} each set the rule of predict. Keep one."
+            )
+        return next((name for name in names if name in _TARGETS), None)
+
+    def _check_rule(self, data: TrainingData) -> None:
+        if data.n_outputs < 2:
+            raise ValueError(f"y has one class, but {type(self).__name__} needs two.")
+        self._check_against(_evidence_of(data))
+
+    def _check_against(self, evidence: Evidence) -> None:
+        target, classes = self._target(), evidence.classes
+        Costs.of(self.cost_matrix, evidence.prevalences)
+        if len(classes) > 2 and (target or self.pos_label is not None):
+            raise ParameterError(
+                f"{target or 'pos_label'} needs two classes, but y has {len(classes)}. "
+                "Use cost_matrix."
+            )
+        positive = self._positive(evidence)
+        if target == "scoring":
+            try:
+                score_cells(self.scoring, classes, positive, np.ones(4))
+            except AttributeError as error:
+                raise ParameterError(
+                    f"scoring={self.scoring!r} judges a ranking or probabilities, "
+                    "which no threshold changes. Use a score of labels, like 'f1'."
+                ) from error
+
+    def _positive(self, evidence: Evidence) -> int:
+        if self.pos_label is None:
+            return positive_code(evidence.classes, evidence.prevalences)
+        known = evidence.classes.tolist()
+        if self.pos_label not in known:
+            raise ParameterError(f"pos_label is {self.pos_label!r}, but y has {known}.")
+        return known.index(self.pos_label)
+
+    def _learn_rule(
+        self,
+        folds: Folds,
+        held: HeldOut | None = None,
+        probabilities: Any = None,
+        before_isotonic: Floats | None = None,
+    ) -> None:
+        """`probabilities` are the calibrated ones of the held-out rows.
+
+        If an isotonic curve made them, `before_isotonic` has the scores that it read.
+        """
+        data = folds.data
+        self._evidence = _evidence_of(data)
+        if held is not None and data.n_outputs == 2:
+            self._evidence.tally = Tally.of(
+                probabilities[:, 1], held.targets, held.weights
+            )
+            is_isotonic = before_isotonic is not None
+            scores: Any = before_isotonic if is_isotonic else probabilities[:, 1]
+            self._evidence.held = HeldScores.of(scores, held, folds, is_isotonic)
+        elif held is not None:
+            # A class of a few rows may get a flat rate above its prevalence, and would
+            # then be the cheapest answer for every row of the largest class. One more
+            # row for each class settles near ties in favour of the larger one.
+            rates = np.average(probabilities, axis=0, weights=held.weights)
+            rates = np.maximum(self._evidence.prevalences, rates)
+            self._evidence.prevalences = rates + 1 / len(held.rows)
+        self._rule()  # so that it is `fit` that warns of a target out of reach
+
+    def _rule(self) -> Costs | Threshold:
+        """The rule that the parameters now describe."""
+        self._fitted()
+        evidence, target = self._evidence, self._target()
+        if target is None:
+            return Costs.of(self.cost_matrix, evidence.prevalences)
+        value = getattr(self, target)
+        settings, rule = evidence.chosen
+        if settings != (target, value, self.pos_label):
+            self._check_parameters()
+            self._check_against(evidence)
+            if evidence.tally is None:
+                raise ValueError(
+                    f"{target} needs held-out rows. Fit again with it set."
+                )
+            curve = self._curve()
+            rule = curve.choose(target, value, evidence.classes)
+            if evidence.held is not None:
+                curve.check_support(target, rule, evidence.held.units)
+            evidence.chosen = (target, value, self.pos_label), rule
+        return rule
+
+    def predict(self, X: Any, cost_matrix: Any = None) -> np.ndarray:
+        """The class that the decision rule picks for each row.
+
+        Parameters
+        ----------
+        X : as for `fit`
+        cost_matrix : "balanced" or array-like, default=None
+            Costs to follow in place of the estimator's own rule, of shape (n_classes,
+            n_classes) or, with one for each row, (n_samples, n_classes, n_classes).
+        """
+        probabilities = self.predict_proba(X)
+        if cost_matrix is None:
+            rule = self._rule()
+        else:
+            rule = Costs.of(cost_matrix, self._evidence.prevalences, len(probabilities))
+        return self.classes_.take(rule(probabilities))
+
+    def _binary_positive(self) -> int:
+        self._fitted()
+        if len(self._evidence.classes) > 2:
+            raise AttributeError("Only two classes have a threshold.")
+        return self._positive(self._evidence)
+
+    def _threshold(self) -> Threshold:
+        positive, rule = self._binary_positive(), self._rule()
+        return rule.as_threshold(positive) if isinstance(rule, Costs) else rule
+
+    def _curve(self) -> Curve:
+        positive = self._binary_positive()
+        if self._evidence.tally is None:
+            raise AttributeError("This fit held no rows out.")
+        return Curve(self._evidence.tally, positive)
+
+    def _figures(self) -> list[float]:
+        """The precision, recall and alert rate to expect, worked out on first use."""
+        threshold, evidence, target = self._threshold(), self._evidence, self._target()
+        settings = threshold, target, target and getattr(self, target)
+        if evidence.reported[0] != settings:
+            curve = self._curve()
+            figures = np.array([curve.precision, curve.recall, curve.alert_rate])
+            figures = figures[:, curve.place_of(threshold)]
+            if figures[2]:  # A rule that never alerts has no luck to take off.
+                figures -= self._optimism(*settings)
+            evidence.reported = settings, figures.clip(0, 1).tolist()
+        return evidence.reported[1]
+
+    def _optimism(self, threshold: Threshold, target: str | None, value: Any) -> Any:
+        held = self._evidence.held
+        if held is None or not (target or held.is_isotonic):
+            return 0.0  # Costs set their threshold without a look at the rows.
+        return held.optimism(
+            lambda on: on.choose(target, value, self.classes_) if target else threshold,
+            threshold.positive,
+            is_slow=target == "scoring" and needs_scorer(value),
+        )
+
+    @property
+    def threshold_(self) -> float:
+        return self._threshold().cut
+
+    @property
+    def pos_label_(self) -> Any:
+        positive = self._binary_positive()
+        return self.classes_[positive]
+
+    @property
+    def held_out_precision_(self) -> float:
+        return self._figures()[0]
+
+    @property
+    def held_out_recall_(self) -> float:
+        return self._figures()[1]
+
+    @property
+    def held_out_alert_rate_(self) -> float:
+        return self._figures()[2]
+
+
+def _evidence_of(data: TrainingData) -> Evidence:
+    return Evidence(data.classes, to_shares(np.bincount(data.targets, data.weights)))

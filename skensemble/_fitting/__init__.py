@@ -1,1 +1,0 @@
-"""The averaging loop, the boosting loop, and the members that they fit."""

@@ -1,0 +1,1 @@
+"""Cross-fitting, calibration, thresholds, voting and blending."""

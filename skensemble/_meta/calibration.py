@@ -1,0 +1,183 @@
+"""Maps from a classifier's outputs to probabilities at the real class rates."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.isotonic import IsotonicRegression
+
+from .._storage import require, stored_as
+from .._typing import Floats
+from .voting_rules import FLOOR, normalized
+
+# From the logit, which suits calibrated members, to nearly the probability itself.
+_SOFTNESSES = (1e-9, 0.01, 0.1, 1.0)
+_LEAST_SLOPE = 1e-3  # for a deviation of the scores; it keeps their order
+_MOST_POINTS = 500  # for each side of a sigmoid's fit
+_MOST_STEPS = 100
+
+
+@stored_as("sigmoid")
+@dataclass(eq=False)
+class Sigmoid:
+    """expit(slope * z + intercept), with z = log((p + softness) / (1 - p + softness)).
+
+    Where the softness is None, z is the score itself.
+    """
+
+    softness: float | None
+    slope: float
+    intercept: float
+
+    def __call__(self, scores: Floats) -> Floats:
+        return expit(self.slope * _stretched(scores, self.softness) + self.intercept)
+
+    @classmethod
+    def fit(
+        cls, scores: Floats, is_true: np.ndarray, weights: Floats, are_shares: bool
+    ) -> Self:
+        """Platt's fit, with his softened targets, at the softness that fits best."""
+        sides = [_summary(scores[mask], weights[mask]) for mask in (~is_true, is_true)]
+        points, counts = map(np.concatenate, zip(*sides, strict=True))
+        sizes = np.bincount(is_true, minlength=2)
+        # A side's doubt must not outweigh the other side, however light its rows are.
+        mean_weights = np.bincount(is_true, weights, 2) / sizes.clip(1)
+        lightness = mean_weights / mean_weights.max() if sizes.all() else np.ones(2)
+        doubts = lightness[::-1] / (sizes + 2)
+        targets = np.repeat([doubts[0], 1 - doubts[1]], [len(s[0]) for s in sides])
+        counts /= counts.sum()
+        fits = [
+            (*_logistic(_stretched(points, softness), targets, counts), softness)
+            for softness in (_SOFTNESSES if are_shares else [None])
+        ]
+        _, slope, intercept, softness = min(fits, key=lambda fit: fit[0])
+        return cls(softness, slope, intercept)
+
+
+@stored_as("isotonic")
+@dataclass(eq=False)
+class Isotonic:
+    """Straight lines between these points, and level beyond them."""
+
+    scores: Floats
+    probabilities: Floats
+
+    def check(self) -> None:
+        require(self.scores.shape == self.probabilities.shape, "a curve is cut short")
+
+    def __call__(self, scores: Floats) -> Floats:
+        return np.interp(scores, self.scores, self.probabilities)
+
+    @classmethod
+    def fit(
+        cls, scores: Floats, is_true: np.ndarray, weights: Floats, are_shares: bool
+    ) -> Self:
+        """Each end gets half a row of the other side, as no sample proves 0 or 1."""
+        sides = [side for side in (is_true, ~is_true) if side.any()]
+        half = min(weights[side].mean() for side in sides) / 2
+        fitted = IsotonicRegression(y_min=FLOOR, y_max=1 - FLOOR).fit(
+            np.append(scores, [scores.min(), scores.max()]),
+            np.append(is_true, [1.0, 0.0]),
+            np.append(weights, [half, half]),
+        )
+        return cls(fitted.X_thresholds_, fitted.y_thresholds_)
+
+
+@stored_as("class curves")
+@dataclass(eq=False)
+class ClassCurves:
+    """A curve for each class against the rest; of two classes, for the second alone."""
+
+    curves: list[Sigmoid | Isotonic]
+
+    def __call__(self, outputs: Floats) -> Floats:
+        rates = self.rates(outputs)
+        return rates if len(self.curves) == 1 else normalized(rates)
+
+    def rates(self, outputs: Floats) -> Floats:
+        """Each class's own rate. Those of many classes need not sum to 1."""
+        if len(self.curves) == 1:
+            second = self.curves[0](outputs[:, -1])
+            return np.column_stack([1 - second, second])
+        pairs = zip(self.curves, outputs.T, strict=True)
+        return np.column_stack([curve(column) for curve, column in pairs])
+
+    @classmethod
+    def fit(
+        cls,
+        method: str,
+        outputs: Floats,
+        labels: np.ndarray,
+        weights: Floats | None,
+        are_shares: bool = True,
+    ) -> Self:
+        """`outputs` are probabilities, or else the scores of `decision_function`."""
+        curve: Any = Sigmoid if method == "sigmoid" else Isotonic
+        weights = np.ones(len(labels)) if weights is None else weights
+        columns = (
+            enumerate(outputs.T) if outputs.shape[1] > 2 else [(1, outputs[:, -1])]
+        )
+        return cls(
+            [curve.fit(x, labels == code, weights, are_shares) for code, x in columns]
+        )
+
+
+@stored_as("prior shift")
+@dataclass(eq=False)
+class PriorShift:
+    """A factor for each class: its real share over its share in training."""
+
+    factors: Floats
+
+    def __call__(self, outputs: Floats) -> Floats:
+        return normalized(outputs * self.factors)
+
+
+def _stretched(scores: Floats, softness: float | None) -> Floats:
+    if softness is None:
+        return scores
+    shares = scores.clip(0, 1)
+    return np.log((shares + softness) / (1 - shares + softness))
+
+
+def _summary(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The means and weights of runs of like scores, which are short at both ends."""
+    if len(scores) <= _MOST_POINTS:
+        return scores, weights
+    order = np.argsort(scores)
+    scores, weights = scores[order], weights[order]
+    shares = (1 - np.cos(np.linspace(0, np.pi, _MOST_POINTS, endpoint=False))) / 2
+    starts = np.unique((shares * len(scores)).astype(np.intp))
+    totals = np.add.reduceat(weights, starts)
+    return np.add.reduceat(weights * scores, starts) / totals, totals
+
+
+def _logistic(x: Floats, targets: Floats, shares: Floats) -> tuple[float, float, float]:
+    """The least log loss of a rising line, with its slope and intercept."""
+    center = shares @ x
+    deviation = np.sqrt(shares @ (x - center) ** 2)
+    scale = deviation if deviation > 1e-12 * np.abs(x).max() else np.inf
+    design = np.array([(x - center) / scale, np.ones(len(x))])
+
+    def loss(line: Floats) -> float:
+        z = line @ design
+        return float(shares @ (np.logaddexp(0, z) - targets * z))
+
+    rate = min(float(shares @ targets), 1 - 1e-15)
+    line = np.array([_LEAST_SLOPE, np.log(rate / (1 - rate))])
+    least = loss(line)
+    # The loss is convex: if it rises with the slope here, no steeper line is better.
+    if design[0] @ (shares * (expit(line @ design) - targets)) < 0:
+        for _ in range(_MOST_STEPS):
+            fitted = expit(line @ design)
+            gradient = design @ (shares * (fitted - targets))
+            curvature = (design * (shares * fitted * (1 - fitted))) @ design.T
+            step = np.linalg.solve(curvature + 1e-12 * least * np.eye(2), gradient)
+            if step @ gradient < 1e-12 * least:
+                break
+            while (tried := loss(line - step)) > least:
+                step /= 2
+            line, least = line - step, tried
+    slope = line[0] / scale
+    return least, float(slope), float(line[1] - slope * center)

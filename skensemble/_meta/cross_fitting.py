@@ -1,0 +1,217 @@
+"""The one way to fit unlike members, and get their outputs for rows they never saw."""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.training_data import TrainingData
+from .._model.forest import one_hot
+from .._parallel import map_jobs
+from .._sampling.folds import Folds, Split
+from .._typing import Floats, Indices
+from .named_members import VOTE, Candidate, Member
+
+
+@dataclass(eq=False)
+class HeldOut:
+    """The rows for which every member has an honest output, in their order in X."""
+
+    rows: Indices
+    targets: np.ndarray  # class codes, or a column of values
+    weights: Floats | None
+    outputs: list[Floats]  # of each member
+    seconds: list[float]  # that each member took, in all its fits
+
+    def take(self, places: Indices) -> "HeldOut":
+        return HeldOut(
+            self.rows[places],
+            self.targets[places],
+            None if self.weights is None else self.weights[places],
+            [output[places] for output in self.outputs],
+            self.seconds,
+        )
+
+
+@dataclass(eq=False)
+class _Task:
+    """One fit. Each field after `train` is a way to get honest outputs from it."""
+
+    candidate: Candidate
+    train: Indices | None  # None for all rows
+    test: Indices | None = None
+    is_unsplit: bool = False  # frozen, or perhaps out of bag
+
+
+class _Result(NamedTuple):
+    member: Any  # None if it only served a fold
+    rows: Indices | None  # that `outputs` are for; None for all
+    outputs: Any
+    seconds: float
+
+
+@dataclass(eq=False)
+class Fitter:
+    """Fits candidates on one training set, members and folds side by side."""
+
+    folds: Folds
+    n_jobs: int | None
+    on_member: Callable[[], object]
+    uses_bags: bool = True  # out-of-bag outputs, wherever the folds allow them
+
+    def fit(
+        self, candidates: list[Candidate], rows: Indices | None = None
+    ) -> list[Member]:
+        """The members alone, fitted on the given rows or on all."""
+        members = []
+        for result in self._run([_Task(c, rows) for c in candidates], keeps=True):
+            members.append(result.member)
+            self.on_member()
+        return members
+
+    def hold_out(
+        self,
+        candidates: list[Candidate],
+        refit: bool = True,
+        rows: Indices | None = None,
+    ) -> tuple[list[Member], HeldOut]:
+        """The members, and their honest outputs.
+
+        A frozen member answers for all rows, and a bagger out of bag if the folds allow
+        it. Any other is fitted again for each split. Without `refit`, the members are
+        those of the only split. With `rows`, no member is fitted on any other row.
+        """
+        return self._gather(self._honest_results(candidates, refit, rows))
+
+    def hold_out_until(
+        self, deadline: float, candidates: list[Candidate], efforts: list[float]
+    ) -> tuple[list[Member], HeldOut]:
+        """`hold_out` for the first candidate, and for each other one that has time.
+
+        The deadline is on `time.perf_counter`. A candidate is expected to be as slow
+        for its effort as the earlier ones were for theirs.
+        """
+        results: list[_Result] = []
+        start, spent = time.perf_counter(), 0.0
+        for candidate, effort in zip(candidates, efforts, strict=True):
+            effort *= 1 if self._may_skip_folds(candidate) else 1 + self._fold_share()
+            now = time.perf_counter()
+            if results and now + (now - start) * effort / spent > deadline:
+                self.on_member()
+                continue
+            results += self._honest_results([candidate], True, None)
+            spent += effort
+        return self._gather(results)
+
+    def _may_skip_folds(self, candidate: Candidate) -> bool:
+        return self.uses_bags and self.folds.allows_out_of_bag and _is_bagger(candidate)
+
+    def _fold_share(self) -> float:
+        """The rows that all splits fit on, as a multiple of the training set."""
+        n_rows = sum(len(train) for train, _ in self.folds.splits)
+        return n_rows / self.folds.data.n_rows
+
+    def _honest_results(
+        self, candidates: list[Candidate], refit: bool, rows: Indices | None
+    ) -> list[_Result]:
+        """For each candidate, its member and its outputs for all rows, or NaN."""
+        tasks = [self._final_task(candidate, refit, rows) for candidate in candidates]
+        finals = list(self._run(tasks, keeps=True))
+        rest = [c for c, r in zip(candidates, finals, strict=True) if r.outputs is None]
+        splits = _within(self.folds.splits, rows) if rest else []
+        tasks = [_Task(candidate, *split) for candidate in rest for split in splits]
+
+        results = []
+        with closing(self._run(tasks, keeps=False)) as folded:
+            for final in finals:
+                parts = list(islice(folded, len(splits) * (final.outputs is None)))
+                outputs = _by_row(parts or [final], self.folds.data.n_rows)
+                seconds = sum(result.seconds for result in [final, *parts])
+                results.append(_Result(final.member, None, outputs, seconds))
+                self.on_member()
+            next(folded, None)  # Closing it unfinished would kill the idle workers.
+        return results
+
+    def _gather(self, results: list[_Result]) -> tuple[list[Member], HeldOut]:
+        members, _, outputs, seconds = map(list, zip(*results, strict=True))
+        return members, _known_rows(self.folds.data, outputs, seconds)
+
+    def _final_task(
+        self, candidate: Candidate, refit: bool, rows: Indices | None
+    ) -> _Task:
+        may_skip = refit and rows is None and self._may_skip_folds(candidate)
+        if candidate.is_frozen or may_skip:
+            return _Task(candidate, None, is_unsplit=True)
+        splits = self.folds.splits  # A bad `cv` is refused here, before any fit.
+        if refit:
+            return _Task(candidate, rows)
+        if len(splits) > 1:
+            raise ValueError(
+                "refit=False keeps the members of the only split, but cv gives "
+                f"{len(splits)}. Set cv to a share of the rows, or to a single split."
+            )
+        return _Task(candidate, *splits[0])
+
+    def _run(self, tasks: list[_Task], keeps: bool) -> Generator[_Result, None, None]:
+        data = self.folds.data
+        return map_jobs(_fit, ((data, task, keeps) for task in tasks), self.n_jobs)
+
+
+def _is_bagger(candidate: Candidate) -> bool:
+    """Whether the output that is wanted of it may be had out of bag."""
+    template = candidate.template
+    means = (
+        ("predict_proba", VOTE) if hasattr(template, "predict_proba") else ["predict"]
+    )
+    return hasattr(template, "_honest_outputs") and candidate.method in means
+
+
+def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:
+    start = time.perf_counter()
+    member, outputs = task.candidate.fit(data, task.train), None
+    if task.test is not None or (task.is_unsplit and task.candidate.is_frozen):
+        outputs = member.output(data.X.select(task.test))
+    elif task.is_unsplit:
+        outputs = member.estimator._honest_outputs(data)
+        if outputs is not None and member.method == VOTE:
+            votes = one_hot(outputs.argmax(axis=1), outputs.shape[1])
+            outputs = np.where(np.isnan(outputs), np.nan, votes)
+    seconds = time.perf_counter() - start
+    return _Result(member if keeps else None, task.test, outputs, seconds)
+
+
+def _within(splits: list[Split], rows: Indices | None) -> list[Split]:
+    if rows is None:
+        return splits
+    return [(train[np.isin(train, rows)], test) for train, test in splits]
+
+
+def _by_row(results: list[_Result], n_rows: int) -> Floats:
+    """NaN for a row that no split tests, and the mean for one that several do."""
+    if results[0].rows is None:
+        return results[0].outputs
+    totals = np.zeros((n_rows, results[0].outputs.shape[1]))
+    counts = np.zeros((n_rows, 1))
+    for result in results:
+        totals[result.rows] += result.outputs
+        counts[result.rows] += 1
+    return totals / np.where(counts > 0, counts, np.nan)
+
+
+def _known_rows(
+    data: TrainingData, outputs: list[Floats], seconds: list[float]
+) -> HeldOut:
+    is_known = ~np.any([np.isnan(output[:, 0]) for output in outputs], axis=0)
+    rows = np.flatnonzero(is_known).astype(np.int32)
+    targets = data.targets[rows]
+    if not len(rows) or (data.classes is not None and not np.ptp(targets)):
+        raise ValueError(
+            "The held-out rows hold one class at most, or the members answer NaN. Give "
+            "at least two rows or groups of each class, and a cv that tests them."
+        )
+    held = HeldOut(data.X.all_rows, data.targets, data.weights, outputs, seconds)
+    return held.take(rows) if len(rows) < data.n_rows else held

@@ -1,0 +1,130 @@
+"""A logistic regression that reads whatever the trees read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from .._data.design_matrix import Design
+from .._data.encoder import table_places
+from .._data.features import Features
+from .._data.level_statistics import identifying_levels
+from .._data.level_use import LevelUse, without_unused
+from .._data.schema import Schema
+from .._data.training_data import TrainingData
+from .._engine.common.cancellation import raise_if_cancelled
+from .._storage import require, stored_as
+from .._typing import Floats, Indices
+from .named_members import Candidate, Member
+
+_MOST_STEPS = 100
+# The search magnifies last digits, which differ with the units of X and of the weights.
+_GRID = 2.0**-16
+
+
+@stored_as("linear")
+@dataclass(eq=False)
+class Linear:
+    """The softmax of `terms @ slopes + intercepts`."""
+
+    classes_: np.ndarray
+    schema: Schema
+    design: Design
+    slopes: Floats  # a row for each term, and a column for each class
+    intercepts: Floats
+
+    def check(self) -> None:
+        require(
+            np.array_equal(self.schema.n_levels, self.design.n_levels)
+            and self.slopes.shape == (self.design.starts[-1], len(self.classes_))
+            and self.intercepts.shape == self.classes_.shape,
+            "the slopes of a linear model do not fit its columns",
+        )
+
+    def _level_use(self) -> LevelUse:
+        starts, use = self.design.starts, {}
+        for column, kind in self.schema.categories.items():
+            has_slope = self.slopes[starts[column] + 1 : starts[column + 1]].any(axis=1)
+            use[column] = np.resize(has_slope, len(kind.levels))
+        return use
+
+    def predict_proba(self, X: Any) -> Floats:
+        features = X if isinstance(X, Features) else Features(X, self.schema)
+        scores = self.design(features.values) @ self.slopes + self.intercepts
+        return softmax(scores, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_.take(self.predict_proba(X).argmax(axis=1))
+
+
+class LinearCandidate(Candidate):
+    """It needs no template."""
+
+    def fit(self, data: TrainingData, rows: Indices | None = None) -> Member:
+        part = slice(None) if rows is None else rows
+        values, schema = data.X.values[part], data.X.schema
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        places, labels = np.unique(data.targets[part], return_inverse=True)
+        values = _without_identifiers(values, schema.n_levels)
+        design = Design.learn(values, schema.n_levels)
+        slopes, intercepts = _logistic(design(values), labels, weights[part])
+        known = data.classes[places]
+        model = Linear(known, schema, design, slopes, intercepts)
+        model.schema = without_unused(schema, model._level_use())
+        return Member(self.name, model, self.method, data.n_outputs, known, places)
+
+
+def _without_identifiers(values: Any, n_levels: Indices) -> Any:
+    """Their levels count as new, and so get no slope."""
+    given = values
+    for column in np.flatnonzero(n_levels).tolist():
+        places = table_places(values[:, column], n_levels[column])
+        counts = np.bincount(places, minlength=n_levels[column] + 2)
+        if (is_single := identifying_levels(counts)).any():
+            values = values.copy() if values is given else values
+            values[is_single[places], column] = n_levels[column]
+    return values
+
+
+def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:
+    """The least log loss plus half the squared slopes, where the mean weight is 1."""
+    terms.data = _rounded(terms.data)
+    weights = _rounded(weights / weights.mean()).clip(_GRID)
+    n_rows, n_terms = terms.shape
+    totals = np.bincount(labels, weights)
+    truth = (labels == np.arange(len(totals))[:, None]) * weights
+    # The search runs on centred terms of like curvature, where it takes few steps.
+    means = weights @ terms / n_rows
+    curvature = 1 - ((totals / totals.sum()) ** 2).sum()
+    squares = (weights @ terms.power(2) - n_rows * means**2).clip(0)
+    units = 1 / np.sqrt(1 + curvature / 4 * np.append(squares, n_rows))[:, None]
+    # Of two classes, the first keeps the score 0.
+    first = int(len(totals) == 2)
+
+    def unpack(point: Floats) -> tuple[Floats, Floats]:
+        table = np.zeros((n_terms + 1, len(totals)))
+        table[:, first:] = units * point.reshape(n_terms + 1, -1)
+        slopes = table[:-1]
+        return slopes, np.log(totals) + table[-1] - np.einsum("i,ij", means, slopes)
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        raise_if_cancelled()
+        slopes, intercepts = unpack(point)
+        scores = np.repeat(intercepts[:, None], n_rows, axis=1)
+        scores[first:] += (terms @ slopes[:, first:]).T
+        logs = log_softmax(scores, axis=0)
+        errors = np.exp(logs[first:]) * weights - truth[first:]
+        sums = errors.sum(axis=1)
+        gradient = terms.T @ errors.T - np.outer(means, sums) + slopes[:, first:]
+        value = (slopes**2).sum() / 2 - (truth * logs).sum()
+        return value, (units * np.vstack([gradient, sums])).ravel()
+
+    start = np.zeros((n_terms + 1) * (len(totals) - first))
+    options = {"maxiter": _MOST_STEPS, "ftol": 1e-6}
+    return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.rint(values / _GRID) * _GRID

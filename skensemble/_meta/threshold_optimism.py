@@ -1,0 +1,95 @@
+"""How much a threshold flatters the held-out rows on which it was chosen."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._sampling.folds import Folds
+from .._storage import require, stored_as
+from .._typing import Floats
+from .calibration import Isotonic
+from .cross_fitting import HeldOut
+from .thresholds import Curve, Tally, Threshold
+
+_PARTS, _FOLDS = 20, 5  # each repeat deals the parts into folds anew
+_MOST_REPEATS = 10
+_ROWS_OF_ALL_REPEATS = 200_000
+
+
+@stored_as("held-out scores", counts=("weights",))
+@dataclass(eq=False)
+class HeldScores:
+    """The held-out rows of two classes, for cross-validating the choice of a threshold.
+
+    Rows of one score, class and part share an entry. `scores` are probabilities of the
+    second class. An isotonic curve places its steps by the labels, and so is part of
+    the choice: then they are the scores before it.
+    """
+
+    scores: Floats
+    labels: np.ndarray
+    weights: Floats
+    parts: np.ndarray  # groups, or else neighbours, share one
+    units: Floats  # for each class, the weight that counts as one independent row
+    is_isotonic: bool
+
+    def check(self) -> None:
+        per_row = self.labels, self.weights, self.parts
+        require(
+            all(array.shape == self.scores.shape for array in per_row)
+            and self.units.shape == (2,),
+            "the held-out rows are cut short",
+        )
+
+    @classmethod
+    def of(cls, scores: Floats, held: HeldOut, folds: Folds, is_isotonic: bool) -> Self:
+        distinct, places = np.unique(-scores, return_inverse=True)
+        parts = folds.part_of(held.rows, _PARTS)
+        keys, entries = np.unique(
+            (places * _PARTS + parts) * 2 + held.targets, return_inverse=True
+        )
+        return cls(
+            -distinct[keys // (2 * _PARTS)],
+            (keys % 2).astype(np.uint8),
+            np.bincount(entries, held.weights).astype(np.float64),
+            (keys // 2 % _PARTS).astype(np.uint8),
+            folds.unit_weights(held.rows),
+            is_isotonic,
+        )
+
+    def optimism(
+        self, choose: Callable[[Curve], Threshold], positive: int, is_slow: bool
+    ) -> Floats:
+        """Precision, recall and alert rate on the choosing rows, less those on others.
+
+        `choose` picks a threshold on four folds, and the fifth is left to judge it.
+        """
+        is_positive, generator = self.labels == positive, np.random.default_rng(0)
+        n_repeats = min(_ROWS_OF_ALL_REPEATS // len(self.scores), _MOST_REPEATS)
+        # By whether the row judges, whether it alerts, and whether it is positive.
+        cells = np.zeros(8)
+        for _ in range(1 if is_slow else max(n_repeats, 1)):
+            folds = (generator.permutation(_PARTS) % _FOLDS).take(self.parts)
+            for is_test in folds == np.arange(_FOLDS)[:, None]:
+                if len(np.unique(self.labels[~is_test])) == 2:
+                    alerts = self._alerts(choose, positive, ~is_test)
+                    places = 4 * is_test + 2 * alerts + is_positive
+                    cells += np.bincount(places, self.weights, 8)
+        tn, fn, fp, tp = cells.reshape(2, 4).T
+        with np.errstate(invalid="ignore"):
+            figures = tp / (tp + fp), tp / (tp + fn), (tp + fp) / (tp + fp + tn + fn)
+        return np.nan_to_num([chosen - judged for chosen, judged in figures])
+
+    def _alerts(
+        self, choose: Callable[[Curve], Threshold], positive: int, is_train: np.ndarray
+    ) -> np.ndarray:
+        rates, truth = self.scores, (self.labels[is_train], self.weights[is_train])
+        if self.is_isotonic:
+            rates = Isotonic.fit(rates[is_train], truth[0] == 1, truth[1], True)(rates)
+        # A fold's target may be out of reach where that of all rows is not.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            rule = choose(Curve(Tally.of(rates[is_train], *truth), positive))
+        return (rates if positive else 1 - rates) >= rule.cut

@@ -1,0 +1,128 @@
+"""scikit-learn's scorers, applied to outputs that are already at hand."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from ._typing import Floats
+
+Score = Callable[[Floats], float]  # of outputs; more is better
+
+
+class _Answers(BaseEstimator):
+    """Stands in for a model that has `outputs` for `X`."""
+
+    X: Any
+    outputs: Floats
+
+    def _outputs_for(self, X: Any) -> Floats:
+        if X is not self.X:
+            raise ValueError("scoring may ask only about the X that it is given.")
+        return self.outputs
+
+
+class _Values(RegressorMixin, _Answers):
+    def predict(self, X: Any) -> Floats:
+        outputs = self._outputs_for(X)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+
+class _Labels(ClassifierMixin, _Answers):
+    classes_: np.ndarray
+    order = slice(None)  # undone here, so that a tie falls as in the model's `predict`
+
+    def predict(self, X: Any) -> np.ndarray:
+        outputs = self._outputs_for(X)[:, self.order]
+        return self.classes_[self.order].take(outputs.argmax(axis=1))
+
+
+class _Probabilities(_Labels):
+    def predict_proba(self, X: Any) -> Floats:
+        return self._outputs_for(X)
+
+
+def positive_code(classes: np.ndarray, sizes: np.ndarray) -> int:
+    """Of two classes, 1 where the other is 0 or -1, and otherwise the rarer."""
+    is_signed = classes.tolist() in ([0, 1], [-1, 1])
+    return 1 if is_signed or sizes[1] <= sizes[0] else 0
+
+
+def make_score(
+    scoring: Any,
+    classes: Any,
+    targets: np.ndarray,
+    weights: Floats | None,
+    positive: int = 1,
+    gives_probabilities: bool = True,
+    X: Any = None,
+) -> Score:
+    """None is minus the squared error, which for probabilities is the Brier score.
+
+    A scorer of the user's own sees the user's labels, and X if that is given. One that
+    is named cannot be told which class is positive, so it sees codes, with 1 for that.
+    """
+    if scoring is None:
+        truth = targets if classes is None else np.eye(len(classes))[targets]
+        shares = np.ones(len(truth)) if weights is None else weights
+        shares = shares / shares.sum()
+        return lambda outputs: -np.einsum("i,ij->", shares, (outputs - truth) ** 2)
+
+    scorer, order = get_scorer(scoring), slice(None)
+    keywords = {} if weights is None else {"sample_weight": weights}
+    model: Any = _Values()
+    y = targets.ravel() if targets.size == len(targets) else targets
+    if classes is not None:
+        model = _Probabilities() if gives_probabilities else _Labels()
+        model.classes_ = classes
+        if isinstance(scoring, str):
+            model.classes_ = np.arange(len(classes))
+            if positive == 0:
+                y, order = 1 - y, slice(None, None, -1)
+        y, model.order = model.classes_[y], order
+
+    def score(outputs: Floats) -> float:
+        model.outputs = outputs[:, order]
+        model.X = model.outputs if X is None else X
+        return float(scorer(model, model.X, y, **keywords))
+
+    return score
+
+
+def class_weights_by_score(
+    scores: Floats, is_own: np.ndarray, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    """The distinct scores, falling, and at each the weight of other and of own rows."""
+    distinct, places = np.unique(-scores, return_inverse=True)
+    totals = np.bincount(2 * places + is_own, weights, 2 * len(distinct))
+    return -distinct, totals.reshape(-1, 2).astype(np.float64)
+
+
+def ranking_scores(
+    outputs: Floats, labels: np.ndarray, weights: Floats | None, codes: Any
+) -> Floats:
+    """Average precision and ROC area, as means over these classes against the rest.
+
+    scikit-learn's take longer than a round of boosting, or a forest's predictions.
+    """
+    total = np.zeros(2)
+    for code in codes:
+        _, by_score = class_weights_by_score(outputs[:, code], labels == code, weights)
+        others, own = by_score.T
+        n_others, n_own = others.cumsum(), own.cumsum()
+        precision = own @ (n_own / (n_own + n_others))
+        area = others @ (n_own - own / 2) / n_others[-1]
+        total += precision / n_own[-1], area / n_own[-1]
+    return total / len(codes)
+
+
+def mean_auc(targets: np.ndarray, weights: Floats | None) -> Score:
+    codes = np.unique(targets)
+
+    def score(outputs: Floats) -> float:
+        scored = codes[1:] if outputs.shape[1] == 2 else codes
+        return float(ranking_scores(outputs, targets, weights, scored)[1])
+
+    return score

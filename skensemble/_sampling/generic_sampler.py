@@ -1,0 +1,159 @@
+"""Samplers from imbalanced-learn, or anything else with `fit_resample`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+
+from .._data.containers import as_pandas, from_pandas
+from .._data.features import select
+from .._data.training_data import TrainingData
+from .._engine.sampling.random_draws import Stream, tally
+from .._typing import Floats, Indices
+from .bag import Bag
+from .class_sampler import ClassSampler
+from .plans import all_rows
+from .row_matching import RowFinder, are_same_rows
+from .schedule import progress
+from .small_classes import adapt_to_small_classes
+
+
+def seeded_clone(template: Any, stream: Stream) -> Any:
+    """A copy in which every `random_state`, nested ones too, has its own seed."""
+    copy = clone(template)
+    names = sorted(copy.get_params(deep=True))
+    seeds = {name: stream.seed() for name in names if _leaf(name) == "random_state"}
+    return copy.set_params(**seeds) if seeds else copy
+
+
+def with_strategy(sampler: Any, strategy: Any) -> Any:
+    """A copy that keeps its own `sampling_strategy`, unless the ensemble's is set."""
+    copy = clone(sampler)
+    return copy if strategy == "auto" else copy.set_params(sampling_strategy=strategy)
+
+
+def _leaf(name: str) -> str:
+    return name.rpartition("__")[2]
+
+
+@dataclass(eq=False)
+class OutsideSampler:
+    """Hands the rows that `first` drew to a copy of the user's sampler."""
+
+    data: TrainingData
+    first: ClassSampler
+    template: Any
+    n_scheduled: int | None = None  # over so many members, its effect grows to the full
+    on_engine = False
+
+    @cached_property
+    def _finder(self) -> RowFinder:
+        return RowFinder(self.data)
+
+    def bag_sizes(self) -> np.ndarray:
+        """The rows of each class in a bag after any schedule, found by trying."""
+        bag = self.draw(
+            Stream(0), (self.n_scheduled or 1) - 1, np.ones(self.data.n_rows)
+        )
+        labels, weights = bag.labels_and_weights(self.data.targets)
+        return np.bincount(labels, weights, self.data.n_outputs)
+
+    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+        share = progress(index, self.n_scheduled or 1)
+        bag, is_boosted = self.first.draw(stream, index, boosted), boosted is not None
+        try:
+            return self._resample(bag, stream, share, is_boosted)
+        except (RuntimeError, ValueError):
+            if not any(self.first.steps):
+                raise
+        # A sampler may fail on an unlucky draw, such as copies of one rare row.
+        whole = all_rows(self.data.n_rows, self.data.weights).draw(
+            stream, index, boosted
+        )
+        # Weights that the draw had spent must now pass through the sampler.
+        weighs_new_rows = is_boosted or (whole.is_weighted and not bag.is_weighted)
+        whole = self._resample(whole, stream, share, weighs_new_rows)
+        return whole._replace(is_adaptive=True)
+
+    def _resample(
+        self, bag: Bag, stream: Stream, share: float, weighs_new_rows: bool
+    ) -> Bag:
+        repeats = bag.repeats()
+        rows = np.repeat(bag.rows, repeats)
+        sampler = seeded_clone(self.template, stream)
+        each = np.repeat(bag.weights / repeats, repeats)
+        if (places := adapt_to_small_classes(sampler, self.data.y[rows])) is not None:
+            rows, each = rows[places], each[places]
+        given = self.data.X.select(rows)
+        table = as_pandas(given)
+        # SMOTENC and SMOTEN need arrays from their encoders.
+        with config_context(transform_output="default"):
+            X, y = sampler.fit_resample(table, self.data.y[rows])
+
+        # A sampler may change the rows that it picks, as `shrinkage` does.
+        picks: Any = np.asarray(getattr(sampler, "sample_indices_", ()), dtype=np.intp)
+        has_picks = len(picks) == len(y)
+        if (
+            has_picks
+            and np.array_equal(self.data.y[rows[picks]], y)
+            and are_same_rows(select(table, picks, None), X)
+        ):
+            if share < 1:
+                picks = _part_way(np.bincount(picks, None, len(rows)), share, stream)
+            chosen, counts = tally([rows[picks]], self.data.n_rows)
+            each = (bag.weights / repeats)[np.searchsorted(bag.rows, chosen)]
+            return Bag(
+                chosen,
+                counts * each,
+                len(picks),
+                counts,
+                bag.is_weighted,
+                is_adaptive=True,
+            )
+        keeps_weights = bag.is_weighted and not weighs_new_rows
+        if keeps_weights and not has_picks:
+            raise ValueError(
+                f"{type(sampler).__name__} makes new rows, which have no sample_weight."
+                " Set bootstrap=True to draw rows by their weights first."
+            )
+        # Made first, since it learns the schema that the new rows must share.
+        finder = self._finder if share < 1 or weighs_new_rows else None
+        X = from_pandas(X, like=given)
+        made = self.data.resampled(X, y)
+        kept: Any = slice(None)
+        if finder and share < 1:
+            kept = self._thin(finder.is_real(made), len(rows), share, stream)
+            made = self.data.resampled(select(X, kept, None), made.y[kept])
+        if keeps_weights:
+            made.weights = each[picks][kept]
+        elif finder and weighs_new_rows:
+            made.weights = finder.weights(made, rows, each)
+        return bag._replace(replacement=made)
+
+    def _thin(
+        self, is_real: np.ndarray, n_given: int, share: float, stream: Stream
+    ) -> Indices:
+        """The places of all real rows, and of a share of the new ones."""
+        if is_real.sum() < n_given:
+            raise ValueError(
+                f"{type(self.template).__name__} both makes rows and drops rows, so it "
+                "cannot be applied in part. Set balancing_schedule='uniform'."
+            )
+        new = _some(np.flatnonzero(~is_real), share, stream)
+        return np.concatenate([np.flatnonzero(is_real), new], dtype=np.int32)
+
+
+def _some(places: np.ndarray, share: float, stream: Stream) -> Indices:
+    return stream.draw(places.astype(np.int32), round(share * len(places)), False)
+
+
+def _part_way(counts: np.ndarray, share: float, stream: Stream) -> Indices:
+    """Places, with only a share of the repeats and removals that `counts` tells."""
+    repeats = np.repeat(np.arange(len(counts)), np.maximum(counts - 1, 0))
+    restored = _some(np.flatnonzero(counts == 0), 1 - share, stream)
+    return np.concatenate(
+        [np.flatnonzero(counts), _some(repeats, share, stream), restored]
+    )

@@ -1,0 +1,1 @@
+"""The averaging loop, the boosting loop, and their rules and losses."""

@@ -1,0 +1,228 @@
+"""The one averaging loop: seeds, parallelism, warm start and out-of-bag predictions."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .._data.features import Features
+from .._data.training_data import TrainingData
+from .._engine.common.cancellation import raise_if_cancelled
+from .._engine.sampling.random_draws import Stream, mark_seen
+from .._model.forest import Forest
+from .._parallel import count_jobs, count_workers, map_jobs, runs_on_threads
+from .._sampling.bag import Bag, Sampler
+from .._sampling.history import DrawHistory
+from .._storage import stored_as
+from .._typing import Floats, Indices
+from .learners.protocols import Recipe, Trainer
+from .out_of_fold_features import out_of_fold_X
+
+_BATCHES_FOR_PROGRESS = 50
+# With fewer cells to read, threads spend their time waiting for the GIL, or starting.
+_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS = 2_000, 100_000
+UNKNOWN_ROWS = -1  # the digest in the history of a member that came without one
+
+
+@stored_as("average")
+@dataclass(eq=False)
+class Average:
+    members: Any
+    columns: list[Indices | None]  # of each member; None for all
+    histories: list[DrawHistory]
+
+    def mean(self, X: Features, n_jobs: int | None) -> Floats:
+        n_threads = 1 if X.n_rows < 100 else count_jobs(n_jobs)
+        return self.members.total(X, n_threads=n_threads) / len(self.members)
+
+    def further_indices(self, n_members: int) -> range:
+        """Those of the missing members. After pruning, none repeats a kept one."""
+        last = max(int(history.indices.max()) for history in self.histories)
+        first = max(last + 1, len(self.members))
+        return range(first, first + n_members - len(self.members))
+
+    def seen(self) -> Iterator[Indices]:
+        for history in self.histories:
+            if history.digest == UNKNOWN_ROWS:
+                raise AttributeError(
+                    "Some of estimators_ were assigned as copies or as single "
+                    "estimators, so the rows that they saw are not known."
+                )
+            yield from map(history.seen, range(len(history.indices)))
+
+    def seen_bits(
+        self, n_rows: int, kept: Indices | None = None
+    ) -> tuple[np.ndarray, Floats]:
+        """A bit for each member and row that it saw, and how many never saw each row.
+
+        With `kept`, only those of the user's rows have a place.
+        """
+        counts = np.full(n_rows, float(len(self.members)))
+        seen = np.zeros((len(self.members), (n_rows + 7) // 8), dtype=np.uint8)
+        for bits, rows in zip(seen, self.seen(), strict=True):
+            if kept is not None:
+                rows = np.searchsorted(kept, rows).astype(np.int32)
+            mark_seen(rows, bits, counts)
+        return seen, counts
+
+    def out_of_bag(self, X: Features) -> Floats:
+        """The mean output of the members that never saw each row, or NaN."""
+        seen, counts = self.seen_bits(X.n_rows)
+        if isinstance(self.members, Forest):
+            totals = self.members.total_of_unseen(X, seen, counts)
+        else:
+            totals = self._total_of_unseen(X, seen)
+        return totals / np.where(counts > 0, counts, np.nan)[:, None]
+
+    def _total_of_unseen(self, X: Features, seen: np.ndarray) -> Floats:
+        totals = np.zeros(
+            (X.n_rows, self.members.output(0, X, X.all_rows[:1]).shape[1])
+        )
+        for member, bits in enumerate(seen):
+            rows = X.all_rows[
+                np.unpackbits(bits, count=X.n_rows, bitorder="little") == 0
+            ]
+            if len(rows):
+                totals[rows] += self.members.output(member, X, rows)
+        return totals
+
+
+@dataclass(frozen=True)
+class ColumnDraw:
+    size: int
+    replace: bool
+
+    def draw(self, stream: Stream, n_columns: int) -> Indices | None:
+        if self.size == n_columns and not self.replace:
+            return None
+        pool = np.arange(n_columns, dtype=np.int32)
+        return np.sort(stream.draw(pool, self.size, self.replace))
+
+
+class Draw(NamedTuple):
+    """What one member sees, and the random numbers that are left for its fit."""
+
+    bag: Bag
+    stream: Stream
+    columns: Indices | None
+
+
+class Batch(NamedTuple):
+    """Some fitted members, in order."""
+
+    members: Any
+    columns: list[Indices | None]
+    adaptive: dict[int, Indices]  # as in DrawHistory
+
+
+@dataclass(eq=False)
+class Job:
+    """All that the members of one fit share. It is sent to each worker once."""
+
+    data: TrainingData
+    recipe: Recipe
+    sampler: Sampler
+    columns: ColumnDraw
+    seed: int
+
+    def __sizeof__(self) -> int:
+        # Dask scatters an argument only if it knows the argument to be large.
+        X = self.data.X
+        return 8 * (X.n_rows + (X.given.nnz if X.is_sparse else X.n_rows * X.n_columns))
+
+    def draw(self, index: int) -> Draw:
+        stream = Stream(self.seed, index)
+        bag = self.sampler.draw(stream, index)
+        return Draw(bag, stream, self.columns.draw(stream, self.data.X.n_columns))
+
+
+def fit_draws(trainer: Trainer, draws: Iterable[tuple[int, Draw]]) -> Batch:
+    columns, adaptive = [], {}
+    for index, draw in draws:
+        raise_if_cancelled()
+        bag = trainer.fit(*draw)
+        columns.append(draw.columns)
+        if bag.is_adaptive:
+            adaptive[index] = bag.seen()
+    return Batch(trainer.finish(), columns, adaptive)
+
+
+def _fit_batch(job: Job, indices: range) -> Batch:
+    trainer = job.recipe.trainer(job.data, job.columns.size)
+    return fit_draws(trainer, ((index, job.draw(index)) for index in indices))
+
+
+def _is_worth_threads(job: Job, indices: range) -> bool:
+    n_rows = sum(job.sampler.first.drawn_sizes())
+    n_cells = n_rows * job.columns.size**0.5 * getattr(job.recipe, "n_rounds", 1)
+    return n_cells >= max(_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS / len(indices))
+
+
+def _shrinking(indices: range, n_workers: int, most: int) -> Iterator[range]:
+    """Few batches, of which the last are small, so that the workers end together."""
+    while indices:
+        size = len(indices) if n_workers == 1 else len(indices) // (2 * n_workers)
+        size = max(min(size, most), 1)
+        yield indices[:size]
+        indices = indices[size:]
+
+
+class Site(Protocol):
+    """Where the training rows are, and so where the work on them is done."""
+
+    def fit(
+        self, job: Job, indices: range, shows_progress: bool
+    ) -> Generator[Batch, None, None]: ...
+
+    def out_of_bag(self, model: Average, data: TrainingData) -> Floats: ...
+
+
+@dataclass
+class InMemory:
+    """This process holds all rows, and shares them with threads or a joblib backend."""
+
+    n_jobs: int | None
+
+    def fit(
+        self, job: Job, indices: range, shows_progress: bool
+    ) -> Generator[Batch, None, None]:
+        on_engine = job.recipe.on_engine and job.sampler.on_engine
+        if job.recipe.on_engine:
+            job.data.n_threads = count_jobs(self.n_jobs)
+            job.data.bins  # noqa: B018  Binned here, once, and not by each worker.
+
+        n_jobs = self.n_jobs
+        if on_engine and runs_on_threads(True) and not _is_worth_threads(job, indices):
+            n_jobs = 1
+        most = len(indices) // (_BATCHES_FOR_PROGRESS if shows_progress else 1)
+        batches = _shrinking(indices, count_workers(n_jobs, on_engine), most)
+        return map_jobs(_fit_batch, ((job, b) for b in batches), n_jobs, on_engine)
+
+    def out_of_bag(self, model: Average, data: TrainingData) -> Floats:
+        return model.out_of_bag(out_of_fold_X(model, data, with_dropped=True))
+
+
+def fit_average(
+    job: Job,
+    n_members: int,
+    earlier: Average | None,
+    site: Site,
+    on_members: Callable[[int], object] | None,
+) -> Average:
+    """Fit members until there are `n_members`. Each depends on its index alone."""
+    indices = earlier.further_indices(n_members) if earlier else range(n_members)
+    members = [earlier.members] if earlier else []
+    columns = list(earlier.columns) if earlier else []
+    adaptive: dict[int, Indices] = {}
+    with closing(site.fit(job, indices, on_members is not None)) as batches:
+        for batch in batches:
+            members.append(batch.members)
+            columns += batch.columns
+            adaptive |= batch.adaptive
+            if on_members:
+                on_members(len(batch.members))
+    history = DrawHistory.of(job.data, job.sampler, job.seed, indices, adaptive)
+    histories = [*earlier.histories, history] if earlier else [history]
+    return Average(members[0].join(members), columns, histories)

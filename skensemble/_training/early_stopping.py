@@ -1,0 +1,150 @@
+"""Early stopping: the rows to hold out, and the watcher that scores them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.features import Features
+from .._data.training_data import TrainingData
+from .._metrics import make_score, mean_auc, positive_code
+from .._sampling.folds import Folds, effective_size, encode_groups
+from .._typing import Floats
+from .boosting_loop import Tally
+
+# The rare rows with which a validation score can choose the rounds by itself. Scores
+# of ranks or labels move in jumps, and need more than the loss does.
+_ENOUGH_FOR_THE_LOSS, _ENOUGH_FOR_A_SCORE = 10, 30
+
+
+class Validation(NamedTuple):
+    X: Features
+    y: np.ndarray
+    targets: np.ndarray  # as in the training data
+    weights: Floats | None
+    classes: Any
+    scores: list[float]  # after each round so far
+
+
+def given_rows(classes: Any, rows: TrainingData, name: str) -> Validation:
+    """Other rows, with the codes of the training rows' classes."""
+    targets = rows.targets
+    if classes is not None:
+        known, labels = classes.tolist(), rows.classes.tolist()
+        if unknown := [label for label in labels if label not in known]:
+            raise ValueError(
+                f"{name} names the class {unknown[0]!r}, but the training rows have "
+                f"only {known}."
+            )
+        targets = np.array([known.index(label) for label in labels], np.int32)[targets]
+    return Validation(rows.X, rows.y, targets, rows.weights, classes, [])
+
+
+def hold_out(data: TrainingData, fraction: Any, groups: Any, seed: int) -> Validation:
+    """Take the validation rows out of the training data."""
+    groups = encode_groups(groups, data.given_X.n_rows)
+    train, test = Folds(data, fraction, groups, seed, "validation_fraction").splits[-1]
+    train, test = np.sort(train).astype(np.int32), np.sort(test).astype(np.int32)
+    if (
+        data.labels is not None
+        and not np.bincount(data.labels[train], None, data.n_outputs).all()
+    ):
+        raise ValueError(
+            "validation_fraction must leave rows of every class to train on. Change "
+            "it, or set n_iter_no_change=None."
+        )
+    weights = None if data.weights is None else data.weights[test]
+    X = data.X.like(data.X.select(test))
+    y, targets = data.y[test], data.targets[test]
+    data.keep_only(train)
+    return Validation(X, y, targets, weights, data.classes, [])
+
+
+def scorer_on(rows: Validation, tally: Tally, scoring: Any) -> Callable[[], float]:
+    if rows.classes is None or scoring is not None:
+        positive = 1
+        if rows.classes is not None and len(rows.classes) == 2:
+            positive = positive_code(rows.classes, np.bincount(rows.targets, None, 2))
+        score = make_score(
+            scoring or "r2",
+            rows.classes,
+            rows.targets,
+            rows.weights,
+            positive,
+            X=rows.X.given,
+        )
+    elif np.ptp(rows.targets):
+        score = mean_auc(rows.targets, rows.weights)
+    else:
+        raise ValueError(
+            "The validation rows hold one class only, which gives no ranking to "
+            "score. Hold out other rows, or set scoring."
+        )
+    return lambda: score(tally.outputs())
+
+
+def shortfall(rows: Validation, is_loss: bool) -> float:
+    """From 0 where the validation score has enough rare rows, to 1 where it has none.
+
+    For the loss, rare rows are all those outside the largest class. Other scores may
+    average over the classes, and are then as noisy as the smallest.
+    """
+    if rows.classes is None:
+        return 0.0
+    weights = np.ones(len(rows.targets)) if rows.weights is None else rows.weights
+    pools = [weights[rows.targets == code] for code in np.unique(rows.targets)]
+    sizes = sorted(map(effective_size, pools))[:-1] or [0.0]
+    share = (
+        sum(sizes) / _ENOUGH_FOR_THE_LOSS if is_loss else sizes[0] / _ENOUGH_FOR_A_SCORE
+    )
+    return max(1 - share, 0.0)
+
+
+class Stopper:
+    def __init__(
+        self,
+        tally: Tally,
+        score: Callable[[], float],
+        patience: int,
+        tol: float,
+        scores: list[float],
+        least_rounds: int,
+        start: float | None,
+    ) -> None:
+        """Each round's score is appended to `scores`.
+
+        Rounds before `least_rounds` are kept whatever they score. `start` is the score
+        before any round; None takes that of the first. If it is negative it is minus a
+        loss, and `tol` is a share of that loss.
+        """
+        self.least_rounds, self.start = least_rounds, start
+        self.tally, self.score, self.patience, self.tol = tally, score, patience, tol
+        self.scores, self.to_beat, self.n_idle = scores, -np.inf, 0
+
+    def is_done(
+        self, members: Any, error: float, weight: float, index: int = 0
+    ) -> bool:
+        self.tally.add(members, index, weight)
+        score = self.score()
+        if np.isnan(score):
+            raise ValueError(
+                "The validation score is NaN. Hold out more rows, or change scoring."
+            )
+        self.scores.append(score)
+        if len(self.scores) < self.least_rounds:
+            return False
+        self.n_idle += 1
+        if score > self.to_beat:
+            start = self.scores[0] if self.start is None else self.start
+            unit = -start if -np.inf < start < 0 else 1.0
+            self.to_beat, self.n_idle = score + self.tol * unit, 0
+        return self.n_idle >= self.patience
+
+    def count_kept(self, n_rounds: int) -> int:
+        n_earlier = len(self.scores) - n_rounds  # of a warm start
+        return max(self.best_round - n_earlier, 1)
+
+    @property
+    def best_round(self) -> int:
+        first = min(self.least_rounds, len(self.scores))
+        return first + int(np.argmax(self.scores[first - 1 :]))

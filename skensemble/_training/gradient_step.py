@@ -1,0 +1,262 @@
+"""The rule of gradient boosting and LogitBoost, and the members that follow it."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.histogram_layout import Layout
+from .._data.training_data import TrainingData
+from .._engine.common.thread_pool import Team
+from .._engine.gbdt.gradient_histograms import NewtonSource
+from .._engine.gbdt.loss_gradients import descend, sum_leaves
+from .._engine.sampling.random_draws import Stream
+from .._sampling.bag import Bag
+from .._typing import Floats, Indices
+from .learners.protocols import Recipe
+from .learners.tree_learner import TreeTrainer
+from .losses import Huber, Loss, Quantile
+
+_LEAST_CURVATURE = 1e-3  # of a leaf
+_LEAST_ROW_CURVATURE = 2 * np.finfo(float).eps
+# A histogram has 30 bits for the largest gradient, and 62 for the sum of the Hessians
+# and the count of the rows. These shares of them leave a light row enough of its own.
+_LEAST_SHARE_OF_HEAVIEST, _LEAST_SHARE_OF_WORD = 2.0**-22, 2.0**-58
+_CELLS_FOR_A_THREAD = 400_000  # with less, threads mostly wait for each other
+_CELLS_FOR_A_BIN = 40  # what a tree spends on a bin, beside a cell
+
+
+def threads_worth_having(data: TrainingData) -> int:
+    X = data.X
+    n_cells = X.values.nnz if X.is_sparse else X.n_rows * X.n_columns
+    work = n_cells + _CELLS_FOR_A_BIN * int(data.bins.n_bins.sum())
+    return 1 + work // _CELLS_FOR_A_THREAD
+
+
+def lift_light_rows(weights: Floats) -> Floats | None:
+    """Weights under which every row shows in a histogram, or None if these will do."""
+    least = max(
+        weights.max() * _LEAST_SHARE_OF_HEAVIEST,
+        weights.sum() * len(weights) * _LEAST_SHARE_OF_WORD,
+    )
+    is_light = (weights > 0) & (weights < least)
+    if not is_light.any():
+        return None
+    # Light rows that lie far below all others rise together, and keep their ratios.
+    is_light = (weights > 0) & (weights < 8 * least)
+    light = weights[is_light]
+    lifted = weights.copy()
+    lifted[is_light] = np.maximum(light * (8 * least / light.max()), least)
+    return lifted
+
+
+class Descent:
+    """Keeps each row's scores, and the pull and curvature of its loss there."""
+
+    weights: Any = None  # the bags' own weights stand
+    votes = False
+    patience: int | None = 1  # a loss of 0 is no reason to stop
+
+    def __init__(
+        self,
+        loss: Loss,
+        targets: Floats,
+        weights: Floats | None,
+        scores: Floats,
+        rate: float,
+        team: Team,
+        splits_losses: bool = False,
+    ) -> None:
+        self.loss, self.targets, self.row_weights = loss, targets, weights
+        self.total_weight = len(targets) if weights is None else weights.sum()
+        self.rate, self.team = rate, team
+        self.scores = np.ascontiguousarray(scores.T)
+        self.pulls = np.empty_like(self.scores)
+        self.curvatures = np.empty_like(self.scores)
+        self.row_losses = np.empty(len(targets)) if splits_losses else None
+        self.bag_rows: Indices | None = None
+        # Before the first round, and after each.
+        self.out_of_bag_losses: list[float] = []
+        loss.adapt(targets, self.scores, weights)
+        self.measure()
+
+    def measure(self, *step: Any) -> float:
+        """The mean loss, after the step if one is given."""
+        total = descend(
+            self.team,
+            self.loss.kernel,
+            self.loss.parameter,
+            self.targets,
+            self.row_weights,
+            self.scores,
+            self.pulls,
+            self.curvatures,
+            self.row_losses,
+            *step,
+        )
+        if not np.isfinite(total):
+            raise ValueError(
+                "The scores overflowed. Lower learning_rate, or scale the targets down."
+            )
+        return self.loss.shown_scale * total / self.total_weight
+
+    def reset(self) -> None:
+        """No round is ever refused."""
+
+    def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
+        if self.row_losses is not None and not self.out_of_bag_losses:
+            self._split_losses(self.row_losses)
+        mean_loss = self.measure(leaves, values, self.rate)
+        if self.row_losses is not None:
+            mean_loss = self._split_losses(self.row_losses)
+        if self.loss.adapt(self.targets, self.scores, self.row_weights):
+            self.measure()
+        return mean_loss, self.rate
+
+    def _split_losses(self, weighted: Floats) -> float:
+        """Note the mean loss outside the bag, and return the one inside."""
+        rows: Any = self.bag_rows
+        weights, scale = self.row_weights, self.loss.shown_scale
+        inside = weighted.take(rows).sum()
+        weight = len(rows) if weights is None else weights.take(rows).sum()
+        rest = self.total_weight - weight if len(rows) < len(weighted) else 0
+        self.out_of_bag_losses.append(
+            scale * (weighted.sum() - inside) / (rest or np.nan)
+        )
+        return scale * inside / weight
+
+
+class _ScoreTrainer:
+    """A round fits a regressor for each score."""
+
+    members: Any
+
+    def __init__(self, rule: Descent) -> None:
+        self.rule = rule
+        self.outputs: list[tuple[Indices, Floats]] = []
+
+    def _fit_score(
+        self, score: int, bag: Bag, stream: Stream
+    ) -> tuple[Indices, Floats]:
+        raise NotImplementedError
+
+    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+        self.rule.bag_rows, scores = bag.rows, range(len(self.rule.scores))
+        self.outputs = [self._fit_score(score, bag, stream) for score in scores]
+        return bag
+
+    def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
+        """With a row for each score."""
+        leaves, values = zip(*self.outputs, strict=True)
+        if len(leaves) == 1:
+            return leaves[0][None], values[0].reshape(1, -1)
+        padded = np.zeros((len(values), max(map(len, values))))
+        for row, own in zip(padded, values, strict=True):
+            row[: len(own)] = own[:, 0]
+        return np.stack(leaves), padded
+
+    def drop_last(self) -> None:
+        for _ in self.outputs:
+            self.members.drop_last()
+
+    def finish(self) -> Any:
+        return self.members.finish()
+
+
+class NewtonTrees(_ScoreTrainer):
+    def __init__(
+        self, rule: Descent, data: TrainingData, settings: dict[str, Any], unit: float
+    ) -> None:
+        """Penalties are in units of curvature, and `unit` is what a row has of that."""
+        super().__init__(rule)
+        self.l1 = settings["l1_regularization"] * unit
+        self.l2 = settings["l2_regularization"] * unit
+        self.row_weight, self.lifted = 1.0, None
+        if data.weights is not None:
+            # Below 1 on average they are shares, which a penalty would swamp.
+            self.row_weight = min(data.weights.mean(), 1.0)
+            self.lifted = lift_light_rows(data.weights)
+        if self.lifted is None:
+            unit *= self.row_weight
+        else:
+            unit *= min(self.lifted[self.lifted > 0].min(), self.row_weight)
+        self.source = NewtonSource(
+            Layout(data.encoded, data.bins, rule.team.n_threads),
+            rule.team,
+            settings["l1_regularization"] * unit,
+            settings["l2_regularization"] * unit,
+            _LEAST_CURVATURE * unit,
+            rule.loss.longest_step,
+        )
+        self.members = TreeTrainer(
+            settings
+            | {"criterion": "newton", "splitter": "best", "class_weight": None},
+            data.for_regressors(),
+            data.X.n_columns,
+            self.source,
+        )
+
+    def _fit_score(
+        self, score: int, bag: Bag, stream: Stream
+    ) -> tuple[Indices, Floats]:
+        rule, trees = self.rule, self.members
+        rows = None if bag.size == len(rule.targets) else bag.rows
+        weights = bag.weights if bag.is_weighted else None
+        pulls, loss = rule.pulls[score], rule.loss
+        if isinstance(loss, Quantile):
+            residuals = (rule.targets - rule.scores[0])[bag.rows]
+            if trees.directions is not None and not isinstance(loss, Huber):
+                # Constraints bound the leaves by Newton steps, so those need the scale.
+                pulls = pulls * 4 * np.average(np.abs(residuals), weights=weights)
+        self.source.aim(pulls, rule.curvatures[score], rows)
+        searched = weights
+        if self.lifted is not None:
+            searched = self.lifted if rows is None else self.lifted.take(rows)
+        trees.grow_on(trees.whole, searched, stream.seed(), None, bag.size)
+        leaves, values = trees.outputs_on(trees.whole)
+        if isinstance(loss, Quantile):
+            steps = loss.leaf_values(residuals, weights, leaves[bag.rows], len(values))
+        elif self.lifted is not None:
+            by_row = leaves, pulls, rule.curvatures[score]
+            if rows is not None:
+                by_row = leaves.take(rows), pulls.take(rows), by_row[2].take(rows)
+            sums = np.zeros((len(values), 4))
+            sum_leaves(*by_row, bag.weights, sums)
+            steps = self._newton_steps(*sums.T)
+        else:
+            return leaves, values
+        trees.grower.revalue(steps)
+        return leaves, trees.grower.writer.last_values()
+
+    def _newton_steps(
+        self, pulls: Floats, curvatures: Floats, weights: Floats, sizes: Floats
+    ) -> Floats:
+        """From sums under the true weights. Leaves of light rows are penalised less."""
+        unit = np.minimum(weights / sizes, self.row_weight)
+        shrunk = np.maximum(np.abs(pulls) - self.l1 * unit, 0)
+        steps = shrunk / np.maximum(curvatures + self.l2 * unit, np.finfo(float).tiny)
+        return np.copysign(np.minimum(steps, self.rule.loss.longest_step), pulls)
+
+
+class WorkingResponses(_ScoreTrainer):
+    """LogitBoost: any regressor, on each row's own Newton step."""
+
+    def __init__(
+        self, rule: Descent, data: TrainingData, member: Recipe, longest: float
+    ) -> None:
+        super().__init__(rule)
+        self.data, self.longest = data.for_regressors(), longest
+        self.members = member.trainer(self.data, data.X.n_columns)
+
+    def _fit_score(
+        self, score: int, bag: Bag, stream: Stream
+    ) -> tuple[Indices, Floats]:
+        pulls = self.rule.pulls[score]
+        # The pull is 1 - p for the row's own class, and -p for any other.
+        sizes = 1 / np.maximum(1 - np.abs(pulls), 1 / self.longest)
+        np.copysign(sizes, pulls, out=self.data.y)
+        # This is p (1 - p), unless the response was cut. Then the row must weigh more,
+        # or a rare class would pull too little, and its probability sink without end.
+        curvatures = np.maximum(np.abs(pulls) / sizes, _LEAST_ROW_CURVATURE)
+        weighted = bag._replace(weights=bag.weights * curvatures, is_weighted=True)
+        self.members.fit(weighted, stream)
+        return self.members.last_outputs(False)

@@ -1,0 +1,1 @@
+"""The kinds of member that the two loops can fit."""

@@ -1,0 +1,96 @@
+"""Handing labels, weights and metadata to the `fit` of any estimator."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from ..._data.features import select
+from ..._data.training_data import TrainingData
+from ..._engine.sampling.random_draws import Stream, tally
+from ..._sampling.bag import Bag
+from ..._sampling.small_classes import adapt_to_small_classes, samplers_in
+from ..._typing import Indices
+
+
+def fit_keyword(estimator: Any, parameter: str, loosely: bool = False) -> str | None:
+    """The keyword under which an estimator, or a pipeline's last step, takes it.
+
+    `loosely` counts `**params` too, as searches and other wrappers have them. A
+    pipeline that resamples takes nothing by row, since its last step gets other rows.
+    """
+    if isinstance(estimator, Pipeline):
+        if samplers_in(estimator):
+            return None
+        step, last = estimator.steps[-1]
+        name = fit_keyword(last, parameter, loosely) if hasattr(last, "fit") else None
+        return name and f"{step}__{name}"
+    takes_any = loosely and inspect.getfullargspec(inspect.unwrap(estimator.fit)).varkw
+    return parameter if takes_any or has_fit_parameter(estimator, parameter) else None
+
+
+def weight_parameter(estimator: Any) -> str | None:
+    return fit_keyword(estimator, "sample_weight")
+
+
+def per_row(params: dict[str, Any], data: TrainingData) -> list[str]:
+    """The names of the values that have an entry for each of the user's rows."""
+    return [name for name in params if _length(params[name]) == data.given_X.n_rows]
+
+
+def cut_to_rows(
+    params: dict[str, Any], data: TrainingData, rows: Indices | None
+) -> dict[str, Any]:
+    places = (
+        data.kept if rows is None else rows if data.kept is None else data.kept[rows]
+    )
+    keywords = dict(params)
+    for name in [] if places is None else per_row(params, data):
+        value = params[name].tocsr() if sparse.issparse(params[name]) else params[name]
+        keywords[name] = _safe_indexing(value, places)
+    return keywords
+
+
+def draw_by_weight(bag: Bag, stream: Stream, n_rows: int) -> Bag:
+    """For a member that takes no weights."""
+    n_real = len(bag.rows)
+    pool = np.arange(len(bag.weights), dtype=np.int32)
+    drawn = stream.draw(pool, bag.size, True, np.cumsum(bag.weights))
+    rows, counts = tally([bag.rows[drawn[drawn < n_real]]], n_rows)
+    made = drawn[drawn >= n_real] - n_real
+    synthetic = None
+    if bag.synthetic is not None and len(made):
+        synthetic = bag.synthetic.take(made)
+    weights = np.concatenate([counts, np.ones(len(made))])
+    return Bag(rows, weights, bag.size, counts, False, synthetic, is_adaptive=True)
+
+
+def _length(value: Any) -> int | None:
+    if isinstance(value, list | tuple):
+        return len(value)
+    return next(iter(getattr(value, "shape", ())), None)
+
+
+def fit_labels_or_codes(
+    estimator: Any, X: Any, data: TrainingData, rows: Indices, keywords: dict[str, Any]
+) -> bool:
+    """Fit, and tell whether it took class codes to do so."""
+    if data.labels is not None and isinstance(estimator, Pipeline):
+        places = adapt_to_small_classes(estimator, data.y[rows])
+        if places is not None:
+            X, rows = select(X, places, None), rows[places]
+    try:
+        estimator.fit(X, data.y[rows], **keywords)
+    except ValueError as refusal:
+        if data.labels is None or np.array_equal(data.labels, data.y):
+            raise
+        try:
+            estimator.fit(X, data.labels[rows], **keywords)
+        except ValueError:
+            raise refusal from None
+        return True
+    return False

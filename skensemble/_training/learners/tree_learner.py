@@ -1,0 +1,252 @@
+"""Members that are engine trees."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..._data.bins import spread_over
+from ..._data.training_data import TrainingData, balancing_factors
+from ..._engine.binning.dataset import Table
+from ..._engine.sampling.random_draws import Stream, tally
+from ..._engine.tree.grower import Grower
+from ..._engine.tree.histogram_builder import Source
+from ..._engine.tree.target_histograms import PlaneSource
+from ..._engine.tree.unseen_values import UnseenRouter
+from ..._model.forest import Forest
+from ..._sampling.bag import Bag
+from ..._sampling.class_weights import pseudo_counts
+from ..._typing import Floats, Indices
+from .protocols import source_of
+
+_SAMPLED_ROWS = 256
+
+
+@dataclass(eq=False)
+class TreeRecipe:
+    settings: dict[str, Any]  # the parameters of a DecisionTree
+    on_engine = True
+
+    def trainer(self, data: TrainingData, n_columns: int) -> "TreeTrainer":
+        return TreeTrainer(self.settings, data, n_columns)
+
+
+def count_features(max_features: Any, n_columns: int) -> int:
+    if max_features is None:
+        return n_columns
+    if isinstance(max_features, str):
+        return max(int(getattr(math, max_features)(n_columns)), 1)
+    if isinstance(max_features, Integral):
+        return int(max_features)
+    return max(int(max_features * n_columns), 1)
+
+
+def _count_tried(max_features: Any, data: TrainingData, n_columns: int) -> int:
+    """A category's encodings each count as a column."""
+    widening = data.encoded.n_columns / data.X.n_columns
+    if count_features(max_features, n_columns) >= n_columns:
+        return data.encoded.n_columns
+    if isinstance(max_features, Integral):
+        return round(int(max_features) * widening)
+    return count_features(max_features, round(n_columns * widening))
+
+
+def _rows_and_share(limit: float) -> tuple[float, float]:
+    return (limit, 0.0) if isinstance(limit, Integral) else (1, limit)
+
+
+def check_counts(targets: Floats) -> None:
+    if targets.min() < 0:
+        raise ValueError(
+            "Some value(s) of y are negative which is not allowed for Poisson "
+            "regression. Choose another criterion or loss."
+        )
+    if not targets.any():
+        raise ValueError(
+            "Sum of y is not strictly positive which is necessary for Poisson "
+            "regression. Where y is not positive, avoid the Poisson criterion."
+        )
+
+
+def check_directions(given: Any, data: TrainingData) -> np.ndarray | None:
+    if given is None:
+        return None
+    directions, n_columns = np.asarray(given), data.X.n_columns
+    if data.n_outputs > (1 if data.classes is None else 2):
+        task = (
+            "multiple output" if data.classes is None else "multiclass classification"
+        )
+        raise ValueError(
+            f"Monotonicity constraints are not supported with {task}. Set "
+            "monotonic_cst=None."
+        )
+    if directions.shape != (n_columns,):
+        raise ValueError(
+            f"monotonic_cst has shape {directions.size} but the input data X has "
+            f"{n_columns} features. Give one entry for each."
+        )
+    if not np.isin(directions, (-1, 0, 1)).all():
+        raise ValueError(
+            "monotonic_cst must be None or an array-like of -1, 0 or 1, but got "
+            f"{directions.tolist()}."
+        )
+    return directions.astype(np.int8)
+
+
+class TreeTrainer:
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        data: TrainingData,
+        n_columns: int,
+        source: Source | None = None,
+    ) -> None:
+        split_rows, split_share = _rows_and_share(settings["min_samples_split"])
+        leaf_rows, leaf_share = _rows_and_share(settings["min_samples_leaf"])
+        self.grower = Grower(
+            source or PlaneSource(),
+            criterion=settings["criterion"],
+            is_random=settings["splitter"] == "random",
+            max_features=_count_tried(settings["max_features"], data, n_columns),
+            max_depth=settings["max_depth"],
+            max_leaves=settings["max_leaf_nodes"],
+            min_split_rows=split_rows,
+            min_split_share=split_share,
+            min_leaf_rows=leaf_rows,
+            min_leaf_share=leaf_share,
+            min_weight_share=settings["min_weight_fraction_leaf"],
+            min_decrease=settings["min_impurity_decrease"],
+            ccp_alpha=settings.get("ccp_alpha", 0.0),
+        )
+        self.criterion = settings["criterion"]
+        if self.criterion == "poisson":
+            check_counts(data.targets)
+        self.directions = check_directions(settings.get("monotonic_cst"), data)
+        self.class_weight: Any = settings.get("class_weight")
+        if isinstance(self.class_weight, dict):
+            self.class_weight = data.class_factors(self.class_weight)
+        self.data = data
+        self.whole = data.table()
+        self.all_columns = np.arange(data.X.n_columns, dtype=np.int32)
+        self.encoded_columns = np.arange(data.encoded.n_columns, dtype=np.int32)
+        self.categories = _categories_behind(data)
+        self.seeds: list[int] = []
+        self.unseen = UnseenRouter(data.class_totals)
+        if self.directions is not None:
+            self._constrain(self.directions)
+
+    def expect_biased_bags(self) -> None:
+        """Unseen values will follow a sample of all rows, and not the bag's rows."""
+        data = self.data
+        drawn = spread_over(data.X.all_rows, data.observed.weights, _SAMPLED_ROWS)
+        rows, counts = tally([drawn], data.n_rows)
+        self.unseen.consult(self.table_of(data, Bag(rows, counts, len(drawn))), counts)
+
+    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+        self.grow(bag, stream.seed(), columns)
+        return bag
+
+    def grow(self, bag: Bag, seed: int, columns: Indices | None = None) -> None:
+        data, bag = source_of(bag, self.data)
+        weights = bag.weights
+        if self.class_weight is not None:
+            weights = weights * self.class_factors(data.targets[bag.origins()], bag)
+        self.smooth_leaves(data, bag)
+        self.grow_on(self.table_of(data, bag), weights, seed, columns, bag.size)
+
+    def grow_on(
+        self,
+        table: Table,
+        weights: Floats | None,
+        seed: int,
+        columns: Indices | None,
+        size: int,
+    ) -> None:
+        columns = self.all_columns if columns is None else columns
+        encoder = self.data.encoder
+        if encoder is not None and encoder.statistics:
+            is_all = columns is self.all_columns
+            columns = self.encoded_columns if is_all else encoder.columns_of(columns)
+            # A sampler's own rows are in no fold, so their statistics would leak.
+            if not table.shares_bins(self.whole):
+                others = columns[~np.isin(columns, encoder.statistics)]
+                columns = others if len(others) else columns
+        self.grower.grow(table, weights, seed, columns, size, self.unseen)
+        self.seeds.append(seed)
+
+    def _constrain(self, directions: np.ndarray) -> None:
+        """Constraints refer to the user's columns, whichever of them a tree sees."""
+        is_refused = (directions != 0) & (self.data.X.schema.n_levels > 0)
+        if is_refused.any():
+            name = self.data.X.column_name(int(is_refused.argmax()))
+            raise ValueError(
+                f"monotonic_cst must be 0 for {name!r}, as a category has no order."
+            )
+        n_encodings = self.data.encoded.n_columns - len(directions)
+        self.grower.constrain(np.pad(directions, (0, n_encodings)))
+
+    def smooth_leaves(self, data: TrainingData, bag: Bag) -> None:
+        """Let the ensemble's class weights, and the tree's own, act on pure leaves."""
+        # A bootstrap that drew by the class weights has spent them.
+        shared = self.data.class_weight if bag.is_weighted else None
+        given = [weight for weight in (shared, self.class_weight) if weight is not None]
+        if not given:
+            self.grower.writer.smooth_leaves((), ())
+            return
+        sizes = np.bincount(data.targets[bag.origins()], bag.repeats(), data.n_outputs)
+        balancing = balancing_factors(sizes) * (sizes > 0)
+        factors = np.ones(data.n_outputs)
+        for weight in given:
+            factors *= balancing if isinstance(weight, str) else weight
+        self.grower.writer.smooth_leaves(*pseudo_counts(factors))
+
+    def table_of(self, data: TrainingData, bag: Bag) -> Table:
+        whole = self.whole if data is self.data else data.table()
+        if len(bag.rows) == data.n_rows and bag.synthetic is None:
+            return whole
+        if data.X.is_sparse:
+            return data.sparse_table(bag.rows, bag.synthetic)
+        return whole.take(bag.rows, bag.synthetic, self.categories)
+
+    def class_factors(self, labels: Indices, bag: Bag) -> Floats:
+        """For each weight of the bag. "balanced" refers to the bag's own classes."""
+        if isinstance(self.class_weight, str):
+            return balancing_factors(np.bincount(labels, bag.repeats()))[labels]
+        factors = self.class_weight[labels]
+        # A bag of weightless classes alone still makes a tree.
+        return factors if factors.any() else factors + 1
+
+    def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
+        return self.outputs_on(self.whole)
+
+    def outputs_on(self, table: Table) -> tuple[Indices, Floats]:
+        return self.grower.leaves(table), self.grower.writer.last_values()
+
+    def drop_last(self) -> None:
+        self.grower.writer.drop_last()
+        self.seeds.pop()
+
+    def finish(self) -> Forest:
+        seeds, self.seeds = np.array(self.seeds, dtype=np.uint32), []
+        n_classes = 0 if self.data.classes is None else self.data.n_outputs
+        arrays = self.grower.writer.take_arrays()
+        n_columns, encoder = self.data.encoded.n_columns, self.data.encoder
+        return Forest(
+            n_columns, n_classes, self.criterion, seeds, **arrays, encoder=encoder
+        )
+
+
+def _categories_behind(data: TrainingData) -> Indices:
+    """For each column of the trees, the category that SMOTE copies it with, or -1.
+
+    Codes that stand alone are interpolated. Their levels have no lasting effect, and
+    copies of a rare row's level would make it look as if they had.
+    """
+    is_category = data.encoded.schema.n_levels > 0
+    sources = np.arange(len(is_category), dtype=np.int32)
+    if (encoder := data.encoder) is not None:
+        sources = encoder.sources
+        is_category |= np.isin(sources, sources[encoder.statistics])
+    return np.where(is_category, sources, np.int32(-1))
