@@ -1,9 +1,10 @@
-"""Run the peers' own test suites with our classes swapped in by name.
+"""Run scikit-learn's and imbalanced-learn's test suites on our classes.
 
     python tools/peer_suites.py [pytest options, such as -k NAME or --tb=short]
 
-The suites are those inside the installed scikit-learn and imbalanced-learn. A failure
-that no `peer_suites*.toml` lists makes the exit status 1.
+The suites are those inside the installed packages, and our classes are swapped in by
+name. The exit status is 1 unless each failure is listed in `peer_suites/*.toml`, and
+fails in the way that is listed.
 """
 
 import importlib
@@ -14,7 +15,7 @@ import tempfile
 import tomllib
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -42,28 +43,41 @@ COLUMNS = ("passed", *REASONS, "unlisted", "skipped", "not ours")
 
 
 def swap_classes() -> None:
-    # All are imported first, so that the peers' own code keeps its own classes.
+    # All are imported first, so that the libraries' code keeps its own classes.
     for module in [importlib.import_module(name) for name in NAMESPACES]:
         for name in skensemble.__all__:
             if hasattr(module, name):
                 setattr(module, name, getattr(skensemble, name))
 
 
-def read_listed() -> dict[tuple[str, str], str]:
-    """The reason for each (suite, entry). See the file for the form of an entry."""
+class Expected(NamedTuple):
+    reason: str
+    failures: list[str]  # The description of a failure must contain one of them.
+
+
+def read_listed() -> dict[tuple[str, str], Expected]:
+    """By (suite, entry). `peer_suites/README.rst` gives the form of an entry."""
     listed = {}
-    files = sorted(Path(__file__).parent.glob("peer_suites*.toml"))
-    text = "\n".join(file.read_text(encoding="utf-8") for file in files)
-    for group in tomllib.loads(text)["failures"]:
-        reason, why = group.pop("reason"), group.pop("why")
-        if reason not in REASONS or not why or not group.keys() <= SUITES.keys():
-            raise ValueError(f"Unknown reason or suite in the group {why!r}.")
-        for suite, entries in group.items():
-            listed |= {(suite, entry): reason for entry in entries}
+    for file in sorted(Path(__file__).with_suffix("").glob("*.toml")):
+        for group in tomllib.loads(file.read_text(encoding="utf-8"))["failures"]:
+            reason, why = group.pop("reason"), group.pop("why")
+            if reason not in REASONS or not why or not group.keys() <= SUITES.keys():
+                raise ValueError(f"Unknown reason or suite in the group {why!r}.")
+            for suite, entries in group.items():
+                for entry, failures in entries.items():
+                    failures = [failures] if isinstance(failures, str) else failures
+                    listed[suite, entry] = Expected(reason, failures)
     return listed
 
 
-class Tally:
+def describe(error: pytest.ExceptionInfo[BaseException], test_file: Path) -> str:
+    """The error and its message, then the statement of the test that met it."""
+    frames = [frame for frame in error.traceback if frame.path == test_file]
+    statement = str(frames[-1].statement) if frames else ""
+    return " ".join(f"{error.typename}: {error.value} AT {statement}".split())
+
+
+class Outcomes:
     """A pytest plugin that sorts each test into one of `COLUMNS`."""
 
     def __init__(self, suites: dict[str, str]) -> None:
@@ -85,27 +99,30 @@ class Tally:
         monkeypatch.setattr(PublicEstimator, "_check_parameters", noting)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: Any) -> Any:
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Any:
         report = yield
         if report.when == "call" or not report.passed:
             suite = self.suites[str(item.path)]
-            self.counts[suite][self.column(suite, item.name, report)] += 1
+            self.counts[suite][self.column(suite, item, call, report)] += 1
         return report
 
-    def column(self, suite: str, test: str, report: Any) -> str:
+    def column(self, suite: str, item: Any, call: Any, report: Any) -> str:
         if report.skipped:
             return "skipped"
         if report.passed:
             return "passed" if self.fits_ours else "not ours"
-        function, _, case = test.partition("[")
-        for (own_suite, entry), reason in self.listed.items():
+        function, _, case = item.name.partition("[")
+        failure = describe(call.excinfo, item.path)
+        for (own_suite, entry), expected in self.listed.items():
             name, *words = entry.split()
-            if (own_suite, name) == (suite, function) and all(w in case for w in words):
+            if (
+                (own_suite, name) == (suite, function)
+                and all(word in case for word in words)
+                and any(text in failure for text in expected.failures)
+            ):
                 self.unused.discard((suite, entry))
-                return reason
-        crash = getattr(report.longrepr, "reprcrash", None)
-        message = " ".join(crash.message.split())[:200] if crash else ""
-        self.unlisted.append(f"{suite}: {test}: {message}")
+                return expected.reason
+        self.unlisted.append(f"{suite}: {item.name}: {failure}")
         return "unlisted"
 
     def print_counts(self) -> None:
@@ -123,20 +140,20 @@ def main(options: list[str]) -> int:
     for suite, module in SUITES.items():
         spec: Any = importlib.util.find_spec(module)
         files[spec.origin] = suite
-    tally = Tally(files)
+    outcomes = Outcomes(files)
     # Some tests write files, and this project's pytest settings must not apply.
     with tempfile.TemporaryDirectory() as folder:
         start = Path.cwd()
         os.chdir(folder)
         quiet = ["-q", "--tb=no", "-rN", "--disable-warnings", "-pno:cacheprovider"]
-        status = pytest.main([*files, *quiet, *options], plugins=[tally])
+        status = pytest.main([*files, *quiet, *options], plugins=[outcomes])
         os.chdir(start)
-    tally.print_counts()
+    outcomes.print_counts()
     if not options:
-        for suite, entry in sorted(tally.unused):
+        for suite, entry in sorted(outcomes.unused):
             print(f"Listed, but did not fail: {suite}: {entry}")
     ran = status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-    return 0 if ran and not tally.unlisted else 1
+    return 0 if ran and not outcomes.unlisted else 1
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 # with Cython, setuptools and the test extra.
 #
 #     tools/sanitize.sh                      # the tests that lean on the engine
-#     tools/sanitize.sh tests/test_smote.py  # or any arguments for pytest
+#     tools/sanitize.sh tests/engine         # or any arguments for pytest
 #
 # The build goes to a temporary copy. Set BUILD_DIR to keep it for the next run.
 set -euo pipefail
@@ -23,9 +23,11 @@ CC=gcc CXX=g++ CFLAGS=$flags CXXFLAGS=$flags LDFLAGS=$flags \
     "$python" setup.py -q build_ext --inplace
 
 if (($# == 0)); then
-    set -- tests/test_{absolute_error,binning,boosting_rules,categories,extreme_targets}.py \
-        tests/test_{limits,many_levels,properties,sampling}.py \
-        tests/test_{smote,smote_categories,sparse,splits,tree_options,weights}.py
+    set -- tests/engine/test_{absolute_error,extreme_targets,splits,tree_options}.py \
+        tests/data/test_{binning,categories,many_levels,sparse}.py \
+        tests/sampling/test_{sampling,smote,smote_categories}.py \
+        tests/contracts/test_{limits,properties,weights}.py \
+        tests/training/test_boosting_rules.py
 fi
 
 # Reports go to files, so that those of subprocesses count too. Python itself leaks.

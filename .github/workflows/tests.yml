@@ -14,7 +14,7 @@ defaults:
 
 jobs:
   readme:
-    name: The README's commands and the linters
+    name: The README's commands, the linters and other libraries' suites
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
@@ -23,6 +23,18 @@ jobs:
         with:
           python-version: "3.11"
       - run: bash .ci/run
+
+  sanitizers:
+    name: The kernels under AddressSanitizer and UBSan
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install ".[test]" setuptools Cython
+      - run: bash tools/sanitize.sh
 
   tests:
     name: ${{ matrix.os }}, ${{ matrix.scikit-learn }} scikit-learn
