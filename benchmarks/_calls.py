@@ -126,13 +126,19 @@ def make_calls(estimator, X, y, new):
     return calls
 
 
-def time_case(estimator, case):
-    """Yield each call's name and seconds."""
+def with_members(estimator, n_members):
+    """Return an unfitted copy with that many members, or with its own for None."""
     estimator = clone(estimator)
-    if case.members:
+    if n_members:
         known = estimator.get_params(deep=False)
         name = "n_estimators" if "n_estimators" in known else "max_iter"
-        estimator.set_params(**{name: case.members})
+        estimator.set_params(**{name: n_members})
+    return estimator
+
+
+def time_case(estimator, case):
+    """Yield each call's name and seconds."""
+    estimator = with_members(estimator, case.members)
     calls = make_calls(estimator, *make_tables(case, is_classifier(estimator)))
     if "fit" not in case.calls:
         calls["fit"]()
@@ -142,7 +148,7 @@ def time_case(estimator, case):
 
 
 def time_cases(estimator, cases, may_refuse):
-    """For each case, the seconds of each call, up to any that a peer refuses."""
+    """For each case, the seconds of each call, up to any that a baseline refuses."""
     warnings.filterwarnings("ignore", "Some inputs do not have OOB")  # few members
     results = [{} for _ in cases]
     for case, times in zip(cases, results, strict=True):

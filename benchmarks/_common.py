@@ -1,8 +1,8 @@
 """Tables, model descriptions and measurements that the benchmarks share.
 
-imbalanced-ensemble needs an older scikit-learn, so its models are measured in
-another interpreter, which runs this file. Only NumPy and scikit-learn may be
-imported at the top.
+A library that cannot share our environment, such as imbalanced-ensemble with its older
+scikit-learn, is measured in another interpreter. That interpreter runs this file and
+imports the module of the measurement, so neither may import skensemble at the top.
 """
 
 import argparse
@@ -11,21 +11,29 @@ import json
 import pickle
 import subprocess
 import sys
-import time
 import warnings
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import sklearn
-from sklearn.base import BaseEstimator, clone
-from sklearn.metrics import average_precision_score, get_scorer
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 
 CACHE = Path(__file__).parent / ".cache"
+LIBRARIES = {  # by the name of their module
+    "skensemble": "skensemble",
+    "imblearn": "imbalanced-learn",
+    "imbens": "imbalanced-ensemble",
+    "sklearn": "scikit-learn",
+    "sklearnex": "scikit-learn-intelex",
+    "lightgbm": "LightGBM",
+    "xgboost": "XGBoost",
+}
 
 
 class Table(NamedTuple):
@@ -34,21 +42,23 @@ class Table(NamedTuple):
     y: np.ndarray
 
 
-@cache
-def load_table(data, name):
-    """Read a table as float64, with category codes and median fill."""
-    import pandas as pd
-
-    frame = pd.read_parquet(Path(data) / f"{name}.parquet")
-    y = frame.pop("target")
-    if not pd.api.types.is_numeric_dtype(y):
-        y = y.astype("category").cat.codes
+def as_numbers(frame):
+    """Return a float64 array, with codes for categories and medians for gaps."""
+    frame = frame.copy()
     for column in frame.select_dtypes(exclude=["number", "bool"]):
         codes = frame[column].astype("category").cat.codes
         frame[column] = codes.where(codes >= 0)
     frame = frame.astype(np.float64)
-    X = frame.fillna(frame.median()).to_numpy()
-    return Table(name, np.ascontiguousarray(X), y.to_numpy())
+    return np.ascontiguousarray(frame.fillna(frame.median()).to_numpy())
+
+
+@cache
+def load_table(data, name):
+    frame = pd.read_parquet(Path(data) / f"{name}.parquet")
+    y = frame.pop("target")
+    if not pd.api.types.is_numeric_dtype(y):
+        y = y.astype("category").cat.codes
+    return Table(name, as_numbers(frame), y.to_numpy())
 
 
 class Model:
@@ -80,18 +90,16 @@ class Model:
         return estimator.set_params(**{key: fixed[key] for key in unset & fixed.keys()})
 
 
-def parser(doc, *, peers=True, data=True, cached=True, imbens=True):
+def parser(doc, *, data=True, cached=True, imbens=True):
     """Return a command-line parser with the options that scripts have in common."""
     result = argparse.ArgumentParser(
         description=doc, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = result.add_argument
-    if peers:
-        add("--peers-only", action="store_true", help="do not run skensemble")
     if data:
         add("--data", required=True, metavar="DIR", help="folder of Parquet tables")
     if cached:
-        add("--cache", default=CACHE, metavar="DIR", help="folder of peers' scores")
+        add("--cache", default=CACHE, metavar="DIR", help="other libraries' scores")
     if imbens:
         add(
             "--imbens-python",
@@ -101,19 +109,17 @@ def parser(doc, *, peers=True, data=True, cached=True, imbens=True):
     return result
 
 
-def skipped(name, peer, imbens_python):
-    """Tell whether the peer cannot run, and if so print why."""
-    skip = peer.library == "imbens" and not imbens_python
-    if skip:
-        print(f"{name}: skipped, its peer needs --imbens-python")
-    return skip
+def interpreter(model, args):
+    """Return the other interpreter that the command line gives for a model, if any."""
+    option = {"imbens": "imbens_python", "sklearnex": "intelex_python"}
+    return vars(args).get(option.get(model.library))
 
 
-def measure(function, model, *args, imbens_python=None):
-    """Call ``function(estimator, *args)`` on one thread, where the model can run."""
-    if model.library == "imbens" and imbens_python:
+def measure(function, model, *args, python=None):
+    """Call ``function(estimator, *args)`` on one thread, here or in ``python``."""
+    if python:
         request = pickle.dumps((function, model, *args), protocol=5)
-        reply = subprocess.check_output([imbens_python, __file__], input=request)
+        reply = subprocess.check_output([python, __file__], input=request)
         return json.loads(reply.splitlines()[-1])
     # Built first, because the limit reaches only the libraries already loaded.
     estimator = model.build()
@@ -139,56 +145,23 @@ def cached(folder, estimator, table, setting, compute):
     return json.loads(path.read_text())
 
 
-def fold_scores(estimator, table, metric, may_fail=False):
-    """Score four shuffled folds; with ``may_fail``, a fit that raises gives NaN."""
-    _, X, y = table
-    splitter = KFold if metric == "r2" else StratifiedKFold
-    # Ranking by probability is the same rule for every model.
-    scorer = _average_precision if metric == "average_precision" else get_scorer(metric)
-    scores = []
-    for train, test in splitter(4, shuffle=True, random_state=0).split(X, y):
-        try:
-            fitted = clone(estimator).fit(X[train], y[train])
-        except (ValueError, RuntimeError):
-            if not may_fail:
-                raise
-            scores.append(np.nan)
-        else:
-            scores.append(scorer(fitted, X[test], y[test]))
-    return scores
+def library_version(estimator):
+    """Return the version of the library that an estimator comes from."""
+    module = type(estimator).__module__.partition(".")[0]
+    if module == "sklearnex":  # whose __version__ is a placeholder
+        return version(LIBRARIES[module])
+    return import_module(module).__version__
 
 
-def _average_precision(estimator, X, y):
-    return average_precision_score(y, estimator.predict_proba(X)[:, 1])
-
-
-def peer_fold_scores(estimator, tables, metric, folder):
-    """Return a peer's fold scores for each table, from the cache where possible."""
-    compute = partial(fold_scores, estimator, metric=metric, may_fail=True)
-    return [cached(folder, estimator, t, metric, partial(compute, t)) for t in tables]
-
-
-def count_members(estimator):
-    """Count the innermost members, so that a short booster in a bag shows too."""
-    if hasattr(estimator, "steps"):
-        estimator = estimator[-1]
-    if not hasattr(estimator, "estimators_"):
-        return 1
-    return sum(map(count_members, estimator.estimators_))
-
-
-def time_fit(estimator, table):
-    """Time ``fit`` after a warm-up: the best of up to 5 runs, stopping after 2 s."""
-    _, X, y = table
-    few = np.concatenate([np.flatnonzero(y == label)[:100] for label in (0, 1)])
-    clone(estimator).set_params(n_estimators=2).fit(X[few], y[few])
-    times = []
-    while len(times) < 5 and sum(times) < 2:
-        fitted = clone(estimator)
-        start = time.perf_counter()
-        fitted.fit(X, y)
-        times.append(time.perf_counter() - start)
-    return {"seconds": min(times), "kept": count_members(fitted)}
+def rst_table(rows):
+    """Lay out dicts of text as a reStructuredText table, with their keys on top."""
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    rule = ["=" * width for width in widths]
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths)).rstrip()
+        for line in [rule, lines[0], rule, *lines[1:], rule]
+    )
 
 
 if __name__ == "__main__":

@@ -1,16 +1,25 @@
-"""Every estimator of the benchmark matrix, with its peers and its targets."""
+"""Every estimator of the benchmark matrix, with its baselines and its targets."""
 
 from importlib.util import find_spec
 from typing import NamedTuple
 
 from _common import Model
-from _pairs import CLASSIFIERS, COST_BOOSTERS, REGRESSORS, SEQUENTIAL, STUMP, TREE
-from gradient_boosting import same_settings
+from _pairs import (
+    CLASSIFIERS,
+    COST_BOOSTERS,
+    REGRESSORS,
+    SEQUENTIAL,
+    STUMP,
+    TREE,
+    gradient_boosters,
+    in_intelex,
+)
 from lightgbm import LGBMClassifier, LGBMRegressor
 
 HAS_INTELEX = find_spec("sklearnex") is not None  # it exists only for x86
 
-# Members on the tiny, mid, tall, wide and many-class table, by what the peer can bear.
+# Members on the tiny, mid, tall, wide and many-class table.
+# There are few where the other library is slow.
 DEEP = 10, 10, 3, 3, 10
 UNDERSAMPLED = 10, 10, 10, 10, 10
 OVERSAMPLED = 10, 4, 2, 4, 10
@@ -19,18 +28,18 @@ ROUNDS = 50, 30, 10, 10, 50
 
 class Contest(NamedTuple):
     ours: Model
-    peers: list[Model]
+    baselines: list[Model]
     members: tuple[int | None, ...] = (None,) * 5
-    extras: tuple[str, ...] = ()  # what the peers take in a frame
+    extras: tuple[str, ...] = ()  # what the baselines take in a frame
     has_oob: bool = False
     does_the_work: bool = True  # unless both sides wrap the same members or sampler
     predict_target: int = 2
 
-    def target(self, call, shape, peer):
-        """The least that the peer's time over ours should be."""
+    def target(self, call, shape, baseline):
+        """The least that the baseline's time over ours should be."""
         if not self.does_the_work:
             return 1
-        if call == "row" and peer == "imblearn":
+        if call == "row" and baseline == "imblearn":
             return 40
         if call == "predict":
             return self.predict_target
@@ -63,57 +72,55 @@ class IntelexRegressor(_Converted, LGBMRegressor):
 
 
 def _pair(pair, *args, **options):
-    ours, *peers = pair
-    return Contest(ours, peers, *args, **options)
+    ours, *baselines = pair
+    return Contest(ours, baselines, *args, **options)
 
 
 def _forest(pair, members):
-    ours, peer = pair
-    intelex = Model(peer.path.replace("sklearn", "sklearnex"), **peer.params)
-    peers = [peer, intelex] if HAS_INTELEX else [peer]
-    return Contest(ours, peers, members, ("missing",), has_oob=True)
+    ours, baseline = pair
+    baselines = [baseline, in_intelex(baseline)] if HAS_INTELEX else [baseline]
+    return Contest(ours, baselines, members, ("missing",), has_oob=True)
 
 
 def _gradient_boosting(task):
-    models = same_settings(task)
-    models["XGBoost"] = models["XGBoost"].but(enable_categorical=True)
-    ours, *peers = models.values()
+    ours, lightgbm, xgboost, sklearn = gradient_boosters(task)
+    baselines = [lightgbm, xgboost.but(enable_categorical=True), sklearn]
     if HAS_INTELEX:
-        peers.append(Model(f"_contests.Intelex{task}", verbose=-1))
-    return Contest(ours, peers, (100, 100, 50, 10, 15), ("missing", "text"))
+        baselines.append(Model(f"_contests.Intelex{task}", verbose=-1))
+    return Contest(ours, baselines, (100, 100, 50, 10, 15), ("missing", "text"))
 
 
 def _logit_boost():
     shared = {"learning_rate": 0.1, "n_estimators": 100}
     member = Model("sklearn.tree.DecisionTreeRegressor", max_depth=3)
-    peers = [
+    baselines = [
         Model("lightgbm.LGBMClassifier", min_child_samples=1, verbose=-1),
         Model("sklearn.ensemble.HistGradientBoostingClassifier", min_samples_leaf=1),
     ]
     return Contest(
         Model("skensemble.LogitBoostClassifier", estimator=member, **shared),
         [
-            peers[0].but(max_depth=3, **shared),
-            peers[1].but(max_depth=3, early_stopping=False),
+            baselines[0].but(max_depth=3, **shared),
+            baselines[1].but(max_depth=3, early_stopping=False),
         ],
         (100, 100, 50, 10, 15),
         ("missing", "text"),
     )
 
 
-def _wrapping(name, peer, **shared):
-    ours, peer = Model(f"skensemble.{name}", **shared), Model(peer, **shared)
-    return Contest(ours, [peer], extras=("missing",), does_the_work=False)
+def _wrapping(name, baseline, **shared):
+    ours, baseline = Model(f"skensemble.{name}", **shared), Model(baseline, **shared)
+    return Contest(ours, [baseline], extras=("missing",), does_the_work=False)
 
 
-def _composite(kind, task, peer=None, **shared):
+def _composite(kind, task, baseline=None, **shared):
     models = {
         "boost": Model(f"skensemble.AdaBoost{task}", n_estimators=10),
         "forest": Model(f"skensemble.RandomForest{task}", n_estimators=10, max_depth=8),
     }
     members = [(name, model.build()) for name, model in models.items()]
-    peer = f"sklearn.ensemble.{peer or kind}{task}"
-    return _wrapping(kind + task, peer, estimators=members, **shared)
+    baseline = f"sklearn.ensemble.{baseline or kind}{task}"
+    return _wrapping(kind + task, baseline, estimators=members, **shared)
 
 
 def _calibrated():
@@ -122,7 +129,7 @@ def _calibrated():
         "sklearn.calibration.CalibratedClassifierCV",
         estimator=Model("skensemble.BalancedRandomForestClassifier", n_estimators=50),
     )
-    return contest._replace(peers=[contest.peers[0].but(ensemble=False)])
+    return contest._replace(baselines=[contest.baselines[0].but(ensemble=False)])
 
 
 _NAN = {"extras": ("missing",)}
@@ -152,7 +159,7 @@ _ALL = [
     _pair(_ROUGH, UNDERSAMPLED, **_NAN),
     _pair(CLASSIFIERS["OverBagging"], OVERSAMPLED, **_NAN),
     _pair(CLASSIFIERS["SMOTEBagging"], OVERSAMPLED),
-    # imbalanced-learn's is no peer: it gives up after a few of the rounds.
+    # imbalanced-learn's is no baseline: it gives up after a few of the rounds.
     _pair(CLASSIFIERS["RUSBoost"], (50, 50, 15, 20, 30)),
     _pair(CLASSIFIERS["SMOTEBoost"], (50, 8, 3, 3, 8)),
     _pair(CLASSIFIERS["RAMOBoost"], (50, 8, 3, 3, 8)),
@@ -172,7 +179,7 @@ _ALL = [
     _composite("Voting", "Regressor"),
     _composite("Stacking", "Classifier", cv=3),
     _composite("Stacking", "Regressor", cv=3),
-    _composite("Cascade", "Classifier", peer="Stacking", cv=3),
+    _composite("Cascade", "Classifier", baseline="Stacking", cv=3),
     _calibrated(),
 ]
 CONTESTS = {

@@ -1,4 +1,4 @@
-"""Each of our classes beside its peer, with the same settings spelled out for both."""
+"""Each of our classes beside another library's, with equal settings spelled out."""
 
 from _common import Model
 
@@ -24,14 +24,14 @@ def _over_bagging(name, sampler, **settings):
     shared = _BAG | {"sampling_strategy": "auto", "bootstrap": True}
     # Unseeded, as by default: the bagger seeds each member's sampler itself.
     sampler = Model(f"imblearn.over_sampling.{sampler}", random_state=None, **settings)
-    peer = Model("imblearn.ensemble.BalancedBaggingClassifier", sampler=sampler)
-    return Model(f"skensemble.{name}", **shared, **settings), peer.but(**shared)
+    baseline = Model("imblearn.ensemble.BalancedBaggingClassifier", sampler=sampler)
+    return Model(f"skensemble.{name}", **shared, **settings), baseline.but(**shared)
 
 
-def _resampled_boosting(name, peer, **settings):
+def _resampled_boosting(name, baseline, **settings):
     ours = Model(f"skensemble.{name}", sampling_strategy="auto")
-    peer = Model(f"imbens.ensemble.{peer}")
-    return ours.but(**_BOOST, **settings), peer.but(**_BOOST, **settings)
+    baseline = Model(f"imbens.ensemble.{baseline}")
+    return ours.but(**_BOOST, **settings), baseline.but(**_BOOST, **settings)
 
 
 def _sequential(name, **settings):
@@ -45,10 +45,10 @@ def _sequential(name, **settings):
     )
 
 
-def _cost_boosting(rule, peer, **own):
+def _cost_boosting(rule, baseline, **own):
     """Unless told otherwise, both take costs inverse to the class sizes."""
     ours = Model("skensemble.CostSensitiveBoostClassifier", rule=rule, **own, **_BOOST)
-    return ours, Model(f"imbens.ensemble.{peer}Classifier", **_BOOST)
+    return ours, Model(f"imbens.ensemble.{baseline}Classifier", **_BOOST)
 
 
 def _easy_ensemble():
@@ -113,7 +113,7 @@ SEQUENTIAL = {
 }
 
 COST_BOOSTERS = {
-    # The peer has no AdaC2, whose costs compound and must be mild to last 50 rounds.
+    # imbalanced-ensemble has no AdaC2. Its costs compound, so they must be mild.
     "AdaC2": _cost_boosting("adac2", "AdaCost", class_cost={0: 0.9, 1: 1}),
     "AdaCost": _cost_boosting("adacost", "AdaCost"),
     "AdaUBoost": _cost_boosting("adauboost", "AdaUBoost"),
@@ -139,5 +139,41 @@ REGRESSORS = {
     ),
 }
 
-# The ensembles for imbalanced data that have speed and default-accuracy targets.
-BALANCED = list(CLASSIFIERS)[:7]
+BALANCED = list(CLASSIFIERS)[:7]  # the best-known ensembles for imbalanced data
+
+
+def gradient_boosters(task):
+    """Ours, LightGBM, XGBoost and scikit-learn's, all at LightGBM's defaults."""
+    ours = Model(
+        f"skensemble.GradientBoosting{task}",
+        n_estimators=100,
+        learning_rate=0.1,
+        max_depth=None,
+        max_leaf_nodes=31,
+        min_samples_leaf=20,
+        max_features=None,
+        subsample=1.0,
+        l2_regularization=0.0,
+    )
+    xgboost = Model(
+        f"xgboost.XGB{task}",
+        learning_rate=0.1,
+        max_depth=0,
+        max_leaves=31,
+        grow_policy="lossguide",
+        max_bin=255,
+        reg_lambda=0,
+        # XGBoost limits a leaf's summed Hessian, which counts rows only in regression.
+        min_child_weight=1e-3 if task == "Classifier" else 20,
+    )
+    return (
+        ours,
+        Model(f"lightgbm.LGBM{task}", verbose=-1),
+        xgboost,
+        Model(f"sklearn.ensemble.HistGradientBoosting{task}", early_stopping=False),
+    )
+
+
+def in_intelex(forest):
+    """The same scikit-learn forest in scikit-learn-intelex."""
+    return Model(forest.path.replace("sklearn", "sklearnex"), **forest.params)

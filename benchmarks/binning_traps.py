@@ -73,11 +73,11 @@ def narrow_band(rng):
 class Bar(NamedTuple):
     kind: str
     label: str
-    figure: Callable  # Of our scores and the peer's.
+    figure: Callable  # Of our scores and the baseline's.
     limit: float
 
 
-HIGH = Bar("Classifier", "precision", lambda ours, peer: ours, 0.95)
+HIGH = Bar("Classifier", "average precision", lambda ours, baseline: ours, 0.95)
 CLOSE = Bar("Classifier", "difference", np.subtract, -0.10)
 AS_SMALL = Bar("Regressor", "error ratio", np.divide, 1.05)
 
@@ -114,8 +114,8 @@ def cached_score(estimator, train, test, folder):
     return cached(folder, estimator, train, "held out", compute)
 
 
-def verdict(bar, ours, peer):
-    figures = bar.figure(np.array(ours), np.array(peer))
+def verdict(bar, ours, baseline):
+    figures = bar.figure(np.array(ours), np.array(baseline))
     sign = -1 if bar.kind == "Regressor" else 1
     worst = sign * min(sign * figures)
     met = sign * figures.mean() >= sign * bar.limit
@@ -135,19 +135,17 @@ def report(trap, args):
     for name in FORESTS + (BALANCED if make is tail else []):
         if args.only and name not in args.only:
             continue
-        text, peer = f"  {name:<22}", []
+        text, baseline = f"  {name:<22}", []
         if name in FORESTS + UNDER_SAMPLERS:
             library = "sklearn" if name in FORESTS else "imblearn"
             model = Model(f"{library}.ensemble.{name}{bar.kind}")
-            peer = [measure(cached_score, model, *draw, args.cache) for draw in draws]
-            text += f"peer {np.mean(peer):<9.4g}"
-        if not args.peers_only:
-            model = Model(f"skensemble.{name}{bar.kind}")
-            ours = [measure(held_out_score, model, *draw) for draw in draws]
-            text = text.ljust(38) + verdict(bar, ours, peer)
-        elif not peer:
-            continue
-        print(text, flush=True)
+            baseline = [
+                measure(cached_score, model, *draw, args.cache) for draw in draws
+            ]
+            text += f"baseline {np.mean(baseline):<9.4g}"
+        model = Model(f"skensemble.{name}{bar.kind}")
+        ours = [measure(held_out_score, model, *draw) for draw in draws]
+        print(text.ljust(42) + verdict(bar, ours, baseline), flush=True)
 
 
 def main():

@@ -138,7 +138,7 @@ def beyond_memory(cluster, X, y, order):
 
 
 def main():
-    parser(__doc__, peers=False, data=False, cached=False, imbens=False).parse_args()
+    parser(__doc__, data=False, cached=False, imbens=False).parse_args()
     threads()
     with (
         LocalCluster(

@@ -54,7 +54,7 @@ def export_errors(model, X):
 
 
 def main():
-    data = parser(__doc__, peers=False, cached=False, imbens=False).parse_args().data
+    data = parser(__doc__, cached=False, imbens=False).parse_args().data
     print(f"Targets: speed-ups >= {LEAST_SPEEDUP}, errors <= {MOST_ERROR}")
     print(
         f"{'table':14}{'model':31}{'rows':>5}{'shap ms':>9}{'ours ms':>9}"

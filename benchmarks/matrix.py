@@ -1,9 +1,9 @@
-"""Every estimator, call, table shape and container, beside the fastest peer.
+"""Every estimator, call, table shape and container, beside the fastest baseline.
 
     python benchmarks/matrix.py --imbens-python PATH
 
-A cell is the fastest peer's CPU time over ours, on one thread and a synthetic table;
-each --seed gives new tables. The calls are:
+A cell is the fastest baseline's CPU time over ours, on one thread and a synthetic
+table; each --seed gives new tables. The calls are:
 
 fit      with validation and binning
 predict  predict_proba, or a regressor's predict, on as many new rows
@@ -15,14 +15,15 @@ cv       cross_val_score on two folds
 grid     GridSearchCV of two candidates on two folds, with its refit
 
 The default is a rotation, in which each estimator meets each call, shape and container,
-and both sides have fewer members where a peer is slow; fixed costs then weigh more in
-"row" and "pickle". --full, which takes hours, runs every combination with the peers'
-default numbers of members. --shapes or --containers runs every combination of those.
+and both sides have fewer members where a baseline is slow; fixed costs then weigh more
+in "row" and "pickle". --full, which takes hours, runs every combination with the
+baselines' default numbers of members. --shapes or --containers runs every combination
+of those.
 
-Frames hold integers, flags and floats, and in pandas a category. Where the peers take
-them, values are missing and the category holds text. imbalanced-ensemble and LightGBM
-get pandas in place of polars. Votes, stacks, cascades and calibration wrap our members
-on both sides, and ResampleBoost an outside sampler, so their target is 1.
+Frames hold integers, flags and floats, and in pandas a category. Where the baselines
+take them, values are missing and the category holds text. imbalanced-ensemble and
+LightGBM get pandas in place of polars. Votes, stacks, cascades and calibration wrap our
+members on both sides, and ResampleBoost an outside sampler, so their target is 1.
 """
 
 import json
@@ -32,7 +33,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from _calls import CALLS, CONTAINERS, SHAPES, Case, time_cases
-from _common import measure, parser
+from _common import interpreter, measure, parser
 from _contests import CONTESTS
 
 REFITTING = ["oob", "cv", "grid"]  # the rotation gives each of them one case
@@ -44,7 +45,7 @@ class Cell(NamedTuple):
     shape: str
     container: str
     members: int | None
-    peer: str
+    baseline: str
     theirs: float
     ours: float
     target: int
@@ -56,7 +57,7 @@ class Cell(NamedTuple):
     def __str__(self):
         return (
             f"{self.estimator:<26}{self.call:<8}{self.shape:<8}{self.container:<7}"
-            f"{self.members or '':>4}  {self.peer:<10}{self.theirs * 1e3:10.3f}"
+            f"{self.members or '':>4}  {self.baseline:<10}{self.theirs * 1e3:10.3f}"
             f"{self.ours * 1e3:10.3f}{self.ratio:8.2f}{self.target:4}"
             f"{'  MISS' * (self.ratio < self.target)}"
         )
@@ -87,9 +88,9 @@ def choose_cases(name, args):
             )
 
 
-def time_peer(peer, cases, imbens_python):
-    """Return the peer's name, and its times for each case."""
-    name = peer.library
+def time_baseline(baseline, cases, args):
+    """Return the baseline's name, and its times for each case."""
+    name = baseline.library
     # One lacks polars, and LightGBM ends the process on a category in it.
     if name in ("imbens", "lightgbm", "_contests"):
         cases = [
@@ -102,30 +103,36 @@ def time_peer(peer, cases, imbens_python):
             case._replace(calls=tuple(c for c in case.calls if c in ("predict", "row")))
             for case in cases
         ]
-    return name, measure(time_cases, peer, cases, True, imbens_python=imbens_python)
+    return name, measure(
+        time_cases, baseline, cases, True, python=interpreter(baseline, args)
+    )
 
 
 def run_contest(name, args):
     contest, cases = CONTESTS[name], list(choose_cases(name, args))
-    peers = [p for p in contest.peers if p.library != "imbens" or args.imbens_python]
-    if not peers:
-        print(f"{name}: skipped, its peer needs --imbens-python")
+    baselines = [
+        p for p in contest.baselines if p.library != "imbens" or args.imbens_python
+    ]
+    if not baselines:
+        print(f"{name}: skipped, its baseline needs --imbens-python")
         return
-    theirs = dict(time_peer(peer, cases, args.imbens_python) for peer in peers)
+    theirs = dict(time_baseline(baseline, cases, args) for baseline in baselines)
     ours = measure(time_cases, contest.ours, cases, False)
     for place, case in enumerate(cases):
-        times = {peer: each[place] for peer, each in theirs.items()}
+        times = {baseline: each[place] for baseline, each in theirs.items()}
         where = case.shape, case.container
-        for peer, found in times.items():
+        for baseline, found in times.items():
             if "refusal" in found:
-                print(f"{name}, {' '.join(where)}: {peer} raised {found['refusal']}")
+                print(
+                    f"{name}, {' '.join(where)}: {baseline} raised {found['refusal']}"
+                )
         for call, seconds in ours[place].items():
-            rivals = [(t[call], peer) for peer, t in times.items() if call in t]
+            rivals = [(t[call], baseline) for baseline, t in times.items() if call in t]
             if rivals:
-                best, peer = min(rivals)
-                target = contest.target(call, case.shape, peer)
+                best, baseline = min(rivals)
+                target = contest.target(call, case.shape, baseline)
                 yield Cell(
-                    name, call, *where, case.members, peer, best, seconds, target
+                    name, call, *where, case.members, baseline, best, seconds, target
                 )
 
 
@@ -155,7 +162,7 @@ def summary(cells):
 
 
 def main():
-    options = parser(__doc__, peers=False, data=False, cached=False)
+    options = parser(__doc__, data=False, cached=False)
     add = options.add_argument
     add("--only", nargs="+", choices=CONTESTS, default=list(CONTESTS), metavar="NAME")
     add("--calls", nargs="+", choices=CALLS, default=CALLS)
@@ -169,7 +176,7 @@ def main():
     cells = [cell for name in args.only for cell in run_contest(name, args)]
     if args.json:
         args.json.write_text(json.dumps([cell._asdict() for cell in cells], indent=1))
-    print(f"\n{'members':>53}  peer      {'peer ms':>10}{'our ms':>10}   ratio target")
+    print(f"\n{'members':>53}  baseline  {'its ms':>10}{'our ms':>10}   ratio target")
     print(*sorted(cells, key=lambda cell: cell.ratio / cell.target), sep="\n")
     n_missed = sum(cell.ratio < cell.target for cell in cells)
     n_slower = sum(cell.ratio < 1 for cell in cells)

@@ -37,7 +37,7 @@ TOLERANCE = 0.02
 
 
 def ours(name, **params):
-    """Return our class at the peer's default settings, which the gallery uses."""
+    """Return our class at the baseline's default settings, which the gallery uses."""
     return CLASSIFIERS[name][0].but(**params)
 
 
@@ -173,7 +173,7 @@ def paper(args):
 
 def main():
     sections = {section.__name__: section for section in (satimage, bagging, paper)}
-    options = parser(__doc__, peers=False, cached=False, imbens=False)
+    options = parser(__doc__, cached=False, imbens=False)
     add = options.add_argument
     add("--sections", nargs="+", choices=list(sections), default=list(sections))
     add("--seeds", type=int, default=5)

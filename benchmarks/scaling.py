@@ -56,8 +56,8 @@ def search(seed):
         return time_fit(GridSearchCV(pipeline, grid, scoring="average_precision"), X, y)
 
     X, _, y = make_numbers(10_000, 24, 2, seed)
-    own, peer = (measure(time_search, model) for model in BALANCED_FOREST)
-    report("GridSearchCV, imbalanced-learn / ours", peer / own, 10)
+    own, baseline = (measure(time_search, model) for model in BALANCED_FOREST)
+    report("GridSearchCV, imbalanced-learn / ours", baseline / own, 10)
 
 
 def wide(seed):
@@ -69,9 +69,9 @@ def wide(seed):
     ]:
         X, _, y = make_numbers(n_rows, n_columns, 2, seed, container == "sparse")
         X = contain(X, container)
-        own, peer = (measure(time_fit, model, X, y) for model in BALANCED_FOREST)
+        own, baseline = (measure(time_fit, model, X, y) for model in BALANCED_FOREST)
         what = f"{n_rows:,} x {n_columns:,} {container}, imbalanced-learn / ours"
-        report(what, peer / own, 3)
+        report(what, baseline / own, 3)
 
 
 def threads(seed):
@@ -137,14 +137,16 @@ def size(seed):
 
     for pairs in (CLASSIFIERS, REGRESSORS):
         for name in ("RandomForest", "ExtraTrees"):
-            own, peer = (measure(n_bytes, m.but(n_estimators=20)) for m in pairs[name])
+            own, baseline = (
+                measure(n_bytes, m.but(n_estimators=20)) for m in pairs[name]
+            )
             what = pairs[name][0].path.partition(".")[2]
-            report(f"{what}, our pickle / scikit-learn's", own / peer, most=1 / 3)
+            report(f"{what}, our pickle / scikit-learn's", own / baseline, most=1 / 3)
 
 
 def main():
     parts = {p.__name__: p for p in (search, wide, threads, memory, growth, size)}
-    options = parser(__doc__, peers=False, data=False, cached=False, imbens=False)
+    options = parser(__doc__, data=False, cached=False, imbens=False)
     options.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     options.add_argument("--seed", type=int, default=0, help="of the tables")
     args = options.parse_args()

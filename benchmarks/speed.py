@@ -1,168 +1,101 @@
-"""Time ``fit`` beside each peer, and hold the ratios against their targets.
+"""The time of each call beside other libraries', with equal settings on both sides."""
 
-Both sides run on one thread, on the same float64 array (a whole table), with the
-same criterion, members and tree sizes. Validation and binning are timed. After a
-warm-up on 200 rows, the best of up to five fits counts; no new fit starts after
-two seconds. Where the peer would take over about 20 s, both sides get fewer
-members (``FEWER``). Synthetic tables have 30 columns and 2% rare rows.
-
-A target is the geometric mean of peer time over our time. It is met if no input
-falls below half of it and we kept every member. A side that kept fewer members
-than it was asked for is marked.
-
-    python benchmarks/speed.py --data DIR --imbens-python PATH
-"""
-
-import json
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from statistics import geometric_mean
 
-from _common import Model, Table, load_table, measure, parser, skipped, time_fit
-from _pairs import CLASSIFIERS, COST_BOOSTERS, SEQUENTIAL, TREE
-from sklearn.datasets import make_classification
+import numpy as np
+from _calls import best_time, make_calls, with_members
+from _common import LIBRARIES, Table, interpreter, load_table, measure, rst_table
+from _pairs import CLASSIFIERS, SEQUENTIAL, gradient_boosters, in_intelex
 
-REAL = ["mammography", "satimage", "adult", "covertype_4v2", "flights_delay"]
-SYNTHETIC = {"synthetic_2k": 2_000, "synthetic_50k": 50_000, "synthetic_500k": 500_000}
-INPUTS = [*REAL, *SYNTHETIC]
+TABLES = ["mammography", "satimage", "adult", "covertype_4v2", "internet_ads"]
+CALLS = {"fit": "Fit", "predict": "Predict", "row": "One row", "pickle": "Pickle"}
+PREDICTED_ROWS = 10_000
 
-PAIRS = CLASSIFIERS | SEQUENTIAL | COST_BOOSTERS
-TARGETS = {
-    "BalancedRandomForest": 15,
-    "EasyEnsemble": 50,
-    "OverBagging": 30,
-    "SMOTEBagging": 30,
-    "RUSBoost": 25,
-    "SMOTEBoost": 50,
-    "RAMOBoost": 25,
-    "AdaBoost": 80,
-    "RandomForest": 50,
-    "ExtraTrees": 15,
-    **dict.fromkeys(SEQUENTIAL, 15),
-    **dict.fromkeys(COST_BOOSTERS, 50),
+# The members on each of TABLES: the other library's default, or fewer where it is slow.
+MEMBERS = {
+    "BalancedRandomForest": (100, 100, 100, 100, 100),
+    "EasyEnsemble": (10, 10, 4, 10, 4),
+    "OverBagging": (10, 5, 5, 2, 3),
+    "SMOTEBagging": (10, 3, 4, 2, 3),
+    "RUSBoost": (50, 50, 50, 50, 50),
+    "SMOTEBoost": (50, 30, 20, 5, 15),
+    "RAMOBoost": (50, 30, 20, 5, 15),
+    "SelfPacedEnsemble": (50, 50, 20, 20, 15),
+    "AdaBoost": (50, 50, 50, 10, 25),
+    "RandomForest": (100, 100, 50, 10, 100),
+    "ExtraTrees": (100, 100, 50, 10, 50),
+    "DecisionTree": (None,) * 5,
+    "GradientBoosting": (100, 100, 100, 100, 100),
 }
-SMALL_ROWS, SMALL_TARGETS = 12_000, {"BalancedRandomForest": 20}
-
-_SMOTE_ROUNDS = {"covertype_4v2": 20, "flights_delay": 10, "synthetic_500k": 10}
-FEWER = {
-    "EasyEnsemble": {"synthetic_500k": 4},
-    "OverBagging": {"flights_delay": 4, "synthetic_500k": 2},
-    "SMOTEBagging": {
-        "covertype_4v2": 4,
-        "flights_delay": 2,
-        "synthetic_50k": 4,
-        "synthetic_500k": 2,
-    },
-    "SMOTEBoost": _SMOTE_ROUNDS | {"synthetic_50k": 30},
-    "AdaBoost": {"synthetic_500k": 10},
-    "RandomForest": {"synthetic_500k": 50},
-    "ExtraTrees": {"synthetic_500k": 50},
-}
-FEWER["RAMOBoost"] = FEWER["SMOTEBoost"]
-FEWER |= {name: {"synthetic_500k": 20} for name in SEQUENTIAL}
-FEWER |= dict.fromkeys(COST_BOOSTERS, FEWER["AdaBoost"])
-
-# scikit-learn-intelex has the fastest forests, but exists only for x86.
-for name, target in {"RandomForest": 4, "ExtraTrees": 3}.items():
-    if find_spec("sklearnex"):
-        ours, peer = PAIRS[name]
-        PAIRS[name] = ours, Model(f"sklearnex.ensemble.{name}Classifier", **peer.params)
-        TARGETS[name] = target
-    else:
-        FEWER[name] = {"flights_delay": 20, "synthetic_500k": 5}
-
-# Without a target, and run only when named.
-EXTRAS = {"RUSBoost-depth4": "RUSBoost", "SMOTEBoost-depth4": "SMOTEBoost"}
-for name, base in EXTRAS.items():
-    PAIRS[name] = [model.but(estimator=TREE.but(max_depth=4)) for model in PAIRS[base]]
-FEWER["SMOTEBoost-depth4"] = dict.fromkeys(FEWER["SMOTEBoost"], 10)
 
 
-@cache
-def load_input(data, name):
-    if name in REAL:
-        return load_table(data, name)
-    X, y = make_classification(
-        SYNTHETIC[name], 30, n_informative=10, weights=[0.98], flip_y=0, random_state=0
-    )
-    return Table(name, X, y)
+def contestants(name):
+    """Return our model, and then those of the other libraries."""
+    if name == "GradientBoosting":
+        return gradient_boosters("Classifier")
+    ours, other = (CLASSIFIERS | SEQUENTIAL)[name]
+    if name in ("RandomForest", "ExtraTrees"):
+        return ours, other, in_intelex(other)
+    return ours, other
 
 
-def time_pair(name, table, args, peer_times):
-    """Time both sides on one table; rows with the same peer share its timing."""
-    members = FEWER.get(name, {}).get(table.name, PAIRS[name][0].params["n_estimators"])
-    ours, peer = (model.but(n_estimators=members) for model in PAIRS[name])
-    member = ours.params.get("estimator", TREE)
-    asked = members * member.params.get("n_estimators", 1)
-    key = repr(peer), table.name
-    if key not in peer_times:
-        peer_times[key] = measure(
-            time_fit, peer, table, imbens_python=args.imbens_python
-        )
-    row = {"rows": len(table.y), "members": members, "asked": asked}
-    row["peer"] = peer_times[key]
-    if not args.peers_only:
-        row["ours"] = measure(time_fit, ours, table)
-        row["ratio"] = row["peer"]["seconds"] / row["ours"]["seconds"]
-    return row
+def time_calls(estimator, tables, members):
+    """Return, for each table, the processor seconds of each of CALLS."""
+    # A first fit also pays for imports and set-up, so that one is not timed.
+    _, X, y = tables[0]
+    few = np.concatenate([np.flatnonzero(y == label)[:100] for label in (0, 1)])
+    with_members(estimator, members[0] and 2).fit(X[few], y[few])
+
+    times = []
+    for (_, X, y), n_members in zip(tables, members, strict=True):
+        rows = np.random.default_rng(0).integers(len(y), size=PREDICTED_ROWS)
+        calls = make_calls(with_members(estimator, n_members), X, y, X[rows])
+        times.append({name: best_time(calls[name], seconds=0.02) for name in CALLS})
+    return times
 
 
-def describe(row):
-    text, notes = f"{row['members']:>4} members", ""
-    for side in ("ours", "peer"):
-        if side in row:
-            text += f"  {side} {row[side]['seconds']:9.4f} s"
-            if row[side]["kept"] != row["asked"]:
-                notes += f"  ({side} kept {row[side]['kept']} of {row['asked']})"
-    if "ratio" in row:
-        text += f"  ratio {row['ratio']:7.1f}"
-    return text + notes
+def _number(ratio):
+    return f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.{1 if ratio >= 1 else 2}f}"
 
 
-def summarize(label, rows, target):
-    ratios = [row["ratio"] for row in rows]
-    mean, lowest = geometric_mean(ratios), min(ratios)
-    text = f"{label:<30}geometric mean {mean:6.1f}  lowest {lowest:6.1f}"
-    if target is None:
-        return text
-    whole = all(row["ours"]["kept"] == row["asked"] for row in rows)
-    met = whole and mean >= target and lowest >= target / 2
-    verdict = "met" if met else "MISSED" if whole else "MISSED (members lost)"
-    return f"{text}  target {target:3}  {verdict}"
+def run(args):
+    """Return the page's tables, and each pair's mean ratio of the times to fit."""
+    tables = [load_table(args.data, name) for name in TABLES]
+    if args.quick:
+        tables = [Table(name, X[::4], y[::4]) for name, X, y in tables[:1]]
 
+    rows, slower, fit_ratios, timed = [], [], {}, {}
+    for name, members in MEMBERS.items():
+        members = members[: len(tables)]
+        ours, *others = contestants(name)
+        our_times = measure(time_calls, ours, tables, members)
+        for model in others:
+            key = repr(model), members  # RAMOBoost is compared with SMOTEBoost too
+            if key not in timed:
+                python = interpreter(model, args)
+                timed[key] = measure(time_calls, model, tables, members, python=python)
+            library = LIBRARIES[model.library]
+            row = {"Model": name, "Other library": library}
+            for call, title in CALLS.items():
+                ratios = {
+                    table.name: theirs[call] / own[call]
+                    for table, theirs, own in zip(
+                        tables, timed[key], our_times, strict=True
+                    )
+                }
+                mean, lowest = geometric_mean(ratios.values()), min(ratios.values())
+                row[title] = f"{_number(mean)} ({_number(lowest)})"
+                if call == "fit":
+                    fit_ratios[name, library] = _number(mean)
+                if lowest < 1:
+                    where = ", ".join(each for each in ratios if ratios[each] < 1)
+                    slower.append(
+                        f"* {name} beside {library}, {title.lower()}: {where}"
+                    )
+            rows.append(row)
 
-def main():
-    options = parser(__doc__, cached=False)
-    add = options.add_argument
-    add("--only", nargs="+", choices=[*TARGETS, *EXTRAS], default=list(TARGETS))
-    add("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
-    add("--json", type=Path, metavar="FILE", help="write all timings here")
-    args = options.parse_args()
-
-    results, peer_times = {}, {}
-    for name in args.only:
-        peer = PAIRS[name][1]
-        if skipped(name, peer, args.imbens_python):
-            continue
-        print(f"{name} against {peer.path}")
-        results[name] = {}
-        for source in args.inputs:
-            row = time_pair(name, load_input(args.data, source), args, peer_times)
-            results[name][source] = row
-            print(f"  {source:<16}{describe(row)}", flush=True)
-            if args.json:
-                args.json.write_text(json.dumps(results, indent=2))
-    if args.peers_only:
-        return
-
-    print()
-    for name, rows in results.items():
-        print(summarize(name, rows.values(), TARGETS.get(name)))
-        small = [row for row in rows.values() if row["rows"] <= SMALL_ROWS]
-        if small and name in SMALL_TARGETS:
-            print(summarize(f"  up to {SMALL_ROWS:,} rows", small, SMALL_TARGETS[name]))
-
-
-if __name__ == "__main__":
-    main()
+    regions = {
+        "speed": rst_table(rows),
+        "slower": "\n".join(slower) or "None.",
+    }
+    return regions, fit_ratios
