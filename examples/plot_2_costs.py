@@ -1,6 +1,6 @@
 """
-Real probabilities, and decisions by cost
-=========================================
+Calibrated probabilities, and decisions by cost
+===============================================
 
 Three flights in a hundred arrive over two hours late. A balanced forest ranks them
 well, but its probabilities are those of a world where half of all flights are late.

@@ -1,4 +1,4 @@
-"""Find the poor wines: 183 of 4,898. A pipeline, a grid search and honest scores."""
+"""Find the poor wines: seven ensembles and a grid search, each cross-validated."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ X, y = table[:, :-1], table[:, -1].astype(int)
 folds = StratifiedKFold(4, shuffle=True, random_state=0)
 print(f"{len(y)} distinct wines, {y.mean():.1%} of them poor\n")
 
-print(f"{'':32}avg. precision  balanced accuracy  fit seconds")
+print(f"{'':32}average precision  balanced accuracy  fit seconds")
 
 
 def report(name, model):
@@ -24,7 +24,7 @@ def report(name, model):
     scores = cross_validate(model, X, y, cv=folds, scoring=metrics)
     precision, accuracy = (scores[f"test_{metric}"].mean() for metric in metrics)
     print(
-        f"{name:32}{precision:14.3f}{accuracy:19.3f}{scores['fit_time'].mean():13.3f}"
+        f"{name:32}{precision:17.3f}{accuracy:19.3f}{scores['fit_time'].mean():13.3f}"
     )
 
 
