@@ -121,7 +121,7 @@ def beyond_memory(cluster, X, y, order):
             model, seconds = timed(skensemble.dask.fit, clone(template), stored, labels)
             ours, theirs = score(model), score(local)
             name = f"{type(model).__name__}, {seconds:.1f} s / {in_memory:.1f} s"
-            figure = f"AP {ours:.4f} / {theirs:.4f}"
+            figure = f"average precision {ours:.4f} / {theirs:.4f}"
             report(name, figure, "within .01", abs(ours - theirs) <= 0.01)
             fitted.append((model, seconds))
         n_lost = len(before - worker_processes(cluster))

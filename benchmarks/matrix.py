@@ -33,7 +33,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from _calls import CALLS, CONTAINERS, SHAPES, Case, time_cases
-from _common import interpreter, measure, parser
+from _common import interpreter, measure, parser, rst_table
 from _contests import CONTESTS
 
 REFITTING = ["oob", "cv", "grid"]  # the rotation gives each of them one case
@@ -153,12 +153,9 @@ def summary(cells):
 
     calls = [call for call in CALLS if any(cell.call == call for cell in cells)]
     names = dict.fromkeys(cell.estimator for cell in cells)
-    rows = [["Estimator", *calls]]
-    rows += [[name, *(entry(name, call) for call in calls)] for name in names]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rule = ["=" * width for width in widths]
-    rows = [rule, rows[0], rule, *rows[1:], rule]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return rst_table(
+        [{"Estimator": n} | {call: entry(n, call) for call in calls} for n in names]
+    )
 
 
 def main():

@@ -24,8 +24,6 @@ import numpy as np
 from _calls import best_time, contain, make_numbers
 from _common import Model, measure, parser
 from _pairs import CLASSIFIERS, REGRESSORS
-from combining import report
-from gradient_boosting import _megabytes
 from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
@@ -33,6 +31,18 @@ from sklearn.preprocessing import StandardScaler
 
 BALANCED_FOREST = CLASSIFIERS["BalancedRandomForest"]
 SHALLOW_BOOSTERS = ["AdaBoost", "RUSBoost", "CostSensitiveBoost", "LogitBoost"]
+
+
+def report(what, figure, least=None, most=None):
+    is_met = figure >= least if most is None else figure <= most
+    target = f">= {least:.4g}" if most is None else f"<= {most:.4g}"
+    verdict = "" if is_met else " MISS"
+    print(f"{what}: {figure:.4g} (target {target}){verdict}", flush=True)
+
+
+def _megabytes(field):
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition(field)[2].split()[0]) / 1024
 
 
 def ours(name, **params):
