@@ -1,13 +1,16 @@
 """Average precision on large tables with categories, with every model at its defaults.
 
-Each Parquet file has the columns `target` and `is_test`.
+Each Parquet file has the columns `target` and `is_test`. run.py writes the manual's
+table. This compares every resampling ensemble on the raw frame and on integer codes:
+
+    python benchmarks/large_tables.py --data DIR
 """
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _common import LIBRARIES, Model, Table, cached, measure, rst_table
+from _common import LIBRARIES, Model, Table, cached, measure, parser, rst_table
 from sklearn.metrics import average_precision_score
 
 GROUP = "patient_nbr"  # the test rows were chosen by it, so it is no feature
@@ -16,6 +19,7 @@ GROUP = "patient_nbr"  # the test rows were chosen by it, so it is no feature
 MODELS = [
     (Model("skensemble.GradientBoostingClassifier"), "frame"),
     (Model("lightgbm.LGBMClassifier", verbose=-1), "frame"),
+    (Model("lightgbm.LGBMClassifier", verbose=-1), "codes"),
     (Model("skensemble.BalancedRandomForestClassifier"), "frame"),
     (Model("skensemble.BalancedRandomForestClassifier"), "codes"),
     (Model("imblearn.ensemble.BalancedRandomForestClassifier"), "codes"),
@@ -24,6 +28,11 @@ MODELS = [
     (Model("imblearn.ensemble.EasyEnsembleClassifier"), "codes"),
     (Model("skensemble.RUSBoostClassifier"), "frame"),
     (Model("imblearn.ensemble.RUSBoostClassifier"), "codes"),
+]
+RESAMPLING = [
+    *("BalancedRandomForest", "EasyEnsemble", "RUSBoost", "BalancedBagging"),
+    *("RoughlyBalancedBagging", "SelfPacedEnsemble", "BalanceCascade", "OverBagging"),
+    *("SMOTEBagging", "SMOTEBoost", "RAMOBoost", "ResampleBoost"),
 ]
 
 
@@ -86,3 +95,21 @@ def run(args):
                 found = measure(cached_score, model, X, table, is_test, args.cache)
             row[table.name] = "fails" if np.isnan(found) else f"{found:.3f}"
     return {"large": rst_table(rows)}, None
+
+
+def compare_with_codes(data, n_seeds=3):
+    for path in sorted(Path(data, "large").glob("*.parquet")):
+        frame, y, is_test = read(path)
+        inputs = frame, as_codes(frame)
+        for name in RESAMPLING:
+            model = Model(f"skensemble.{name}Classifier")
+            seeded = [model.but(random_state=seed) for seed in range(n_seeds)]
+            scores = [
+                [measure(score, m, X, y, is_test) for m in seeded] for X in inputs
+            ]
+            raw, coded = np.mean(scores, axis=1)
+            print(f"{path.stem:18}{name:24}frame {raw:.3f}  codes {coded:.3f}")
+
+
+if __name__ == "__main__":
+    compare_with_codes(parser(__doc__).parse_args().data)
