@@ -6,25 +6,25 @@ from typing import Any, Self
 
 from .._data.features import Features
 from .._data.training_data import TrainingData
-from .._training.adaboost_rules import Rule
+from .._training.adaboost_rules import BoostingRule
 from .._training.boosting_loop import (
-    MedianTally,
-    VoteTally,
+    StagedMedian,
+    StagedVotes,
     boost,
     to_decision,
     to_probabilities,
 )
-from .._training.early_stopping import Validation
-from .._training.learners.adaboost_learner import AdaBoostRecipe, adaboost_parts
-from .._training.learners.generic_learner import OutsideRecipe
+from .._training.early_stopping import ValidationSet
+from .._training.learners.adaboost_learner import AdaBoostLearner, adaboost_parts
+from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats
-from .base import Classifier, parameters, public
-from .base_boosting import Rounds, RoundsClassifier, RoundsRegressor
+from .base import ClassificationMixin, parameters, public
+from .base_boosting import BaseBoosting, BaseBoostingClassifier, RoundsRegressor
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 @parameters
-class BoostingEnsemble(Rounds):
+class BaseWeightBoosting(BaseBoosting):
     _attributes = """
         estimator_weights_ : ndarray
             The weight of each member in the ensemble's answer.
@@ -34,36 +34,36 @@ class BoostingEnsemble(Rounds):
 
     estimator: Any = None
 
-    def _outside_recipe(self, member: Any) -> OutsideRecipe:
-        return OutsideRecipe(member, rescales_weights=True)
+    def _generic_learner(self, member: Any) -> GenericLearner:
+        return GenericLearner(member, rescales_weights=True)
 
-    def _recipe(self) -> AdaBoostRecipe:
+    def _learner(self) -> AdaBoostLearner:
         self._check_parameters()
         loss = getattr(self, "loss", None)
-        return AdaBoostRecipe(
+        return AdaBoostLearner(
             self._choose_member(), self.n_estimators, self.learning_rate, loss
         )
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Any]:
         loss = getattr(self, "loss", None)
         return adaboost_parts(
             loss, self.learning_rate, data.targets, data.weights, data.n_outputs
         )
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: Validation | None
+        self, data: TrainingData, seed: int, validation: ValidationSet | None
     ) -> None:
         member = self._choose_member()
         data.drop_constant_weights()
         rule, sampler = self._rule_and_sampler(data)
-        trainer, watchers = member.trainer(data, data.X.n_columns), []
+        trainer, callbacks = member.trainer(data, data.X.n_columns), []
         if validation:
-            X, of_classes = validation.X, isinstance(self, Classifier)
-            tally = VoteTally(X, rule.votes) if of_classes else MedianTally(X)
-            watchers.append(self._stopper(validation, tally))
+            X, of_classes = validation.X, isinstance(self, ClassificationMixin)
+            staged = StagedVotes(X, rule.votes) if of_classes else StagedMedian(X)
+            callbacks.append(self._early_stopping(validation, staged))
         with self._progress(self.n_estimators) as on_round:
             self._model, indices, adaptive = boost(
-                trainer, rule, sampler, self.n_estimators, seed, on_round, watchers
+                trainer, rule, sampler, self.n_estimators, seed, on_round, callbacks
             )
         self._note_draws(data, sampler, seed, indices, adaptive)
 
@@ -88,11 +88,11 @@ class BoostingEnsemble(Rounds):
         return model.members.importances(model.weights)
 
     def _stages(self, X: Features) -> Iterator[Any]:
-        return self._model.stages(X, isinstance(self, Classifier))
+        return self._model.stages(X, isinstance(self, ClassificationMixin))
 
 
 @parameters
-class BoostingClassifier(RoundsClassifier, BoostingEnsemble):
+class BoostingClassifier(BaseBoostingClassifier, BaseWeightBoosting):
     def _outputs(self, X: Features) -> Floats:
         return to_probabilities(*self._model.scores(X))
 
@@ -117,7 +117,7 @@ class AdaBoostClassifier(BoostingClassifier):
         return DecisionTreeClassifier(max_depth=1)
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: Validation | None
+        self, data: TrainingData, seed: int, validation: ValidationSet | None
     ) -> None:
         if self.class_weight is not None:
             data.weigh_classes(self.class_weight, in_leaves=False)
@@ -130,7 +130,7 @@ class AdaBoostClassifier(BoostingClassifier):
 
 
 @public
-class AdaBoostRegressor(RoundsRegressor, BoostingEnsemble):
+class AdaBoostRegressor(RoundsRegressor, BaseWeightBoosting):
     """A weighted median of members that each stress the errors of the earlier ones.
 
     The rule is AdaBoost.R2, and the default member a tree of depth 3. After a round

@@ -9,19 +9,25 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
 from .._data.features import Features
-from .._training.averaging_loop import Average
-from .._training.learners.generic_learner import OutsideRecipe
+from .._training.averaging_loop import AveragedModel
+from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats, Indices
 from .adaboost import AdaBoostClassifier, AdaBoostRegressor
-from .base import Classifier, Regressor, as_targets, logarithm, parameters
-from .base_averaging import AveragingEnsemble
+from .base import (
+    ClassificationMixin,
+    RegressionMixin,
+    as_targets,
+    logarithm,
+    parameters,
+)
+from .base_averaging import BaseAveraging
 from .base_ensemble import engine_tree, marks_categories
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .member_list import MemberList
 from .metadata_routing import member_router, route
 
 
-class AnyMemberEnsemble(AveragingEnsemble):
+class AnyMemberEnsemble(BaseAveraging):
     _attributes = """
         estimators_features_ : list of ndarray
             The columns that each member sees. They follow an assigned member.
@@ -43,8 +49,8 @@ class AnyMemberEnsemble(AveragingEnsemble):
         )
         return clone(member) if is_plain else None
 
-    def _outside_recipe(self, member: Any) -> OutsideRecipe:
-        return OutsideRecipe(member, counts_as_weights=not self._is_balanced)
+    def _generic_learner(self, member: Any) -> GenericLearner:
+        return GenericLearner(member, counts_as_weights=not self._is_balanced)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit the model. If that fails, an earlier fit stays as it was.
@@ -72,7 +78,7 @@ class AnyMemberEnsemble(AveragingEnsemble):
         own = super().get_metadata_routing()
         return member_router(type(self).__name__, own, self._member())
 
-    def _model_for(self, caller: str, params: dict[str, Any]) -> Average:
+    def _model_for(self, caller: str, params: dict[str, Any]) -> AveragedModel:
         """The model, with members that pass on the metadata."""
         model = self._fitted()
         if not params:
@@ -104,7 +110,7 @@ class AnyMemberEnsemble(AveragingEnsemble):
 
 
 @parameters
-class AnyMemberClassifier(Classifier, AnyMemberEnsemble):
+class AnyMemberClassifier(ClassificationMixin, AnyMemberEnsemble):
     _: KW_ONLY
     class_weight: Any = None
 
@@ -142,7 +148,7 @@ class BalancingClassifier(AnyMemberClassifier):
     _is_balanced = True
 
 
-class AnyMemberRegressor(Regressor, AnyMemberEnsemble):
+class AnyMemberRegressor(RegressionMixin, AnyMemberEnsemble):
     def predict(self, X: Any, **params: Any) -> Floats:
         """The predicted targets of each row. `params` are routed to the members."""
         return as_targets(self._answer("predict", X, params))

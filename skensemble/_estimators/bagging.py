@@ -7,7 +7,7 @@ from typing import Any
 from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._sampling.generic_sampler import OutsideSampler, with_strategy
+from .._sampling.generic_sampler import GenericSampler, with_strategy
 from .._sampling.strategy import require_two_classes
 from .._training.averaging_loop import ColumnDraw
 from .any_member import (
@@ -117,7 +117,7 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
                 self._schedule_length(),
             )
         self._own_sampler = with_strategy(self.sampler, self.sampling_strategy)
-        return OutsideSampler(data, first, self._own_sampler, self._schedule_length())
+        return GenericSampler(data, first, self._own_sampler, self._schedule_length())
 
     @property
     def sampler_(self) -> Any:

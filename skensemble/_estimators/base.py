@@ -44,10 +44,10 @@ def public(cls: _Class) -> _Class:
     made: Any = parameters(cls)
     entries = []
     for name, given in inspect.signature(made).parameters.items():
-        kind, text = made._parameter(name)
+        constraint, text = made._parameter(name)
         text = textwrap.indent(textwrap.fill(" ".join(text.split()), 80), "    ")
         default = "" if given.default is given.empty else f", default={given.default!r}"
-        entries.append(f"{name} : {kind.text}{default}\n{text}")
+        entries.append(f"{name} : {constraint.text}{default}\n{text}")
     attributes = [
         inspect.cleandoc(vars(base)["_attributes"])
         for base in made.__mro__
@@ -95,11 +95,11 @@ class PublicEstimator(BaseEstimator):
 
     def _check_parameters(self) -> None:
         for name, value in self._settings().items():
-            kind = self._parameter(name).kind
-            if not kind.accepts(value):
+            constraint = self._parameter(name).constraint
+            if not constraint.accepts(value):
                 raise ParameterError(
                     f"The {name!r} parameter of {type(self).__name__} must be "
-                    f"{kind.text}. Got {value!r} instead."
+                    f"{constraint.text}. Got {value!r} instead."
                 )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -273,7 +273,7 @@ class PublicEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        is_regressor = isinstance(self, Regressor)
+        is_regressor = isinstance(self, RegressionMixin)
         tags.target_tags.multi_output = is_regressor and self._takes_several_targets
         return tags
 
@@ -343,7 +343,7 @@ class Estimator(PublicEstimator):
         return self
 
 
-class Classifier(ClassifierMixin, PublicEstimator):
+class ClassificationMixin(ClassifierMixin, PublicEstimator):
     _attributes = """
         classes_ : ndarray
             The labels, in the order of the columns of `predict_proba`.
@@ -367,7 +367,7 @@ class Classifier(ClassifierMixin, PublicEstimator):
         return self.classes_.take(probabilities.argmax(axis=1))
 
 
-class Regressor(RegressorMixin, PublicEstimator):
+class RegressionMixin(RegressorMixin, PublicEstimator):
     _families = ("regressor",)
 
     def predict(self, X: Any) -> Floats:

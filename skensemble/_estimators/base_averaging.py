@@ -14,21 +14,21 @@ from .._engine.sampling.random_draws import Stream
 from .._model.forest import to_shares
 from .._sampling.bag import Sampler
 from .._sampling.class_sampler import ClassSampler
-from .._sampling.class_weights import WeighingClasses
+from .._sampling.class_weights import ClassWeightSampler
 from .._training.averaging_loop import (
-    Average,
+    AveragedModel,
+    Backend,
     ColumnDraw,
-    InMemory,
-    Job,
-    Site,
+    FitContext,
+    LocalBackend,
     fit_average,
 )
-from .._training.learners.generic_learner import OutsideMembers
+from .._training.learners.generic_learner import GenericMembers
 from .._training.learners.protocols import source_of
 from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
 from .base import as_targets, parameters
-from .base_ensemble import Ensemble
+from .base_ensemble import BaseEnsemble
 
 _LEAST_UNSEEN_SHARE = 0.05
 # A mean of fewer members is much noisier than the model that it stands in for.
@@ -40,7 +40,7 @@ _OUT_OF_BAG_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_predictio
 
 
 @parameters
-class AveragingEnsemble(Ensemble):
+class BaseAveraging(BaseEnsemble):
     _is_balanced: ClassVar[bool] = False
     _attributes = """
         estimators_samples_ : list of ndarray
@@ -75,24 +75,24 @@ class AveragingEnsemble(Ensemble):
             data.weigh_classes(class_weight)
         sampler = self._sampler(data)
         if self.oob_score:
-            self._check_out_of_bag(sampler.first, data)
+            self._check_out_of_bag(sampler.class_sampler, data)
         if class_weight is not None and in_bags:
-            return WeighingClasses(sampler, data, class_weight)
+            return ClassWeightSampler(sampler, data, class_weight)
         return sampler
 
     def _fit(
         self,
         data: TrainingData,
         fit_params: dict[str, Any] | None = None,
-        site: Site | None = None,
+        backend: Backend | None = None,
     ) -> None:
-        site = site or InMemory(self.n_jobs)
-        earlier: Average | None = self._model if self._is_warm() else None
+        backend = backend or LocalBackend(self.n_jobs)
+        earlier: AveragedModel | None = self._model if self._is_warm() else None
         earlier_member = self.estimator_ if earlier else None
-        recipe = self._choose_member(fit_params)
+        learner = self._choose_member(fit_params)
         if earlier:
-            self._check_warm_start(earlier, earlier_member, recipe.on_engine, data)
-        if recipe.on_engine:
+            self._check_warm_start(earlier, earlier_member, learner.on_engine, data)
+        if learner.on_engine:
             data.drop_constant_weights()
         sampler = self._weighted_sampler(data)
 
@@ -101,10 +101,12 @@ class AveragingEnsemble(Ensemble):
             # Only an int can give the same seed again.
             draws_seed = not earlier or isinstance(self.random_state, Integral)
             seed = self._draw_seed() if draws_seed else self._model.histories[-1].seed
-            job = Job(data, recipe, sampler, self._column_draw(data.X.n_columns), seed)
+            context = FitContext(
+                data, learner, sampler, self._column_draw(data.X.n_columns), seed
+            )
             with self._progress(n_new) as on_members:
                 self._model = fit_average(
-                    job, self.n_estimators, earlier, site, on_members
+                    context, self.n_estimators, earlier, backend, on_members
                 )
         else:
             warnings.warn(
@@ -115,10 +117,10 @@ class AveragingEnsemble(Ensemble):
         for name in _OUT_OF_BAG_ATTRIBUTES:
             self.__dict__.pop(name, None)
         if self.oob_score:
-            means = site.out_of_bag(self._terms(), data)
+            means = backend.out_of_bag(self._terms(), data)
             self._score_out_of_bag(self._from_means(means), data)
 
-    def _terms(self) -> Average:
+    def _terms(self) -> AveragedModel:
         """The model, with members whose outputs can be averaged over any subset."""
         return self._model
 
@@ -127,7 +129,11 @@ class AveragingEnsemble(Ensemble):
         return means
 
     def _check_warm_start(
-        self, earlier: Average, earlier_member: Any, on_engine: bool, data: TrainingData
+        self,
+        earlier: AveragedModel,
+        earlier_member: Any,
+        on_engine: bool,
+        data: TrainingData,
     ) -> None:
         if self.n_estimators < len(earlier.members):
             raise ValueError(
@@ -148,7 +154,7 @@ class AveragingEnsemble(Ensemble):
         kinds = {
             type(self._engine_member(m)) for m in (earlier_member, self.estimator_)
         }
-        was_on_engine = not isinstance(earlier.members, OutsideMembers)
+        was_on_engine = not isinstance(earlier.members, GenericMembers)
         if on_engine != was_on_engine or (on_engine and len(kinds) > 1):
             raise ValueError(
                 "warm_start cannot add members of another kind. Restore the earlier "
@@ -194,10 +200,10 @@ class AveragingEnsemble(Ensemble):
             metric(data.y[is_known], predicted) if is_known.any() else np.nan
         )
 
-    def _honest_outputs(self, data: TrainingData) -> Floats | None:
+    def _out_of_bag_outputs(self, data: TrainingData) -> Floats | None:
         """Out-of-bag outputs for the rows of `fit`, if they can stand for new rows'."""
         history = self._model.histories[0]
-        is_plain_mean = type(self)._mean is AveragingEnsemble._mean
+        is_plain_mean = type(self)._mean is BaseAveraging._mean
         if not is_plain_mean or history.kept is not None:
             return None
         # A row's own target is in the statistics of the rows that a member learnt from.
@@ -227,7 +233,7 @@ class AveragingEnsemble(Ensemble):
     def _outputs(self, X: Features) -> Floats:
         return self._mean(self._model, X)
 
-    def _mean(self, model: Average, X: Features) -> Floats:
+    def _mean(self, model: AveragedModel, X: Features) -> Floats:
         return model.mean(X, self.n_jobs)
 
     @property

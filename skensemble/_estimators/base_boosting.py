@@ -10,22 +10,22 @@ from sklearn.metrics import accuracy_score, r2_score
 from .._data.features import Features
 from .._data.targets import warn_of_other_order
 from .._data.training_data import TrainingData
-from .._training.boosting_loop import Tally
+from .._training.boosting_loop import StagedPredictor
 from .._training.early_stopping import (
-    Stopper,
-    Validation,
+    EarlyStopping,
+    ValidationSet,
     given_rows,
     hold_out,
+    rare_row_shortfall,
     scorer_on,
-    shortfall,
 )
 from .._typing import Floats
-from .base import Classifier, Regressor, parameters
-from .base_ensemble import Ensemble
+from .base import ClassificationMixin, RegressionMixin, parameters
+from .base_ensemble import BaseEnsemble
 
 
 @parameters
-class Rounds(Ensemble):
+class BaseBoosting(BaseEnsemble):
     _families = ("rounds",)
     _attributes = """
         validation_score_ : ndarray
@@ -93,13 +93,13 @@ class Rounds(Ensemble):
             self.best_iteration_ = len(self)
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: Validation | None
+        self, data: TrainingData, seed: int, validation: ValidationSet | None
     ) -> None:
         raise NotImplementedError
 
     def _validation(
         self, data: TrainingData, given: tuple[Any, Any, Any], groups: Any, seed: int
-    ) -> Validation | None:
+    ) -> ValidationSet | None:
         X, y, weights = given
         is_given = any(part is not None for part in given)
         if is_given and (X is None or y is None or self.n_iter_no_change is None):
@@ -122,20 +122,27 @@ class Rounds(Ensemble):
         warn_of_other_order(X_val=X, y_val=y, sample_weight_val=weights)
         return given_rows(data.classes, rows, "y_val")
 
-    def _stopper(
-        self, rows: Validation, tally: Tally, score: Callable[[], float] | None = None
-    ) -> Stopper:
+    def _early_stopping(
+        self,
+        rows: ValidationSet,
+        staged: StagedPredictor,
+        score: Callable[[], float] | None = None,
+    ) -> EarlyStopping:
         """`score` is minus the family's own loss, for when `scoring` names none."""
         if self.scoring is not None or score is None:
-            score, start = scorer_on(rows, tally, self.scoring), None
+            score, start = scorer_on(rows, staged, self.scoring), None
         else:
             start = score()
         # The best score of a few rare rows is luck, so the defaults have a say too.
         cls, patience = type(self), self.n_iter_no_change
         usual = cls.n_estimators * cls.learning_rate / self.learning_rate
-        least = max(round(usual * shortfall(rows, is_loss=start is not None)), 1)
+        least = max(
+            round(usual * rare_row_shortfall(rows, is_loss=start is not None)), 1
+        )
         assert patience is not None
-        return Stopper(tally, score, patience, self.tol, rows.scores, least, start)
+        return EarlyStopping(
+            staged, score, patience, self.tol, rows.scores, least, start
+        )
 
     def _stages(self, X: Features) -> Iterator[Any]:
         """A Tally after each round."""
@@ -148,35 +155,35 @@ class Rounds(Ensemble):
         self, X: Any, y: Any, sample_weight: Any = None
     ) -> Iterator[float]:
         """`score` after each round."""
-        metric = accuracy_score if isinstance(self, Classifier) else r2_score
+        metric = accuracy_score if isinstance(self, ClassificationMixin) else r2_score
         for predicted in self.staged_predict(X):
             yield metric(y, predicted, sample_weight=sample_weight)
 
 
 @parameters
-class RoundsClassifier(Classifier, Rounds):
+class BaseBoostingClassifier(ClassificationMixin, BaseBoosting):
     _: KW_ONLY
     class_weight: Any = None
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """`decision_function` after each round."""
-        for tally in self._stages(self._features(X)):
-            yield tally.decision()
+        for staged in self._stages(self._features(X)):
+            yield staged.decision()
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """`predict_proba` after each round."""
-        for tally in self._stages(self._features(X)):
-            yield tally.outputs()
+        for staged in self._stages(self._features(X)):
+            yield staged.outputs()
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` after each round."""
         yield from map(self._labels, self.staged_predict_proba(X))
 
 
-class RoundsRegressor(Regressor, Rounds):
+class RoundsRegressor(RegressionMixin, BaseBoosting):
     _takes_several_targets = False
 
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """`predict` after each round."""
-        for tally in self._stages(self._features(X)):
-            yield tally.outputs()[:, 0]
+        for staged in self._stages(self._features(X)):
+            yield staged.outputs()[:, 0]

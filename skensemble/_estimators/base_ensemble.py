@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
 
 from .._data.training_data import TrainingData
-from .._training.averaging_loop import Average
-from .._training.learners.generic_learner import OutsideMembers, OutsideRecipe
+from .._training.averaging_loop import AveragedModel
+from .._training.learners.generic_learner import GenericLearner, GenericMembers
 from .._training.learners.monotonic_constraints import constraints_on
 from .base import Estimator, parameters
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -52,7 +52,7 @@ def engine_tree(estimator: Any) -> Any:
     for name, default in _defaults(estimator.__class__).items():
         value = getattr(estimator, name)
         if name in vars(tree):
-            if not ours._parameter(name).kind.accepts(value):
+            if not ours._parameter(name).constraint.accepts(value):
                 return None
         elif type(value) is not type(default) or value != default:
             return None
@@ -60,7 +60,7 @@ def engine_tree(estimator: Any) -> Any:
 
 
 @parameters
-class Ensemble(Estimator):
+class BaseEnsemble(Estimator):
     _has_regressors: ClassVar[bool] = False  # even if it is a classifier
     _attributes = """
         estimator_ : estimator
@@ -87,7 +87,7 @@ class Ensemble(Estimator):
         """The member as one of our estimators, if it can run on the shared bins."""
         return engine_tree(member)
 
-    def _outside_recipe(self, member: Any) -> OutsideRecipe:
+    def _generic_learner(self, member: Any) -> GenericLearner:
         raise NotImplementedError
 
     def _choose_member(self, fit_params: dict[str, Any] | None = None) -> Any:
@@ -105,7 +105,7 @@ class Ensemble(Estimator):
         self.estimator_ = clone(member) if is_given else member
         ours = None if fit_params else self._engine_member(self.estimator_)
         if ours is not None:
-            return ours._recipe()
+            return ours._learner()
         # Besides the engine, only SMOTE reads the kinds of the columns.
         if marks_categories(self) and not hasattr(self, "k_neighbors"):
             raise ParameterError(
@@ -113,8 +113,8 @@ class Ensemble(Estimator):
                 f"{member!r}, which is fitted on X as it is. Set it on the member "
                 "alone."
             )
-        recipe = self._outside_recipe(self.estimator_)
-        return replace(recipe, fit_params=fit_params) if fit_params else recipe
+        learner = self._generic_learner(self.estimator_)
+        return replace(learner, fit_params=fit_params) if fit_params else learner
 
     def _check_targets(self, data: TrainingData) -> None:
         super()._check_targets(data)
@@ -132,7 +132,7 @@ class Ensemble(Estimator):
 
     @estimators_.setter
     def estimators_(self, members: Iterable[Any]) -> None:
-        if not isinstance(self._fitted(), Average):
+        if not isinstance(self._fitted(), AveragedModel):
             raise AttributeError(
                 f"estimators_ of {type(self).__name__} cannot be set: each member "
                 "builds on the earlier ones. Fit it again with other parameters."
@@ -146,7 +146,7 @@ class Ensemble(Estimator):
     def _show_members(self, shown: list[Any]) -> None:
         """`shown` has None for each member that is not yet an estimator."""
         model = self._model
-        if isinstance(model.members, OutsideMembers):
+        if isinstance(model.members, GenericMembers):
             shown = model.members.estimators
         else:
             columns = getattr(model, "columns", [None] * len(shown))
@@ -154,7 +154,7 @@ class Ensemble(Estimator):
                 self._public_member(model.members, *pair) if old is None else old
                 for old, pair in zip(shown, enumerate(columns), strict=True)
             ]
-        if isinstance(model, Average):
+        if isinstance(model, AveragedModel):
             note_origins(self, model, shown)
         model.public_members = MemberList(shown)
 

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from .._data.training_data import TrainingData, moderate
 from .._sampling import plans
-from .._training.adaboost_rules import Rule
+from .._training.adaboost_rules import BoostingRule
 from .._training.cost_rules import COST_RULES
 from .._typing import Floats, Indices
 from .adaboost import BoostingClassifier
@@ -105,7 +105,7 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
         costs, levels = np.unique(costs, return_inverse=True)
         return levels.astype(np.int32), costs
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Any]:
         if self.class_weight is not None:
             data.weigh_classes(self.class_weight, in_leaves=False)
         rule = COST_RULES[self.rule](

@@ -14,15 +14,22 @@ from .._data.training_data import TrainingData
 from .._model.pruning_path import pruning_path
 from .._model.tree_view import TreeView, splits_by_depth
 from .._sampling.bag import Bag
-from .._training.learners.tree_learner import TreeRecipe, count_features
+from .._training.learners.tree_learner import TreeLearner, count_features
 from .._typing import Floats
-from .base import Classifier, Estimator, Regressor, as_targets, parameters, public
+from .base import (
+    ClassificationMixin,
+    Estimator,
+    RegressionMixin,
+    as_targets,
+    parameters,
+    public,
+)
 
 _NO_METADATA = {"check_input": UNUSED}
 
 
 @parameters
-class TreeLimits:
+class TreeParametersMixin:
     """The parameters that gradient boosting shares with its trees."""
 
     _: KW_ONLY
@@ -38,7 +45,7 @@ class TreeLimits:
 
 
 @parameters
-class TreeParameters(TreeLimits):
+class TreeParameters(TreeParametersMixin):
     """Those that a forest shares with its trees."""
 
     _: KW_ONLY
@@ -46,7 +53,7 @@ class TreeParameters(TreeLimits):
 
 
 @parameters
-class BaseTree(TreeParameters, Estimator):
+class BaseDecisionTree(TreeParameters, Estimator):
     _attributes = """
         tree_ : object
             A read-only view of the nodes, with the arrays of scikit-learn's `tree_`.
@@ -82,19 +89,21 @@ class BaseTree(TreeParameters, Estimator):
             self._fit(data)
         return self
 
-    def _recipe(self) -> TreeRecipe:
+    def _learner(self) -> TreeLearner:
         self._check_parameters()
-        return TreeRecipe(self._settings())
+        return TreeLearner(self._settings())
 
     def _is_unpruned(self) -> bool:
         names = "max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf"
-        return all(getattr(self, name) == getattr(TreeLimits, name) for name in names)
+        return all(
+            getattr(self, name) == getattr(TreeParametersMixin, name) for name in names
+        )
 
     def _fit(self, data: TrainingData) -> None:
         data.level_limits = FOR_AN_UNPRUNED_TREE if self._is_unpruned() else FOR_A_TREE
         scale = 1.0 if data.weights is None else data.weights[0]
         data.drop_constant_weights()
-        trainer = self._recipe().trainer(data, data.X.n_columns)
+        trainer = self._learner().trainer(data, data.X.n_columns)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())
         self._model = tree = trainer.finish()
@@ -161,7 +170,7 @@ class BaseTree(TreeParameters, Estimator):
 
 
 @public
-class DecisionTreeClassifier(Classifier, BaseTree):
+class DecisionTreeClassifier(ClassificationMixin, BaseDecisionTree):
     """A classification tree.
 
     References
@@ -185,7 +194,7 @@ class DecisionTreeClassifier(Classifier, BaseTree):
 
 
 @public
-class DecisionTreeRegressor(Regressor, BaseTree):
+class DecisionTreeRegressor(RegressionMixin, BaseDecisionTree):
     """A regression tree.
 
     References

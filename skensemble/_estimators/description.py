@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._model.additive_model import LOGIT_SCALES, Additive
+from .._model.additive_model import LOGIT_SCALES, AdditiveModel
 from .._model.forest import Forest, one_hot
 from .._training.boosting_loop import Booster, temperature
 from .._training.learners.adaboost_learner import BoostedMembers
 from .._typing import Floats
-from .adaboost import BoostingEnsemble
-from .base import Classifier, Estimator
+from .adaboost import BaseWeightBoosting
+from .base import ClassificationMixin, Estimator
 from .easy_ensemble import EasyEnsembleClassifier
 
 
@@ -53,7 +53,7 @@ class TreeSum:
         return of_trees.reshape(-1, len(self.base)).sum(axis=0)
 
 
-def describe(model: Any) -> list[TreeSum]:
+def tree_sums(model: Any) -> list[TreeSum]:
     """The model's output is the mean of the outputs of these, which share one link."""
     name = type(model).__name__
     if not isinstance(model, Estimator):
@@ -67,12 +67,12 @@ def describe(model: Any) -> list[TreeSum]:
             f"The members of this {name}, {model.estimator_!r}, are not skensemble's "
             "own trees. Fit it with the default member or a plain decision tree."
         )
-    if isinstance(fitted, Additive):
+    if isinstance(fitted, AdditiveModel):
         return [_of_additive(fitted, name)]
-    if isinstance(model, BoostingEnsemble):
+    if isinstance(model, BaseWeightBoosting):
         return [_of_booster(fitted)]
     if isinstance(members, Forest):
-        link = "share" if isinstance(model, Classifier) else "identity"
+        link = "share" if isinstance(model, ClassificationMixin) else "identity"
         base = np.zeros(members.values.shape[1])
         return [TreeSum(_valued(members, members.values), link, base, len(members))]
     if isinstance(model, EasyEnsembleClassifier):
@@ -80,7 +80,7 @@ def describe(model: Any) -> list[TreeSum]:
     return [_of_booster(booster) for booster in members.boosters]
 
 
-def _of_additive(model: Additive, name: str) -> TreeSum:
+def _of_additive(model: AdditiveModel, name: str) -> TreeSum:
     if model.init is not None:
         raise ValueError(
             f"This {name} starts from the predictions of its init estimator, which are "
@@ -117,14 +117,14 @@ def _valued(trees: Forest, values: Floats, weights: Floats | None = None) -> For
     return replace(trees, n_classes=0, values=values, leaf_impurities=impurities)
 
 
-def bare(model: Any) -> Any:
+def unwrap(model: Any) -> Any:
     """The model without the wrappers and samplers that change no prediction."""
     if isinstance(model, FrozenEstimator):
-        return bare(model.estimator)
+        return unwrap(model.estimator)
     if not isinstance(model, Pipeline):
         return model
     steps = [
-        (name, bare(step))
+        (name, unwrap(step))
         for name, step in model.steps
         if step not in (None, "passthrough") and not hasattr(step, "fit_resample")
     ]

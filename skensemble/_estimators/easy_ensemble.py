@@ -10,7 +10,7 @@ from .._data.features import Features
 from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._training.averaging_loop import Average
+from .._training.averaging_loop import AveragedModel
 from .._training.boosting_loop import temperature, to_decision, to_probabilities
 from .._training.learners.adaboost_learner import BoostedMembers, BoosterVotes
 from .._typing import Floats
@@ -62,7 +62,7 @@ class EasyEnsembleClassifier(BalancingClassifier, Scheduled):
         mean: Any = sum(votes.output(i, X) for i in range(len(votes))) / len(votes)
         return mean[:, :-1], mean[0, -1]
 
-    def _terms(self) -> Average:
+    def _terms(self) -> AveragedModel:
         if not self._pools():
             return self._model
         return replace(self._model, members=BoosterVotes(self._model.members))
@@ -74,7 +74,7 @@ class EasyEnsembleClassifier(BalancingClassifier, Scheduled):
         temperatures = np.array([temperature(total) for total in means[:, -1]])
         return to_probabilities(means[:, :-1] / temperatures[:, None], 0.0)
 
-    def _mean(self, model: Average, X: Features) -> Floats:
+    def _mean(self, model: AveragedModel, X: Features) -> Floats:
         if self._pools():
             return to_probabilities(*self._pooled_scores(model.members, X))
         return super()._mean(model, X)

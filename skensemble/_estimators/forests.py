@@ -10,14 +10,14 @@ from sklearn.base import is_classifier
 from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .base import Classifier, Regressor, parameters, public
-from .base_averaging import AveragingEnsemble
+from .base import ClassificationMixin, RegressionMixin, parameters, public
+from .base_averaging import BaseAveraging
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor, TreeParameters
 from .scheduled import Scheduled
 
 
 @parameters
-class BaseForest(AveragingEnsemble, TreeParameters):
+class BaseForest(BaseAveraging, TreeParameters):
     _families = ("forest",)
     _splitter: ClassVar[str] = "best"
 
@@ -68,14 +68,14 @@ class BaseForest(AveragingEnsemble, TreeParameters):
 
 
 @parameters
-class ForestClassifier(Classifier, BaseForest):
+class ForestClassifier(ClassificationMixin, BaseForest):
     _: KW_ONLY
     max_features: float | str | None = "sqrt"
     class_weight: Any = None
 
 
 @parameters
-class ForestRegressor(Regressor, BaseForest):
+class ForestRegressor(RegressionMixin, BaseForest):
     _: KW_ONLY
     criterion: str = "squared_error"
     max_features: float | str | None = 1.0

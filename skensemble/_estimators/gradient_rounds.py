@@ -10,26 +10,30 @@ from .._data.features import Features
 from .._data.level_statistics import FOR_GRADIENT_BOOSTING
 from .._data.training_data import TrainingData
 from .._engine.common.thread_pool import Team
-from .._model.additive_model import Additive, fit_init
+from .._model.additive_model import AdditiveModel, fit_init
 from .._parallel import count_jobs
 from .._sampling.class_sampler import ClassSampler
 from .._training.boosting_loop import boost
-from .._training.early_stopping import Validation
-from .._training.gradient_step import Descent, NewtonTrees, threads_worth_having
+from .._training.early_stopping import ValidationSet
+from .._training.gradient_step import (
+    GradientStep,
+    GradientTreeTrainer,
+    useful_thread_count,
+)
 from .._training.learners.tree_learner import check_directions
 from .._training.losses import Loss
 from .._training.out_of_fold_features import out_of_fold_X, target_encoders
 from .._typing import Floats
 from .base import parameters
-from .base_boosting import Rounds
-from .decision_tree import DecisionTreeRegressor, TreeLimits
+from .base_boosting import BaseBoosting
+from .decision_tree import DecisionTreeRegressor, TreeParametersMixin
 from .logit_boost import AdditiveEnsemble, weigh_rows
 
 _OUT_OF_BAG_ATTRIBUTES = ("oob_scores_", "oob_score_", "oob_improvement_")
 
 
 @parameters
-class GradientRounds(AdditiveEnsemble, TreeLimits):
+class GradientRounds(AdditiveEnsemble, TreeParametersMixin):
     _attributes = """
         oob_scores_, oob_improvement_, oob_score_ : ndarray, ndarray, float
             With `subsample` below 1: after each round, the mean loss of the rows that
@@ -64,7 +68,7 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
             self._fit(data, (X_val, y_val, sample_weight_val), groups, monitor=monitor)
         return self
 
-    fit.__doc__ = str(Rounds.fit.__doc__).replace(
+    fit.__doc__ = str(BaseBoosting.fit.__doc__).replace(
         "X_val, y_val",
         """monitor : callable, default=None
             Called after each round with its index, this estimator as fitted so far, and
@@ -80,7 +84,9 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
         raise NotImplementedError
 
     def _default_member(self) -> Any:
-        limits = {part.name: getattr(self, part.name) for part in fields(TreeLimits)}
+        limits = {
+            part.name: getattr(self, part.name) for part in fields(TreeParametersMixin)
+        }
         return DecisionTreeRegressor(**limits)
 
     def _given_member(self) -> Any:
@@ -99,7 +105,7 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
         self,
         data: TrainingData,
         seed: int,
-        validation: Validation | None,
+        validation: ValidationSet | None,
         monitor: Any = None,
     ) -> None:
         if not (monitor is None or callable(monitor)):
@@ -125,36 +131,38 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
             self._begin(data, loss, constant, seed)
         model, first, n_new = self._model, len(self), self.n_estimators - len(self)
 
-        watchers: list[Any] = []
+        callbacks: list[Any] = []
         if validation:
-            stopper = self._loss_stopper(validation, model, loss, factors)
-            watchers.append(stopper)
+            early_stopping = self._early_stopping_on_loss(
+                validation, model, loss, factors
+            )
+            callbacks.append(early_stopping)
             for index, weight in enumerate(model.weights):
-                if stopper.is_done(model.members, 0.0, weight, index):
+                if early_stopping.is_done(model.members, 0.0, weight, index):
                     return
         if not n_new:
             return
         scores = (
             model.scores(_as_trained_on(model, data)) if first else model.start(data.X)
         )
-        rate, unit = self.learning_rate, loss.curvature_unit(constant)
-        n_threads = min(data.n_threads, threads_worth_having(data))
+        rate, unit = self.learning_rate, loss.hessian_unit(constant)
+        n_threads = min(data.n_threads, useful_thread_count(data))
         with Team(n_threads) as team, self._progress(n_new) as on_round:
-            rule = Descent(
+            rule = GradientStep(
                 loss, targets, weights, scores, rate, team, self.subsample < 1
             )
-            trainer = NewtonTrees(rule, data, self._settings(), unit)
+            trainer = GradientTreeTrainer(rule, data, self._settings(), unit)
             if getattr(self, "sampling_strategy", None) is not None:
                 trainer.members.expect_biased_bags()
             if monitor is not None:
                 self._note_data(data)
-                watchers.append(_Monitor(monitor, self, rule))
+                callbacks.append(_Monitor(monitor, self, rule))
             unmonitored = dict(vars(self))
             rounds, _, _ = boost(
-                trainer, rule, sampler, n_new, seed, on_round, watchers, first
+                trainer, rule, sampler, n_new, seed, on_round, callbacks, first
             )
         self.__dict__ = unmonitored
-        if not validation or stopper.best_round > first:
+        if not validation or early_stopping.best_round > first:
             self._extend(rounds.members, rounds.errors, rule, 0)
 
     def _begin(
@@ -163,12 +171,12 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
         """Become a model of no rounds."""
         init = fit_init(self.init, data, seed) if hasattr(self.init, "fit") else None
         baseline = constant if self.init is None else np.zeros_like(constant)
-        self._model = Additive(None, np.empty(0), loss.link, baseline, init)
+        self._model = AdditiveModel(None, np.empty(0), loss.link, baseline, init)
         self.train_score_ = np.empty(0)
         for name in _OUT_OF_BAG_ATTRIBUTES:
             self.__dict__.pop(name, None)
 
-    def _extend(self, trees: Any, losses: Any, rule: Descent, first: int) -> None:
+    def _extend(self, trees: Any, losses: Any, rule: GradientStep, first: int) -> None:
         """Add rounds, which are the rule's from `first` on."""
         model, n_old, n_new = self._model, len(self), len(losses)
         self._model = replace(
@@ -200,7 +208,7 @@ class GradientRounds(AdditiveEnsemble, TreeLimits):
             )
 
 
-def _as_trained_on(model: Additive, data: TrainingData) -> Features:
+def _as_trained_on(model: AdditiveModel, data: TrainingData) -> Features:
     """If the earlier rounds had these rows, they saw out-of-fold statistics."""
     keys = [encoder.key for encoder in target_encoders(model)]
     is_same = data.encoder is not None and keys == [data.encoder.key]
@@ -210,7 +218,7 @@ def _as_trained_on(model: Additive, data: TrainingData) -> Features:
 class _Monitor:
     """A watcher that shows the user's callable the model so far."""
 
-    def __init__(self, monitor: Any, model: GradientRounds, rule: Descent) -> None:
+    def __init__(self, monitor: Any, model: GradientRounds, rule: GradientStep) -> None:
         self.monitor, self.model, self.rule = monitor, model, rule
         self.first = len(model)
 

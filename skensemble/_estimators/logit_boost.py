@@ -9,18 +9,18 @@ import numpy as np
 from .._data.features import Features
 from .._data.training_data import TrainingData
 from .._engine.common.thread_pool import Team
-from .._model.additive_model import Additive, ScoreTally, to_decision, to_outputs
+from .._model.additive_model import AdditiveModel, StagedScores, to_decision, to_outputs
 from .._parallel import count_jobs
 from .._sampling.plans import all_rows
 from .._sampling.strategy import require_two_classes
 from .._training.boosting_loop import boost
-from .._training.early_stopping import Stopper, Validation
-from .._training.gradient_step import Descent, WorkingResponses
-from .._training.learners.generic_learner import OutsideRecipe
+from .._training.early_stopping import EarlyStopping, ValidationSet
+from .._training.gradient_step import GradientStep, LogitBoostTrainer
+from .._training.learners.generic_learner import GenericLearner
 from .._training.losses import LogLoss, Loss, Softmax
 from .._typing import Floats
 from .base import public
-from .base_boosting import Rounds, RoundsClassifier
+from .base_boosting import BaseBoosting, BaseBoostingClassifier
 from .decision_tree import DecisionTreeRegressor
 
 
@@ -32,7 +32,7 @@ def weigh_rows(
     return class_factors[labels] * (1 if weights is None else weights)
 
 
-class AdditiveEnsemble(Rounds):
+class AdditiveEnsemble(BaseBoosting):
     _families = ("gradient",)
     _has_regressors = True
     _attributes = """
@@ -40,24 +40,24 @@ class AdditiveEnsemble(Rounds):
             The mean loss after each round, on the training rows or their `subsample`.
         """
 
-    def _loss_stopper(
+    def _early_stopping_on_loss(
         self,
-        rows: Validation,
-        model: Additive,
+        rows: ValidationSet,
+        model: AdditiveModel,
         loss: Loss,
         class_factors: Floats | None,
-    ) -> Stopper:
+    ) -> EarlyStopping:
         """The loss weighs the classes as training does, or it would resist the fit."""
-        tally = ScoreTally(rows.X, model)
+        staged = StagedScores(rows.X, model)
         weights = weigh_rows(rows.weights, rows.targets, class_factors)
         targets = rows.targets.ravel().astype(np.float64)
-        descent = Descent(replace(loss), targets, weights, tally.scores, 0.0, Team())
+        step = GradientStep(replace(loss), targets, weights, staged.scores, 0.0, Team())
 
         def score() -> float:
-            descent.scores[:] = tally.scores.T
-            return -descent.measure() / loss.shown_scale
+            step.scores[:] = staged.scores.T
+            return -step.measure() / loss.report_scale
 
-        return self._stopper(rows, tally, score)
+        return self._early_stopping(rows, staged, score)
 
     def _scores(self, X: Features) -> Floats:
         n_threads = 1 if X.n_rows < 100 else count_jobs(getattr(self, "n_jobs", 1))
@@ -83,7 +83,7 @@ class AdditiveEnsemble(Rounds):
         return self._fitted().importances()
 
 
-class AdditiveClassifier(RoundsClassifier, AdditiveEnsemble):
+class AdditiveClassifier(BaseBoostingClassifier, AdditiveEnsemble):
     def decision_function(self, X: Any) -> Floats:
         """The summed score of each class; of two classes, of the second."""
         return to_decision(self._scores(self._features(X)))
@@ -117,11 +117,11 @@ class LogitBoostClassifier(AdditiveClassifier):
     def _default_member(self) -> Any:
         return DecisionTreeRegressor(max_depth=6, min_samples_leaf=10, max_features=0.3)
 
-    def _outside_recipe(self, member: Any) -> OutsideRecipe:
-        return OutsideRecipe(member, rescales_weights=True)
+    def _generic_learner(self, member: Any) -> GenericLearner:
+        return GenericLearner(member, rescales_weights=True)
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: Validation | None
+        self, data: TrainingData, seed: int, validation: ValidationSet | None
     ) -> None:
         require_two_classes(data)
         member, n_classes, factors = self._choose_member(), data.n_outputs, None
@@ -133,16 +133,20 @@ class LogitBoostClassifier(AdditiveClassifier):
         if n_classes > 2:
             # The published centring of a round's members changes no probability.
             loss, n_scores, rate = Softmax(1.0), n_classes, rate * (1 - 1 / n_classes)
-        model = Additive(None, np.empty(0), loss.link, np.zeros(n_scores))
+        model = AdditiveModel(None, np.empty(0), loss.link, np.zeros(n_scores))
         targets = data.targets.astype(np.float64)
-        rule = Descent(loss, targets, data.weights, model.start(data.X), rate, Team())
-        trainer = WorkingResponses(rule, data, member, self.max_response)
-        sampler, watchers = all_rows(data.n_rows, data.weights), []
+        rule = GradientStep(
+            loss, targets, data.weights, model.start(data.X), rate, Team()
+        )
+        trainer = LogitBoostTrainer(rule, data, member, self.max_response)
+        sampler, callbacks = all_rows(data.n_rows, data.weights), []
         if validation:
-            watchers.append(self._loss_stopper(validation, model, loss, factors))
+            callbacks.append(
+                self._early_stopping_on_loss(validation, model, loss, factors)
+            )
         with self._progress(self.n_estimators) as on_round:
             rounds, _, _ = boost(
-                trainer, rule, sampler, self.n_estimators, seed, on_round, watchers
+                trainer, rule, sampler, self.n_estimators, seed, on_round, callbacks
             )
         self._model = replace(model, members=rounds.members, weights=rounds.weights)
         self.train_score_ = rounds.errors

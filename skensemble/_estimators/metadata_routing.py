@@ -58,14 +58,14 @@ def _withdraw_weights(requests: Any) -> bool:
     return True
 
 
-def settle_groups(requests: Any, wanted: bool = True) -> Any:
+def request_groups(requests: Any, wanted: bool = True) -> Any:
     """Give `groups` to a member that takes them and has not said whether it wants them.
 
     What is nested in the member gets them only if it asks.
     """
     if isinstance(requests, MetadataRouter):
         for _, inner in requests:
-            settle_groups(inner.router, wanted=False)
+            request_groups(inner.router, wanted=False)
     elif requests.fit.requests.get("groups", False) is None:
         requests.fit.add_request(param="groups", alias=wanted)
     return requests

@@ -14,9 +14,9 @@ from .._data.schema import Schema
 from .._engine.sampling.random_draws import Stream
 from .._model.forest import Forest
 from .._sampling.history import DrawHistory
-from .._training.averaging_loop import UNKNOWN_ROWS, Average
+from .._training.averaging_loop import UNKNOWN_ROWS, AveragedModel
 from .._training.learners.adaboost_learner import BoostedMembers
-from .._training.learners.generic_learner import OutsideMembers
+from .._training.learners.generic_learner import GenericMembers
 from .._training.out_of_fold_features import forests_of
 from .._typing import Indices
 
@@ -41,7 +41,7 @@ class _Origin:
 _ORIGINS: dict[int, _Origin] = {}
 
 
-def note_origins(ensemble: Any, model: Average, shown: list[Any]) -> None:
+def note_origins(ensemble: Any, model: AveragedModel, shown: list[Any]) -> None:
     """Remember where each member came from, for as long as it lives."""
     table, members = _table_of(ensemble), model.members
     draws = [(h, index) for h in model.histories for index in h.indices.tolist()]
@@ -49,7 +49,7 @@ def note_origins(ensemble: Any, model: Average, shown: list[Any]) -> None:
         origin = replace(
             table, columns=model.columns[place], history=history, index=index
         )
-        if isinstance(members, OutsideMembers):
+        if isinstance(members, GenericMembers):
             state, origin.on_codes = member, members.on_codes[place]
         else:
             state, origin.on_engine, origin.place = member._model, members, place
@@ -58,9 +58,9 @@ def note_origins(ensemble: Any, model: Average, shown: list[Any]) -> None:
         _ORIGINS[id(state)] = origin
 
 
-def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, Any, list[Any]]:
+def reassemble(ensemble: Any, given: list[Any]) -> tuple[AveragedModel, Any, list[Any]]:
     """The new model, its schema, and each given member that can show it, or None."""
-    model: Average = ensemble._fitted()
+    model: AveragedModel = ensemble._fitted()
     if not given:
         raise ValueError("estimators_ needs at least one member.")
     origins, schema = [], ensemble._schema
@@ -75,7 +75,7 @@ def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, Any, list[Any]
 
     columns = [origin.columns for origin in origins]
     members: Any
-    if isinstance(model.members, OutsideMembers):
+    if isinstance(model.members, GenericMembers):
         on_codes = [origin.on_codes for origin in origins]
         members = replace(
             model.members, estimators=given, columns=list(columns), on_codes=on_codes
@@ -87,7 +87,7 @@ def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, Any, list[Any]
         for history, run in groupby(origins, lambda origin: origin.history)
     ]
     shown = [m if o.history else None for m, o in zip(given, origins, strict=True)]
-    return Average(members, columns, histories), schema, shown
+    return AveragedModel(members, columns, histories), schema, shown
 
 
 def _table_of(estimator: Any) -> _Origin:
@@ -101,8 +101,8 @@ def _table_of(estimator: Any) -> _Origin:
 
 def _checked_origin(ensemble: Any, member: Any) -> _Origin:
     model, own = ensemble._fitted(), _table_of(ensemble)
-    if isinstance(model.members, OutsideMembers):
-        origin = _ORIGINS.get(id(member)) or _outside_origin(ensemble, member)
+    if isinstance(model.members, GenericMembers):
+        origin = _ORIGINS.get(id(member)) or _generic_origin(ensemble, member)
     else:
         origin = _engine_origin(ensemble, member)
     if not np.array_equal(origin.classes, own.classes):
@@ -127,7 +127,7 @@ def _checked_origin(ensemble: Any, member: Any) -> _Origin:
     return origin
 
 
-def _outside_origin(ensemble: Any, member: Any) -> _Origin:
+def _generic_origin(ensemble: Any, member: Any) -> _Origin:
     if not hasattr(member, "predict"):
         raise TypeError(f"must be a fitted estimator. Got {member!r}.")
     check_is_fitted(member, msg="is not fitted. Fit it first.")
@@ -194,7 +194,7 @@ def _joint_schema(schema: Schema, origin: _Origin, names: Any) -> Schema:
 
 
 def _history_of(
-    history: DrawHistory | None, indices: list[int], model: Average
+    history: DrawHistory | None, indices: list[int], model: AveragedModel
 ) -> DrawHistory:
     if history is None:
         last, no_sampler = model.histories[-1], cast(Any, None)

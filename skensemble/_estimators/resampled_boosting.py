@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.class_sampler import ClassSampler
-from .._sampling.class_totals import KeepingClassTotals
-from .._sampling.class_weights import WeighingClasses
-from .._sampling.generic_sampler import OutsideSampler, with_strategy
+from .._sampling.class_totals import ClassTotalSampler
+from .._sampling.class_weights import ClassWeightSampler
+from .._sampling.generic_sampler import GenericSampler, with_strategy
 from .._sampling.history import DrawHistory
 from .._sampling.strategy import require_two_classes
-from .._training.adaboost_rules import M2, Rule, Samme
+from .._training.adaboost_rules import M2, BoostingRule, Samme
 from .._typing import Indices
 from .adaboost import BoostingClassifier
 from .base import parameters, public
@@ -21,7 +21,7 @@ from .scheduled import Scheduled
 
 
 @parameters
-class ResampledBoosting(BoostingClassifier, Scheduled):
+class BaseResampledBoosting(BoostingClassifier, Scheduled):
     _families = ("balancing",)
     _member_features: ClassVar[str | None] = "sqrt"
     _attributes = """
@@ -36,20 +36,20 @@ class ResampledBoosting(BoostingClassifier, Scheduled):
     def _default_member(self) -> Any:
         return DecisionTreeClassifier(max_depth=6, max_features=self._member_features)
 
-    def _sampler(self, data: TrainingData) -> ClassSampler | OutsideSampler:
+    def _sampler(self, data: TrainingData) -> ClassSampler | GenericSampler:
         raise NotImplementedError
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Any]:
         sampler: Any = self._sampler(data)
         weights = data.weights
         rule_class: type[Samme] = M2
         if self.algorithm == "SAMME" or self.class_weight is not None:
             in_bag = sampler.bag_sizes()
         if self.algorithm == "SAMME":
-            sampler = KeepingClassTotals(sampler, data.targets)
+            sampler = ClassTotalSampler(sampler, data.targets)
             rule_class, weights = Samme, sampler.starting_weights(weights, in_bag)
         if self.class_weight is not None:
-            sampler = WeighingClasses(sampler, data, self.class_weight)
+            sampler = ClassWeightSampler(sampler, data, self.class_weight)
             weights = sampler.starting_weights(weights, in_bag)
         rule = rule_class(data.targets, weights, self.learning_rate, data.n_outputs)
         rule.patience = 3
@@ -73,7 +73,7 @@ class ResampledBoosting(BoostingClassifier, Scheduled):
 
 
 @public
-class RUSBoostClassifier(ResampledBoosting):
+class RUSBoostClassifier(BaseResampledBoosting):
     """Boosting in which each round sees a random part of the large classes.
 
     The default member is a tree of depth 6. A round that is no better than
@@ -100,7 +100,7 @@ class RUSBoostClassifier(ResampledBoosting):
 
 
 @public
-class SMOTEBoostClassifier(ResampledBoosting):
+class SMOTEBoostClassifier(BaseResampledBoosting):
     """Boosting in which each round sees all rows, and new SMOTE rows of small classes.
 
     The default member is a tree of depth 6 that tries the square root of the
@@ -122,7 +122,7 @@ class SMOTEBoostClassifier(ResampledBoosting):
 
 
 @public
-class RAMOBoostClassifier(ResampledBoosting):
+class RAMOBoostClassifier(BaseResampledBoosting):
     """SMOTEBoost that makes more synthetic rows around the hard rows of a class.
 
     A row seeds new ones in proportion to its boosting weight, times a rank that rises
@@ -150,7 +150,7 @@ class RAMOBoostClassifier(ResampledBoosting):
 
 
 @public
-class ResampleBoostClassifier(ResampledBoosting):
+class ResampleBoostClassifier(BaseResampledBoosting):
     """Boosting in which any sampler resamples all rows afresh for each round.
 
     A real row keeps its boosting weight, and a new row gets the mean weight, for one
@@ -162,11 +162,11 @@ class ResampleBoostClassifier(ResampledBoosting):
     _: KW_ONLY
     sampler: Any = None
 
-    def _sampler(self, data: TrainingData) -> ClassSampler | OutsideSampler:
+    def _sampler(self, data: TrainingData) -> ClassSampler | GenericSampler:
         strategy, n_scheduled = self.sampling_strategy, self._schedule_length()
         if self.sampler is None:
             return plans.repeating_small_classes(data, strategy, n_scheduled)
         require_two_classes(data)
         whole = plans.all_rows(data.n_rows, None)
         template = with_strategy(self.sampler, strategy)
-        return OutsideSampler(data, whole, template, n_scheduled)
+        return GenericSampler(data, whole, template, n_scheduled)

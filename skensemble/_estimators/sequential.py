@@ -7,23 +7,23 @@ from .._data.features import Features
 from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._sampling.class_weights import WeighingClasses
-from .._sampling.hardness import SelfPaced, ShrinkingPools
+from .._sampling.class_weights import ClassWeightSampler
+from .._sampling.hardness import BalanceCascadeSampler, SelfPacedSampler
 from .._sampling.history import DrawHistory
 from .._training.adaboost_rules import Hardness
 from .._training.boosting_loop import boost
-from .._training.learners.generic_learner import OutsideRecipe
+from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats, Indices
 from .adaboost import AdaBoostClassifier
 from .any_member import AnyMemberEnsemble
-from .base import Classifier, parameters, public
-from .base_ensemble import Ensemble
+from .base import ClassificationMixin, parameters, public
+from .base_ensemble import BaseEnsemble
 from .decision_tree import DecisionTreeClassifier
 from .scheduled import Scheduled
 
 
 @parameters
-class SequentialEnsemble(Classifier, Ensemble):
+class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble):
     _families = ("balancing",)
     _attributes = """
         estimators_samples_ : list of ndarray
@@ -38,8 +38,8 @@ class SequentialEnsemble(Classifier, Ensemble):
     replacement: bool = False
     class_weight: Any = None
 
-    def _outside_recipe(self, member: Any) -> OutsideRecipe:
-        return OutsideRecipe(member)
+    def _generic_learner(self, member: Any) -> GenericLearner:
+        return GenericLearner(member)
 
     def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
         raise NotImplementedError
@@ -50,7 +50,7 @@ class SequentialEnsemble(Classifier, Ensemble):
             data.drop_constant_weights()
         rule, sampler = self._rule_and_sampler(data)
         if self.class_weight is not None:
-            sampler = WeighingClasses(sampler, data, self.class_weight)
+            sampler = ClassWeightSampler(sampler, data, self.class_weight)
         trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
         if member.on_engine:  # The bags lean to hard rows, which look like rare ones.
             trainer.expect_biased_bags()
@@ -73,7 +73,7 @@ class SequentialEnsemble(Classifier, Ensemble):
 
 
 @public
-class SelfPacedEnsembleClassifier(SequentialEnsemble, Scheduled):
+class SelfPacedEnsembleClassifier(BaseSequentialEnsemble, Scheduled):
     """Under-sampling that moves from the easy rows of a large class to the hard ones.
 
     A row's hardness is the mean error of the members so far. Rows are drawn from bins
@@ -100,11 +100,11 @@ class SelfPacedEnsembleClassifier(SequentialEnsemble, Scheduled):
             n_scheduled=self._schedule_length(),
         )
         rule = Hardness(data.targets, data.n_outputs, accumulates=True)
-        return rule, SelfPaced(first, self.n_estimators, self.k_bins)
+        return rule, SelfPacedSampler(first, self.n_estimators, self.k_bins)
 
 
 @public
-class BalanceCascadeClassifier(SequentialEnsemble):
+class BalanceCascadeClassifier(BaseSequentialEnsemble):
     """Under-sampling from a pool that loses its easiest rows at each stage.
 
     The pool shrinks by the same share each time, down to the size of a bag. The default
@@ -124,4 +124,4 @@ class BalanceCascadeClassifier(SequentialEnsemble):
     def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
         first = plans.undersampling(data, self.sampling_strategy, self.replacement)
         rule = Hardness(data.targets, data.n_outputs, accumulates=False)
-        return rule, ShrinkingPools(first, self.n_estimators)
+        return rule, BalanceCascadeSampler(first, self.n_estimators)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from .._metrics import make_score
-from .._sampling.folds import Split
+from .._sampling.folds import FoldSplit
 from .._storage import require, stored_as
 from .._typing import Floats
 from .calibration import ClassCurves
@@ -60,7 +60,7 @@ def _mean(rates: Floats, weights: Floats) -> Floats:
     return VotingRule("mean").values(rates, weights)
 
 
-def cross_blend(held: HeldOut, splits: list[Split], selects: bool) -> Floats:
+def cross_blend(held: HeldOut, splits: list[FoldSplit], selects: bool) -> Floats:
     """Each row's probabilities by a blend that was chosen without it."""
     outputs = np.empty_like(held.outputs[0])
     for train, test in splits:

@@ -12,7 +12,7 @@ from .._typing import Floats
 from .voting_rules import FLOOR, normalized
 
 # From the logit, which suits calibrated members, to nearly the probability itself.
-_SOFTNESSES = (1e-9, 0.01, 0.1, 1.0)
+_SOFTNESS_GRID = (1e-9, 0.01, 0.1, 1.0)
 _LEAST_SLOPE = 1e-3  # for a deviation of the scores; it keeps their order
 _MOST_POINTS = 500  # for each side of a sigmoid's fit
 _MOST_STEPS = 100
@@ -43,13 +43,17 @@ class Sigmoid:
         sizes = np.bincount(is_true, minlength=2)
         # A side's doubt must not outweigh the other side, however light its rows are.
         mean_weights = np.bincount(is_true, weights, 2) / sizes.clip(1)
-        lightness = mean_weights / mean_weights.max() if sizes.all() else np.ones(2)
-        doubts = lightness[::-1] / (sizes + 2)
-        targets = np.repeat([doubts[0], 1 - doubts[1]], [len(s[0]) for s in sides])
+        relative_weights = (
+            mean_weights / mean_weights.max() if sizes.all() else np.ones(2)
+        )
+        smoothing = relative_weights[::-1] / (sizes + 2)
+        targets = np.repeat(
+            [smoothing[0], 1 - smoothing[1]], [len(s[0]) for s in sides]
+        )
         counts /= counts.sum()
         fits = [
             (*_logistic(_stretched(points, softness), targets, counts), softness)
-            for softness in (_SOFTNESSES if are_shares else [None])
+            for softness in (_SOFTNESS_GRID if are_shares else [None])
         ]
         _, slope, intercept, softness = min(fits, key=lambda fit: fit[0])
         return cls(softness, slope, intercept)
@@ -172,8 +176,8 @@ def _logistic(x: Floats, targets: Floats, shares: Floats) -> tuple[float, float,
         for _ in range(_MOST_STEPS):
             fitted = expit(line @ design)
             gradient = design @ (shares * (fitted - targets))
-            curvature = (design * (shares * fitted * (1 - fitted))) @ design.T
-            step = np.linalg.solve(curvature + 1e-12 * least * np.eye(2), gradient)
+            hessian = (design * (shares * fitted * (1 - fitted))) @ design.T
+            step = np.linalg.solve(hessian + 1e-12 * least * np.eye(2), gradient)
             if step @ gradient < 1e-12 * least:
                 break
             while (tried := loss(line - step)) > least:

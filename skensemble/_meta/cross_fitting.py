@@ -12,9 +12,9 @@ import numpy as np
 from .._data.training_data import TrainingData
 from .._model.forest import one_hot
 from .._parallel import map_jobs
-from .._sampling.folds import Folds, Split
+from .._sampling.folds import Folds, FoldSplit
 from .._typing import Floats, Indices
-from .named_members import VOTE, Candidate, Member
+from .named_members import VOTE, Candidate, NamedMember
 
 
 @dataclass(eq=False)
@@ -55,7 +55,7 @@ class _Result(NamedTuple):
 
 
 @dataclass(eq=False)
-class Fitter:
+class CrossFitter:
     """Fits candidates on one training set, members and folds side by side."""
 
     folds: Folds
@@ -65,7 +65,7 @@ class Fitter:
 
     def fit(
         self, candidates: list[Candidate], rows: Indices | None = None
-    ) -> list[Member]:
+    ) -> list[NamedMember]:
         """The members alone, fitted on the given rows or on all."""
         members = []
         for result in self._run([_Task(c, rows) for c in candidates], keeps=True):
@@ -78,18 +78,18 @@ class Fitter:
         candidates: list[Candidate],
         refit: bool = True,
         rows: Indices | None = None,
-    ) -> tuple[list[Member], HeldOut]:
+    ) -> tuple[list[NamedMember], HeldOut]:
         """The members, and their honest outputs.
 
         A frozen member answers for all rows, and a bagger out of bag if the folds allow
         it. Any other is fitted again for each split. Without `refit`, the members are
         those of the only split. With `rows`, no member is fitted on any other row.
         """
-        return self._gather(self._honest_results(candidates, refit, rows))
+        return self._gather(self._held_out_results(candidates, refit, rows))
 
     def hold_out_until(
         self, deadline: float, candidates: list[Candidate], efforts: list[float]
-    ) -> tuple[list[Member], HeldOut]:
+    ) -> tuple[list[NamedMember], HeldOut]:
         """`hold_out` for the first candidate, and for each other one that has time.
 
         The deadline is on `time.perf_counter`. A candidate is expected to be as slow
@@ -103,7 +103,7 @@ class Fitter:
             if results and now + (now - start) * effort / spent > deadline:
                 self.on_member()
                 continue
-            results += self._honest_results([candidate], True, None)
+            results += self._held_out_results([candidate], True, None)
             spent += effort
         return self._gather(results)
 
@@ -115,7 +115,7 @@ class Fitter:
         n_rows = sum(len(train) for train, _ in self.folds.splits)
         return n_rows / self.folds.data.n_rows
 
-    def _honest_results(
+    def _held_out_results(
         self, candidates: list[Candidate], refit: bool, rows: Indices | None
     ) -> list[_Result]:
         """For each candidate, its member and its outputs for all rows, or NaN."""
@@ -136,7 +136,7 @@ class Fitter:
             next(folded, None)  # Closing it unfinished would kill the idle workers.
         return results
 
-    def _gather(self, results: list[_Result]) -> tuple[list[Member], HeldOut]:
+    def _gather(self, results: list[_Result]) -> tuple[list[NamedMember], HeldOut]:
         members, _, outputs, seconds = map(list, zip(*results, strict=True))
         return members, _known_rows(self.folds.data, outputs, seconds)
 
@@ -176,7 +176,7 @@ def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:
     if task.test is not None or (task.is_unsplit and task.candidate.is_frozen):
         outputs = member.output(data.X.select(task.test))
     elif task.is_unsplit:
-        outputs = member.estimator._honest_outputs(data)
+        outputs = member.estimator._out_of_bag_outputs(data)
         if outputs is not None and member.method == VOTE:
             votes = one_hot(outputs.argmax(axis=1), outputs.shape[1])
             outputs = np.where(np.isnan(outputs), np.nan, votes)
@@ -184,7 +184,7 @@ def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:
     return _Result(member if keeps else None, task.test, outputs, seconds)
 
 
-def _within(splits: list[Split], rows: Indices | None) -> list[Split]:
+def _within(splits: list[FoldSplit], rows: Indices | None) -> list[FoldSplit]:
     if rows is None:
         return splits
     return [(train[np.isin(train, rows)], test) for train, test in splits]

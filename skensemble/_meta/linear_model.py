@@ -17,7 +17,7 @@ from .._data.training_data import TrainingData
 from .._engine.common.cancellation import raise_if_cancelled
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
-from .named_members import Candidate, Member
+from .named_members import Candidate, NamedMember
 
 _MOST_STEPS = 100
 # The search magnifies last digits, which differ with the units of X and of the weights.
@@ -26,7 +26,7 @@ _GRID = 2.0**-16
 
 @stored_as("linear")
 @dataclass(eq=False)
-class Linear:
+class LinearModel:
     """The softmax of `terms @ slopes + intercepts`."""
 
     classes_: np.ndarray
@@ -62,7 +62,7 @@ class Linear:
 class LinearCandidate(Candidate):
     """It needs no template."""
 
-    def fit(self, data: TrainingData, rows: Indices | None = None) -> Member:
+    def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
         part = slice(None) if rows is None else rows
         values, schema = data.X.values[part], data.X.schema
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
@@ -71,9 +71,9 @@ class LinearCandidate(Candidate):
         design = Design.learn(values, schema.n_levels)
         slopes, intercepts = _logistic(design(values), labels, weights[part])
         known = data.classes[places]
-        model = Linear(known, schema, design, slopes, intercepts)
+        model = LinearModel(known, schema, design, slopes, intercepts)
         model.schema = without_unused(schema, model._level_use())
-        return Member(self.name, model, self.method, data.n_outputs, known, places)
+        return NamedMember(self.name, model, self.method, data.n_outputs, known, places)
 
 
 def _without_identifiers(values: Any, n_levels: Indices) -> Any:
@@ -97,9 +97,9 @@ def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, 
     truth = (labels == np.arange(len(totals))[:, None]) * weights
     # The search runs on centred terms of like curvature, where it takes few steps.
     means = weights @ terms / n_rows
-    curvature = 1 - ((totals / totals.sum()) ** 2).sum()
+    hessian = 1 - ((totals / totals.sum()) ** 2).sum()
     squares = (weights @ terms.power(2) - n_rows * means**2).clip(0)
-    units = 1 / np.sqrt(1 + curvature / 4 * np.append(squares, n_rows))[:, None]
+    units = 1 / np.sqrt(1 + hessian / 4 * np.append(squares, n_rows))[:, None]
     # Of two classes, the first keeps the score 0.
     first = int(len(totals) == 2)
 

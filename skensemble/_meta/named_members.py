@@ -25,7 +25,7 @@ VOTE = "vote"  # a method beside the estimator's own: 1 for the class that it pr
 
 @stored_as("named member")
 @dataclass(eq=False)
-class Member:
+class NamedMember:
     """A fitted estimator, with its answers in the order of the ensemble's classes."""
 
     name: str
@@ -73,7 +73,7 @@ class Member:
 
 @dataclass(eq=False)
 class Candidate:
-    """How to make a `Member` from some of the training rows."""
+    """How to make a `NamedMember` from some of the training rows."""
 
     name: str
     template: Any
@@ -83,7 +83,7 @@ class Candidate:
     is_weighted: bool = True  # False if routing has settled who gets the weights
     params: dict[str, Any] = field(default_factory=dict)  # for its `fit`
 
-    def fit(self, data: TrainingData, rows: Indices | None = None) -> Member:
+    def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
         if self.is_frozen:
             return self._adopt(data)
         keyword = fit_keyword(self.template, "sample_weight", loosely=True)
@@ -101,14 +101,16 @@ class Candidate:
         if data.labels is None or _is_regressor(estimator):
             y = data.y if data.labels is None else data.labels
             estimator.fit(X, y[rows], **keywords)
-            return Member(self.name, estimator, self.method)
+            return NamedMember(self.name, estimator, self.method)
         on_codes = fit_labels_or_codes(estimator, X, part, part.X.all_rows, keywords)
         given = np.arange(part.n_outputs) if on_codes else part.classes
         labels = np.asarray(getattr(estimator, "classes_", given))
         places = np.searchsorted(
             data.classes, part.classes[labels] if on_codes else labels
         )
-        return Member(self.name, estimator, self.method, data.n_outputs, labels, places)
+        return NamedMember(
+            self.name, estimator, self.method, data.n_outputs, labels, places
+        )
 
     def _drawn(
         self, data: TrainingData, weights: Floats, rows: Indices | None
@@ -125,11 +127,11 @@ class Candidate:
         missed = pool[firsts[~np.isin(codes, data.labels[drawn])]]
         return np.concatenate([drawn, missed])
 
-    def _adopt(self, data: TrainingData) -> Member:
+    def _adopt(self, data: TrainingData) -> NamedMember:
         estimator = self.template
         check_is_fitted(estimator)
         if data.classes is None or _is_regressor(estimator):
-            return Member(self.name, estimator, self.method)
+            return NamedMember(self.name, estimator, self.method)
         labels, known = np.asarray(estimator.classes_), data.classes.tolist()
         if data.classes.dtype.kind in "OSU" and labels.tolist() == [*range(len(known))]:
             known = labels.tolist()  # It was fitted on the codes of text labels.
@@ -139,7 +141,9 @@ class Candidate:
                 f"but y has {known}. Give rows of all its classes, labelled alike."
             )
         places = np.array([known.index(label) for label in labels.tolist()])
-        return Member(self.name, estimator, self.method, len(known), labels, places)
+        return NamedMember(
+            self.name, estimator, self.method, len(known), labels, places
+        )
 
 
 def _take_rows(data: TrainingData, rows: Indices) -> TrainingData:

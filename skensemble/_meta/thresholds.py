@@ -80,7 +80,7 @@ class Threshold:
 
 @stored_as("held-out tally")
 @dataclass(eq=False)
-class Tally:
+class ScoreHistogram:
     """The weight of each of two classes at each held-out probability of the second."""
 
     scores: Floats  # falling
@@ -94,13 +94,16 @@ class Tally:
         return cls(*class_weights_by_score(scores, labels, weights))
 
 
-class Curve:
+class ThresholdCurve:
     """What each threshold would do on the held-out rows, from no alerts to all."""
 
-    def __init__(self, tally: Tally, positive: int) -> None:
+    def __init__(self, histogram: ScoreHistogram, positive: int) -> None:
         self.positive = positive
-        scores = tally.scores if positive else 1 - tally.scores
-        hits, misses = tally.weights[:, positive], tally.weights[:, 1 - positive]
+        scores = histogram.scores if positive else 1 - histogram.scores
+        hits, misses = (
+            histogram.weights[:, positive],
+            histogram.weights[:, 1 - positive],
+        )
         self.scores, tp, fp = running_totals(scores, hits, misses)
         self.tp, self.fp = np.append(0, tp), np.append(0, fp)
         alerts = self.tp + self.fp

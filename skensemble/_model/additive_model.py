@@ -13,8 +13,8 @@ from .._engine.sampling.random_draws import Stream
 from .._sampling.plans import all_rows
 from .._storage import require, stored_as
 from .._training.learners.generic_learner import (
-    OutsideMembers,
-    OutsideRecipe,
+    GenericLearner,
+    GenericMembers,
     weight_parameter,
 )
 from .._typing import Floats
@@ -50,7 +50,7 @@ def to_scores(link: str, outputs: Floats) -> Floats:
     return logs - logs.mean(axis=1, keepdims=True) if link == "softmax" else logs
 
 
-def fit_init(estimator: Any, data: TrainingData, seed: int) -> OutsideMembers:
+def fit_init(estimator: Any, data: TrainingData, seed: int) -> GenericMembers:
     name = type(estimator).__name__
     if data.classes is not None and not hasattr(estimator, "predict_proba"):
         raise ValueError(f"init needs predict_proba, and {name} has none.")
@@ -59,7 +59,7 @@ def fit_init(estimator: Any, data: TrainingData, seed: int) -> OutsideMembers:
             f"The initial estimator {name} does not support sample weights. Choose "
             "another init."
         )
-    trainer = OutsideRecipe(estimator).trainer(data, data.X.n_columns)
+    trainer = GenericLearner(estimator).trainer(data, data.X.n_columns)
     stream = Stream(seed, _INIT_STREAM)
     trainer.fit(all_rows(data.n_rows, data.weights).draw(stream, 0), stream)
     return trainer.finish()
@@ -67,7 +67,7 @@ def fit_init(estimator: Any, data: TrainingData, seed: int) -> OutsideMembers:
 
 @stored_as("additive")
 @dataclass(eq=False)
-class Additive:
+class AdditiveModel:
     """A round has a member for each score, so member m adds to score m % n_scores."""
 
     members: Any
@@ -111,14 +111,14 @@ class Additive:
             scores, weights = self.start(X), self.weights.repeat(self.n_scores)
             self.members.add_to(scores, X, weights, n_threads=n_threads)
             return scores
-        *_, tally = self.stages(X)
-        return tally.scores
+        *_, staged = self.stages(X)
+        return staged.scores
 
-    def stages(self, X: Features) -> Iterator["ScoreTally"]:
-        tally, members = ScoreTally(X, self), in_turn(self.members, X)
+    def stages(self, X: Features) -> Iterator["StagedScores"]:
+        staged, members = StagedScores(X, self), in_turn(self.members, X)
         for index, weight in enumerate(self.weights):
-            tally.add(members, index, weight)
-            yield tally
+            staged.add(members, index, weight)
+            yield staged
 
     def importances(self) -> Floats:
         trees = self.members
@@ -127,8 +127,8 @@ class Additive:
         return trees.importances()
 
 
-class ScoreTally:
-    def __init__(self, X: Features, model: Additive) -> None:
+class StagedScores:
+    def __init__(self, X: Features, model: AdditiveModel) -> None:
         self.X, self.link, self.scores = X, model.link, model.start(X)
 
     def add(self, members: Any, index: int, weight: float) -> None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .class_sampler import ClassSampler
 
 
-class Synthetic(NamedTuple):
+class SyntheticRows(NamedTuple):
     """New rows, each `steps` of the way from a seed row to a partner row."""
 
     seeds: Indices
@@ -20,16 +20,16 @@ class Synthetic(NamedTuple):
     steps: Floats
     levels: Floats | None = None  # their values in the categorical columns
 
-    def take(self, places: Indices) -> "Synthetic":
+    def take(self, places: Indices) -> "SyntheticRows":
         parts: Any = (None if part is None else part[places] for part in self)
-        return Synthetic(*parts)
+        return SyntheticRows(*parts)
 
     @staticmethod
-    def join(several: list["Synthetic"]) -> "Synthetic":
+    def join(several: list["SyntheticRows"]) -> "SyntheticRows":
         if len(several) == 1:
             return several[0]
         parts: Any = zip(*several, strict=True)
-        return Synthetic(*(np.concatenate(p) for p in parts if p[0] is not None))
+        return SyntheticRows(*(np.concatenate(p) for p in parts if p[0] is not None))
 
 
 class Bag(NamedTuple):
@@ -40,7 +40,7 @@ class Bag(NamedTuple):
     size: int  # in rows, repeats included
     counts: Floats | None = None  # of the real rows; None if all are 1
     is_weighted: bool = False  # the weights say more than the counts
-    synthetic: Synthetic | None = None
+    synthetic: SyntheticRows | None = None
     # The seed alone cannot draw this bag again.
     is_adaptive: bool = False
     # What an outside sampler made of `rows`; the member is fitted on this instead.
@@ -90,8 +90,10 @@ class Sampler(Protocol):
     on_engine: bool  # it calls no other library, so threads serve it well
 
     @property
-    def first(self) -> "ClassSampler":
+    def class_sampler(self) -> "ClassSampler":
         """The random draw that it builds on, which is all that a model stores of it."""
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
         """The bag of member `index`. A booster passes its current row weights."""

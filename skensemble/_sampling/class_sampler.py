@@ -10,12 +10,14 @@ from .._data.training_data import rows_by_class
 from .._engine.sampling.random_draws import Stream, tally
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
-from .bag import Bag, Synthetic
+from .bag import Bag, SyntheticRows
 from .schedule import Schedule
 from .smote import Smote
 
-Step = tuple[int, bool]  # how many rows to draw, and whether with replacement
-Plan = tuple[Sequence[Step], int]  # for one class: its steps, and how many rows to make
+DrawStep = tuple[int, bool]  # how many rows to draw, and whether with replacement
+ClassPlan = tuple[
+    Sequence[DrawStep], int
+]  # for one class: its steps, and how many rows to make
 
 
 @stored_as("class sampler")
@@ -30,7 +32,9 @@ class ClassSampler:
     n_rows: int
     labels: np.ndarray | None  # None draws from all rows as one class
     weights: Floats | None
-    steps: list[list[Step]]  # each step draws from the last; none keeps a class whole
+    steps: list[
+        list[DrawStep]
+    ]  # each step draws from the last; none keeps a class whole
     smote: list[Smote | None] = field(default_factory=list)
     # Without these, a class with a Smote follows the schedule of SMOTEBagging.
     n_synthetic: list[int] | None = None
@@ -38,7 +42,7 @@ class ClassSampler:
     on_engine = True
 
     @property
-    def first(self) -> "ClassSampler":
+    def class_sampler(self) -> "ClassSampler":
         return self
 
     def check(self) -> None:
@@ -95,7 +99,7 @@ class ClassSampler:
         """The rows of each class in a bag, synthetic ones too, after any schedule."""
         return np.array(self.drawn_sizes()) + (self.n_synthetic or 0)
 
-    def plan(self, code: int, index: int) -> Plan:
+    def plan(self, code: int, index: int) -> ClassPlan:
         steps = self.steps[code]
         n_synthetic = self.n_synthetic[code] if self.n_synthetic else 0
         if schedule := self.schedule:
@@ -112,14 +116,16 @@ class ClassSampler:
         n_real = max(round(size * (1 + index % 10) / 10), 1)
         return [*earlier, (n_real, True)], size - n_real
 
-    def _plans(self, stream: Stream, index: int) -> list[Plan]:
+    def _plans(self, stream: Stream, index: int) -> list[ClassPlan]:
         return [self.plan(code, index) for code in range(len(self.steps))]
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
         drawn, made = [], []
         for code, (steps, n_synthetic) in enumerate(self._plans(stream, index)):
             # Boosting weights already hold the user's, and are passed on whole.
-            cumulative = self._cumulative[code] if boosted is None else None
+            cumulative = self._cumulative[code] if row_weights is None else None
             source = rows = self.pools[code]
             for size, replace in steps:
                 source, rows = rows, stream.draw(rows, size, replace, cumulative)
@@ -130,9 +136,9 @@ class ClassSampler:
                 chances = self.weights
                 if len(steps) > 1:
                     chances = np.bincount(source, minlength=self.n_rows).astype(float)
-                made.append(smote.draw(stream, n_synthetic, chances, boosted))
+                made.append(smote.draw(stream, n_synthetic, chances, row_weights))
 
-        passed = self._passed_weights if boosted is None else boosted
+        passed = self._passed_weights if row_weights is None else row_weights
         if any(self.steps):
             rows, counts = tally(drawn, self.n_rows)
             weights = counts if passed is None else counts * passed.take(rows)
@@ -141,12 +147,12 @@ class ClassSampler:
             weights = self._ones if passed is None else passed
         size, synthetic = sum(map(len, drawn)), None
         if made:
-            synthetic = Synthetic.join(made)
+            synthetic = SyntheticRows.join(made)
             # A synthetic row weighs as much as the mean real one.
             added = np.full(len(synthetic.steps), weights.sum() / size)
             weights, size = np.concatenate([weights, added]), size + len(added)
         # Drawn again without the boosting weights, it would follow the user's instead.
-        is_adaptive = boosted is not None and any(
+        is_adaptive = row_weights is not None and any(
             c is not None for c in self._cumulative
         )
         return Bag(

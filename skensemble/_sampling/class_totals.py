@@ -11,9 +11,13 @@ from .._typing import Floats, Indices
 from .bag import Bag, Sampler
 
 
-class KeepingClassTotals:
+class ClassTotalSampler:
     def __init__(self, inner: Sampler, labels: Indices) -> None:
-        self.inner, self.first, self.on_engine = inner, inner.first, inner.on_engine
+        self.inner, self.class_sampler, self.on_engine = (
+            inner,
+            inner.class_sampler,
+            inner.on_engine,
+        )
         self.labels = labels
 
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
@@ -21,11 +25,13 @@ class KeepingClassTotals:
         factors = (in_bag / np.bincount(self.labels))[self.labels]
         return factors if weights is None else factors * weights
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        assert boosted is not None
-        bag = self.inner.draw(stream, index, boosted)
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        assert row_weights is not None
+        bag = self.inner.draw(stream, index, row_weights)
         labels, weights = bag.labels_and_weights(self.labels)
         if bag.synthetic is not None:  # These weigh as their seeds do.
-            weights = boosted[bag.origins()] * bag.repeats()
-        totals = np.bincount(self.labels, boosted)[labels]
+            weights = row_weights[bag.origins()] * bag.repeats()
+        totals = np.bincount(self.labels, row_weights)[labels]
         return bag.weighted(weights * (totals / np.bincount(labels, weights)[labels]))

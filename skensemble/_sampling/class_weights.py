@@ -14,11 +14,11 @@ from .rough import RoughSampler
 _PSEUDO_ROWS = 4.0
 
 
-class WeighingClasses:
+class ClassWeightSampler:
     """Multiplies the weights in another sampler's bags. It changes no draw."""
 
     def __init__(self, inner: Sampler, data: TrainingData, class_weight: Any) -> None:
-        self.inner, self.first = inner, inner.first
+        self.inner, self.class_sampler = inner, inner.class_sampler
         self.on_engine = inner.on_engine
         self.labels = data.targets
         is_fixed = isinstance(class_weight, dict)
@@ -27,7 +27,7 @@ class WeighingClasses:
         if not is_fixed and isinstance(inner, RoughSampler):
             # Its bags are unbalanced by chance, which no leaf should lean against.
             data.class_weight = balancing_factors(inner.bag_sizes())
-        self.in_boosted: Floats | float = 1.0
+        self.starting_factors: Floats | float = 1.0
 
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
         """Row weights for a booster whose bags have classes of the given sizes.
@@ -35,17 +35,19 @@ class WeighingClasses:
         Its rule must know the class weights, or it would take the members' leaning for
         error, and undo it.
         """
-        factors = self.in_boosted = moderate(self._factors(in_bag))[self.labels]
+        factors = self.starting_factors = moderate(self._factors(in_bag))[self.labels]
         return factors if weights is None else factors * weights
 
     def _factors(self, class_sizes: np.ndarray) -> Floats:
         return balancing_factors(class_sizes) if self.fixed is None else self.fixed
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        if boosted is not None:
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        if row_weights is not None:
             # Taken out and put back, so that synthetic rows get them too.
-            boosted = boosted / self.in_boosted
-        bag = self.inner.draw(stream, index, boosted)
+            row_weights = row_weights / self.starting_factors
+        bag = self.inner.draw(stream, index, row_weights)
         labels, weights = bag.labels_and_weights(self.labels)
         repeats = bag.repeats() if bag.replacement is None else None
         factors = self._factors(np.bincount(labels, repeats))[labels]

@@ -15,7 +15,7 @@ from .._typing import Floats, Indices
 
 _DEFAULT_FOLDS = 5
 
-Split = tuple[Indices, Indices]  # the rows to fit on, and the rows to predict
+FoldSplit = tuple[Indices, Indices]  # the rows to fit on, and the rows to predict
 
 
 @dataclass(eq=False)
@@ -33,7 +33,7 @@ class Folds:
         return isinstance(self.cv, str) and self.groups is None
 
     @cached_property
-    def splits(self) -> list[Split]:
+    def splits(self) -> list[FoldSplit]:
         """Those that can be used: a classifier learns nothing from one class."""
         labels = self.data.labels
         splits = [
@@ -55,7 +55,7 @@ class Folds:
         rare = rows[labels != np.bincount(labels).argmax()]
         return len(rare if groups is None else np.unique(groups[rare]))
 
-    def parts(self, rows: Indices, n_parts: int) -> list[Split]:
+    def parts(self, rows: Indices, n_parts: int) -> list[FoldSplit]:
         """Splits of places in `rows`, each of which holds out one part."""
         parts = self.part_of(rows, n_parts)
         return [_split(parts == part) for part in np.unique(parts)]
@@ -90,7 +90,7 @@ class Folds:
         groups, kept = self.groups, self.data.kept
         return groups if groups is None or kept is None else groups[kept]
 
-    def _all_splits(self) -> list[Split]:
+    def _all_splits(self) -> list[FoldSplit]:
         cv, data, groups = self.cv, self.data, self._kept_groups
         labels = np.zeros(data.n_rows, np.int32) if data.labels is None else data.labels
         if cv is None or isinstance(cv, str):
@@ -161,7 +161,7 @@ def _units(labels: Indices, groups: Indices | None) -> tuple[np.ndarray, np.ndar
     return units, strata
 
 
-def _split(is_held: np.ndarray) -> Split:
+def _split(is_held: np.ndarray) -> FoldSplit:
     train, test = (np.flatnonzero(m).astype(np.int32) for m in (~is_held, is_held))
     return train, test
 
@@ -175,7 +175,7 @@ def _deal_groups(labels: Indices, groups: Indices, n_folds: int) -> np.ndarray:
 
 def _hold_out(
     labels: Indices, groups: Indices | None, share: float, seed: int
-) -> Split:
+) -> FoldSplit:
     """A random share of each class. Both sides get some of it, if there are two."""
     units, strata = _units(labels, groups)
     is_held = np.zeros(len(strata), dtype=bool)

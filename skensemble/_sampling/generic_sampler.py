@@ -40,11 +40,11 @@ def _leaf(name: str) -> str:
 
 
 @dataclass(eq=False)
-class OutsideSampler:
+class GenericSampler:
     """Hands the rows that `first` drew to a copy of the user's sampler."""
 
     data: TrainingData
-    first: ClassSampler
+    class_sampler: ClassSampler
     template: Any
     n_scheduled: int | None = None  # over so many members, its effect grows to the full
     on_engine = False
@@ -61,20 +61,25 @@ class OutsideSampler:
         labels, weights = bag.labels_and_weights(self.data.targets)
         return np.bincount(labels, weights, self.data.n_outputs)
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
         share = progress(index, self.n_scheduled or 1)
-        bag, is_boosted = self.first.draw(stream, index, boosted), boosted is not None
+        bag, has_row_weights = (
+            self.class_sampler.draw(stream, index, row_weights),
+            row_weights is not None,
+        )
         try:
-            return self._resample(bag, stream, share, is_boosted)
+            return self._resample(bag, stream, share, has_row_weights)
         except (RuntimeError, ValueError):
-            if not any(self.first.steps):
+            if not any(self.class_sampler.steps):
                 raise
         # A sampler may fail on an unlucky draw, such as copies of one rare row.
         whole = all_rows(self.data.n_rows, self.data.weights).draw(
-            stream, index, boosted
+            stream, index, row_weights
         )
         # Weights that the draw had spent must now pass through the sampler.
-        weighs_new_rows = is_boosted or (whole.is_weighted and not bag.is_weighted)
+        weighs_new_rows = has_row_weights or (whole.is_weighted and not bag.is_weighted)
         whole = self._resample(whole, stream, share, weighs_new_rows)
         return whole._replace(is_adaptive=True)
 

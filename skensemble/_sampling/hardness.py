@@ -14,48 +14,52 @@ from .class_sampler import ClassSampler
 from .schedule import progress
 
 
-class _ByHardness:
+class _HardnessSampler:
     """Takes its class sizes from `first`, and chooses the rows itself."""
 
     on_engine = True
 
-    def __init__(self, first: ClassSampler, n_members: int) -> None:
-        self.first, self.n_members = first, n_members
+    def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
+        self.class_sampler, self.n_members = class_sampler, n_members
 
     def _choose(
         self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
     ) -> list[Indices]:
         raise NotImplementedError
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        assert boosted is not None
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        assert row_weights is not None
         drawn = []
-        for code, pool in enumerate(self.first.pools):
-            steps, _ = self.first.plan(code, index)
+        for code, pool in enumerate(self.class_sampler.pools):
+            steps, _ = self.class_sampler.plan(code, index)
             drawn += (
-                self._choose(stream, index, code, steps[0], boosted)
+                self._choose(stream, index, code, steps[0], row_weights)
                 if steps
                 else [pool]
             )
-        rows, counts = tally(drawn, self.first.n_rows)
-        given = self.first.weights
+        rows, counts = tally(drawn, self.class_sampler.n_rows)
+        given = self.class_sampler.weights
         weights = counts if given is None else counts * given[rows]
         size = sum(map(len, drawn))
         return Bag(rows, weights, size, counts, given is not None, is_adaptive=True)
 
 
-class SelfPaced(_ByHardness):
+class SelfPacedSampler(_HardnessSampler):
     """Bins of equal width in hardness. The harder ones get more rows as time passes."""
 
-    def __init__(self, first: ClassSampler, n_members: int, n_bins: int) -> None:
-        super().__init__(first, n_members)
+    def __init__(
+        self, class_sampler: ClassSampler, n_members: int, n_bins: int
+    ) -> None:
+        super().__init__(class_sampler, n_members)
         self.n_bins = n_bins
 
     def _choose(
         self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
     ) -> list[Indices]:
         size, replace = step
-        bins, means = sort_into_bins(self.first.pools[code], of, self.n_bins)
+        bins, means = sort_into_bins(self.class_sampler.pools[code], of, self.n_bins)
         shares = [1.0] * len(bins)
         if 0 < index < self.n_members - 1:
             pace = math.tan(math.pi / 2 * progress(index, self.n_members))
@@ -81,12 +85,12 @@ def apportion(total: int, shares: list[float], limits: list[int]) -> list[int]:
     return parts
 
 
-class ShrinkingPools(_ByHardness):
+class BalanceCascadeSampler(_HardnessSampler):
     """Each stage keeps the same share of a class's pool: the rows it found hardest."""
 
-    def __init__(self, first: ClassSampler, n_members: int) -> None:
-        super().__init__(first, n_members)
-        self.pools = list(first.pools)
+    def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
+        super().__init__(class_sampler, n_members)
+        self.pools = list(class_sampler.pools)
 
     def _choose(
         self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
@@ -94,7 +98,9 @@ class ShrinkingPools(_ByHardness):
         size, replace = step
         pool = self.pools[code]
         if index:
-            share = (size / len(self.first.pools[code])) ** (1 / (self.n_members - 1))
+            share = (size / len(self.class_sampler.pools[code])) ** (
+                1 / (self.n_members - 1)
+            )
             n_kept = max(math.ceil(share * len(pool)), size)
             pool = self.pools[code] = _hardest(stream, pool, of.take(pool), n_kept)
         return [stream.draw(pool, size, replace)]

@@ -36,7 +36,12 @@ class DrawHistory:
         adaptive: dict[int, Indices],
     ) -> Self:
         return cls(
-            sampler.first, seed, np.array(indices), adaptive, data.kept, data.digest
+            sampler.class_sampler,
+            seed,
+            np.array(indices),
+            adaptive,
+            data.kept,
+            data.digest,
         )
 
     def seen(self, member: int) -> Indices:

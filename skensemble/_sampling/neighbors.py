@@ -16,19 +16,19 @@ from .._typing import Indices
 _LEVEL_SPACING = 2.0**16  # wider than any mismatch
 
 
-def neighbor_search(data: TrainingData) -> "_Search":
+def neighbor_search(data: TrainingData) -> "_NeighborSearch":
     """The choice depends on the values alone, so sparse and dense copies agree."""
     X, is_nominal = data.X, data.X.schema.n_levels > 0
     if is_nominal.all():
-        return _ByClassShares(data)
+        return _ValueDifferenceSearch(data)
     if X.n_columns > 64 and not is_nominal.any():
         n_cells = np.count_nonzero(X.values.data if X.is_sparse else X.values)
         if n_cells < 0.1 * X.n_rows * X.n_columns:
-            return _MostlyZeros(data)
-    return _Standardized(data)
+            return _SparseSearch(data)
+    return _StandardizedSearch(data)
 
 
-class _Search:
+class _NeighborSearch:
     def __init__(self, data: TrainingData) -> None:
         self.data = data
 
@@ -53,7 +53,7 @@ def _without_selves(found: Indices, selves: np.ndarray) -> Indices:
     return found[~is_self].reshape(len(found), -1)
 
 
-class _Standardized(_Search):
+class _StandardizedSearch(_NeighborSearch):
     """SMOTE and SMOTE-NC: a differing category counts as a typical deviation."""
 
     def __init__(self, data: TrainingData) -> None:
@@ -68,7 +68,7 @@ class _Standardized(_Search):
         return points
 
     @cached_property
-    def _everyone(self) -> PointBlocks:
+    def _all_points(self) -> PointBlocks:
         return PointBlocks(self._points(self.data.X.all_rows), self.is_nominal)
 
     def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
@@ -77,10 +77,10 @@ class _Standardized(_Search):
             deviations = points[:, ~self.is_nominal].std(axis=0, dtype=np.float64)
             mismatch = float(np.median(deviations)) or 1.0
         own = PointBlocks(points, self.is_nominal)
-        return (self._everyone if among_all else own).nearest(own, k, mismatch, False)
+        return (self._all_points if among_all else own).nearest(own, k, mismatch, False)
 
 
-class _ByClassShares(_Search):
+class _ValueDifferenceSearch(_NeighborSearch):
     """SMOTE-N: two levels lie as far apart as the class shares of their rows."""
 
     def _blocks(self, rows: Indices) -> PointBlocks:
@@ -94,15 +94,15 @@ class _ByClassShares(_Search):
         return PointBlocks(points, np.zeros(points.shape[1], dtype=bool))
 
     @cached_property
-    def _everyone(self) -> PointBlocks:
+    def _all_points(self) -> PointBlocks:
         return self._blocks(self.data.X.all_rows)
 
     def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
         own = self._blocks(rows)
-        return (self._everyone if among_all else own).nearest(own, k, 0.0, True)
+        return (self._all_points if among_all else own).nearest(own, k, 0.0, True)
 
 
-class _MostlyZeros(_Search):
+class _SparseSearch(_NeighborSearch):
     """Standardised distances, without ever filling in the zeros."""
 
     @cached_property

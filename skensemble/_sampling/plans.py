@@ -13,7 +13,7 @@ from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream, tally
 from .._typing import Floats
 from .bag import Bag
-from .class_sampler import ClassSampler, Step
+from .class_sampler import ClassSampler, DrawStep
 from .rough import RoughSampler
 from .schedule import Schedule
 from .smote import prepare_smote
@@ -46,7 +46,7 @@ def random_rows(
     return ClassSampler(n_rows, None, weights, [_steps(n_rows, size, replace)])
 
 
-def _steps(available: int, size: int, replace: bool) -> list[Step]:
+def _steps(available: int, size: int, replace: bool) -> list[DrawStep]:
     return [(size, replace)] if replace or size < available else []
 
 
@@ -59,7 +59,9 @@ def _shares(sizes: list[int], max_samples: Any, replace: bool) -> list[int]:
 
 
 def _by_class(
-    data: TrainingData, steps: list[list[Step]], kind: type[ClassSampler] = ClassSampler
+    data: TrainingData,
+    steps: list[list[DrawStep]],
+    kind: type[ClassSampler] = ClassSampler,
 ) -> ClassSampler:
     labels = data.targets.astype(np.min_scalar_type(data.n_outputs))
     sampler = kind(data.n_rows, labels, data.weights, steps)
@@ -180,11 +182,15 @@ class BoostedBootstrap:
     on_engine = True
 
     def __init__(self, n_rows: int) -> None:
-        self.first = all_rows(n_rows, None)
+        self.class_sampler = all_rows(n_rows, None)
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        assert boosted is not None
-        n_rows = len(boosted)
-        drawn = stream.draw(self.first.pools[0], n_rows, True, np.cumsum(boosted))
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        assert row_weights is not None
+        n_rows = len(row_weights)
+        drawn = stream.draw(
+            self.class_sampler.pools[0], n_rows, True, np.cumsum(row_weights)
+        )
         rows, counts = tally([drawn], n_rows)
         return Bag(rows, counts, n_rows, counts)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._engine.sampling.random_draws import Stream
 from .._storage import stored_as
-from .class_sampler import ClassSampler, Plan
+from .class_sampler import ClassPlan, ClassSampler
 
 
 @stored_as("rough sampler")
@@ -14,7 +14,7 @@ from .class_sampler import ClassSampler, Plan
 class RoughSampler(ClassSampler):
     """Each class has one step, whose size is the mean over the members."""
 
-    def _plans(self, stream: Stream, index: int) -> list[Plan]:
+    def _plans(self, stream: Stream, index: int) -> list[ClassPlan]:
         steps = [steps[0] for steps, _ in super()._plans(stream, index)]
         means = [size for size, _ in steps]
         sizes = (_negative_binomial if len(means) == 2 else _multinomial)(stream, means)

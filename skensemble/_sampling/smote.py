@@ -8,7 +8,7 @@ from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
-from .bag import Synthetic
+from .bag import SyntheticRows
 from .neighbors import levels_of, neighbor_search
 
 
@@ -39,17 +39,21 @@ class Smote:
         )
 
     def draw(
-        self, stream: Stream, size: int, weights: Floats | None, boosted: Floats | None
-    ) -> Synthetic:
+        self,
+        stream: Stream,
+        size: int,
+        weights: Floats | None,
+        row_weights: Floats | None,
+    ) -> SyntheticRows:
         chances = None if weights is None else weights[self.rows]
-        if self.ranks is not None and boosted is not None:
-            chances = self.ranks * boosted[self.rows]
+        if self.ranks is not None and row_weights is not None:
+            chances = self.ranks * row_weights[self.rows]
         cumulative = None if chances is None else np.cumsum(chances)
         seeds, partners, steps, pairs = stream.draw_pairs(
             self.rows, self.neighbors, size, cumulative
         )
         levels = None if self.votes is None else self.votes.take(pairs, axis=0)
-        return Synthetic(seeds, partners, steps, levels)
+        return SyntheticRows(seeds, partners, steps, levels)
 
 
 def prepare_smote(
@@ -70,8 +74,8 @@ def prepare_smote(
             smote.votes = _vote_on_levels(data, smote)
         if ranking:
             around = search.among_all(rows, ranking[0])
-            n_strangers = (data.targets[around] != code).sum(axis=1)
-            smote.ranks = 1 / (1 + np.exp(-ranking[1] * n_strangers))
+            n_other_class = (data.targets[around] != code).sum(axis=1)
+            smote.ranks = 1 / (1 + np.exp(-ranking[1] * n_other_class))
     return result
 
 

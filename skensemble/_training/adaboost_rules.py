@@ -8,7 +8,7 @@ from .._engine.boosting import weight_updates
 from .._typing import Floats, Indices
 
 
-class Rule(Protocol):
+class BoostingRule(Protocol):
     weights: Floats  # of the rows; only their ratios matter
     votes: bool  # a member's label counts, not its probabilities
     # How many useless members in a row reset the weights. None ends the boosting.

@@ -17,7 +17,7 @@ from .._sampling.bag import Bag, Sampler
 from .._sampling.history import DrawHistory
 from .._storage import stored_as
 from .._typing import Floats, Indices
-from .learners.protocols import Recipe, Trainer
+from .learners.protocols import Learner, Trainer
 from .out_of_fold_features import out_of_fold_X
 
 _BATCHES_FOR_PROGRESS = 50
@@ -28,7 +28,7 @@ UNKNOWN_ROWS = -1  # the digest in the history of a member that came without one
 
 @stored_as("average")
 @dataclass(eq=False)
-class Average:
+class AveragedModel:
     members: Any
     columns: list[Indices | None]  # of each member; None for all
     histories: list[DrawHistory]
@@ -101,7 +101,7 @@ class ColumnDraw:
         return np.sort(stream.draw(pool, self.size, self.replace))
 
 
-class Draw(NamedTuple):
+class MemberDraw(NamedTuple):
     """What one member sees, and the random numbers that are left for its fit."""
 
     bag: Bag
@@ -109,7 +109,7 @@ class Draw(NamedTuple):
     columns: Indices | None
 
 
-class Batch(NamedTuple):
+class MemberBatch(NamedTuple):
     """Some fitted members, in order."""
 
     members: Any
@@ -118,11 +118,11 @@ class Batch(NamedTuple):
 
 
 @dataclass(eq=False)
-class Job:
+class FitContext:
     """All that the members of one fit share. It is sent to each worker once."""
 
     data: TrainingData
-    recipe: Recipe
+    learner: Learner
     sampler: Sampler
     columns: ColumnDraw
     seed: int
@@ -132,13 +132,13 @@ class Job:
         X = self.data.X
         return 8 * (X.n_rows + (X.given.nnz if X.is_sparse else X.n_rows * X.n_columns))
 
-    def draw(self, index: int) -> Draw:
+    def draw(self, index: int) -> MemberDraw:
         stream = Stream(self.seed, index)
         bag = self.sampler.draw(stream, index)
-        return Draw(bag, stream, self.columns.draw(stream, self.data.X.n_columns))
+        return MemberDraw(bag, stream, self.columns.draw(stream, self.data.X.n_columns))
 
 
-def fit_draws(trainer: Trainer, draws: Iterable[tuple[int, Draw]]) -> Batch:
+def fit_draws(trainer: Trainer, draws: Iterable[tuple[int, MemberDraw]]) -> MemberBatch:
     columns, adaptive = [], {}
     for index, draw in draws:
         raise_if_cancelled()
@@ -146,17 +146,19 @@ def fit_draws(trainer: Trainer, draws: Iterable[tuple[int, Draw]]) -> Batch:
         columns.append(draw.columns)
         if bag.is_adaptive:
             adaptive[index] = bag.seen()
-    return Batch(trainer.finish(), columns, adaptive)
+    return MemberBatch(trainer.finish(), columns, adaptive)
 
 
-def _fit_batch(job: Job, indices: range) -> Batch:
-    trainer = job.recipe.trainer(job.data, job.columns.size)
-    return fit_draws(trainer, ((index, job.draw(index)) for index in indices))
+def _fit_batch(context: FitContext, indices: range) -> MemberBatch:
+    trainer = context.learner.trainer(context.data, context.columns.size)
+    return fit_draws(trainer, ((index, context.draw(index)) for index in indices))
 
 
-def _is_worth_threads(job: Job, indices: range) -> bool:
-    n_rows = sum(job.sampler.first.drawn_sizes())
-    n_cells = n_rows * job.columns.size**0.5 * getattr(job.recipe, "n_rounds", 1)
+def _is_worth_threads(context: FitContext, indices: range) -> bool:
+    n_rows = sum(context.sampler.class_sampler.drawn_sizes())
+    n_cells = (
+        n_rows * context.columns.size**0.5 * getattr(context.learner, "n_rounds", 1)
+    )
     return n_cells >= max(_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS / len(indices))
 
 
@@ -169,60 +171,66 @@ def _shrinking(indices: range, n_workers: int, most: int) -> Iterator[range]:
         indices = indices[size:]
 
 
-class Site(Protocol):
+class Backend(Protocol):
     """Where the training rows are, and so where the work on them is done."""
 
     def fit(
-        self, job: Job, indices: range, shows_progress: bool
-    ) -> Generator[Batch, None, None]: ...
+        self, context: FitContext, indices: range, shows_progress: bool
+    ) -> Generator[MemberBatch, None, None]: ...
 
-    def out_of_bag(self, model: Average, data: TrainingData) -> Floats: ...
+    def out_of_bag(self, model: AveragedModel, data: TrainingData) -> Floats: ...
 
 
 @dataclass
-class InMemory:
+class LocalBackend:
     """This process holds all rows, and shares them with threads or a joblib backend."""
 
     n_jobs: int | None
 
     def fit(
-        self, job: Job, indices: range, shows_progress: bool
-    ) -> Generator[Batch, None, None]:
-        on_engine = job.recipe.on_engine and job.sampler.on_engine
-        if job.recipe.on_engine:
-            job.data.n_threads = count_jobs(self.n_jobs)
-            job.data.bins  # noqa: B018  Binned here, once, and not by each worker.
+        self, context: FitContext, indices: range, shows_progress: bool
+    ) -> Generator[MemberBatch, None, None]:
+        on_engine = context.learner.on_engine and context.sampler.on_engine
+        if context.learner.on_engine:
+            context.data.n_threads = count_jobs(self.n_jobs)
+            context.data.bins  # noqa: B018  Binned here, once, and not by each worker.
 
         n_jobs = self.n_jobs
-        if on_engine and runs_on_threads(True) and not _is_worth_threads(job, indices):
+        if (
+            on_engine
+            and runs_on_threads(True)
+            and not _is_worth_threads(context, indices)
+        ):
             n_jobs = 1
         most = len(indices) // (_BATCHES_FOR_PROGRESS if shows_progress else 1)
         batches = _shrinking(indices, count_workers(n_jobs, on_engine), most)
-        return map_jobs(_fit_batch, ((job, b) for b in batches), n_jobs, on_engine)
+        return map_jobs(_fit_batch, ((context, b) for b in batches), n_jobs, on_engine)
 
-    def out_of_bag(self, model: Average, data: TrainingData) -> Floats:
+    def out_of_bag(self, model: AveragedModel, data: TrainingData) -> Floats:
         return model.out_of_bag(out_of_fold_X(model, data, with_dropped=True))
 
 
 def fit_average(
-    job: Job,
+    context: FitContext,
     n_members: int,
-    earlier: Average | None,
-    site: Site,
+    earlier: AveragedModel | None,
+    backend: Backend,
     on_members: Callable[[int], object] | None,
-) -> Average:
+) -> AveragedModel:
     """Fit members until there are `n_members`. Each depends on its index alone."""
     indices = earlier.further_indices(n_members) if earlier else range(n_members)
     members = [earlier.members] if earlier else []
     columns = list(earlier.columns) if earlier else []
     adaptive: dict[int, Indices] = {}
-    with closing(site.fit(job, indices, on_members is not None)) as batches:
+    with closing(backend.fit(context, indices, on_members is not None)) as batches:
         for batch in batches:
             members.append(batch.members)
             columns += batch.columns
             adaptive |= batch.adaptive
             if on_members:
                 on_members(len(batch.members))
-    history = DrawHistory.of(job.data, job.sampler, job.seed, indices, adaptive)
+    history = DrawHistory.of(
+        context.data, context.sampler, context.seed, indices, adaptive
+    )
     histories = [*earlier.histories, history] if earlier else [history]
-    return Average(members[0].join(members), columns, histories)
+    return AveragedModel(members[0].join(members), columns, histories)

@@ -15,7 +15,7 @@ from .._model.staged_cache import in_turn
 from .._sampling.bag import Sampler
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
-from .adaboost_rules import Rule
+from .adaboost_rules import BoostingRule
 from .learners.protocols import RoundTrainer
 
 _FAILURES_ON_ALL_ROWS = 3
@@ -40,23 +40,23 @@ class Booster:
         """The weighted support for each class, and the total weight."""
         return self.members.total(X, self.weights, self.votes), self.weights.sum()
 
-    def stages(self, X: Features, of_classes: bool) -> Iterator["Tally"]:
-        tally = VoteTally(X, self.votes) if of_classes else MedianTally(X)
+    def stages(self, X: Features, of_classes: bool) -> Iterator["StagedPredictor"]:
+        staged = StagedVotes(X, self.votes) if of_classes else StagedMedian(X)
         members = in_turn(self.members, X)
         for member, weight in enumerate(self.weights):
-            tally.add(members, member, weight)
-            yield tally
+            staged.add(members, member, weight)
+            yield staged
 
     def median(self, X: Features) -> Floats:
         if isinstance(self.members, Forest):
             each = np.zeros((X.n_rows, len(self.weights)))
             self.members.add_to(each, X, np.ones(len(self.weights)))
             return row_medians(each, self.weights)[:, None]
-        *_, tally = self.stages(X, of_classes=False)
-        return tally.outputs()
+        *_, staged = self.stages(X, of_classes=False)
+        return staged.outputs()
 
 
-class Tally(Protocol):
+class StagedPredictor(Protocol):
     """A booster's answers for some rows, round by round."""
 
     def add(self, members: Any, index: int, weight: float) -> None:
@@ -66,7 +66,7 @@ class Tally(Protocol):
         """A column for each class, or one for the target."""
 
 
-class VoteTally:
+class StagedVotes:
     def __init__(self, X: Features, votes: bool) -> None:
         self.X, self.votes = X, votes
         self.scores: Floats = np.zeros(1)
@@ -84,7 +84,7 @@ class VoteTally:
         return to_decision(self.scores, np.sum(self.weights))
 
 
-class MedianTally:
+class StagedMedian:
     def __init__(self, X: Features) -> None:
         self.X = X
         self.predictions: list[Floats] = []
@@ -99,7 +99,7 @@ class MedianTally:
         return row_medians(predictions, np.array(self.weights))[:, None]
 
 
-class Watcher(Protocol):
+class Callback(Protocol):
     def is_done(self, members: Any, error: float, weight: float) -> bool:
         """Look at the members of one more round."""
 
@@ -137,12 +137,12 @@ def from_decision(decision: Floats, total_weight: float) -> Floats:
 
 def boost(
     trainer: RoundTrainer,
-    rule: Rule,
+    rule: BoostingRule,
     sampler: Sampler,
     n_rounds: int,
     seed: int,
     on_round: Callable[[], object] | None = None,
-    watchers: Sequence[Watcher] = (),
+    callbacks: Sequence[Callback] = (),
     first: int = 0,
 ) -> tuple[Booster, list[int], dict[int, Indices]]:
     """Boost, and also return each round's stream index and the adaptive bags.
@@ -153,7 +153,7 @@ def boost(
     loop, and take rounds back. A warm start gives its `first` stream index.
     """
     weights: list[float] = []
-    errors, indices, adaptive, watched = [], [], {}, []
+    errors, indices, adaptive, finished = [], [], {}, []
     most_failures = _FAILURES_OF_DRAWS if rule.patience else _FAILURES_ON_ALL_ROWS
     n_failures, index = 0, first - 1
     while len(weights) < n_rounds and n_failures < most_failures:
@@ -175,15 +175,15 @@ def boost(
             adaptive[index] = bag.seen()
         if on_round:
             on_round()
-        if watchers:
-            watched.append(trainer.finish())
-        verdicts = [each.is_done(watched[-1], error, weight) for each in watchers]
-        if any(verdicts) or (error == 0 and not rule.patience):
+        if callbacks:
+            finished.append(trainer.finish())
+        stops = [each.is_done(finished[-1], error, weight) for each in callbacks]
+        if any(stops) or (error == 0 and not rule.patience):
             break
     kept = slice(
-        min((each.count_kept(len(weights)) for each in watchers), default=None)
+        min((each.count_kept(len(weights)) for each in callbacks), default=None)
     )
-    members = watched[0].join(watched[kept]) if watchers else trainer.finish()
+    members = finished[0].join(finished[kept]) if callbacks else trainer.finish()
     booster = Booster(
         members, np.array(weights[kept]), np.array(errors[kept]), rule.votes
     )

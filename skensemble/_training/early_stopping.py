@@ -10,14 +10,14 @@ from .._data.training_data import TrainingData
 from .._metrics import make_score, mean_auc, positive_code
 from .._sampling.folds import Folds, effective_size, encode_groups
 from .._typing import Floats
-from .boosting_loop import Tally
+from .boosting_loop import StagedPredictor
 
 # The rare rows with which a validation score can choose the rounds by itself. Scores
 # of ranks or labels move in jumps, and need more than the loss does.
 _ENOUGH_FOR_THE_LOSS, _ENOUGH_FOR_A_SCORE = 10, 30
 
 
-class Validation(NamedTuple):
+class ValidationSet(NamedTuple):
     X: Features
     y: np.ndarray
     targets: np.ndarray  # as in the training data
@@ -26,7 +26,7 @@ class Validation(NamedTuple):
     scores: list[float]  # after each round so far
 
 
-def given_rows(classes: Any, rows: TrainingData, name: str) -> Validation:
+def given_rows(classes: Any, rows: TrainingData, name: str) -> ValidationSet:
     """Other rows, with the codes of the training rows' classes."""
     targets = rows.targets
     if classes is not None:
@@ -37,10 +37,12 @@ def given_rows(classes: Any, rows: TrainingData, name: str) -> Validation:
                 f"only {known}."
             )
         targets = np.array([known.index(label) for label in labels], np.int32)[targets]
-    return Validation(rows.X, rows.y, targets, rows.weights, classes, [])
+    return ValidationSet(rows.X, rows.y, targets, rows.weights, classes, [])
 
 
-def hold_out(data: TrainingData, fraction: Any, groups: Any, seed: int) -> Validation:
+def hold_out(
+    data: TrainingData, fraction: Any, groups: Any, seed: int
+) -> ValidationSet:
     """Take the validation rows out of the training data."""
     groups = encode_groups(groups, data.given_X.n_rows)
     train, test = Folds(data, fraction, groups, seed, "validation_fraction").splits[-1]
@@ -57,10 +59,12 @@ def hold_out(data: TrainingData, fraction: Any, groups: Any, seed: int) -> Valid
     X = data.X.like(data.X.select(test))
     y, targets = data.y[test], data.targets[test]
     data.keep_only(train)
-    return Validation(X, y, targets, weights, data.classes, [])
+    return ValidationSet(X, y, targets, weights, data.classes, [])
 
 
-def scorer_on(rows: Validation, tally: Tally, scoring: Any) -> Callable[[], float]:
+def scorer_on(
+    rows: ValidationSet, staged: StagedPredictor, scoring: Any
+) -> Callable[[], float]:
     if rows.classes is None or scoring is not None:
         positive = 1
         if rows.classes is not None and len(rows.classes) == 2:
@@ -80,10 +84,10 @@ def scorer_on(rows: Validation, tally: Tally, scoring: Any) -> Callable[[], floa
             "The validation rows hold one class only, which gives no ranking to "
             "score. Hold out other rows, or set scoring."
         )
-    return lambda: score(tally.outputs())
+    return lambda: score(staged.outputs())
 
 
-def shortfall(rows: Validation, is_loss: bool) -> float:
+def rare_row_shortfall(rows: ValidationSet, is_loss: bool) -> float:
     """From 0 where the validation score has enough rare rows, to 1 where it has none.
 
     For the loss, rare rows are all those outside the largest class. Other scores may
@@ -100,10 +104,10 @@ def shortfall(rows: Validation, is_loss: bool) -> float:
     return max(1 - share, 0.0)
 
 
-class Stopper:
+class EarlyStopping:
     def __init__(
         self,
-        tally: Tally,
+        staged: StagedPredictor,
         score: Callable[[], float],
         patience: int,
         tol: float,
@@ -118,13 +122,13 @@ class Stopper:
         loss, and `tol` is a share of that loss.
         """
         self.least_rounds, self.start = least_rounds, start
-        self.tally, self.score, self.patience, self.tol = tally, score, patience, tol
+        self.staged, self.score, self.patience, self.tol = staged, score, patience, tol
         self.scores, self.to_beat, self.n_idle = scores, -np.inf, 0
 
     def is_done(
         self, members: Any, error: float, weight: float, index: int = 0
     ) -> bool:
-        self.tally.add(members, index, weight)
+        self.staged.add(members, index, weight)
         score = self.score()
         if np.isnan(score):
             raise ValueError(

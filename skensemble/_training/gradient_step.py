@@ -12,12 +12,12 @@ from .._engine.gbdt.loss_gradients import descend, sum_leaves
 from .._engine.sampling.random_draws import Stream
 from .._sampling.bag import Bag
 from .._typing import Floats, Indices
-from .learners.protocols import Recipe
+from .learners.protocols import Learner
 from .learners.tree_learner import TreeTrainer
 from .losses import Huber, Loss, Quantile
 
-_LEAST_CURVATURE = 1e-3  # of a leaf
-_LEAST_ROW_CURVATURE = 2 * np.finfo(float).eps
+_MIN_LEAF_HESSIAN = 1e-3  # of a leaf
+_MIN_ROW_HESSIAN = 2 * np.finfo(float).eps
 # A histogram has 30 bits for the largest gradient, and 62 for the sum of the Hessians
 # and the count of the rows. These shares of them leave a light row enough of its own.
 _LEAST_SHARE_OF_HEAVIEST, _LEAST_SHARE_OF_WORD = 2.0**-22, 2.0**-58
@@ -25,14 +25,14 @@ _CELLS_FOR_A_THREAD = 400_000  # with less, threads mostly wait for each other
 _CELLS_FOR_A_BIN = 40  # what a tree spends on a bin, beside a cell
 
 
-def threads_worth_having(data: TrainingData) -> int:
+def useful_thread_count(data: TrainingData) -> int:
     X = data.X
     n_cells = X.values.nnz if X.is_sparse else X.n_rows * X.n_columns
     work = n_cells + _CELLS_FOR_A_BIN * int(data.bins.n_bins.sum())
     return 1 + work // _CELLS_FOR_A_THREAD
 
 
-def lift_light_rows(weights: Floats) -> Floats | None:
+def raise_small_weights(weights: Floats) -> Floats | None:
     """Weights under which every row shows in a histogram, or None if these will do."""
     least = max(
         weights.max() * _LEAST_SHARE_OF_HEAVIEST,
@@ -44,12 +44,12 @@ def lift_light_rows(weights: Floats) -> Floats | None:
     # Light rows that lie far below all others rise together, and keep their ratios.
     is_light = (weights > 0) & (weights < 8 * least)
     light = weights[is_light]
-    lifted = weights.copy()
-    lifted[is_light] = np.maximum(light * (8 * least / light.max()), least)
-    return lifted
+    raised_weights = weights.copy()
+    raised_weights[is_light] = np.maximum(light * (8 * least / light.max()), least)
+    return raised_weights
 
 
-class Descent:
+class GradientStep:
     """Keeps each row's scores, and the pull and curvature of its loss there."""
 
     weights: Any = None  # the bags' own weights stand
@@ -70,8 +70,8 @@ class Descent:
         self.total_weight = len(targets) if weights is None else weights.sum()
         self.rate, self.team = rate, team
         self.scores = np.ascontiguousarray(scores.T)
-        self.pulls = np.empty_like(self.scores)
-        self.curvatures = np.empty_like(self.scores)
+        self.negative_gradients = np.empty_like(self.scores)
+        self.hessians = np.empty_like(self.scores)
         self.row_losses = np.empty(len(targets)) if splits_losses else None
         self.bag_rows: Indices | None = None
         # Before the first round, and after each.
@@ -88,8 +88,8 @@ class Descent:
             self.targets,
             self.row_weights,
             self.scores,
-            self.pulls,
-            self.curvatures,
+            self.negative_gradients,
+            self.hessians,
             self.row_losses,
             *step,
         )
@@ -97,7 +97,7 @@ class Descent:
             raise ValueError(
                 "The scores overflowed. Lower learning_rate, or scale the targets down."
             )
-        return self.loss.shown_scale * total / self.total_weight
+        return self.loss.report_scale * total / self.total_weight
 
     def reset(self) -> None:
         """No round is ever refused."""
@@ -115,7 +115,7 @@ class Descent:
     def _split_losses(self, weighted: Floats) -> float:
         """Note the mean loss outside the bag, and return the one inside."""
         rows: Any = self.bag_rows
-        weights, scale = self.row_weights, self.loss.shown_scale
+        weights, scale = self.row_weights, self.loss.report_scale
         inside = weighted.take(rows).sum()
         weight = len(rows) if weights is None else weights.take(rows).sum()
         rest = self.total_weight - weight if len(rows) < len(weighted) else 0
@@ -130,7 +130,7 @@ class _ScoreTrainer:
 
     members: Any
 
-    def __init__(self, rule: Descent) -> None:
+    def __init__(self, rule: GradientStep) -> None:
         self.rule = rule
         self.outputs: list[tuple[Indices, Floats]] = []
 
@@ -162,30 +162,36 @@ class _ScoreTrainer:
         return self.members.finish()
 
 
-class NewtonTrees(_ScoreTrainer):
+class GradientTreeTrainer(_ScoreTrainer):
     def __init__(
-        self, rule: Descent, data: TrainingData, settings: dict[str, Any], unit: float
+        self,
+        rule: GradientStep,
+        data: TrainingData,
+        settings: dict[str, Any],
+        unit: float,
     ) -> None:
         """Penalties are in units of curvature, and `unit` is what a row has of that."""
         super().__init__(rule)
         self.l1 = settings["l1_regularization"] * unit
         self.l2 = settings["l2_regularization"] * unit
-        self.row_weight, self.lifted = 1.0, None
+        self.row_weight, self.raised_weights = 1.0, None
         if data.weights is not None:
             # Below 1 on average they are shares, which a penalty would swamp.
             self.row_weight = min(data.weights.mean(), 1.0)
-            self.lifted = lift_light_rows(data.weights)
-        if self.lifted is None:
+            self.raised_weights = raise_small_weights(data.weights)
+        if self.raised_weights is None:
             unit *= self.row_weight
         else:
-            unit *= min(self.lifted[self.lifted > 0].min(), self.row_weight)
+            unit *= min(
+                self.raised_weights[self.raised_weights > 0].min(), self.row_weight
+            )
         self.source = NewtonSource(
             Layout(data.encoded, data.bins, rule.team.n_threads),
             rule.team,
             settings["l1_regularization"] * unit,
             settings["l2_regularization"] * unit,
-            _LEAST_CURVATURE * unit,
-            rule.loss.longest_step,
+            _MIN_LEAF_HESSIAN * unit,
+            rule.loss.max_step,
         )
         self.members = TreeTrainer(
             settings
@@ -201,24 +207,34 @@ class NewtonTrees(_ScoreTrainer):
         rule, trees = self.rule, self.members
         rows = None if bag.size == len(rule.targets) else bag.rows
         weights = bag.weights if bag.is_weighted else None
-        pulls, loss = rule.pulls[score], rule.loss
+        negative_gradients, loss = rule.negative_gradients[score], rule.loss
         if isinstance(loss, Quantile):
             residuals = (rule.targets - rule.scores[0])[bag.rows]
             if trees.directions is not None and not isinstance(loss, Huber):
                 # Constraints bound the leaves by Newton steps, so those need the scale.
-                pulls = pulls * 4 * np.average(np.abs(residuals), weights=weights)
-        self.source.aim(pulls, rule.curvatures[score], rows)
+                negative_gradients = (
+                    negative_gradients
+                    * 4
+                    * np.average(np.abs(residuals), weights=weights)
+                )
+        self.source.aim(negative_gradients, rule.hessians[score], rows)
         searched = weights
-        if self.lifted is not None:
-            searched = self.lifted if rows is None else self.lifted.take(rows)
+        if self.raised_weights is not None:
+            searched = (
+                self.raised_weights if rows is None else self.raised_weights.take(rows)
+            )
         trees.grow_on(trees.whole, searched, stream.seed(), None, bag.size)
         leaves, values = trees.outputs_on(trees.whole)
         if isinstance(loss, Quantile):
             steps = loss.leaf_values(residuals, weights, leaves[bag.rows], len(values))
-        elif self.lifted is not None:
-            by_row = leaves, pulls, rule.curvatures[score]
+        elif self.raised_weights is not None:
+            by_row = leaves, negative_gradients, rule.hessians[score]
             if rows is not None:
-                by_row = leaves.take(rows), pulls.take(rows), by_row[2].take(rows)
+                by_row = (
+                    leaves.take(rows),
+                    negative_gradients.take(rows),
+                    by_row[2].take(rows),
+                )
             sums = np.zeros((len(values), 4))
             sum_leaves(*by_row, bag.weights, sums)
             steps = self._newton_steps(*sums.T)
@@ -228,20 +244,26 @@ class NewtonTrees(_ScoreTrainer):
         return leaves, trees.grower.writer.last_values()
 
     def _newton_steps(
-        self, pulls: Floats, curvatures: Floats, weights: Floats, sizes: Floats
+        self,
+        negative_gradients: Floats,
+        hessians: Floats,
+        weights: Floats,
+        sizes: Floats,
     ) -> Floats:
         """From sums under the true weights. Leaves of light rows are penalised less."""
         unit = np.minimum(weights / sizes, self.row_weight)
-        shrunk = np.maximum(np.abs(pulls) - self.l1 * unit, 0)
-        steps = shrunk / np.maximum(curvatures + self.l2 * unit, np.finfo(float).tiny)
-        return np.copysign(np.minimum(steps, self.rule.loss.longest_step), pulls)
+        shrunk = np.maximum(np.abs(negative_gradients) - self.l1 * unit, 0)
+        steps = shrunk / np.maximum(hessians + self.l2 * unit, np.finfo(float).tiny)
+        return np.copysign(
+            np.minimum(steps, self.rule.loss.max_step), negative_gradients
+        )
 
 
-class WorkingResponses(_ScoreTrainer):
+class LogitBoostTrainer(_ScoreTrainer):
     """LogitBoost: any regressor, on each row's own Newton step."""
 
     def __init__(
-        self, rule: Descent, data: TrainingData, member: Recipe, longest: float
+        self, rule: GradientStep, data: TrainingData, member: Learner, longest: float
     ) -> None:
         super().__init__(rule)
         self.data, self.longest = data.for_regressors(), longest
@@ -250,13 +272,13 @@ class WorkingResponses(_ScoreTrainer):
     def _fit_score(
         self, score: int, bag: Bag, stream: Stream
     ) -> tuple[Indices, Floats]:
-        pulls = self.rule.pulls[score]
+        negative_gradients = self.rule.negative_gradients[score]
         # The pull is 1 - p for the row's own class, and -p for any other.
-        sizes = 1 / np.maximum(1 - np.abs(pulls), 1 / self.longest)
-        np.copysign(sizes, pulls, out=self.data.y)
+        sizes = 1 / np.maximum(1 - np.abs(negative_gradients), 1 / self.longest)
+        np.copysign(sizes, negative_gradients, out=self.data.y)
         # This is p (1 - p), unless the response was cut. Then the row must weigh more,
         # or a rare class would pull too little, and its probability sink without end.
-        curvatures = np.maximum(np.abs(pulls) / sizes, _LEAST_ROW_CURVATURE)
-        weighted = bag._replace(weights=bag.weights * curvatures, is_weighted=True)
+        hessians = np.maximum(np.abs(negative_gradients) / sizes, _MIN_ROW_HESSIAN)
+        weighted = bag._replace(weights=bag.weights * hessians, is_weighted=True)
         self.members.fit(weighted, stream)
         return self.members.last_outputs(False)

@@ -26,9 +26,9 @@ class Loss:
 
     kernel: ClassVar[str]
     link: ClassVar[str] = "identity"
-    shown_scale: ClassVar[float] = 1.0  # to scikit-learn's `train_score_`
+    report_scale: ClassVar[float] = 1.0  # to scikit-learn's `train_score_`
     # A nearly pure leaf has almost no curvature, so its Newton step knows no bound.
-    longest_step: ClassVar[float] = math.inf
+    max_step: ClassVar[float] = math.inf
 
     parameter: float = 0.0
 
@@ -41,23 +41,23 @@ class Loss:
         """Follow the residuals. Tell whether that changed the loss."""
         return False
 
-    def curvature_unit(self, start: Floats) -> float:
+    def hessian_unit(self, start: Floats) -> float:
         """What penalties are measured against."""
         return 1.0
 
 
 class SquaredError(Loss):
-    kernel, shown_scale = "squared_error", 2.0
+    kernel, report_scale = "squared_error", 2.0
 
 
 class Poisson(Loss):
-    kernel, link, longest_step = "poisson", "log", 2.0
+    kernel, link, max_step = "poisson", "log", 2.0
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         check_counts(targets)
         return super().start(targets, weights)
 
-    def curvature_unit(self, start: Floats) -> float:
+    def hessian_unit(self, start: Floats) -> float:
         return math.exp(start[0])
 
 
@@ -76,7 +76,7 @@ class Quantile(Loss):
 
 
 class AbsoluteError(Quantile):
-    shown_scale = 2.0
+    report_scale = 2.0
 
 
 @dataclass(eq=False)
@@ -99,13 +99,13 @@ class Huber(Quantile):
     ) -> Floats:
         """One step from the median, as Friedman takes."""
         medians = group_quantiles(residuals, weights, leaves, n_leaves, 0.5)
-        pulls = (residuals - medians[leaves]).clip(-self.parameter, self.parameter)
-        pulls = pulls if weights is None else pulls * weights
-        return medians + np.bincount(leaves, pulls) / np.bincount(leaves, weights)
+        clipped = (residuals - medians[leaves]).clip(-self.parameter, self.parameter)
+        clipped = clipped if weights is None else clipped * weights
+        return medians + np.bincount(leaves, clipped) / np.bincount(leaves, weights)
 
 
 class LogLoss(Loss):
-    kernel, link, shown_scale, longest_step = "log_loss", "logit", 2.0, 8.0
+    kernel, link, report_scale, max_step = "log_loss", "logit", 2.0, 8.0
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         totals = np.bincount(targets.astype(np.intp), weights)
@@ -115,15 +115,15 @@ class LogLoss(Loss):
 class Softmax(LogLoss):
     """`parameter` is a factor on the curvature, as the classes all move at once."""
 
-    link, shown_scale = "softmax", 1.0
+    link, report_scale = "softmax", 1.0
 
 
 class Exponential(LogLoss):
-    kernel, link, shown_scale = "exponential", "half_logit", 1.0
+    kernel, link, report_scale = "exponential", "half_logit", 1.0
 
 
 class Focal(LogLoss):
-    kernel, shown_scale = "focal", 1.0
+    kernel, report_scale = "focal", 1.0
 
 
 def class_loss(name: str, n_classes: int, gamma: float) -> Loss:

@@ -11,13 +11,13 @@ from .._data.features import Features
 from .._data.training_data import TrainingData, rows_by_class
 from .._engine.sampling.random_draws import Stream, tally
 from .._sampling.bag import Bag
-from .._training.averaging_loop import Batch, Draw, Job, fit_draws
+from .._training.averaging_loop import FitContext, MemberBatch, MemberDraw, fit_draws
 from .._typing import Floats, Indices
 from ._collections import stack
 from ._encoding import RowReader
 
 
-class Order(NamedTuple):
+class PackedBag(NamedTuple):
     """One member's draw, in few bytes."""
 
     member: int
@@ -27,7 +27,7 @@ class Order(NamedTuple):
     stream: Stream
     columns: Indices | None
 
-    def draw(self, places: Indices) -> Draw:
+    def draw(self, places: Indices) -> MemberDraw:
         """Within a table that holds `rows` at these places."""
         is_drawn = self.counts > 0
         counts = self.counts[is_drawn].astype(np.float64)
@@ -35,23 +35,23 @@ class Order(NamedTuple):
         is_weighted = self.weights is not None
         bag = Bag(places[is_drawn], weights, int(counts.sum()), counts, is_weighted)
         # A copy, because Dask may run a task again.
-        return Draw(bag, copy(self.stream), self.columns)
+        return MemberDraw(bag, copy(self.stream), self.columns)
 
 
-def draw_orders(job: Job, members: range) -> Iterator[Order]:
+def draw_packed_bags(context: FitContext, members: range) -> Iterator[PackedBag]:
     """Spare rows show a worker the classes or the extreme targets that a bag missed."""
-    data = job.data
+    data = context.data
     if data.labels is None:
         extremes = np.union1d(data.targets.argmin(axis=0), data.targets.argmax(axis=0))
     for member in members:
-        bag, stream, columns = job.draw(member)
+        bag, stream, columns = context.draw(member)
         if data.labels is None:
             spare = extremes[~np.isin(extremes, bag.rows)]
         else:
-            spare = _of_missed_classes(data, bag, Stream(job.seed + 1, member))
+            spare = _of_missed_classes(data, bag, Stream(context.seed + 1, member))
         places = np.searchsorted(bag.rows, spare)
         counts = np.insert(bag.repeats(), places, 0)
-        yield Order(
+        yield PackedBag(
             member,
             np.insert(bag.rows, places, spare),
             counts.astype(np.min_scalar_type(counts.max())),
@@ -67,18 +67,25 @@ def _of_missed_classes(data: TrainingData, bag: Bag, stream: Stream) -> Indices:
     return np.sort(np.array(rows, dtype=np.int32))
 
 
-class Shared:
+class SharedState:
     """What the tasks of one fit have in common."""
 
     def __init__(
-        self, job: Job, reader: RowReader, bins: Bins | None, header: Any
+        self, context: FitContext, reader: RowReader, bins: Bins | None, header: Any
     ) -> None:
-        self.recipe, self.n_columns, self.bins = job.recipe, job.columns.size, bins
-        self.classes, self.class_totals = job.data.classes, job.data.class_totals
-        self.reader, self.class_weight = reader, job.data.class_weight
+        self.learner, self.n_columns, self.bins = (
+            context.learner,
+            context.columns.size,
+            bins,
+        )
+        self.classes, self.class_totals = (
+            context.data.classes,
+            context.data.class_totals,
+        )
+        self.reader, self.class_weight = reader, context.data.class_weight
         self.header = header  # no rows, but the types and levels of all partitions
 
-    def training_data(self, pieces: Any, rows: "Consignment") -> TrainingData:
+    def training_data(self, pieces: Any, rows: "BagBatch") -> TrainingData:
         table, classify = stack([self.header, *pieces]), self.classes is not None
         y = self.classes[rows.targets] if classify else rows.targets
         data = TrainingData(Features(table, self.reader.schema), y, None, classify)
@@ -91,14 +98,14 @@ class Shared:
         return data
 
 
-class Consignment:
+class BagBatch:
     """The orders that one task fits. Rows that they share are fetched once."""
 
     def __init__(
-        self, data: TrainingData, orders: list[Order], statistics: np.ndarray
+        self, data: TrainingData, bags: list[PackedBag], statistics: np.ndarray
     ) -> None:
-        self.orders = orders
-        self.rows, _ = tally([order.rows for order in orders], data.n_rows)
+        self.bags = bags
+        self.rows, _ = tally([packed.rows for packed in bags], data.n_rows)
         weights = data.observed.weights
         self.weights = None if weights is None else weights[self.rows]
         self.statistics = statistics[self.rows]
@@ -108,18 +115,18 @@ class Consignment:
             dtype = np.min_scalar_type(data.n_outputs)
             self.targets = data.targets[self.rows].astype(dtype)
 
-    def fit(self, shared: Shared, *pieces: Any) -> Batch:
+    def fit(self, shared: SharedState, *pieces: Any) -> MemberBatch:
         data = shared.training_data(pieces, self)
-        trainer = shared.recipe.trainer(data, shared.n_columns)
+        trainer = shared.learner.trainer(data, shared.n_columns)
         batch = fit_draws(trainer, self._draws(data))
         adaptive = {index: self.rows[seen] for index, seen in batch.adaptive.items()}
         return batch._replace(adaptive=adaptive)
 
-    def _draws(self, data: TrainingData) -> Iterator[tuple[int, Draw]]:
-        for order in self.orders:
-            places = np.searchsorted(self.rows, order.rows).astype(np.int32)
+    def _draws(self, data: TrainingData) -> Iterator[tuple[int, MemberDraw]]:
+        for packed in self.bags:
+            places = np.searchsorted(self.rows, packed.rows).astype(np.int32)
             if data.labels is not None:
                 # A member that needs a row of a missed class gets its own spare one.
                 pools = rows_by_class(data.labels[places], len(places))
                 data.pools = [places[pool] for pool in pools]
-            yield order.member, order.draw(places)
+            yield packed.member, packed.draw(places)

@@ -21,7 +21,7 @@ from ._partitions import Partitions
 _CELLS_AT_A_TIME, _FEWEST_ROWS = 2**21, 2**12
 
 
-class Sample(NamedTuple):
+class BinSample(NamedTuple):
     values: Any  # encoded, equally many rows of each pool
     n_pools: int
     schema: Schema  # of those values
@@ -40,12 +40,14 @@ def learn_bins(
     values = X.values[places]
     columns, _ = _distinct(*_cells(values))
     has_few = np.bincount(columns, minlength=values.shape[1]) <= MOST_BINS
-    sample = Sample(values, len(data.pools), X.schema, has_few, reader)
+    sample = BinSample(values, len(data.pools), X.schema, has_few, reader)
 
     shared = dask.delayed(sample, traverse=False, pure=False)
     pairs = zip(np.split(statistics, table.starts[1:-1]), table.blocks, strict=True)
     found = [task(_of_block, own)(shared, block) for own, block in pairs]
-    bins = _bins(sample, fold(lambda *parts: task(_telling)(shared, *parts), found))
+    bins = _bins(
+        sample, fold(lambda *parts: task(_boundary_values)(shared, *parts), found)
+    )
     bins.codes = None
     return bins
 
@@ -71,7 +73,7 @@ def _distinct(columns: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.nd
     return columns[is_kept], cells[is_kept]
 
 
-def _bins(sample: Sample, values: Any) -> Bins:
+def _bins(sample: BinSample, values: Any) -> Bins:
     table = stack([sample.values, values])
     X = Features(table, sample.schema)
     X.values = table
@@ -82,7 +84,7 @@ def _bins(sample: Sample, values: Any) -> Bins:
     return data.bins
 
 
-def _of_block(statistics: np.ndarray, sample: Sample, block: Any) -> Any:
+def _of_block(statistics: np.ndarray, sample: BinSample, block: Any) -> Any:
     n_rows, n_columns = block.shape
     step = max(_CELLS_AT_A_TIME // n_columns, _FEWEST_ROWS)
     step = n_rows if sparse.issparse(block) else step
@@ -90,11 +92,11 @@ def _of_block(statistics: np.ndarray, sample: Sample, block: Any) -> Any:
     for start in range(0, n_rows, step):
         part = slice(start, start + step)
         values = sample.reader.encoded(rows_of(block)[part], statistics[part]).values
-        found = [_telling(sample, *found, values)]
+        found = [_boundary_values(sample, *found, values)]
     return found[0]
 
 
-def _telling(sample: Sample, *parts: Any) -> Any:
+def _boundary_values(sample: BinSample, *parts: Any) -> Any:
     """The ends of each bin, and all values of a column in which the sample has few."""
     values = stack(list(parts))
     bins = _bins(sample, values)

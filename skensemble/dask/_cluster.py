@@ -12,10 +12,10 @@ from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training_data import TrainingData
 from .._sampling.history import DrawHistory
-from .._training.averaging_loop import Average, Batch, Job
+from .._training.averaging_loop import AveragedModel, FitContext, MemberBatch
 from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
-from ._bags import Consignment, Order, Shared, draw_orders
+from ._bags import BagBatch, PackedBag, SharedState, draw_packed_bags
 from ._bins import learn_bins
 from ._collections import compute, rows_of, task
 from ._encoding import RowReader, statistics_of
@@ -28,7 +28,7 @@ _COPIES_OF_A_ROW, _BYTES_BESIDE_A_ROW = 3, 100
 _USABLE_MEMORY = 0.6  # of a worker's limit; beyond it Dask begins to spill
 
 
-class OnCluster:
+class DaskBackend:
     """This process draws the bags. Workers gather their rows, and fit the members."""
 
     def __init__(self, name: str, given: Partitions, training: Partitions) -> None:
@@ -36,37 +36,37 @@ class OnCluster:
         self.given, self.training = given, training  # with and without weights of 0
 
     def fit(
-        self, job: Job, indices: range, shows_progress: bool
-    ) -> Generator[Batch, None, None]:
+        self, context: FitContext, indices: range, shows_progress: bool
+    ) -> Generator[MemberBatch, None, None]:
         table = self.training
-        most_rows = min(table.most_rows, self._rows_that_fit(job, indices[0]))
-        data, on_engine = job.data, job.recipe.on_engine
+        most_rows = min(table.most_rows, self._rows_that_fit(context, indices[0]))
+        data, on_engine = context.data, context.learner.on_engine
         encoder = data.encoder if on_engine else None
         reader = RowReader(data.X.known_schema, encoder)
         statistics = statistics_of(data, encoder)
         bins = learn_bins(table, data, reader, statistics) if on_engine else None
         shared = dask.delayed(
-            Shared(job, reader, bins, rows_of(table.sample)[:0]),
+            SharedState(context, reader, bins, rows_of(table.sample)[:0]),
             traverse=False,
             pure=False,
         )
 
         # One pass over the table serves as many bags as are about its own size.
         roomy = min(_ROWS_OF_A_PASS, int(_BYTES_OF_A_PASS / table.row_bytes))
-        orders = draw_orders(job, indices)
-        for in_pass in _groups(orders, max(table.n_rows, roomy), len(indices)):
+        bags = draw_packed_bags(context, indices)
+        for in_pass in _groups(bags, max(table.n_rows, roomy), len(indices)):
             tasks = []
             for group in _groups(in_pass, most_rows, len(in_pass) // _LEAST_TASKS):
-                consignment = Consignment(data, group, statistics)
-                pieces = table.pieces(consignment.rows)
-                tasks.append(task(Consignment.fit, consignment)(shared, *pieces))
+                batch = BagBatch(data, group, statistics)
+                pieces = table.pieces(batch.rows)
+                tasks.append(task(BagBatch.fit, batch)(shared, *pieces))
             yield from compute(tasks)
 
-    def _rows_that_fit(self, job: Job, first: int) -> float:
+    def _rows_that_fit(self, context: FitContext, first: int) -> float:
         """Refuse larger bags. Under a schedule, the first is the largest."""
         row_bytes = _COPIES_OF_A_ROW * self.training.row_bytes + _BYTES_BESIDE_A_ROW
         room = _USABLE_MEMORY * _memory_of_a_thread() / row_bytes
-        if (n_rows := len(job.draw(first).bag.rows)) > room:
+        if (n_rows := len(context.draw(first).bag.rows)) > room:
             raise ValueError(
                 f"A bag of {self.name} has {n_rows} rows, but a worker has "
                 f"memory for about {int(room)} on each thread. Lower max_samples (a "
@@ -75,8 +75,10 @@ class OnCluster:
             )
         return room
 
-    def out_of_bag(self, model: Average, data: TrainingData) -> Floats:
-        bare = dask.delayed(Average(model.members, model.columns, []), traverse=False)
+    def out_of_bag(self, model: AveragedModel, data: TrainingData) -> Floats:
+        without_history = dask.delayed(
+            AveragedModel(model.members, model.columns, []), traverse=False
+        )
         seen = zip(*(self.given.split(rows) for rows in model.seen()), strict=True)
         kept = self.given.split(data.X.all_rows if data.kept is None else data.kept)
         ends = np.cumsum([len(rows) for rows in kept])[:-1]
@@ -88,7 +90,7 @@ class OnCluster:
                 rows,
                 own if each else None,
                 statistics,
-            )(bare, block)
+            )(without_history, block)
             for rows, block, own, *statistics in zip(
                 seen, self.given.blocks, kept, *each, strict=True
             )
@@ -106,17 +108,17 @@ def _memory_of_a_thread() -> float:
 
 
 def _groups(
-    orders: Iterable[Order], most_rows: float, most_orders: int
-) -> Iterator[list[Order]]:
+    bags: Iterable[PackedBag], most_rows: float, most_bags: int
+) -> Iterator[list[PackedBag]]:
     """Runs of orders within both limits, or else of one order."""
-    group: list[Order] = []
+    group: list[PackedBag] = []
     n_rows = 0
-    for order in orders:
-        n_rows += len(order.rows)
-        if group and (n_rows > most_rows or len(group) >= most_orders):
+    for packed in bags:
+        n_rows += len(packed.rows)
+        if group and (n_rows > most_rows or len(group) >= most_bags):
             yield group
-            group, n_rows = [], len(order.rows)
-        group.append(order)
+            group, n_rows = [], len(packed.rows)
+        group.append(packed)
     yield group
 
 
@@ -125,13 +127,13 @@ def _out_of_bag(
     seen: tuple[Indices, ...],
     kept: Indices | None,
     statistics: list[np.ndarray],
-    bare: Average,
+    without_history: AveragedModel,
     block: Any,
 ) -> Floats:
     no_sampler: Any = None  # every bag is given, so none is drawn again
     indices = np.arange(len(seen))
     history = DrawHistory(no_sampler, 0, indices, dict(enumerate(seen)), None, 0)
-    model = Average(bare.members, bare.columns, [history])
+    model = AveragedModel(without_history.members, without_history.columns, [history])
     X = Features(block, schema)
     for encoder, own in zip(target_encoders(model), statistics, strict=True):
         X = encoder.with_statistics(X, own, kept)

@@ -10,7 +10,7 @@ from .._estimators.bagging import (
 )
 from .._estimators.easy_ensemble import EasyEnsembleClassifier
 from .._estimators.forests import BaseForest
-from ._cluster import OnCluster
+from ._cluster import DaskBackend
 from ._collections import blocks, check_table, fetch
 from ._partitions import PartitionedFeatures, Partitions
 
@@ -58,7 +58,9 @@ def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Es
     with ensemble._training(features, fetch(y), fetch(sample_weight)) as data:
         training = data.X.partitions
         data.digest = zlib.crc32(data.targets, training.fingerprint)
-        ensemble._fit(data, site=OnCluster(type(ensemble).__name__, given, training))
+        ensemble._fit(
+            data, backend=DaskBackend(type(ensemble).__name__, given, training)
+        )
     return estimator
 
 

@@ -17,7 +17,7 @@ from ._collections import compute, fold, rows_of, stack, task
 _SAMPLE_CELLS = 2**20
 
 
-class Survey(NamedTuple):
+class PartitionSummary(NamedTuple):
     n_rows: int
     n_bytes: int
     sample: Any
@@ -28,9 +28,9 @@ class Partitions:
     """The partitions that hold rows. Making one reads them all, once."""
 
     def __init__(self, blocks: list[Any]) -> None:
-        surveys = compute([task(_survey, len(blocks))(block) for block in blocks])
-        pairs = [pair for pair in zip(blocks, surveys, strict=True) if pair[1]]
-        self.n_rows = sum(survey.n_rows for _, survey in pairs)
+        summaries = compute([task(_summarize, len(blocks))(block) for block in blocks])
+        pairs = [pair for pair in zip(blocks, summaries, strict=True) if pair[1]]
+        self.n_rows = sum(summary.n_rows for _, summary in pairs)
         if not 0 < self.n_rows <= MAX_ROWS:
             raise ValueError(
                 f"X has {self.n_rows} rows, but needs from 1 to {MAX_ROWS}."
@@ -141,13 +141,15 @@ def _fingerprint(block: Any) -> int:
     return zlib.crc32(repr((block.shape, cells.tolist())).encode())
 
 
-def _survey(n_blocks: int, block: Any) -> Survey | None:
+def _summarize(n_blocks: int, block: Any) -> PartitionSummary | None:
     if not block.shape[0]:
         return None
     block = Features(block).given
     size = int(np.clip(_SAMPLE_CELLS // block.shape[1], 256, 8192)) // n_blocks + 1
     n_bytes = block.nbytes if isinstance(block, np.ndarray) else sizeof(block)
-    return Survey(block.shape[0], n_bytes, _spread(block, size), _fingerprint(block))
+    return PartitionSummary(
+        block.shape[0], n_bytes, _spread(block, size), _fingerprint(block)
+    )
 
 
 def _same_rows(fingerprint: int, block: Any) -> Any:

@@ -5,7 +5,7 @@ Each tool is an optional extra, and is imported only when it is asked for.
 
 from typing import Any
 
-from .._estimators.description import bare
+from .._estimators.description import unwrap
 from ._columns import encode
 from ._shap import to_shap
 from ._treelite import to_treelite
@@ -42,10 +42,10 @@ def to_onnx(model: Any, X: Any = None) -> Any:
     if X is None:
         from ._onnx import convert
 
-        return convert(bare(model))
+        return convert(unwrap(model))
     from ._skl2onnx import convert_and_check
 
-    return convert_and_check(bare(model), X)
+    return convert_and_check(unwrap(model), X)
 
 
 def register_with_skl2onnx() -> None:

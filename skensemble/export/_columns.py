@@ -8,7 +8,7 @@ from .._data.column_values import BILLION, NUMBERS, TEXT
 from .._data.encoder import table_places
 from .._data.feature_types import Category
 from .._estimators.base import Estimator
-from .._estimators.description import bare
+from .._estimators.description import unwrap
 from .._typing import Floats
 
 
@@ -29,7 +29,7 @@ def encode(model: Any, X: Any) -> Any:
     -------
     ndarray of shape (n_samples, n_features)
     """
-    model = bare(model)
+    model = unwrap(model)
     if not isinstance(model, Estimator):
         raise TypeError(
             f"encode takes a model of skensemble's trees. Got {type(model).__name__}."

@@ -13,7 +13,7 @@ MOST_BYTES = 2**31 - 1  # of a protobuf message
 _BYTES_A_NODE = 300  # for names, at most
 
 
-class Node(NamedTuple):
+class OnnxNode(NamedTuple):
     operator: str
     inputs: list[str]
     outputs: list[str]
@@ -26,7 +26,7 @@ class Graph:
     """Tensors go by their names. Most are float64 matrices with a row for each of X."""
 
     unique_name: Callable[[str], str]
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[OnnxNode] = field(default_factory=list)
     n_bytes: int = 0
 
     def __call__(
@@ -47,7 +47,7 @@ class Graph:
                     numpy_helper.from_array(value) if is_tensor else value.tolist()
                 )
         output = self.unique_name(f"skensemble_{operator}")
-        self.nodes.append(Node(operator, names, [output], domain, attributes))
+        self.nodes.append(OnnxNode(operator, names, [output], domain, attributes))
         return output
 
     def check_room(self, n_bytes: int) -> None:
@@ -104,7 +104,7 @@ class Graph:
 
 
 @dataclass
-class Table:
+class InputTable:
     """Blocks of columns, side by side. It notes which hold strings, and which times."""
 
     graph: Graph

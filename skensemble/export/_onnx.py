@@ -9,9 +9,9 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._graph import OPSETS, Graph, Table
+from ._graph import OPSETS, Graph, InputTable
 from ._names import input_names, unused
-from ._onnx_models import answer
+from ._onnx_models import convert_model
 
 
 def convert(model: Any) -> ModelProto:
@@ -25,7 +25,7 @@ def convert(model: Any) -> ModelProto:
     names = input_names(model)
     widths = dict.fromkeys(names, model.n_features_in_ // len(names))
     graph = Graph(lambda stem: unused(f"{stem}_{next(numbering)}", widths))
-    table = Table(graph, widths)
+    table = InputTable(graph, widths)
     results = add_model(model, table)
     for block in table.text_blocks:
         table.refuse_times_as_text(block, block)
@@ -62,9 +62,9 @@ def convert(model: Any) -> ModelProto:
     )
 
 
-def add_model(model: Any, table: Table) -> list[str]:
+def add_model(model: Any, table: InputTable) -> list[str]:
     """The tensors that `output_types` describes."""
-    outputs, codes = answer(model, table)
+    outputs, codes = convert_model(model, table)
     return (
         [table.graph("Gather", _labels(model), codes), outputs] if codes else [outputs]
     )

@@ -11,7 +11,7 @@ from .._data.feature_types import Category
 from .._data.text import BLANKS
 from .._typing import Floats
 from ._columns import categories, level_numbers, time_columns
-from ._graph import Graph, Table
+from ._graph import Graph, InputTable
 
 _MISSING = -1
 # A string cannot be NaN. These are what `fillna("")` and `astype(str)` make of it.
@@ -21,7 +21,7 @@ _BLANK_STRINGS = sorted(
 )
 
 
-def model_columns(model: Any, table: Table) -> str:
+def model_columns(model: Any, table: InputTable) -> str:
     """`Features.values`: a category is the place of its level."""
     graph, kinds = table.graph, categories(model)
     numbers = level_numbers(model, kinds)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .._meta.linear_model import Linear
-from ._graph import Graph, Table
+from .._meta.linear_model import LinearModel
+from ._graph import Graph, InputTable
 from ._onnx_columns import look_up, model_columns
 
 
-def linear_outputs(linear: Linear, ensemble: Any, table: Table) -> str:
-    """`Linear.predict_proba`, on the columns as the ensemble knows them."""
+def linear_outputs(linear: LinearModel, ensemble: Any, table: InputTable) -> str:
+    """`LinearModel.predict_proba`, on the columns as the ensemble knows them."""
     graph, starts = table.graph, linear.design.starts
     X = model_columns(ensemble, table)
     scores: list[Any] = [linear.intercepts]
@@ -23,7 +23,7 @@ def linear_outputs(linear: Linear, ensemble: Any, table: Table) -> str:
     return graph("Softmax", graph("Sum", *scores), axis=1)
 
 
-def _of_numbers(graph: Graph, linear: Linear, X: str) -> list[Any]:
+def _of_numbers(graph: Graph, linear: LinearModel, X: str) -> list[Any]:
     design, columns = linear.design, np.flatnonzero(linear.design.n_levels == 0)
     X, starts = graph("Gather", X, columns, axis=1), design.starts[columns]
     is_missing = graph("Not", graph("Equal", X, X))

@@ -11,57 +11,59 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from .._data.column_values import is_missing
-from .._estimators.description import bare
+from .._estimators.description import unwrap
 from .._estimators.meta.auto import AutoEnsembleClassifier
 from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
 from .._estimators.meta.cascade import CascadeClassifier
-from .._estimators.meta.stacking import Stacking
-from .._estimators.meta.voting import Voting
-from .._meta.linear_model import Linear
-from .._meta.named_members import VOTE, Member
+from .._estimators.meta.stacking import BaseStacking
+from .._estimators.meta.voting import BaseVoting
+from .._meta.linear_model import LinearModel
+from .._meta.named_members import VOTE, NamedMember
 from .._meta.voting_rules import VotingRule
-from ._graph import Graph, Table
+from ._graph import Graph, InputTable
 from ._onnx_linear import linear_outputs
 from ._onnx_rules import calibrated, class_rates, decided, voted
 from ._onnx_trees import tree_outputs
 
 
-class Answer(NamedTuple):
+class OutputTensors(NamedTuple):
     outputs: str  # a column for each class or target
     codes: str | None  # a classifier's vector of places in its `classes_`
 
 
-def _most_probable(model: Any, table: Table, outputs: str) -> Answer:
-    return Answer(
+def _most_probable(model: Any, table: InputTable, outputs: str) -> OutputTensors:
+    return OutputTensors(
         outputs, table.graph.argmax(outputs) if is_classifier(model) else None
     )
 
 
 @singledispatch
-def answer(model: Any, table: Table) -> Answer:
+def convert_model(model: Any, table: InputTable) -> OutputTensors:
     return _most_probable(model, table, tree_outputs(model, table))
 
 
-def member_answer(member: Member, table: Table) -> Answer:
+def convert_member(member: NamedMember, table: InputTable) -> OutputTensors:
     """In the order of the ensemble's classes."""
-    graph, own = table.graph, answer(bare(member.estimator), table)
+    graph, own = table.graph, convert_model(unwrap(member.estimator), table)
     if not member.n_classes:
         return own
     spread = np.eye(member.n_classes)[member.places]
-    return Answer(
+    return OutputTensors(
         graph("MatMul", own.outputs, spread), graph("Gather", member.places, own.codes)
     )
 
 
-def member_output(member: Member, table: Table, method: str | None = None) -> str:
-    """`Member.output`."""
+def member_output(
+    member: NamedMember, table: InputTable, method: str | None = None
+) -> str:
+    """`NamedMember.output`."""
     graph, method = table.graph, method or member.method
     if method == "decision_function":
         raise ValueError(
             f"The member {member.name!r} is asked for its decision_function, but only "
             "probabilities and predictions are exported. Fit with predict_proba."
         )
-    outputs, codes = member_answer(member, table)
+    outputs, codes = convert_member(member, table)
     if method == VOTE:
         return graph("Gather", np.eye(member.n_classes), codes)
     if method == "predict" and codes:
@@ -69,28 +71,30 @@ def member_output(member: Member, table: Table, method: str | None = None) -> st
     return outputs
 
 
-@answer.register
-def _calibrated(model: CalibratedEnsembleClassifier, table: Table) -> Answer:
+@convert_model.register
+def _calibrated(
+    model: CalibratedEnsembleClassifier, table: InputTable
+) -> OutputTensors:
     scores = member_output(model._fitted(), table)
     outputs = calibrated(table.graph, model._calibrator, scores)
-    return Answer(outputs, decided(table.graph, model._rule(), outputs))
+    return OutputTensors(outputs, decided(table.graph, model._rule(), outputs))
 
 
-@answer.register
-def _auto(model: AutoEnsembleClassifier, table: Table) -> Answer:
+@convert_model.register
+def _auto(model: AutoEnsembleClassifier, table: InputTable) -> OutputTensors:
     graph, blend, rates = table.graph, model._blend, []
     for member, curves in zip(model._fitted(), blend.curves, strict=True):
-        if isinstance(member.estimator, Linear):
+        if isinstance(member.estimator, LinearModel):
             own = linear_outputs(member.estimator, model, table)
         else:
             own = member_output(member, table)
         rates.append(class_rates(graph, curves, own))
     outputs = calibrated(graph, blend.final, graph.mean(rates, model.weights_))
-    return Answer(outputs, decided(graph, model._rule(), outputs))
+    return OutputTensors(outputs, decided(graph, model._rule(), outputs))
 
 
-@answer.register
-def _voting(model: Voting, table: Table) -> Answer:
+@convert_model.register
+def _voting(model: BaseVoting, table: InputTable) -> OutputTensors:
     members, weights = model._voters()
     each = [
         member_output(m, table, model._method(m.name, m.estimator)) for m in members
@@ -100,8 +104,8 @@ def _voting(model: Voting, table: Table) -> Answer:
     return _most_probable(model, table, outputs)
 
 
-@answer.register
-def _stacking(model: Stacking, table: Table) -> Answer:
+@convert_model.register
+def _stacking(model: BaseStacking, table: InputTable) -> OutputTensors:
     graph, blocks = table.graph, {}
     for member, width in zip(model._members(), model._widths, strict=True):
         output = member_output(member, table)
@@ -109,11 +113,11 @@ def _stacking(model: Stacking, table: Table) -> Answer:
         blocks[graph.column(output, 1) if is_halved else output] = width
     if model.passthrough:
         blocks |= table.widths
-    return member_answer(model._final, Table(graph, blocks, table.text_blocks))
+    return convert_member(model._final, InputTable(graph, blocks, table.text_blocks))
 
 
-@answer.register
-def _cascade(model: CascadeClassifier, table: Table) -> Answer:
+@convert_model.register
+def _cascade(model: CascadeClassifier, table: InputTable) -> OutputTensors:
     graph, (*earlier, last) = table.graph, model._members()
     outputs = member_output(last, table)
     for member, threshold in reversed(
@@ -125,13 +129,15 @@ def _cascade(model: CascadeClassifier, table: Table) -> Answer:
     return _most_probable(model, table, outputs)
 
 
-@answer.register
-def _pipeline(model: Pipeline, table: Table) -> Answer:
+@convert_model.register
+def _pipeline(model: Pipeline, table: InputTable) -> OutputTensors:
     """A pipeline inside an ensemble, where skl2onnx does not reach."""
     X = table.numbers()
     for _, step in model.steps[:-1]:
         X = transformed(table.graph, step, X)
-    return answer(model[-1], Table(table.graph, {X: model[-1].n_features_in_}))
+    return convert_model(
+        model[-1], InputTable(table.graph, {X: model[-1].n_features_in_})
+    )
 
 
 def transformed(graph: Graph, step: Any, X: str) -> str:
@@ -157,24 +163,26 @@ def transformed(graph: Graph, step: Any, X: str) -> str:
     return graph("Where", is_gap, fills, X)
 
 
-def _linear_scores(model: Any, table: Table) -> str:
+def _linear_scores(model: Any, table: InputTable) -> str:
     slopes = np.atleast_2d(model.coef_).T.astype(np.float64)
     products = table.graph("MatMul", table.numbers(), slopes)
     return table.graph("Add", products, np.asarray(model.intercept_, dtype=np.float64))
 
 
-@answer.register(linear_model.ElasticNet)
-@answer.register(linear_model.ElasticNetCV)
-@answer.register(linear_model.LassoCV)
-@answer.register(linear_model.LinearRegression)
-@answer.register(linear_model.Ridge)
-@answer.register(linear_model.RidgeCV)
-def _linear(model: Any, table: Table) -> Answer:
-    return Answer(_linear_scores(model, table), None)
+@convert_model.register(linear_model.ElasticNet)
+@convert_model.register(linear_model.ElasticNetCV)
+@convert_model.register(linear_model.LassoCV)
+@convert_model.register(linear_model.LinearRegression)
+@convert_model.register(linear_model.Ridge)
+@convert_model.register(linear_model.RidgeCV)
+def _linear(model: Any, table: InputTable) -> OutputTensors:
+    return OutputTensors(_linear_scores(model, table), None)
 
 
-@answer.register
-def _logistic(model: linear_model.LogisticRegression, table: Table) -> Answer:
+@convert_model.register
+def _logistic(
+    model: linear_model.LogisticRegression, table: InputTable
+) -> OutputTensors:
     graph, scores, is_binary = (
         table.graph,
         _linear_scores(model, table),

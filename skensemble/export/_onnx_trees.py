@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.description import TreeSum, describe
+from .._estimators.description import TreeSum, tree_sums
 from .._model.forest import Forest
 from .._typing import Floats
-from ._graph import ML, Graph, Table
+from ._graph import ML, Graph, InputTable
 from ._onnx_columns import encoded_columns, model_columns
 
 _EXACT_BITS = 23  # float32 holds whole numbers up to twice this size
@@ -17,9 +17,9 @@ _SPLIT_BYTES, _VALUE_BYTES = 58, 14  # at least, of a split with a leaf and of a
 _NOWHERE, _INSIDE, _OUTSIDE = -3, -2, -1  # outside a set is where missing values go
 
 
-def tree_outputs(model: Any, table: Table) -> str:
+def tree_outputs(model: Any, table: InputTable) -> str:
     """A column for each class or target."""
-    graph, parts = table.graph, describe(model)
+    graph, parts = table.graph, tree_sums(model)
     # Refuse before the work: the nodes take far more memory than they do in a file.
     graph.check_room(
         sum(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.description import bare
+from .._estimators.description import unwrap
 from .._model.forest import Forest
 from .._model.tree_view import TreeView
 from ._columns import categories, column_name, encode, level_numbers
@@ -39,7 +39,7 @@ def to_shap(model: Any, X: Any = None) -> dict[str, Any]:
     -------
     dict
     """
-    model = bare(model)
+    model = unwrap(model)
     part = single_sum(model, "shap")
     kinds = categories(model)
     level_numbers(model, kinds)  # refuses columns that float64 would change

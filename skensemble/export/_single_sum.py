@@ -4,16 +4,16 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from .._estimators.description import TreeSum, describe
-from .._estimators.meta.base_meta import Composite
+from .._estimators.description import TreeSum, tree_sums
+from .._estimators.meta.base_meta import BaseMetaEstimator
 
 
 def single_sum(model: Any, tool: str) -> TreeSum:
     if isinstance(model, Pipeline):
         why = "transforms X first. Export its last step, and transform X yourself"
-    elif isinstance(model, Composite):
+    elif isinstance(model, BaseMetaEstimator):
         why = "works on the answers of whole models. Export those, or use to_onnx"
-    elif (parts := describe(model))[0].link == "median":
+    elif (parts := tree_sums(model))[0].link == "median":
         why = "takes a weighted median of its trees. Use to_onnx"
     elif len(parts) > 1:
         why = (

@@ -19,7 +19,7 @@ from .._data.column_values import TEXT
 from .._data.containers import FLOAT32, column_of, read, storage
 from .._data.feature_types import Ordered, learn_kind
 from .._data.features import Features
-from ._graph import OPSETS, Graph, Table
+from ._graph import OPSETS, Graph, InputTable
 from ._names import input_names, rename
 from ._onnx import add_model, convert, output_types
 from ._onnx_models import transformed
@@ -152,7 +152,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
                 f"The model was fitted on text, but skl2onnx hands it "
                 f"{given.raw_name!r} as numbers. Declare that input as strings."
             )
-    _hand_over(table.graph, results, operator, container)
+    _add_to_container(table.graph, results, operator, container)
 
 
 def _convert_imputer(scope: Any, operator: Any, container: Any) -> None:
@@ -162,14 +162,14 @@ def _convert_imputer(scope: Any, operator: Any, container: Any) -> None:
         return
     table = _table(scope, operator)
     filled = transformed(table.graph, operator.raw_operator, table.numbers())
-    _hand_over(table.graph, [filled], operator, container)
+    _add_to_container(table.graph, [filled], operator, container)
 
 
 def _is(variable: Any, tensor: type) -> bool:
     return isinstance(variable.type, tensor)
 
 
-def _table(scope: Any, operator: Any) -> Table:
+def _table(scope: Any, operator: Any) -> InputTable:
     graph, whole = (
         Graph(scope.get_unique_variable_name),
         operator.raw_operator.n_features_in_,
@@ -179,10 +179,12 @@ def _table(scope: Any, operator: Any) -> Table:
         graph("Identity", given.full_name): given.type.shape[1] or whole
         for given in operator.inputs
     }
-    return Table(graph, widths)
+    return InputTable(graph, widths)
 
 
-def _hand_over(graph: Graph, results: list[str], operator: Any, container: Any) -> None:
+def _add_to_container(
+    graph: Graph, results: list[str], operator: Any, container: Any
+) -> None:
     for node in graph.nodes:
         container.add_node(
             node.operator,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._estimators.description import TreeSum, bare
+from .._estimators.description import TreeSum, unwrap
 from .._model.forest import Forest
 from .._model.split_levels import with_level_sets, without_new_level
 from .._typing import Floats
@@ -38,7 +38,7 @@ def to_treelite(model: Any) -> Any:
     -------
     treelite.Model
     """
-    model = bare(model)
+    model = unwrap(model)
     part, numbers = (
         single_sum(model, "treelite"),
         level_numbers(model, categories(model)),

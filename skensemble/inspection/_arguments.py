@@ -7,21 +7,21 @@ from sklearn.utils import check_random_state
 
 from .._data.features import Features
 from .._data.training_data import TrainingData
-from .._estimators.parameters.validation import Kind, ParameterError
-from .._training.early_stopping import Validation, given_rows
+from .._estimators.parameters.validation import Constraint, ParameterError
+from .._training.early_stopping import ValidationSet, given_rows
 
 
-def check_arguments(**given: tuple[Any, Kind]) -> None:
-    for name, (value, kind) in given.items():
-        if not kind.accepts(value):
-            raise ParameterError(f"{name} must be {kind.text}. Got {value!r} instead.")
+def check_arguments(**given: tuple[Any, Constraint]) -> None:
+    for name, (value, constraint) in given.items():
+        if not constraint.accepts(value):
+            raise ParameterError(f"{name} must be {constraint.text}. Got {value!r} instead.")
 
 
 def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def labelled_rows(X: Features, y: Any, weights: Any, classes: Any) -> Validation:
+def labelled_rows(X: Features, y: Any, weights: Any, classes: Any) -> ValidationSet:
     """The rows of positive weight, with labels coded by a model's classes, if any."""
     rows = TrainingData(X, y, weights, classes is not None)
     return given_rows(classes, rows, "y")

@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 from .._data.containers import column_of
 from .._data.features import Features
 from .._engine.explain.tree_shap import Shapley
-from .._estimators.description import TreeSum, bare, describe
-from .._estimators.meta.base_meta import Composite
+from .._estimators.description import TreeSum, tree_sums, unwrap
+from .._estimators.meta.base_meta import BaseMetaEstimator
 from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
 from .._model.forest import Forest
 from .._parallel import count_jobs, map_threads
@@ -107,9 +107,9 @@ def contributions(
     Lundberg and others, "From local explanations to global understanding with
     explainable AI for trees", 2020. Yu, Xu, Bifet and Read, "Linear TreeShap", 2022.
     """
-    model = outer = bare(model)
+    model = outer = unwrap(model)
     while isinstance(model, CalibratedEnsembleClassifier):
-        model = bare(model.estimator_)
+        model = unwrap(model.estimator_)
     explainer = _explainer_of(model)
     rows, classes = model._features(X), getattr(outer, "classes_", np.empty(0)).tolist()
     if pos_label is not None and (len(classes) != 2 or pos_label not in classes):
@@ -119,7 +119,7 @@ def contributions(
         )
     if pos_label is None and len(classes) == 2:
         pos_label = classes[classes.index(getattr(outer, "pos_label_", classes[1]))]
-    values = explainer.credits(rows, n_jobs)
+    values = explainer.shap_values(rows, n_jobs)
     base_values = explainer.base[None].repeat(rows.n_rows, axis=0)
     if len(explainer.base) == 1:
         values, base_values = values[:, :, 0], base_values[:, 0]
@@ -132,7 +132,7 @@ def contributions(
 
 class _Explainer:
     def __init__(self, model: Any) -> None:
-        parts = describe(model)
+        parts = tree_sums(model)
         if parts[0].link == "median":
             _refuse(
                 model, "takes a weighted median. Use shap.Explainer(model.predict, X)"
@@ -154,7 +154,7 @@ class _Explainer:
         places = [f"x{column}" for column in range(trees.n_inputs)]
         self.names = getattr(model, "feature_names_in_", places)
 
-    def credits(self, X: Features, n_jobs: int | None) -> Floats:
+    def shap_values(self, X: Features, n_jobs: int | None) -> Floats:
         """By row, column and score."""
         values = np.zeros((X.n_rows, X.n_columns, len(self.base)))
         X = self.encoder.transform(X) if self.encoder else X
@@ -177,7 +177,7 @@ _EXPLAINERS: WeakKeyDictionary[Any, _Explainer] = WeakKeyDictionary()
 def _explainer_of(model: Any) -> _Explainer:
     if isinstance(model, Pipeline):
         _refuse(model, "transforms X first. Pass its last step, and the transformed X")
-    if isinstance(model, Composite):
+    if isinstance(model, BaseMetaEstimator):
         _refuse(
             model, "works on the answers of whole models. Explain each of its members"
         )

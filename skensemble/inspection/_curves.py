@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.features import Features
-from .._estimators.meta.decision_mixin import DecidingClassifier
-from .._meta.thresholds import Costs, Curve, Tally
+from .._estimators.meta.decision_mixin import DecisionMixin
+from .._meta.thresholds import Costs, ScoreHistogram, ThresholdCurve
 from .._metrics import positive_code
 from .._model.forest import to_shares
 from ._arguments import check_arguments, labelled_rows
@@ -167,7 +167,7 @@ class CostCurveDisplay(Display):
             )
         shares = to_shares(np.bincount(rows.targets, rows.weights))
         positive, in_use, own_costs = positive_code(classes, shares), None, "balanced"
-        if isinstance(estimator, DecidingClassifier):
+        if isinstance(estimator, DecisionMixin):
             rule, own_costs = estimator._threshold(), estimator.cost_matrix
             positive, in_use = rule.positive, rule.cut
         if pos_label is not None:
@@ -181,8 +181,8 @@ class CostCurveDisplay(Display):
         given = own_costs if cost_matrix is None else cost_matrix
         order = [1 - positive, positive]
         matrix = Costs.of(given, shares).matrix[np.ix_(order, order)]
-        tally = Tally.of(rows.X.given[:, 1], rows.targets, rows.weights)
-        curve = Curve(tally, positive)
+        histogram = ScoreHistogram.of(rows.X.given[:, 1], rows.targets, rows.weights)
+        curve = ThresholdCurve(histogram, positive)
         tp, fp = curve.tp[::-1], curve.fp[::-1]
         costs = matrix.ravel() @ [fp[0] - fp, fp, tp[0] - tp, tp] / (tp[0] + fp[0])
         # The last threshold lies above every score, and so alerts on no row.

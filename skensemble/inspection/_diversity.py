@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._data.features import Features
-from .._estimators.base_ensemble import Ensemble
-from .._estimators.meta.base_meta import Composite
+from .._estimators.base_ensemble import BaseEnsemble
+from .._estimators.meta.base_meta import BaseMetaEstimator
 from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
-from .._meta.named_members import Member
-from .._model.additive_model import Additive, to_outputs
+from .._meta.named_members import NamedMember
+from .._model.additive_model import AdditiveModel, to_outputs
 from .._typing import Floats
 from ._arguments import labelled_rows
 
@@ -57,14 +57,14 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
     """
     if isinstance(ensemble, CalibratedEnsembleClassifier):
         ensemble = ensemble.estimator_
-    if not isinstance(ensemble, Ensemble | Composite):
+    if not isinstance(ensemble, BaseEnsemble | BaseMetaEstimator):
         raise TypeError(
             f"ensemble must be an ensemble of skensemble. Got {type(ensemble)}. To "
             "compare other models, put them in a VotingClassifier or VotingRegressor."
         )
     features, classes = ensemble._features(X), getattr(ensemble, "classes_", None)
     rows = labelled_rows(features, y, sample_weight, classes)
-    if isinstance(ensemble, Composite):
+    if isinstance(ensemble, BaseMetaEstimator):
         members = ensemble._fitted()
         names = [member.name for member in members]
         answers = [_answer(member, rows.X, classes) for member in members]
@@ -83,7 +83,7 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
     return Bunch(names=names, errors=errors, **pairs, **means)
 
 
-def _answer(member: Member, X: Features, classes: Any) -> np.ndarray:
+def _answer(member: NamedMember, X: Features, classes: Any) -> np.ndarray:
     predicted = member.output(X.given, "predict")
     if classes is None:
         return predicted
@@ -93,7 +93,7 @@ def _answer(member: Member, X: Features, classes: Any) -> np.ndarray:
 
 def _answers(model: Any, X: Features, of_classes: bool) -> Iterator[np.ndarray]:
     members = model.members
-    if isinstance(model, Additive):
+    if isinstance(model, AdditiveModel):
         outputs = _rounds_alone(model, X)
     else:
         ask = members.vote if of_classes else members.output
@@ -102,11 +102,11 @@ def _answers(model: Any, X: Features, of_classes: bool) -> Iterator[np.ndarray]:
         yield output.argmax(axis=1).astype(np.int32) if of_classes else output
 
 
-def _rounds_alone(model: Additive, X: Features) -> Iterator[Floats]:
+def _rounds_alone(model: AdditiveModel, X: Features) -> Iterator[Floats]:
     """The mean of their scores is the model's."""
     start = before = model.start(X)
-    for tally in model.stages(X):
-        step, before = tally.scores - before, tally.scores.copy()
+    for staged in model.stages(X):
+        step, before = staged.scores - before, staged.scores.copy()
         yield to_outputs(model.link, start + len(model.weights) * step)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from .._data.features import Features
-from .._estimators.base_boosting import Rounds
-from .._estimators.base_ensemble import Ensemble
+from .._estimators.base_boosting import BaseBoosting
+from .._estimators.base_ensemble import BaseEnsemble
 from .._estimators.easy_ensemble import EasyEnsembleClassifier
 from .._estimators.parameters.validation import CALLABLE, NONE, instance
 from .._metrics import (
@@ -66,7 +66,7 @@ def scores_by_size(
     if out_of_bag:
         bags = OutOfBag(ensemble, X, y, sample_weight)
         return _out_of_bag_scores(bags, scoring, _sizes(len(ensemble)))
-    if not isinstance(ensemble, Ensemble):
+    if not isinstance(ensemble, BaseEnsemble):
         raise TypeError(
             "ensemble must be an ensemble of skensemble that has n_estimators. Got "
             f"{type(ensemble)}."
@@ -84,8 +84,8 @@ def _sizes(n_members: int) -> set[int]:
 
 def _stages(ensemble: Any, X: Features) -> Iterator[Floats]:
     members = ensemble._model.members
-    if isinstance(ensemble, Rounds):
-        yield from (tally.outputs() for tally in ensemble._stages(X))
+    if isinstance(ensemble, BaseBoosting):
+        yield from (staged.outputs() for staged in ensemble._stages(X))
     elif isinstance(ensemble, EasyEnsembleClassifier) and ensemble._pools():
         for size in range(1, len(members) + 1):
             if isinstance(members, BoostedMembers):

@@ -9,13 +9,13 @@ from .._data.targets import check_weights
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream
 from .._estimators.base_averaging import (
-    AveragingEnsemble,
+    BaseAveraging,
     require_heavy_rows,
     require_unseen_rows,
 )
-from .._estimators.base_ensemble import Ensemble
+from .._estimators.base_ensemble import BaseEnsemble
 from .._sampling.history import DrawHistory
-from .._training.averaging_loop import Average
+from .._training.averaging_loop import AveragedModel
 from .._training.out_of_fold_features import out_of_fold_X
 from .._typing import Indices
 
@@ -42,21 +42,21 @@ def training_rows(
 
 def _histories(ensemble: Any) -> list[DrawHistory]:
     model = ensemble._fitted()
-    return model.histories if isinstance(model, Average) else [ensemble._history]
+    return model.histories if isinstance(model, AveragedModel) else [ensemble._history]
 
 
 class OutOfBag:
     """The training rows that each member of an average never saw."""
 
     def __init__(self, ensemble: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        if not isinstance(ensemble, AveragingEnsemble):
+        if not isinstance(ensemble, BaseAveraging):
             raise TypeError(
                 "Only a forest or bagger of skensemble has out-of-bag rows. Got "
                 f"{type(ensemble)}. Use held-out rows, as "
                 "sklearn.inspection.permutation_importance does."
             )
         _, self.data = training_rows(ensemble, X, y, sample_weight)
-        self.model: Average = ensemble._terms()
+        self.model: AveragedModel = ensemble._terms()
         self.X = out_of_fold_X(self.model, self.data)
         self.from_means = ensemble._from_means
         self.seen, self.counts = self.model.seen_bits(self.data.n_rows, self.data.kept)
@@ -81,7 +81,7 @@ class OutOfBag:
 def class_counts(ensemble: Any, X: Any, y: Any) -> np.ndarray:
     """The rows of each class in each member's bag, with repeats and synthetic ones."""
     draws_bags = hasattr(type(ensemble), "estimators_samples_")
-    if not (isinstance(ensemble, Ensemble) and draws_bags):
+    if not (isinstance(ensemble, BaseEnsemble) and draws_bags):
         raise TypeError(
             "ensemble must be an ensemble of skensemble that has estimators_samples_. "
             f"Got {type(ensemble)}."
@@ -93,12 +93,12 @@ def class_counts(ensemble: Any, X: Any, y: Any) -> np.ndarray:
     labels[slice(None) if data.kept is None else data.kept] = data.targets
     # A history holds only real rows, so bags with made ones are drawn again.
     has_own_sampler = getattr(ensemble, "sampler", None) is not None
-    outside = ensemble._sampler(data) if has_own_sampler else None
-    is_boosted, counts = not isinstance(ensemble, AveragingEnsemble), []
+    generic = ensemble._sampler(data) if has_own_sampler else None
+    is_boosted, counts = not isinstance(ensemble, BaseAveraging), []
     for history in _histories(ensemble):
         for member, index in enumerate(history.indices.tolist()):
-            sampler, seen = outside or history.sampler, labels[history.seen(member)]
-            if outside or history.sampler.smote:
+            sampler, seen = generic or history.sampler, labels[history.seen(member)]
+            if generic or history.sampler.smote:
                 bag = sampler.draw(
                     Stream(history.seed, index), member if is_boosted else index
                 )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._axes import class_colors, pyplot
-from ._wording import Wording
+from ._tree_formatter import TreeFormatter
 
 _FONT_SIZE = 9  # points
 _WRAPPER = textwrap.TextWrapper(34, subsequent_indent="  ", break_on_hyphens=False)
@@ -48,7 +48,7 @@ def export_text(
     -------
     str
     """
-    words = Wording(
+    words = TreeFormatter(
         tree, feature_names, class_names, max_depth, precision, show_missing
     )
     lines = []
@@ -86,7 +86,7 @@ def export_graphviz(
     -------
     str
     """
-    words = Wording(
+    words = TreeFormatter(
         tree, feature_names, class_names, max_depth, precision, show_missing
     )
     lines = ["digraph Tree {", "node [shape=box, style=rounded];"]
@@ -132,7 +132,7 @@ def plot_tree(
     -------
     matplotlib Axes
     """
-    words = Wording(
+    words = TreeFormatter(
         tree, feature_names, class_names, max_depth, precision, show_missing
     )
     shown = list(words.walk())
@@ -171,7 +171,7 @@ def plot_tree(
 
 
 def _box(
-    ax: Any, words: Wording, node: int, parent: int, is_end: bool, color: Any
+    ax: Any, words: TreeFormatter, node: int, parent: int, is_end: bool, color: Any
 ) -> Any:
     parts = (
         words.condition(node, parent, _MOST_LEVELS),
@@ -190,7 +190,7 @@ def _box(
     )
 
 
-def _colors(words: Wording, nodes: list[int]) -> np.ndarray:
+def _colors(words: TreeFormatter, nodes: list[int]) -> np.ndarray:
     values = words.nodes.value[nodes].reshape(len(nodes), -1)
     if words.classes:
         hues = class_colors(len(words.classes))[values.argmax(axis=1)]

@@ -29,8 +29,8 @@ def test_it_is_scikit_learns_logistic_regression_on_its_terms(sizes):
     terms = np.hstack(
         [np.nan_to_num(numbers[:, :3]), np.isnan(X), X[:, 3:] == range(3)]
     )
-    peer = LogisticRegression(tol=1e-9).fit(terms, y, weights / weights.mean())
-    assert_allclose(model.predict_proba(X), peer.predict_proba(terms), atol=5e-3)
+    reference = LogisticRegression(tol=1e-9).fit(terms, y, weights / weights.mean())
+    assert_allclose(model.predict_proba(X), reference.predict_proba(terms), atol=5e-3)
 
 
 def test_an_outlier_does_not_flatten_its_column():

@@ -14,24 +14,24 @@ from ..._data.level_use import LevelUse, add_use
 from ..._data.training_data import TrainingData
 from ..._engine.sampling.random_draws import Stream
 from ..._meta.blending import Blend, cross_blend
-from ..._meta.cross_fitting import Fitter, HeldOut
+from ..._meta.cross_fitting import CrossFitter, HeldOut
 from ..._meta.linear_model import LinearCandidate
-from ..._meta.named_members import Candidate, Member, with_seeds
+from ..._meta.named_members import Candidate, NamedMember, with_seeds
 from ..._meta.score_ties import with_final_ties
 from ..._metrics import ranking_scores
 from ..._sampling.folds import Folds
 from ..._typing import Floats
 from ..base import public
-from .auto_candidates import Entry, portfolio
-from .base_meta import Composite
-from .decision_mixin import DecidingClassifier
+from .auto_candidates import PortfolioEntry, portfolio
+from .base_meta import BaseMetaEstimator
+from .decision_mixin import DecisionMixin
 
 _FEWEST_TO_SELECT = 20  # held-out rows, or groups, outside the largest class
 _BLEND_PARTS = 3
 
 
 @public
-class AutoEnsembleClassifier(DecidingClassifier, Composite):
+class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator):
     """Forests, boosters and a linear model, weighted by how they do on unseen rows.
 
     It takes a raw table. `predict_proba` gives real rates. `predict` takes the least
@@ -86,7 +86,7 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
             candidates.append(kind(name, template, "predict_proba", 0))
         return candidates
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         start, folds, data = time.perf_counter(), fitter.folds, fitter.folds.data
         self._check_rule(data)
         data.X.values  # noqa: B018  Bad cells are refused now, and the schema is set.
@@ -103,7 +103,7 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
 
         selects = folds.count_rare(held.rows) >= _FEWEST_TO_SELECT
         self._blend = blend = Blend.fit(held, selects)
-        self._model: list[Member] = blend.keep(members)
+        self._model: list[NamedMember] = blend.keep(members)
         rates = blend(blend.keep(held.outputs))
         if data.n_outputs == 2:
             second = with_final_ties(
@@ -157,5 +157,5 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
         return self._blend.weights[self._blend.weights > 0]
 
 
-def _entries(data: TrainingData) -> dict[str, Entry]:
+def _entries(data: TrainingData) -> dict[str, PortfolioEntry]:
     return portfolio(data.n_rows, data.X.n_columns, data.n_outputs)

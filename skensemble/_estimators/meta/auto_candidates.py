@@ -14,12 +14,12 @@ from ..sequential import SelfPacedEnsembleClassifier
 _MOST_DRAWN_ROWS = 100_000  # for one unpruned tree, which bounds the model's size
 
 
-class Entry(NamedTuple):
+class PortfolioEntry(NamedTuple):
     template: Any  # None for the linear model
     effort: float  # the usual time of one fit, beside the other entries'
 
 
-def portfolio(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Entry]:
+def portfolio(n_rows: int, n_columns: int, n_classes: int) -> dict[str, PortfolioEntry]:
     """In the order in which a time budget is spent."""
     n_trees = min(max(5_000_000 // n_rows, 100), 300)
     forest: dict[str, Any] = {
@@ -31,10 +31,12 @@ def portfolio(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Entry]:
     n_tried = max(min(n_columns // 2, 4 * math.isqrt(n_columns)), 1)
     n_scores = 1 if n_classes == 2 else n_classes
     return {
-        "balanced_forest": Entry(BalancedRandomForestClassifier(n_trees), 3),
-        "gradient_boosting": Entry(GradientBoostingClassifier(), n_scores),
-        "linear": Entry(None, n_scores / 2),
-        "extra_trees": Entry(ExtraTreesClassifier(max_features=n_tried, **forest), 10),
-        "random_forest": Entry(RandomForestClassifier(**forest), 6),
-        "self_paced": Entry(SelfPacedEnsembleClassifier(), 1.5),
+        "balanced_forest": PortfolioEntry(BalancedRandomForestClassifier(n_trees), 3),
+        "gradient_boosting": PortfolioEntry(GradientBoostingClassifier(), n_scores),
+        "linear": PortfolioEntry(None, n_scores / 2),
+        "extra_trees": PortfolioEntry(
+            ExtraTreesClassifier(max_features=n_tried, **forest), 10
+        ),
+        "random_forest": PortfolioEntry(RandomForestClassifier(**forest), 6),
+        "self_paced": PortfolioEntry(SelfPacedEnsembleClassifier(), 1.5),
     }

@@ -16,18 +16,18 @@ from sklearn.utils.metadata_routing import (
 from ..._data.features import Features
 from ..._data.passthrough import Rows
 from ..._engine.sampling.random_draws import Stream
-from ..._meta.cross_fitting import Fitter
-from ..._meta.named_members import Candidate, Member, with_seeds
+from ..._meta.cross_fitting import CrossFitter
+from ..._meta.named_members import Candidate, NamedMember, with_seeds
 from ..._sampling.folds import Folds, encode_groups
 from ..._training.learners.fit_params import fit_keyword
 from ..base import PublicEstimator, parameters
 from ..member_list import MemberList
-from ..metadata_routing import is_routing, requests_of, require_routing, settle_groups
+from ..metadata_routing import is_routing, request_groups, requests_of, require_routing
 from ..parameters.validation import ParameterError
 
 
 @parameters
-class Composite(PublicEstimator):
+class BaseMetaEstimator(PublicEstimator):
     """A subclass names its members, and implements `_combine`."""
 
     _families = ("composite",)
@@ -48,7 +48,7 @@ class Composite(PublicEstimator):
         """How the member is asked for its outputs."""
         raise NotImplementedError
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         raise NotImplementedError
 
     def _is_frozen(self, template: Any) -> bool:
@@ -97,7 +97,7 @@ class Composite(PublicEstimator):
             folds = Folds(data, self._splitting(), codes, seed)
             candidates = self._candidates(folds, routed)
             with self._progress(len(candidates)) as on_member:
-                fitter = Fitter(folds, self.n_jobs, on_member or (lambda: None))
+                fitter = CrossFitter(folds, self.n_jobs, on_member or (lambda: None))
                 self._combine(fitter, candidates)
         return self
 
@@ -140,7 +140,7 @@ class Composite(PublicEstimator):
         mapping = MethodMapping().add(caller="fit", callee="fit")
         for name, template in self._templates().items():
             requests = requests_of(None if self._is_frozen(template) else template)
-            router.add(method_mapping=mapping, **{name: settle_groups(requests)})
+            router.add(method_mapping=mapping, **{name: request_groups(requests)})
         return router
 
     def __sklearn_tags__(self) -> Tags:
@@ -154,7 +154,7 @@ class Composite(PublicEstimator):
 
 
 @parameters
-class NamedEnsemble(Composite):
+class BaseHeterogeneousEnsemble(BaseMetaEstimator):
     """A composite of a list of named members. `_model` is the list of fitted ones."""
 
     _attributes = """
@@ -224,7 +224,7 @@ class NamedEnsemble(Composite):
             self.estimators = [(n, params.pop(n, old)) for n, old in self._pairs()]
         return super().set_params(**params)
 
-    def _members(self) -> list[Member]:
+    def _members(self) -> list[NamedMember]:
         return self._fitted()
 
     @property

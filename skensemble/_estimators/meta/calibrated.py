@@ -8,7 +8,7 @@ import numpy as np
 from ..._data.features import Features
 from ..._data.training_data import TrainingData
 from ..._meta.calibration import ClassCurves, PriorShift
-from ..._meta.cross_fitting import Fitter
+from ..._meta.cross_fitting import CrossFitter
 from ..._meta.named_members import Candidate
 from ..._meta.score_ties import with_final_ties
 from ..._model.forest import to_shares
@@ -18,15 +18,20 @@ from ..base import public
 from ..base_ensemble import engine_tree
 from ..forests import BaseForest
 from ..parameters.validation import ParameterError
-from .base_meta import Composite
-from .decision_mixin import DecidingClassifier
+from .base_meta import BaseMetaEstimator
+from .decision_mixin import DecisionMixin
 
 _RANDOM_SAMPLERS = ("NoneType", "RandomUnderSampler", "RandomOverSampler", "SMOTE")
-_LEANINGS = ("class_weight", "sampling_strategy", "scale_pos_weight", "learning_rate")
+_BALANCING_PARAMETERS = (
+    "class_weight",
+    "sampling_strategy",
+    "scale_pos_weight",
+    "learning_rate",
+)
 
 
 @public
-class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
+class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator):
     """Probabilities at the real class rates, and decisions that follow your costs.
 
     `predict_proba` is calibrated on rows that the estimator has not seen. `predict`
@@ -76,7 +81,7 @@ class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
             f"'estimator' needs predict_proba or decision_function. Got {template!r}."
         )
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         data = fitter.folds.data
         self._check_rule(data)
         if self.method == "prior" and self._target() is None and self.cv is None:
@@ -135,9 +140,9 @@ class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
 def _draws_by_class_alone(estimator: Any) -> bool:
     if not isinstance(estimator, BaseForest | BaseBagging):
         return False
-    leans = any(
+    has_balancing_member = any(
         name.startswith("estimator__")
-        and name.endswith(_LEANINGS)
+        and name.endswith(_BALANCING_PARAMETERS)
         and value is not None
         for name, value in estimator.get_params().items()
     )
@@ -151,4 +156,4 @@ def _draws_by_class_alone(estimator: Any) -> bool:
     )
     if is_reweighted and tree is not None and tree._is_unpruned():
         return False
-    return sampler in _RANDOM_SAMPLERS and not leans
+    return sampler in _RANDOM_SAMPLERS and not has_balancing_member

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..._data.features import Features
 from ..._meta.cascade_thresholds import threshold_for_error, threshold_for_loss
-from ..._meta.cross_fitting import Fitter, HeldOut
+from ..._meta.cross_fitting import CrossFitter, HeldOut
 from ..._meta.named_members import VOTE, Candidate
 from ..._meta.score_ties import with_final_ties
 from ..._typing import Floats, Indices
-from ..base import Classifier, public
+from ..base import ClassificationMixin, public
 from ..parameters.validation import ParameterError
-from .base_meta import NamedEnsemble
+from .base_meta import BaseHeterogeneousEnsemble
 
 _ALLOWED_LOSS = 0.001  # of accuracy, beside the last stage alone
 _LEAST_PASSED = 10  # rows of each class
@@ -30,7 +30,7 @@ class Answers(NamedTuple):
 
 
 @public
-class CascadeClassifier(Classifier, NamedEnsemble):
+class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
     """Stages from cheap to costly, of which the first that is sure answers a row.
 
     A stage is sure if its highest probability reaches its threshold. The last one takes
@@ -101,7 +101,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
             "it is. Wrap it in CalibratedEnsembleClassifier."
         )
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         thresholds = self._given_thresholds()
         if self.train_on == "passed":
             self._fit_in_turn(fitter, candidates, thresholds)
@@ -116,7 +116,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
             data = fitter.folds.data
             is_left = np.ones(data.n_rows, dtype=bool)
             for stage, outputs in enumerate(held.outputs):
-                self._settle(thresholds, stage, outputs, held, is_left, data.X)
+                self._apply_stage(thresholds, stage, outputs, held, is_left, data.X)
         if np.isinf(thresholds).all():
             warnings.warn(
                 f"No stage meets error_rate={self.error_rate:g} on held-out rows, so "
@@ -126,7 +126,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
         self.thresholds_, self.defer_threshold_ = thresholds[:-1], float(thresholds[-1])
 
     def _fit_in_turn(
-        self, fitter: Fitter, candidates: list[Candidate], thresholds: Floats
+        self, fitter: CrossFitter, candidates: list[Candidate], thresholds: Floats
     ) -> None:
         data = fitter.folds.data
         is_left, is_passed = np.ones((2, data.n_rows), dtype=bool)
@@ -141,11 +141,11 @@ class CascadeClassifier(Classifier, NamedEnsemble):
                 return
             members, held = fitter.hold_out([candidate], rows=rows)
             self._model += members
-            self._settle(thresholds, stage, held.outputs[0], held, is_left, data.X)
+            self._apply_stage(thresholds, stage, held.outputs[0], held, is_left, data.X)
             of_truth = held.outputs[0][np.arange(len(held.rows)), held.targets]
             is_passed[held.rows[of_truth >= thresholds[stage]]] = False
 
-    def _settle(
+    def _apply_stage(
         self,
         thresholds: Floats,
         stage: int,

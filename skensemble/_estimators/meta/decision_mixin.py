@@ -7,12 +7,12 @@ import numpy as np
 
 from ..._data.training_data import TrainingData
 from ..._meta.cross_fitting import HeldOut
-from ..._meta.threshold_optimism import HeldScores
+from ..._meta.selection_bias import HeldOutScores
 from ..._meta.thresholds import (
     Costs,
-    Curve,
-    Tally,
+    ScoreHistogram,
     Threshold,
+    ThresholdCurve,
     needs_scorer,
     score_cells,
 )
@@ -21,7 +21,7 @@ from ..._model.forest import to_shares
 from ..._sampling.folds import Folds
 from ..._storage import stored_as
 from ..._typing import Floats
-from ..base import Classifier, parameters
+from ..base import ClassificationMixin, parameters
 from ..parameters.validation import ParameterError
 
 _TARGETS = ("scoring", "min_precision", "min_recall", "alert_rate")
@@ -29,13 +29,13 @@ _TARGETS = ("scoring", "min_precision", "min_recall", "alert_rate")
 
 @stored_as("evidence")
 @dataclass(eq=False)
-class Evidence:
+class DecisionData:
     """All that any rule needs, so that the rule can change without a refit."""
 
     classes: np.ndarray
     prevalences: Floats
-    tally: Tally | None = None  # for two classes
-    held: HeldScores | None = None  # likewise; formats 1 and 2 have none
+    tally: ScoreHistogram | None = None  # for two classes
+    held: HeldOutScores | None = None  # likewise; formats 1 and 2 have none
 
     def __post_init__(self) -> None:
         self.chosen: tuple[Any, Any] = None, None  # the last settings, and their rule
@@ -43,7 +43,7 @@ class Evidence:
 
 
 @parameters
-class DecidingClassifier(Classifier):
+class DecisionMixin(ClassificationMixin):
     """`_fit` calls `_check_rule` before its long work, and `_learn_rule` after it."""
 
     _families = ("deciding",)
@@ -79,17 +79,17 @@ class DecidingClassifier(Classifier):
     def _check_rule(self, data: TrainingData) -> None:
         if data.n_outputs < 2:
             raise ValueError(f"y has one class, but {type(self).__name__} needs two.")
-        self._check_against(_evidence_of(data))
+        self._check_against(_decision_data_of(data))
 
-    def _check_against(self, evidence: Evidence) -> None:
-        target, classes = self._target(), evidence.classes
-        Costs.of(self.cost_matrix, evidence.prevalences)
+    def _check_against(self, stored: DecisionData) -> None:
+        target, classes = self._target(), stored.classes
+        Costs.of(self.cost_matrix, stored.prevalences)
         if len(classes) > 2 and (target or self.pos_label is not None):
             raise ParameterError(
                 f"{target or 'pos_label'} needs two classes, but y has {len(classes)}. "
                 "Use cost_matrix."
             )
-        positive = self._positive(evidence)
+        positive = self._positive(stored)
         if target == "scoring":
             try:
                 score_cells(self.scoring, classes, positive, np.ones(4))
@@ -99,10 +99,10 @@ class DecidingClassifier(Classifier):
                     "which no threshold changes. Use a score of labels, like 'f1'."
                 ) from error
 
-    def _positive(self, evidence: Evidence) -> int:
+    def _positive(self, stored: DecisionData) -> int:
         if self.pos_label is None:
-            return positive_code(evidence.classes, evidence.prevalences)
-        known = evidence.classes.tolist()
+            return positive_code(stored.classes, stored.prevalences)
+        known = stored.classes.tolist()
         if self.pos_label not in known:
             raise ParameterError(f"pos_label is {self.pos_label!r}, but y has {known}.")
         return known.index(self.pos_label)
@@ -119,14 +119,14 @@ class DecidingClassifier(Classifier):
         If an isotonic curve made them, `before_isotonic` has the scores that it read.
         """
         data = folds.data
-        self._evidence = _evidence_of(data)
+        self._evidence = _decision_data_of(data)
         if held is not None and data.n_outputs == 2:
-            self._evidence.tally = Tally.of(
+            self._evidence.tally = ScoreHistogram.of(
                 probabilities[:, 1], held.targets, held.weights
             )
             is_isotonic = before_isotonic is not None
             scores: Any = before_isotonic if is_isotonic else probabilities[:, 1]
-            self._evidence.held = HeldScores.of(scores, held, folds, is_isotonic)
+            self._evidence.held = HeldOutScores.of(scores, held, folds, is_isotonic)
         elif held is not None:
             # A class of a few rows may get a flat rate above its prevalence, and would
             # then be the cheapest answer for every row of the largest class. One more
@@ -139,23 +139,23 @@ class DecidingClassifier(Classifier):
     def _rule(self) -> Costs | Threshold:
         """The rule that the parameters now describe."""
         self._fitted()
-        evidence, target = self._evidence, self._target()
+        stored, target = self._evidence, self._target()
         if target is None:
-            return Costs.of(self.cost_matrix, evidence.prevalences)
+            return Costs.of(self.cost_matrix, stored.prevalences)
         value = getattr(self, target)
-        settings, rule = evidence.chosen
+        settings, rule = stored.chosen
         if settings != (target, value, self.pos_label):
             self._check_parameters()
-            self._check_against(evidence)
-            if evidence.tally is None:
+            self._check_against(stored)
+            if stored.tally is None:
                 raise ValueError(
                     f"{target} needs held-out rows. Fit again with it set."
                 )
             curve = self._curve()
-            rule = curve.choose(target, value, evidence.classes)
-            if evidence.held is not None:
-                curve.check_support(target, rule, evidence.held.units)
-            evidence.chosen = (target, value, self.pos_label), rule
+            rule = curve.choose(target, value, stored.classes)
+            if stored.held is not None:
+                curve.check_support(target, rule, stored.held.units)
+            stored.chosen = (target, value, self.pos_label), rule
         return rule
 
     def predict(self, X: Any, cost_matrix: Any = None) -> np.ndarray:
@@ -185,30 +185,32 @@ class DecidingClassifier(Classifier):
         positive, rule = self._binary_positive(), self._rule()
         return rule.as_threshold(positive) if isinstance(rule, Costs) else rule
 
-    def _curve(self) -> Curve:
+    def _curve(self) -> ThresholdCurve:
         positive = self._binary_positive()
         if self._evidence.tally is None:
             raise AttributeError("This fit held no rows out.")
-        return Curve(self._evidence.tally, positive)
+        return ThresholdCurve(self._evidence.tally, positive)
 
     def _figures(self) -> list[float]:
         """The precision, recall and alert rate to expect, worked out on first use."""
-        threshold, evidence, target = self._threshold(), self._evidence, self._target()
+        threshold, stored, target = self._threshold(), self._evidence, self._target()
         settings = threshold, target, target and getattr(self, target)
-        if evidence.reported[0] != settings:
+        if stored.reported[0] != settings:
             curve = self._curve()
             figures = np.array([curve.precision, curve.recall, curve.alert_rate])
             figures = figures[:, curve.place_of(threshold)]
             if figures[2]:  # A rule that never alerts has no luck to take off.
-                figures -= self._optimism(*settings)
-            evidence.reported = settings, figures.clip(0, 1).tolist()
-        return evidence.reported[1]
+                figures -= self._selection_bias(*settings)
+            stored.reported = settings, figures.clip(0, 1).tolist()
+        return stored.reported[1]
 
-    def _optimism(self, threshold: Threshold, target: str | None, value: Any) -> Any:
+    def _selection_bias(
+        self, threshold: Threshold, target: str | None, value: Any
+    ) -> Any:
         held = self._evidence.held
         if held is None or not (target or held.is_isotonic):
             return 0.0  # Costs set their threshold without a look at the rows.
-        return held.optimism(
+        return held.selection_bias(
             lambda on: on.choose(target, value, self.classes_) if target else threshold,
             threshold.positive,
             is_slow=target == "scoring" and needs_scorer(value),
@@ -236,5 +238,7 @@ class DecidingClassifier(Classifier):
         return self._figures()[2]
 
 
-def _evidence_of(data: TrainingData) -> Evidence:
-    return Evidence(data.classes, to_shares(np.bincount(data.targets, data.weights)))
+def _decision_data_of(data: TrainingData) -> DecisionData:
+    return DecisionData(
+        data.classes, to_shares(np.bincount(data.targets, data.weights))
+    )

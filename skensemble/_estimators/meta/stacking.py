@@ -22,13 +22,20 @@ from ..._data.containers import OTHER, is_frame, storage
 from ..._data.passthrough import Rows
 from ..._data.training_data import TrainingData
 from ..._engine.sampling.random_draws import Stream
-from ..._meta.cross_fitting import Fitter
+from ..._meta.cross_fitting import CrossFitter
 from ..._meta.named_members import Candidate
 from ..._typing import Floats
-from ..base import Classifier, Regressor, as_targets, logarithm, parameters, public
+from ..base import (
+    ClassificationMixin,
+    RegressionMixin,
+    as_targets,
+    logarithm,
+    parameters,
+    public,
+)
 from ..metadata_routing import is_routing, requests_of
 from ..parameters.validation import ParameterError
-from .base_meta import NamedEnsemble
+from .base_meta import BaseHeterogeneousEnsemble
 from .calibrated import CalibratedEnsembleClassifier
 
 _FINAL = "final_estimator"
@@ -36,7 +43,7 @@ _METHODS = ("predict_proba", "decision_function", "predict")
 
 
 def _final_has(method: str) -> Any:
-    def check(stack: "Stacking") -> bool:
+    def check(stack: "BaseStacking") -> bool:
         is_fitted = stack.__sklearn_is_fitted__()
         getattr(
             stack.final_estimator_ if is_fitted else stack._final_template(), method
@@ -54,7 +61,7 @@ def _is_linear(model: Any) -> bool:
 
 
 @parameters
-class Stacking(TransformerMixin, NamedEnsemble):
+class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
     _families = ("stacking",)
     _attributes = """
         final_estimator_ : estimator
@@ -89,7 +96,7 @@ class Stacking(TransformerMixin, NamedEnsemble):
         is_member = any(template is member for member in self._templates().values())
         return super()._is_frozen(template) or (self._is_prefit() and is_member)
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         folds, data = fitter.folds, fitter.folds.data
         blends = isinstance(self.cv, Real) and not isinstance(self.cv, Integral)
         refit = not blends if isinstance(self.refit, str) else self.refit
@@ -208,7 +215,7 @@ class Stacking(TransformerMixin, NamedEnsemble):
 
 
 @public
-class StackingClassifier(Classifier, Stacking):
+class StackingClassifier(ClassificationMixin, BaseStacking):
     """A final classifier, fitted on what the members say of rows they have not seen.
 
     The default is a logistic regression, which answers for the real class rates even
@@ -261,7 +268,7 @@ class StackingClassifier(Classifier, Stacking):
 
 
 @public
-class StackingRegressor(Regressor, Stacking):
+class StackingRegressor(RegressionMixin, BaseStacking):
     """A final regressor, fitted on what the members say of rows they have not seen.
 
     The default is RidgeCV. With a float `cv` this is blending.

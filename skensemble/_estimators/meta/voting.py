@@ -9,18 +9,18 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Tags
 
 from ..._data.features import Features
-from ..._meta.cross_fitting import Fitter
-from ..._meta.named_members import VOTE, Candidate, Member
+from ..._meta.cross_fitting import CrossFitter
+from ..._meta.named_members import VOTE, Candidate, NamedMember
 from ..._meta.voting_rules import MEAN_RULES, WEIGHTED_RULES, VotingRule, greedy_weights
 from ..._metrics import make_score, positive_code
 from ..._typing import Floats
-from ..base import Classifier, Regressor, parameters, public
+from ..base import ClassificationMixin, RegressionMixin, parameters, public
 from ..parameters.validation import ParameterError
-from .base_meta import NamedEnsemble
+from .base_meta import BaseHeterogeneousEnsemble
 
 
 @parameters
-class Voting(TransformerMixin, NamedEnsemble):
+class BaseVoting(TransformerMixin, BaseHeterogeneousEnsemble):
     _families = ("voting",)
     _attributes = """
         weights_ : ndarray or None
@@ -71,7 +71,7 @@ class Voting(TransformerMixin, NamedEnsemble):
             )
         return weights.astype(np.float64)
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         self._learnt_weights = None
         self.__dict__.pop("held_out_scores_", None)
         if not isinstance(self.weights, str):
@@ -98,13 +98,13 @@ class Voting(TransformerMixin, NamedEnsemble):
             raise ValueError("weights='greedy' was set after the fit. Fit again.")
         return self._learnt_weights
 
-    def _ask(self, members: list[Member], X: Features) -> Floats:
+    def _ask(self, members: list[NamedMember], X: Features) -> Floats:
         # The rule is read now, so that it can change without a refit.
         return np.array(
             [m.output(X.given, self._method(m.name, m.estimator)) for m in members]
         )
 
-    def _voters(self) -> tuple[list[Member], Floats | None]:
+    def _voters(self) -> tuple[list[NamedMember], Floats | None]:
         """The members that have a say, and their weights."""
         members, weights = self._members(), self.weights_
         if weights is None:
@@ -133,7 +133,7 @@ class Voting(TransformerMixin, NamedEnsemble):
 
 
 @public
-class VotingClassifier(Classifier, Voting):
+class VotingClassifier(ClassificationMixin, BaseVoting):
     """A vote among unlike classifiers, by one of nine rules.
 
     `predict_proba` is each class's share of the support, under every rule.
@@ -181,7 +181,7 @@ class VotingClassifier(Classifier, Voting):
 
 
 @public
-class VotingRegressor(Regressor, Voting):
+class VotingRegressor(RegressionMixin, BaseVoting):
     """The mean, or another statistic, of the predictions of unlike regressors."""
 
     _: KW_ONLY

@@ -77,7 +77,7 @@ PARAMETERS: dict[str, Parameter] = {
         number(0, 1, "(]"), "The share of the rows, class by class, that a round sees."
     ),
     "gradient.sampling_strategy": Parameter(
-        sampling.PARAMETERS["sampling_strategy"].kind | NONE,
+        sampling.PARAMETERS["sampling_strategy"].constraint | NONE,
         sampling.PARAMETERS["sampling_strategy"].text
         + " Each round under-samples afresh. None leaves the classes as they are.",
     ),

@@ -11,7 +11,7 @@ from .validation import (
     CALLABLE,
     NONE,
     SEED,
-    Kind,
+    Constraint,
     Parameter,
     having,
     instance,
@@ -22,7 +22,7 @@ from .validation import (
 )
 
 SCORING = (
-    Kind("scorer name", lambda v: isinstance(v, str) and v in get_scorer_names())
+    Constraint("scorer name", lambda v: isinstance(v, str) and v in get_scorer_names())
     | CALLABLE
     | NONE
 )
@@ -30,7 +30,9 @@ SPLITS = (
     integer(2)
     | share(ends="()")
     | having("splitter", "split", "get_n_splits")
-    | Kind("iterable", lambda v: isinstance(v, Iterable) and not isinstance(v, str))
+    | Constraint(
+        "iterable", lambda v: isinstance(v, Iterable) and not isinstance(v, str)
+    )
     | NONE
 )
 SPLITS_TEXT = """An int is a number of folds, and a float the share of one random

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import general
 from .combining import SCORING, SPLITS, SPLITS_TEXT
-from .validation import NONE, SEED, Kind, Parameter, having, number, one_of
+from .validation import NONE, SEED, Constraint, Parameter, having, number, one_of
 
 _RATE = number(0, 1, "(]") | NONE
 
@@ -38,7 +38,7 @@ PARAMETERS: dict[str, Parameter] = {
         SEED, "The seed. Without `time_budget`, an int gives the same model each time."
     ),
     "auto.categorical_features": Parameter(
-        general.PARAMETERS["categorical_features"].kind,
+        general.PARAMETERS["categorical_features"].constraint,
         """Columns of numbers to treat as categories, by place, name or mask. Columns
         of categories or text are categories in any case.""",
     ),
@@ -48,7 +48,9 @@ PARAMETERS: dict[str, Parameter] = {
         out. The first is always fitted, and none is cut short.""",
     ),
     "deciding.cost_matrix": Parameter(
-        one_of("balanced") | Kind("array-like", lambda v: hasattr(v, "__len__")) | NONE,
+        one_of("balanced")
+        | Constraint("array-like", lambda v: hasattr(v, "__len__"))
+        | NONE,
         """The cost of each prediction (columns) for each truth (rows), in the order of
         `classes_`. "balanced" makes an error on a class cost 1 over its prevalence, and
         None makes all errors cost the same. Each of the rules below replaces it.""",
@@ -67,7 +69,8 @@ PARAMETERS: dict[str, Parameter] = {
         _RATE, "For two classes, call at most this share of the rows positive."
     ),
     "pos_label": Parameter(
-        Kind("label", lambda value: isinstance(value, Real | str | np.generic)) | NONE,
+        Constraint("label", lambda value: isinstance(value, Real | str | np.generic))
+        | NONE,
         """The class that a threshold is for. None is 1 if the other label is 0 or -1,
         and otherwise the rarer class.""",
     ),

@@ -12,28 +12,28 @@ class ParameterError(ValueError, TypeError):
     """A parameter has a wrong value or type."""
 
 
-class Kind(NamedTuple):
+class Constraint(NamedTuple):
     text: str
     accepts: Callable[[Any], bool]
 
-    def __or__(self, other: "Kind") -> "Kind":
-        return Kind(
+    def __or__(self, other: "Constraint") -> "Constraint":
+        return Constraint(
             f"{self.text} or {other.text}",
             lambda value: self.accepts(value) or other.accepts(value),
         )
 
 
 class Parameter(NamedTuple):
-    kind: Kind
+    constraint: Constraint
     text: str
 
 
-def instance(text: str, *types: type) -> Kind:
-    return Kind(text, lambda value: isinstance(value, types))
+def instance(text: str, *types: type) -> Constraint:
+    return Constraint(text, lambda value: isinstance(value, types))
 
 
-def having(text: str, *methods: str) -> Kind:
-    return Kind(
+def having(text: str, *methods: str) -> Constraint:
+    return Constraint(
         text,
         lambda value: (
             not isinstance(value, type) and all(hasattr(value, m) for m in methods)
@@ -41,40 +41,44 @@ def having(text: str, *methods: str) -> Kind:
     )
 
 
-def one_of(*options: str) -> Kind:
-    return Kind(
+def one_of(*options: str) -> Constraint:
+    return Constraint(
         "{" + ", ".join(f'"{option}"' for option in options) + "}",
         lambda value: isinstance(value, str) and value in options,
     )
 
 
-def integer(low: int, high: int = 2**31 - 1) -> Kind:
-    return Kind(
+def integer(low: int, high: int = 2**31 - 1) -> Constraint:
+    return Constraint(
         f"int >= {low}",
         lambda value: isinstance(value, Integral) and low <= int(value) <= high,
     )
 
 
-def number(low: float, high: float = math.inf, ends: str = "[)") -> Kind:
+def number(low: float, high: float = math.inf, ends: str = "[)") -> Constraint:
     def accepts(value: Any) -> bool:
         above = isinstance(value, Real) and (
             low <= float(value) if ends[0] == "[" else low < float(value)
         )
         return above and (value <= high if ends[1] == "]" else value < high)
 
-    return Kind(f"float in {ends[0]}{low:g}, {high:g}{ends[1]}", accepts)
+    return Constraint(f"float in {ends[0]}{low:g}, {high:g}{ends[1]}", accepts)
 
 
-def share(high: float = 1.0, ends: str = "(]") -> Kind:
+def share(high: float = 1.0, ends: str = "(]") -> Constraint:
     """A float that stands beside an int, which means a count instead."""
     text, accepts = number(0, high, ends)
-    return Kind(text, lambda value: not isinstance(value, Integral) and accepts(value))
+    return Constraint(
+        text, lambda value: not isinstance(value, Integral) and accepts(value)
+    )
 
 
-NONE = Kind("None", lambda value: value is None)
+NONE = Constraint("None", lambda value: value is None)
 BOOL = instance("bool", bool, np.bool_)
 DICT = instance("dict", dict)
-ARRAY = Kind("array-like", lambda value: np.ndim(value) == 1)
-CALLABLE = Kind("callable", callable)
+ARRAY = Constraint("array-like", lambda value: np.ndim(value) == 1)
+CALLABLE = Constraint("callable", callable)
 SEED = integer(0, 2**32 - 1) | instance("RandomState", np.random.RandomState) | NONE
-JOBS = Kind("non-zero int", lambda value: isinstance(value, Integral) and value != 0)
+JOBS = Constraint(
+    "non-zero int", lambda value: isinstance(value, Integral) and value != 0
+)

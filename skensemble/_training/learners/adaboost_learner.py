@@ -17,7 +17,7 @@ from ..._typing import Floats, Indices
 from ..adaboost_rules import R2, Samme
 from ..boosting_loop import Booster, boost, from_decision, to_decision, to_probabilities
 from .protocols import add_outputs, source_of
-from .tree_learner import TreeRecipe, TreeTrainer
+from .tree_learner import TreeLearner, TreeTrainer
 
 
 def adaboost_parts(
@@ -34,15 +34,15 @@ def adaboost_parts(
 
 
 @dataclass(eq=False)
-class AdaBoostRecipe:
+class AdaBoostLearner:
     member: Any  # a Recipe
     n_rounds: int
     rate: float
     loss: str | None  # None for classes
     on_engine = True
 
-    def trainer(self, data: TrainingData, n_columns: int) -> "BoostedTrainer":
-        return BoostedTrainer(self, data, n_columns)
+    def trainer(self, data: TrainingData, n_columns: int) -> "AdaBoostTrainer":
+        return AdaBoostTrainer(self, data, n_columns)
 
 
 class _TreesOnBag:
@@ -73,13 +73,13 @@ class _TreesOnBag:
         return self.trees.outputs_on(self.table)
 
 
-class BoostedTrainer:
+class AdaBoostTrainer:
     def __init__(
-        self, recipe: AdaBoostRecipe, data: TrainingData, n_columns: int
+        self, learner: AdaBoostLearner, data: TrainingData, n_columns: int
     ) -> None:
-        assert isinstance(recipe.member, TreeRecipe)
-        self.recipe, self.data = recipe, data
-        self.trees = recipe.member.trainer(data, n_columns)
+        assert isinstance(learner.member, TreeLearner)
+        self.learner, self.data = learner, data
+        self.trees = learner.member.trainer(data, n_columns)
         self.members = BoostedMembers([], [])
 
     def expect_biased_bags(self) -> None:
@@ -89,14 +89,14 @@ class BoostedTrainer:
         data, own = source_of(bag, self.data)
         trainer: Any = _TreesOnBag(self.trees, data, own, columns)
         rule, sampler = adaboost_parts(
-            self.recipe.loss,
-            self.recipe.rate,
+            self.learner.loss,
+            self.learner.rate,
             trainer.targets,
             own.weights,
             data.n_outputs,
         )
         seed = stream.seed()
-        booster, _, _ = boost(trainer, rule, sampler, self.recipe.n_rounds, seed)
+        booster, _, _ = boost(trainer, rule, sampler, self.learner.n_rounds, seed)
         self.members.boosters.append(booster)
         self.members.seeds.append(seed)
         return bag

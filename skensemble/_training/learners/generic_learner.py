@@ -32,7 +32,7 @@ _ROUTED_WEIGHTS = "skensemble_bag_weight"
 
 @stored_as("outside members")
 @dataclass(eq=False)
-class OutsideMembers:
+class GenericMembers:
     n_columns: int
     classes: Any  # None in regression
     estimators: list[Any]
@@ -121,7 +121,7 @@ class OutsideMembers:
 
 
 @dataclass(eq=False)
-class OutsideRecipe:
+class GenericLearner:
     template: Any
     # Plain bagging passes counts as weights, which is quicker. Balanced bags repeat
     # their rows, so that a member which counts its classes sees them balanced.
@@ -131,20 +131,20 @@ class OutsideRecipe:
     fit_params: dict[str, Any] = field(default_factory=dict)  # routed metadata
     on_engine = False
 
-    def trainer(self, data: TrainingData, n_columns: int) -> "OutsideTrainer":
-        return OutsideTrainer(self, data)
+    def trainer(self, data: TrainingData, n_columns: int) -> "GenericTrainer":
+        return GenericTrainer(self, data)
 
 
-class OutsideTrainer:
-    def __init__(self, recipe: OutsideRecipe, data: TrainingData) -> None:
-        self.template, self.data = recipe.template, data
+class GenericTrainer:
+    def __init__(self, learner: GenericLearner, data: TrainingData) -> None:
+        self.template, self.data = learner.template, data
         self.weight_name = weight_parameter(self.template)
         self.counts_as_weights = (
-            recipe.counts_as_weights and self.weight_name == "sample_weight"
+            learner.counts_as_weights and self.weight_name == "sample_weight"
         )
-        self.rescales_weights = recipe.rescales_weights
-        self.fit_params = recipe.fit_params
-        self.members = OutsideMembers(data.X.n_columns, data.classes, [], [], [])
+        self.rescales_weights = learner.rescales_weights
+        self.fit_params = learner.fit_params
+        self.members = GenericMembers(data.X.n_columns, data.classes, [], [], [])
 
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         if bag.replacement is None:
@@ -226,7 +226,7 @@ class OutsideTrainer:
         members = self.members
         del members.estimators[-1], members.columns[-1], members.on_codes[-1]
 
-    def finish(self) -> OutsideMembers:
+    def finish(self) -> GenericMembers:
         members = self.members
         self.members = replace(members, estimators=[], columns=[], on_codes=[])
         return members

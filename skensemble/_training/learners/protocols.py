@@ -58,7 +58,7 @@ class RoundTrainer(Trainer, Protocol):
     def drop_last(self) -> None: ...
 
 
-class Recipe(Protocol):
+class Learner(Protocol):
     """How to make a member. It travels to the workers."""
 
     on_engine: bool

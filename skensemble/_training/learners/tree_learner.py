@@ -25,7 +25,7 @@ _SAMPLED_ROWS = 256
 
 
 @dataclass(eq=False)
-class TreeRecipe:
+class TreeLearner:
     settings: dict[str, Any]  # the parameters of a DecisionTree
     on_engine = True
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data.column_values import BILLION, DATES, NUMBERS, TEXT
 from .._data.feature_types import NUMBER, Category, Ordered
-from .._estimators.decision_tree import BaseTree
+from .._estimators.decision_tree import BaseDecisionTree
 from .._estimators.parameters.validation import BOOL, NONE, integer
 from .._model.split_levels import without_new_level
 from ._arguments import check_arguments, checked_names, column_names
@@ -17,7 +17,7 @@ from ._arguments import check_arguments, checked_names, column_names
 _MOST_CLASSES = 3  # named in a node
 
 
-class Wording:
+class TreeFormatter:
     def __init__(
         self,
         tree: Any,
@@ -27,7 +27,7 @@ class Wording:
         precision: int,
         show_missing: bool,
     ) -> None:
-        if not isinstance(tree, BaseTree):
+        if not isinstance(tree, BaseDecisionTree):
             raise TypeError(
                 f"tree must be a decision tree of skensemble. Got {type(tree)}. Take "
                 "one from an ensemble's estimators_; sklearn.tree shows its own trees."

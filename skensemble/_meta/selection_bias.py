@@ -12,7 +12,7 @@ from .._storage import require, stored_as
 from .._typing import Floats
 from .calibration import Isotonic
 from .cross_fitting import HeldOut
-from .thresholds import Curve, Tally, Threshold
+from .thresholds import ScoreHistogram, Threshold, ThresholdCurve
 
 _PARTS, _FOLDS = 20, 5  # each repeat deals the parts into folds anew
 _MOST_REPEATS = 10
@@ -21,7 +21,7 @@ _ROWS_OF_ALL_REPEATS = 200_000
 
 @stored_as("held-out scores", counts=("weights",))
 @dataclass(eq=False)
-class HeldScores:
+class HeldOutScores:
     """The held-out rows of two classes, for cross-validating the choice of a threshold.
 
     Rows of one score, class and part share an entry. `scores` are probabilities of the
@@ -60,8 +60,11 @@ class HeldScores:
             is_isotonic,
         )
 
-    def optimism(
-        self, choose: Callable[[Curve], Threshold], positive: int, is_slow: bool
+    def selection_bias(
+        self,
+        choose: Callable[[ThresholdCurve], Threshold],
+        positive: int,
+        is_slow: bool,
     ) -> Floats:
         """Precision, recall and alert rate on the choosing rows, less those on others.
 
@@ -84,12 +87,17 @@ class HeldScores:
         return np.nan_to_num([chosen - judged for chosen, judged in figures])
 
     def _alerts(
-        self, choose: Callable[[Curve], Threshold], positive: int, is_train: np.ndarray
+        self,
+        choose: Callable[[ThresholdCurve], Threshold],
+        positive: int,
+        is_train: np.ndarray,
     ) -> np.ndarray:
         rates, truth = self.scores, (self.labels[is_train], self.weights[is_train])
         if self.is_isotonic:
             rates = Isotonic.fit(rates[is_train], truth[0] == 1, truth[1], True)(rates)
         # A fold's target may be out of reach where that of all rows is not.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            rule = choose(Curve(Tally.of(rates[is_train], *truth), positive))
+            rule = choose(
+                ThresholdCurve(ScoreHistogram.of(rates[is_train], *truth), positive)
+            )
         return (rates if positive else 1 - rates) >= rule.cut
