@@ -1,5 +1,15 @@
 """Fast scikit-learn ensembles for imbalanced data."""
 
+try:
+    from ._engine.common import matrix as _matrix  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        f"The compiled engine of skensemble could not be loaded from {__path__[0]}. "
+        "If that is a source folder, either start Python in another folder, so that it "
+        "finds the installed package, or build the engine in place with "
+        "`python setup.py build_ext --inplace`."
+    ) from error
+
 from ._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ._estimators.bagging import (
     BaggingClassifier,

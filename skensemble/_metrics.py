@@ -1,18 +1,19 @@
 """scikit-learn's scorers, applied to outputs that are already at hand."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, r2_score
 
 from ._typing import Floats
 
 Score = Callable[[Floats], float]  # of outputs; more is better
 
 
-class _Answers(BaseEstimator):
+class _FixedOutputs(BaseEstimator):
     """Stands in for a model that has `outputs` for `X`."""
 
     X: Any
@@ -24,13 +25,13 @@ class _Answers(BaseEstimator):
         return self.outputs
 
 
-class _Values(RegressorMixin, _Answers):
+class _Values(RegressorMixin, _FixedOutputs):
     def predict(self, X: Any) -> Floats:
         outputs = self._outputs_for(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
 
-class _Labels(ClassifierMixin, _Answers):
+class _Labels(ClassifierMixin, _FixedOutputs):
     classes_: np.ndarray
     order = slice(None)  # undone here, so that a tie falls as in the model's `predict`
 
@@ -44,10 +45,58 @@ class _Probabilities(_Labels):
         return self._outputs_for(X)
 
 
-def positive_code(classes: np.ndarray, sizes: np.ndarray) -> int:
-    """Of two classes, 1 where the other is 0 or -1, and otherwise the rarer."""
-    is_signed = classes.tolist() in ([0, 1], [-1, 1])
-    return 1 if is_signed or sizes[1] <= sizes[0] else 0
+# A scorer puts the name of the model's class in its errors, so give these plain ones.
+_Values.__name__ = "A regressor"
+_Labels.__name__ = "A decision rule"
+_Probabilities.__name__ = "The classifier being scored"
+
+
+def positive_code(classes: Any, sizes: np.ndarray, pos_label: Any = None) -> int:
+    """The code of the positive class, given the rows or the weight of each class.
+
+    Without `pos_label` it is the label 1 if the other is 0 or -1, and otherwise the
+    rarer class. With any other number of classes than two, the result is not used.
+    """
+    known = [] if classes is None else classes.tolist()
+    if pos_label is not None:
+        if pos_label not in known:
+            raise ValueError(f"pos_label is {pos_label!r}, but y has {known}.")
+        return known.index(pos_label)
+    if len(known) != 2 or known in ([0, 1], [-1, 1]):
+        return 1
+    return 1 if sizes[1] <= sizes[0] else 0
+
+
+def positive_of_rows(classes: Any, targets: np.ndarray) -> int:
+    """`positive_code`, with the class sizes of these rows."""
+    return (
+        1 if classes is None else positive_code(classes, np.bincount(targets, None, 2))
+    )
+
+
+def score_or_default(
+    scoring: Any,
+    classes: Any,
+    targets: np.ndarray,
+    weights: Floats | None,
+    positive: int,
+    X: Any = None,
+) -> Score:
+    """`make_score`, where None means the mean ROC AUC, or R2 in regression."""
+    if scoring is not None:
+        return make_score(scoring, classes, targets, weights, positive, X=X)
+    if classes is None:
+        return partial(r2_score, targets, sample_weight=weights)
+    require_ranking(targets)
+    return _mean_auc(targets, weights)
+
+
+def require_ranking(targets: np.ndarray) -> None:
+    if not np.ptp(targets):
+        raise ValueError(
+            "The scored rows hold one class only, which gives no ranking to score. "
+            "Score other rows, or set another scoring."
+        )
 
 
 def make_score(
@@ -118,7 +167,7 @@ def ranking_scores(
     return total / len(codes)
 
 
-def mean_auc(targets: np.ndarray, weights: Floats | None) -> Score:
+def _mean_auc(targets: np.ndarray, weights: Floats | None) -> Score:
     codes = np.unique(targets)
 
     def score(outputs: Floats) -> float:

@@ -12,9 +12,23 @@ import numpy as np
 
 FORMAT_VERSION = 3
 
+# A migration edits the fields of one stored object in place. It also gets the object's
+# kind: its `stored_as` name, or ESTIMATOR for the attributes of a public estimator.
+Migration = Callable[[str, dict[str, Any]], None]
+ESTIMATOR = "estimator"
+
+
+def _no_change(kind: str, parts: dict[str, Any]) -> None:
+    """For a format that only added encodings of arrays, or fields with defaults."""
+
+
+# MIGRATIONS[n] turns format n into n + 1. Each new FORMAT_VERSION needs an entry.
+MIGRATIONS: dict[int, Migration] = {1: _no_change, 2: _no_change}
+
+_VERSION = "_format_version"
 _KIND, _NARROWED, _SPARSE = "skensemble_kind", "narrowed array", "sparse rows"
-_FEWEST_NARROWED = 2048  # shorter arrays are not worth the time
-_MOST_FILLED = 0.5  # of a table's cells, for it to be stored sparsely
+_MIN_NARROWED = 2048  # shorter arrays are not worth the time
+_MAX_FILLED = 0.5  # of a table's cells, for it to be stored sparsely
 _CLASSES: dict[str, type] = {}
 _FORMS: dict[type, tuple[str, list[str], tuple[str, ...]]] = {}
 
@@ -35,24 +49,58 @@ def stored_as(name: str, counts: tuple[str, ...] = ()) -> Callable[[_Class], _Cl
     return register
 
 
-def pack(value: Any) -> Any:
+def pack_state(attributes: dict[str, Any]) -> dict[str, Any]:
+    """An estimator's attributes in their stored form, for `__getstate__`."""
+    state = {name: _pack(value) for name, value in attributes.items()}
+    return {**state, _VERSION: FORMAT_VERSION}
+
+
+def unpack_state(state: dict[str, Any]) -> dict[str, Any]:
+    """The attributes, migrated to the present format, for `__setstate__`."""
+    state = dict(state)
+    version = state.pop(_VERSION, None)
+    require(isinstance(version, int) and version > 0, "it has no format version")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"This model has format {version}, and this skensemble reads formats "
+            f"up to {FORMAT_VERSION}. Upgrade skensemble."
+        )
+    migrations = [MIGRATIONS[old] for old in range(version, FORMAT_VERSION)]
+    return _unpack_fields(ESTIMATOR, state, migrations)
+
+
+def _unpack_fields(
+    kind: str, stored: dict[str, Any], migrations: list[Migration]
+) -> dict[str, Any]:
+    """Nested objects are migrated and built before the object that holds them."""
+    parts = {
+        name: _unpack(part, migrations)
+        for name, part in stored.items()
+        if name != _KIND
+    }
+    for migrate in migrations:
+        migrate(kind, parts)
+    return parts
+
+
+def _pack(value: Any) -> Any:
     if type(value) not in _FORMS:
-        return [pack(item) for item in value] if type(value) is list else value
+        return [_pack(item) for item in value] if type(value) is list else value
     kind, names, counts = _FORMS[type(value)]
     packed = {_KIND: kind}
     for name in names:
         shrink = _narrow if name in counts else _without_zeros
-        packed[name] = shrink(pack(getattr(value, name)))
+        packed[name] = shrink(_pack(getattr(value, name)))
     return packed
 
 
 def _without_zeros(table: Any) -> Any:
     """Most leaves of a tree of many classes hold only one or two of them."""
     is_table = isinstance(table, np.ndarray) and table.ndim == 2 and table.dtype == "f8"
-    if not is_table or table.size < _FEWEST_NARROWED or table.shape[1] < 3:
+    if not is_table or table.size < _MIN_NARROWED or table.shape[1] < 3:
         return table
     is_filled = table != 0
-    if np.count_nonzero(is_filled) > _MOST_FILLED * table.size:
+    if np.count_nonzero(is_filled) > _MAX_FILLED * table.size:
         return table
     rows, columns = np.divmod(np.flatnonzero(is_filled), table.shape[1])
     return {
@@ -85,7 +133,7 @@ def _with_zeros(width: int, sizes: Any, places: Any, cells: Any) -> np.ndarray:
 
 
 def _narrow(array: np.ndarray) -> Any:
-    if array.size >= _FEWEST_NARROWED:
+    if array.size >= _MIN_NARROWED:
         for dtype in (np.uint8, np.uint16):
             with np.errstate(invalid="ignore"):
                 narrowed = array.astype(dtype)
@@ -94,14 +142,14 @@ def _narrow(array: np.ndarray) -> Any:
     return array
 
 
-def unpack(value: Any) -> Any:
+def _unpack(value: Any, migrations: list[Migration]) -> Any:
     if type(value) is list:
-        return [unpack(item) for item in value]
+        return [_unpack(item, migrations) for item in value]
     if type(value) is not dict or _KIND not in value:
         return value
     if value[_KIND] == _NARROWED:
         return value["array"].astype(value["dtype"])
-    parts = {name: unpack(part) for name, part in value.items() if name != _KIND}
+    parts = _unpack_fields(value[_KIND], value, migrations)
     if value[_KIND] == _SPARSE:
         return _with_zeros(**parts)
     loaded = _CLASSES[value[_KIND]](**parts)

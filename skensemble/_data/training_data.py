@@ -16,7 +16,8 @@ from .bins import MOST_BINS, Bins
 from .encoder import Encoder
 from .features import Features
 from .level_folds import Observed
-from .level_statistics import FOR_ENSEMBLES, learn_encoder, out_of_fold
+from .level_statistics import FOR_ENSEMBLES, LevelLimits, learn_encoder, out_of_fold
+from .schema import Schema
 from .targets import check_labels, check_targets, check_weights, encode_labels
 
 _WEIGHT_RANGE = 1e50
@@ -35,16 +36,11 @@ class TrainingData:
     classes : ndarray or None
     weights : ndarray or None
         None if all are 1.
-    class_weight : ndarray, "balanced" or None
-        The class weights that leaves lean by; "balanced" refers to each bag.
+    leaf_class_weight : ndarray, "balanced" or None
+        The class weights that give leaves their pseudo-counts; "balanced" refers to each bag.
     kept : ndarray or None
         The rows' places in the user's X, if any were dropped.
     """
-
-    max_bins, n_threads = MOST_BINS, 1  # for `bins`
-    level_limits = FOR_ENSEMBLES  # for `encoder`
-    original: "TrainingData | None" = None  # if an outside sampler made these rows
-    class_weight: Any = None
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
         y = check_labels(y) if classify else check_targets(y)
@@ -62,7 +58,8 @@ class TrainingData:
             y, weights = y[self.kept], weights[self.kept]
         self.X, self.y, self.n_rows = X, y, X.n_rows
         self.weights = None if weights is None else unless_ones(moderate(weights))
-        self.costs: Floats | None = None  # of an error on each row of the user's X
+        self.leaf_class_weight: Any = None
+        self._original: TrainingData | None = None  # set if a sampler made these rows
         self.classes: Any = None
         self.targets: np.ndarray
         if classify:
@@ -103,9 +100,9 @@ class TrainingData:
 
     @cached_property
     def encoder(self) -> Encoder | None:
-        if self.original is not None:
-            return self.original.encoder
-        return learn_encoder(self.X, self.observed, self.level_limits)
+        if self._original is not None:
+            return self._original.encoder
+        return learn_encoder(self.X, self.observed, FOR_ENSEMBLES)
 
     @cached_property
     def encoded(self) -> Features:
@@ -113,7 +110,7 @@ class TrainingData:
         if self.encoder is None:
             return self.X
         X = self.X
-        if self.original is None:
+        if self._original is None:
             X = self.encoder.with_statistics(X, self.out_of_fold(self.encoder))
         return self.encoder.transform(X)
 
@@ -122,8 +119,32 @@ class TrainingData:
 
     @cached_property
     def bins(self) -> Bins:
-        X = self.encoded
-        return Bins(X, self.pools, self.weights, self.max_bins, self.n_threads)
+        """Made with the default settings, unless `make_bins` was called first."""
+        self.make_bins()
+        return self.bins
+
+    def make_bins(
+        self,
+        max_bins: int = MOST_BINS,
+        n_threads: int = 1,
+        level_limits: LevelLimits | None = None,
+    ) -> None:
+        """Encode the categories and bin the columns, under the present weights."""
+        if level_limits is not None:
+            self.encoder = learn_encoder(self.X, self.observed, level_limits)
+        self.bins = Bins(self.encoded, self.pools, self.weights, max_bins, n_threads)
+
+    def learn_schema(self) -> Schema:
+        """Fix the types and levels of the columns, so that subsets share them."""
+        return self.X.schema
+
+    def read_values(self) -> Any:
+        """Convert X for the engine now. That fixes the schema and refuses bad cells."""
+        return self.X.values
+
+    def set_fingerprint(self, fingerprint: int) -> None:
+        """Base `digest` on this checksum of X, for an X that is not in memory."""
+        self.digest = zlib.crc32(np.ascontiguousarray(self.targets).data, fingerprint)
 
     @cached_property
     def digest(self) -> int:
@@ -148,18 +169,26 @@ class TrainingData:
         self.weights = None if self.weights is None else self.weights[rows]
         self.observed = Observed(self.targets, self.weights)
 
-    def for_regressors(self) -> "TrainingData":
-        """The same rows, and the same bins once made, with a target to overwrite."""
+    def for_regressors(self, y: np.ndarray | None = None) -> "TrainingData":
+        """The same rows and bins with the target y, or with zeros to overwrite."""
         other = copy(self)
         other.pools, other.classes, other.n_outputs = self.pools, None, 1
-        other.y, other.class_weight = np.zeros(self.n_rows), None
-        other.targets = other.y[:, None]
+        other.y = np.zeros(self.n_rows) if y is None else y
+        other.targets, other.leaf_class_weight = other.y[:, None], None
         return other
+
+    def set_weights(self, weights: Floats | None) -> None:
+        """Replace the weights that members train on. `observed` keeps the user's."""
+        self.weights = weights
+
+    def weigh_leaves(self, class_weight: Any) -> None:
+        """Set `leaf_class_weight`, for class weights that a sampler applies to bags."""
+        self.leaf_class_weight = class_weight
 
     def weigh_classes(self, class_weight: Any, in_leaves: bool = True) -> None:
         """Fold class weights into the row weights. A class of weight 0 stays known."""
         by_class = self.class_factors(class_weight)
-        self.class_weight = by_class if in_leaves else None
+        self.leaf_class_weight = by_class if in_leaves else None
         factors = by_class[self.targets]
         self.weights = unless_ones(
             factors if self.weights is None else factors * self.weights
@@ -220,7 +249,7 @@ class TrainingData:
         other.targets = np.searchsorted(self.classes, other.y).astype(np.int32)
         other.classes, other.n_outputs = self.classes, self.n_outputs
         other.pools = [pool for pool in other.pools if len(pool)]
-        other.original = self
+        other._original = self
         return other
 
     def class_index(self, label: Any, parameter: str) -> int:
@@ -245,6 +274,14 @@ def rows_by_class(labels: np.ndarray | None, n_rows: int) -> list[Indices]:
 def balancing_factors(class_sizes: np.ndarray) -> Floats:
     present = class_sizes > 0
     return class_sizes.sum() / present.sum() / np.where(present, class_sizes, 1)
+
+
+def weigh_rows(
+    weights: Floats | None, labels: np.ndarray, class_factors: Floats | None
+) -> Floats | None:
+    if class_factors is None:
+        return weights
+    return class_factors[labels] * (1 if weights is None else weights)
 
 
 def unless_ones(weights: Floats) -> Floats | None:

@@ -1,30 +1,32 @@
 """AdaBoost, and the base of the boosters that reweigh rows."""
 
-from collections.abc import Iterator
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from .._data.features import Features
+from sklearn.base import clone
+
 from .._data.training_data import TrainingData
+from .._model.boosted_model import Booster, StagedMedian, StagedVotes
+from .._sampling.bag import Sampler
+from .._sampling.history import DrawHistory
 from .._training.adaboost_rules import BoostingRule
-from .._training.boosting_loop import (
-    StagedMedian,
-    StagedVotes,
-    boost,
-    to_decision,
-    to_probabilities,
-)
+from .._training.boosting_loop import boost
 from .._training.early_stopping import ValidationSet
 from .._training.learners.adaboost_learner import AdaBoostLearner, adaboost_parts
 from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats
-from .base import ClassificationMixin, parameters, public
-from .base_boosting import BaseBoosting, BaseBoostingClassifier, RoundsRegressor
+from .base_boosting import BaseBoosting, BaseBoostingClassifier
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .decorators import parameters, public
+from .engine_trees import engine_tree, marks_categories
+from .mixins import ClassificationMixin, RegressionMixin
 
 
 @parameters
-class BaseWeightBoosting(BaseBoosting):
+class BaseWeightBoosting(BaseBoosting[Booster]):
+    """The base of the AdaBoost family, whose members get reweighted rows."""
+
+    _records_rows: ClassVar[bool] = False  # True if it has `estimators_samples_`
     _attributes = """
         estimator_weights_ : ndarray
             The weight of each member in the ensemble's answer.
@@ -37,25 +39,34 @@ class BaseWeightBoosting(BaseBoosting):
     def _generic_learner(self, member: Any) -> GenericLearner:
         return GenericLearner(member, rescales_weights=True)
 
+    def _regression_loss(self) -> str | None:
+        """The loss of AdaBoost.R2, or None in a classifier."""
+        return None
+
     def _learner(self) -> AdaBoostLearner:
         self._check_parameters()
-        loss = getattr(self, "loss", None)
+        loss = self._regression_loss()
         return AdaBoostLearner(
             self._choose_member(), self.n_estimators, self.learning_rate, loss
         )
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Any]:
-        loss = getattr(self, "loss", None)
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Sampler]:
+        loss = self._regression_loss()
         return adaboost_parts(
             loss, self.learning_rate, data.targets, data.weights, data.n_outputs
         )
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: ValidationSet | None
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: ValidationSet | None,
+        **options: Any,
     ) -> None:
+        """`options` are a subclass's own arguments of `fit`, for its rule."""
         member = self._choose_member()
         data.drop_constant_weights()
-        rule, sampler = self._rule_and_sampler(data)
+        rule, sampler = self._rule_and_sampler(data, **options)
         trainer, callbacks = member.trainer(data, data.X.n_columns), []
         if validation:
             X, of_classes = validation.X, isinstance(self, ClassificationMixin)
@@ -63,12 +74,17 @@ class BaseWeightBoosting(BaseBoosting):
             callbacks.append(self._early_stopping(validation, staged))
         with self._progress(self.n_estimators) as on_round:
             self._model, indices, adaptive = boost(
-                trainer, rule, sampler, self.n_estimators, seed, on_round, callbacks
+                trainer,
+                rule,
+                sampler,
+                self.n_estimators,
+                seed,
+                on_round,
+                callbacks,
+                records_rows=self._records_rows,
             )
-        self._note_draws(data, sampler, seed, indices, adaptive)
-
-    def _note_draws(self, *draws: Any) -> None:
-        """For boosters that show `estimators_samples_`."""
+        if self._records_rows:
+            self._history = DrawHistory.of(data, sampler, seed, indices, adaptive)
 
     def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
         self.estimator_ = self._member()
@@ -82,27 +98,9 @@ class BaseWeightBoosting(BaseBoosting):
     def estimator_errors_(self) -> Floats:
         return self._fitted().errors
 
-    @property
-    def feature_importances_(self) -> Floats:
-        model = self._fitted()
-        return model.members.importances(model.weights)
-
-    def _stages(self, X: Features) -> Iterator[Any]:
-        return self._model.stages(X, isinstance(self, ClassificationMixin))
-
-
-@parameters
-class BoostingClassifier(BaseBoostingClassifier, BaseWeightBoosting):
-    def _outputs(self, X: Features) -> Floats:
-        return to_probabilities(*self._model.scores(X))
-
-    def decision_function(self, X: Any) -> Floats:
-        """The weighted vote for each class; of two classes, for the second."""
-        return to_decision(*self._fitted().scores(self._features(X)))
-
 
 @public
-class AdaBoostClassifier(BoostingClassifier):
+class AdaBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
     """A weighted vote of members that each stress the errors of the earlier ones.
 
     The rule is SAMME, and the default member a tree of one split. Boosting ends early
@@ -117,7 +115,11 @@ class AdaBoostClassifier(BoostingClassifier):
         return DecisionTreeClassifier(max_depth=1)
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: ValidationSet | None
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: ValidationSet | None,
+        **options: Any,
     ) -> None:
         if self.class_weight is not None:
             data.weigh_classes(self.class_weight, in_leaves=False)
@@ -130,7 +132,7 @@ class AdaBoostClassifier(BoostingClassifier):
 
 
 @public
-class AdaBoostRegressor(RoundsRegressor, BaseWeightBoosting):
+class AdaBoostRegressor(RegressionMixin, BaseWeightBoosting):
     """A weighted median of members that each stress the errors of the earlier ones.
 
     The rule is AdaBoost.R2, and the default member a tree of depth 3. After a round
@@ -147,5 +149,18 @@ class AdaBoostRegressor(RoundsRegressor, BaseWeightBoosting):
     def _default_member(self) -> Any:
         return DecisionTreeRegressor(max_depth=3)
 
-    def _outputs(self, X: Features) -> Floats:
-        return self._model.median(X)
+    def _regression_loss(self) -> str | None:
+        return self.loss
+
+
+def engine_tree_or_adaboost(member: Any) -> Any:
+    """`engine_tree`, for ensembles that can also run our AdaBoost on their bins."""
+    if type(member) not in (AdaBoostClassifier, AdaBoostRegressor):
+        return engine_tree(member)
+    is_plain = (
+        member._class_weight() is None
+        and member.n_iter_no_change is None
+        and not marks_categories(member)
+        and engine_tree(member._member()) is not None
+    )
+    return clone(member) if is_plain else None

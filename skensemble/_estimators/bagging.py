@@ -1,85 +1,68 @@
 """Bagging of any member, plain and balanced."""
 
 from dataclasses import KW_ONLY
-from numbers import Integral
 from typing import Any
 
 from .._data.training_data import TrainingData
+from .._model.links import squeeze_single
 from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._sampling.generic_sampler import GenericSampler, with_strategy
 from .._sampling.strategy import require_two_classes
-from .._training.averaging_loop import ColumnDraw
-from .any_member import (
-    AnyMemberClassifier,
-    AnyMemberEnsemble,
-    AnyMemberRegressor,
-    BalancingClassifier,
-)
-from .base import parameters, public
+from .._typing import Floats
+from .base_bagging import BaseBagging, BaseBaggingClassifier, BaseBalancedBagging
 from .decision_tree import DecisionTreeClassifier
-from .scheduled import Scheduled
+from .decorators import public
+from .mixins import RegressionMixin
 
 
-@parameters
-class BaseBagging(AnyMemberEnsemble):
-    _families = ("bagging",)
+@public
+class BaggingClassifier(BaseBaggingClassifier):
+    """The mean of members that each see random rows and columns.
+
+    The default member is an unpruned tree. Without `bootstrap` this is pasting.
+
+    References
+    ----------
+    Breiman, "Bagging predictors", Machine Learning 24, 1996.
+    """
 
     estimator: Any = None
     n_estimators: int = 10
     _: KW_ONLY
     max_features: float = 1.0
     bootstrap_features: bool = False
-
-    def _column_draw(self, n_columns: int) -> ColumnDraw:
-        size = self.max_features
-        if not isinstance(size, Integral):
-            size = max(int(size * n_columns), 1)
-        if size > n_columns:
-            raise ValueError(
-                f"max_features must be <= n_features ({n_columns}). Got {size}."
-            )
-        return ColumnDraw(int(size), self.bootstrap_features)
+    max_samples: float | None = None
+    bootstrap: bool = True
+    class_weight: Any = None
 
 
-@parameters
-class PlainBagging(BaseBagging):
+@public
+class BaggingRegressor(RegressionMixin, BaseBagging):
+    """The mean of members that each see random rows and columns.
+
+    The default member is an unpruned tree. Without `bootstrap` this is pasting.
+
+    References
+    ----------
+    Breiman, "Bagging predictors", Machine Learning 24, 1996.
+    """
+
+    estimator: Any = None
+    n_estimators: int = 10
     _: KW_ONLY
+    max_features: float = 1.0
+    bootstrap_features: bool = False
     max_samples: float | None = None
     bootstrap: bool = True
 
-    def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.random_rows(
-            data.n_rows, data.weights, self.max_samples, self.bootstrap
-        )
+    def predict(self, X: Any, **params: Any) -> Floats:
+        """Predict the targets of each row. `params` are routed to the members."""
+        return squeeze_single(self._answer("predict", X, params))
 
 
 @public
-class BaggingClassifier(AnyMemberClassifier, PlainBagging):
-    """The mean of members that each see random rows and columns.
-
-    The default member is an unpruned tree. Without `bootstrap` this is pasting.
-
-    References
-    ----------
-    Breiman, "Bagging predictors", Machine Learning 24, 1996.
-    """
-
-
-@public
-class BaggingRegressor(AnyMemberRegressor, PlainBagging):
-    """The mean of members that each see random rows and columns.
-
-    The default member is an unpruned tree. Without `bootstrap` this is pasting.
-
-    References
-    ----------
-    Breiman, "Bagging predictors", Machine Learning 24, 1996.
-    """
-
-
-@public
-class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
+class BalancedBaggingClassifier(BaseBalancedBagging):
     """Bagging in which each bag is balanced, by under-sampling or by any sampler.
 
     The default member is an unpruned tree. A bag is first drawn class by class, in the
@@ -103,6 +86,12 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
     sampling_strategy: Any = "auto"
     replacement: bool = False
     sampler: Any = None
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier()
+
+    def _given_sampler(self) -> Any:
+        return self.sampler
 
     def _sampler(self, data: TrainingData) -> Sampler:
         require_two_classes(data)
@@ -134,7 +123,7 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
 
 
 @public
-class RoughlyBalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
+class RoughlyBalancedBaggingClassifier(BaseBalancedBagging):
     """Bagging in which the classes are balanced on average, and not in each bag.
 
     Of two classes, the smaller keeps its size and the size of the other is negative
@@ -151,30 +140,14 @@ class RoughlyBalancedBaggingClassifier(BalancingClassifier, BaseBagging, Schedul
     sampling_strategy: Any = "auto"
     replacement: bool = True
 
-    def _default_member(self) -> Any:
-        return DecisionTreeClassifier(criterion="hellinger")
-
     def _sampler(self, data: TrainingData) -> Sampler:
         return plans.rough_undersampling(
             data, self.sampling_strategy, self.replacement, self._schedule_length()
         )
 
 
-@parameters
-class OversampledBagging(BalancingClassifier, BaseBagging, Scheduled):
-    _families = ("over-bagging",)
-
-    n_estimators: int = 50
-    _: KW_ONLY
-    sampling_strategy: Any = "auto"
-    bootstrap: bool = False
-
-    def _default_member(self) -> Any:
-        return DecisionTreeClassifier(criterion="hellinger")
-
-
 @public
-class OverBaggingClassifier(OversampledBagging):
+class OverBaggingClassifier(BaseBalancedBagging):
     """Bagging that draws every class, with replacement, up to the size of the largest.
 
     The default member is an unpruned Hellinger tree.
@@ -185,6 +158,14 @@ class OverBaggingClassifier(OversampledBagging):
     2009.
     """
 
+    _families = ("over-bagging",)
+    _oversamples = True
+
+    n_estimators: int = 50
+    _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    bootstrap: bool = False
+
     def _sampler(self, data: TrainingData) -> Sampler:
         return plans.oversampling(
             data, self.sampling_strategy, self.bootstrap, self._schedule_length()
@@ -192,7 +173,7 @@ class OverBaggingClassifier(OversampledBagging):
 
 
 @public
-class SMOTEBaggingClassifier(OversampledBagging):
+class SMOTEBaggingClassifier(BaseBalancedBagging):
     """Bagging that fills the small classes with a mix of real and SMOTE rows.
 
     The real share runs through 10%, 20%, ... 100% from member to member, so a multiple
@@ -204,7 +185,14 @@ class SMOTEBaggingClassifier(OversampledBagging):
     2009.
     """
 
+    _families = ("over-bagging",)
+    _oversamples = True
+    _uses_smote = True
+
+    n_estimators: int = 50
     _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    bootstrap: bool = False
     k_neighbors: int = 5
 
     def _sampler(self, data: TrainingData) -> Sampler:

@@ -1,17 +1,16 @@
 """What all estimators share: constructors, validation, safe fitting and storage."""
 
-import inspect
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import fields
 from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Generic, Self, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -22,55 +21,30 @@ from .._data.schema import Schema
 from .._data.targets import warn_of_other_order
 from .._data.training_data import TrainingData
 from .._model.split_levels import level_use
-from .._storage import FORMAT_VERSION, pack, require, unpack
+from .._storage import pack_state, unpack_state
 from .._training.out_of_fold_features import forests_of
-from .._typing import Floats
+from .._typing import Floats, Indices
 from .parameters import PARAMETERS
 from .parameters.validation import Parameter, ParameterError
 
-_Class = TypeVar("_Class", bound=type)
+Model = TypeVar("Model")  # the type of an estimator's fitted state
+
+# The fitted states of the estimators that an ensemble shows in `estimators_`.
+_MEMBER_MODELS: WeakSet[Any] = WeakSet()
 
 
-@dataclass_transform(eq_default=False)
-def parameters(cls: _Class) -> _Class:
-    """Make the class's annotated fields its constructor parameters."""
-    dataclass(repr=False, eq=False)(cls)
-    return cls
+class PublicEstimator(BaseEstimator, Generic[Model]):
+    """The base of all estimators. A subclass implements `_fit` and `_outputs`.
 
+    What it learns goes in `_model`. Its task comes from `ClassificationMixin` or
+    `RegressionMixin`.
+    """
 
-@dataclass_transform(eq_default=False)
-def public(cls: _Class) -> _Class:
-    """Finish a public estimator: its constructor, docstring and place in pickles."""
-    made: Any = parameters(cls)
-    entries = []
-    for name, given in inspect.signature(made).parameters.items():
-        constraint, text = made._parameter(name)
-        text = textwrap.indent(textwrap.fill(" ".join(text.split()), 80), "    ")
-        default = "" if given.default is given.empty else f", default={given.default!r}"
-        entries.append(f"{name} : {constraint.text}{default}\n{text}")
-    attributes = [
-        inspect.cleandoc(vars(base)["_attributes"])
-        for base in made.__mro__
-        if "_attributes" in vars(base)
-    ]
-    summary, _, rest = inspect.cleandoc(made.__doc__ or "").partition("\nReferences\n")
-    made.__doc__ = "\n\n".join(
-        [
-            summary.strip(),
-            "Parameters\n----------\n" + "\n\n".join(entries),
-            "Attributes\n----------\n" + "\n".join(attributes),
-            *([f"References\n{rest}"] if rest else []),
-        ]
-    )
-    made.__module__ = "skensemble"
-    return made
-
-
-@parameters
-class PublicEstimator(BaseEstimator):
-    """A subclass implements `_fit`, and keeps what it learns in `_model`."""
-
+    _model: Model
+    # Prefixes under which parameters are looked up first in the table of parameters.
     _families: ClassVar[tuple[str, ...]] = ()
+    # Keyword-only parameters that lead the signature, whichever class declares them.
+    _listed_first: ClassVar[tuple[str, ...]] = ()
     _takes_several_targets: ClassVar[bool] = True  # if it is a regressor
     _attributes = """
         n_features_in_ : int
@@ -88,13 +62,11 @@ class PublicEstimator(BaseEstimator):
         keys = [*(f"{family}.{name}" for family in families), name]
         return next(PARAMETERS[key] for key in keys if key in PARAMETERS)
 
-    def _settings(self) -> dict[str, Any]:
-        """Our own parameters. `get_params` follows the constructor of a subclass."""
-        ours: Any = next(filter(_is_ours, type(self).__mro__))
-        return {field.name: getattr(self, field.name) for field in fields(ours)}
-
     def _check_parameters(self) -> None:
-        for name, value in self._settings().items():
+        # Not `get_params`, which follows the constructor of a user's subclass.
+        ours: Any = next(filter(_is_ours, type(self).__mro__))
+        for field in fields(ours):
+            name, value = field.name, getattr(self, field.name)
             constraint = self._parameter(name).constraint
             if not constraint.accepts(value):
                 raise ParameterError(
@@ -134,7 +106,7 @@ class PublicEstimator(BaseEstimator):
 
         `per_row` is the other arguments of `fit` that have a value for each row.
         """
-        if hasattr(vars(self).get("_model"), "is_shown"):
+        if vars(self).get("_model") in _MEMBER_MODELS:
             raise ValueError(
                 "This is one of an ensemble's estimators_, and fitting it would not "
                 "change the ensemble. Fit sklearn.base.clone(member) instead."
@@ -240,7 +212,7 @@ class PublicEstimator(BaseEstimator):
         return _column_labels(X) == vars(self).get("_column_labels")
 
     def _read(self, X: Any, schema: Any) -> Features:
-        raise NotImplementedError
+        return Features(X, schema, self.categorical_features)
 
     @classmethod
     def _takes_features(cls) -> bool:
@@ -262,7 +234,7 @@ class PublicEstimator(BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> Model:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._model
@@ -273,9 +245,37 @@ class PublicEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        is_regressor = isinstance(self, RegressionMixin)
+        is_regressor = isinstance(self, RegressorMixin)
         tags.target_tags.multi_output = is_regressor and self._takes_several_targets
         return tags
+
+    def _adopt(
+        self, model: Model, ensemble: Any, columns: Indices | None, seed: int
+    ) -> Self:
+        """Become a fitted member of the ensemble, on the given columns or all."""
+        self._model, self.random_state = model, seed
+        _MEMBER_MODELS.add(model)
+        self.n_outputs_ = ensemble.n_outputs_
+        self.n_features_in_ = (
+            ensemble.n_features_in_ if columns is None else len(columns)
+        )
+        self._schema = ensemble._schema
+        if columns is not None:
+            self._schema = self._schema.subset(columns)
+        origins = ensemble._column_origins()
+        if columns is not None:
+            origins = columns if origins is None else origins[columns]
+        self._origins = origins
+        if self._schema.needs_names and hasattr(ensemble, "feature_names_in_"):
+            known = ensemble.feature_names_in_
+            self.feature_names_in_ = known if columns is None else known[columns]
+        if is_classifier(self):
+            self.classes_, self.n_classes_ = ensemble.classes_, ensemble.n_classes_
+        return self
+
+    def _column_origins(self) -> np.ndarray | None:
+        """The names of its columns, or for a member their places in the user's X."""
+        return vars(self).get("feature_names_in_", vars(self).get("_origins"))
 
     def _schema_in_use(self) -> Schema:
         """Without the levels that the model never tells from a new one."""
@@ -288,91 +288,10 @@ class PublicEstimator(BaseEstimator):
         state = dict(vars(self))
         if state.get("_schema") is not None and self._schema.categories:
             state["_schema"] = self._schema_in_use()
-        state = {name: pack(value) for name, value in state.items()}
-        return {**state, "_format_version": FORMAT_VERSION}
+        return pack_state(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        version = state.pop("_format_version", None)
-        require(isinstance(version, int), "it has no format version")
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"This model has format {version}, and this skensemble reads formats "
-                f"up to {FORMAT_VERSION}. Upgrade skensemble."
-            )
-        self.__dict__.update({name: unpack(value) for name, value in state.items()})
-
-
-@parameters
-class Estimator(PublicEstimator):
-    """An estimator that can hand the columns of X to the engine."""
-
-    _attributes = """
-        feature_importances_ : ndarray
-            Each column's share of the fall in impurity, or the members' own measure.
-        """
-
-    _: KW_ONLY
-    categorical_features: Any = "from_dtype"
-
-    def _read(self, X: Any, schema: Any) -> Features:
-        return Features(X, schema, self.categorical_features)
-
-    def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
-        """Become a fitted member of the ensemble, on the given columns or all."""
-        self._model, self.random_state = model, seed
-        self.n_outputs_ = ensemble.n_outputs_
-        self.n_features_in_ = (
-            ensemble.n_features_in_ if columns is None else len(columns)
-        )
-        self._schema = ensemble._schema
-        if columns is not None:
-            self._schema = self._schema.subset(columns)
-        # For display, the names or places that its columns had in the user's X.
-        origins = vars(ensemble).get(
-            "feature_names_in_", vars(ensemble).get("_origins")
-        )
-        if columns is not None:
-            origins = columns if origins is None else origins[columns]
-        self._origins = origins
-        if self._schema.needs_names and hasattr(ensemble, "feature_names_in_"):
-            known = ensemble.feature_names_in_
-            self.feature_names_in_ = known if columns is None else known[columns]
-        if is_classifier(self):
-            self.classes_, self.n_classes_ = ensemble.classes_, ensemble.n_classes_
-        return self
-
-
-class ClassificationMixin(ClassifierMixin, PublicEstimator):
-    _attributes = """
-        classes_ : ndarray
-            The labels, in the order of the columns of `predict_proba`.
-        n_classes_ : int
-            Their number.
-        """
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`, for each row."""
-        return self._outputs(self._features(X))
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return logarithm(self.predict_proba(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The class with the highest `predict_proba`, for each row."""
-        return self._labels(self.predict_proba(X))
-
-    def _labels(self, probabilities: Floats) -> np.ndarray:
-        return self.classes_.take(probabilities.argmax(axis=1))
-
-
-class RegressionMixin(RegressorMixin, PublicEstimator):
-    _families = ("regressor",)
-
-    def predict(self, X: Any) -> Floats:
-        """The predicted targets of each row."""
-        return as_targets(self._outputs(self._features(X)))
+        self.__dict__.update(unpack_state(state))
 
 
 def _is_ours(definition: Any) -> bool:
@@ -386,12 +305,3 @@ def _column_labels(X: Any) -> tuple[str, ...]:
 
 def _is_bare_table(X: Any) -> bool:
     return (type(X) is np.ndarray or sparse.issparse(X)) and X.ndim == 2
-
-
-def logarithm(probabilities: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
-
-
-def as_targets(outputs: Floats) -> Floats:
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import KW_ONLY
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,37 +10,42 @@ from sklearn.metrics import accuracy_score, r2_score
 from .._data.features import Features
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream
+from .._model.averaged_model import AveragedModel
 from .._model.forest import to_shares
+from .._model.generic_members import GenericMembers
+from .._model.links import squeeze_single
+from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._sampling.class_sampler import ClassSampler
 from .._sampling.class_weights import ClassWeightSampler
+from .._sampling.history import DrawHistory
 from .._training.averaging_loop import (
-    AveragedModel,
     Backend,
     ColumnDraw,
     FitContext,
     LocalBackend,
     fit_average,
 )
-from .._training.learners.generic_learner import GenericMembers
 from .._training.learners.protocols import source_of
 from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
-from .base import as_targets, parameters
 from .base_ensemble import BaseEnsemble
+from .decorators import parameters
+from .member_list import MemberList
+from .out_of_bag import rarely_unseen_rows, require_heavy_rows, require_unseen_rows
+from .reassembly import note_origins, reassemble
 
-_LEAST_UNSEEN_SHARE = 0.05
-# A mean of fewer members is much noisier than the model that it stands in for.
-_LEAST_UNSEEN_MEMBERS = 10
-# A bootstrap draws by weight, so a heavy row is in nearly every bag. These are the
-# shares of a class's weight that may be in rows which few members miss, or none.
-_MOST_THIN_WEIGHT, _MOST_LOST_WEIGHT = 0.01, 0.05
 _OUT_OF_BAG_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
 @parameters
-class BaseAveraging(BaseEnsemble):
-    _is_balanced: ClassVar[bool] = False
+class BaseAveraging(BaseEnsemble[AveragedModel]):
+    """The base of forests and baggers. A subclass picks a member and a `_sampler`."""
+
+    _has_warm_start = True
+    _is_balanced: ClassVar[bool] = False  # its sampler changes the class sizes
+    _oversamples: ClassVar[bool] = False  # and does so by adding rows
+    _has_plain_mean: ClassVar[bool] = True  # False if it overrides `_mean`
     _attributes = """
         estimators_samples_ : list of ndarray
             The rows that each member saw, as often as they were drawn. Parents of
@@ -59,17 +63,23 @@ class BaseAveraging(BaseEnsemble):
     warm_start: bool = False
 
     def _sampler(self, data: TrainingData) -> Sampler:
-        raise NotImplementedError
+        """What draws the bags. The default reads `max_samples` and `bootstrap`."""
+        return plans.random_rows(
+            data.n_rows, data.weights, self.max_samples, self.bootstrap
+        )
 
     def _column_draw(self, n_columns: int) -> ColumnDraw:
         return ColumnDraw(n_columns, replace=False)
 
-    def _is_warm(self) -> bool:
-        return self.warm_start and self.__sklearn_is_fitted__()
+    def _earlier_seed(self) -> int:
+        return self._model.histories[-1].seed
+
+    def _histories(self) -> list[DrawHistory]:
+        return self._fitted().histories
 
     def _weighted_sampler(self, data: TrainingData) -> Sampler:
         """Class weights enter a plain draw, and follow a balancing one."""
-        class_weight = getattr(self, "class_weight", None)
+        class_weight = self._class_weight()
         in_bags = self._is_balanced or class_weight == "balanced_subsample"
         if class_weight is not None and not in_bags:
             data.weigh_classes(class_weight)
@@ -91,19 +101,16 @@ class BaseAveraging(BaseEnsemble):
         earlier_member = self.estimator_ if earlier else None
         learner = self._choose_member(fit_params)
         if earlier:
-            self._check_warm_start(earlier, earlier_member, learner.on_engine, data)
+            self._check_warm_start(data, "len(estimators_)")
+            self._check_same_kind(earlier, earlier_member, learner.on_engine, data)
         if learner.on_engine:
             data.drop_constant_weights()
         sampler = self._weighted_sampler(data)
 
         n_new = self.n_estimators - (len(earlier.members) if earlier else 0)
         if n_new:
-            # Only an int can give the same seed again.
-            draws_seed = not earlier or isinstance(self.random_state, Integral)
-            seed = self._draw_seed() if draws_seed else self._model.histories[-1].seed
-            context = FitContext(
-                data, learner, sampler, self._column_draw(data.X.n_columns), seed
-            )
+            columns = self._column_draw(data.X.n_columns)
+            context = FitContext(data, learner, sampler, columns, self._draw_seed())
             with self._progress(n_new) as on_members:
                 self._model = fit_average(
                     context, self.n_estimators, earlier, backend, on_members
@@ -128,29 +135,13 @@ class BaseAveraging(BaseEnsemble):
         """The ensemble's outputs, from each row's mean of some of the `_terms`."""
         return means
 
-    def _check_warm_start(
+    def _check_same_kind(
         self,
         earlier: AveragedModel,
         earlier_member: Any,
         on_engine: bool,
         data: TrainingData,
     ) -> None:
-        if self.n_estimators < len(earlier.members):
-            raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={len(earlier.members)} when warm_start==True"
-            )
-        if data.classes is not None and not np.array_equal(data.classes, self.classes_):
-            raise ValueError(
-                "warm_start needs the classes of the first fit, "
-                f"{self.classes_.tolist()}, but y has {data.classes.tolist()}. Set "
-                "warm_start=False to start anew."
-            )
-        if data.classes is None and data.n_outputs != self.n_outputs_:
-            raise ValueError(
-                f"warm_start needs the {self.n_outputs_} targets of the first fit, but "
-                f"y has {data.n_outputs}. Set warm_start=False to start anew."
-            )
         kinds = {
             type(self._engine_member(m)) for m in (earlier_member, self.estimator_)
         }
@@ -189,8 +180,8 @@ class BaseAveraging(BaseEnsemble):
                 stacklevel=4,
             )
         if data.classes is None:
-            self.oob_prediction_ = as_targets(outputs)
-            metric, predicted = r2_score, as_targets(scored[is_known])
+            self.oob_prediction_ = squeeze_single(outputs)
+            metric, predicted = r2_score, squeeze_single(scored[is_known])
         else:
             self.oob_decision_function_ = outputs
             metric = accuracy_score
@@ -203,19 +194,13 @@ class BaseAveraging(BaseEnsemble):
     def _out_of_bag_outputs(self, data: TrainingData) -> Floats | None:
         """Out-of-bag outputs for the rows of `fit`, if they can stand for new rows'."""
         history = self._model.histories[0]
-        is_plain_mean = type(self)._mean is BaseAveraging._mean
-        if not is_plain_mean or history.kept is not None:
+        if not self._has_plain_mean or history.kept is not None:
             return None
         # A row's own target is in the statistics of the rows that a member learnt from.
         if target_encoders(self._model):
             return None
-        chances = history.sampler.unseen_chances()
-        share = min(chances[pool].mean() for pool in data.pools)
-        if share < max(_LEAST_UNSEEN_SHARE, _LEAST_UNSEEN_MEMBERS / len(self)):
-            return None
-        is_thin = chances * len(self) < _LEAST_UNSEEN_MEMBERS / 2
-        weights = history.sampler.weights
-        if _largest_share(is_thin, weights, data.pools) > _MOST_THIN_WEIGHT:
+        is_thin = rarely_unseen_rows(history.sampler, len(self), data)
+        if is_thin is None:
             return None
         outputs = self._model.out_of_bag(self._read(data.X.given, self._schema))
         return None if np.isnan(outputs[is_thin]).any() else outputs
@@ -236,6 +221,17 @@ class BaseAveraging(BaseEnsemble):
     def _mean(self, model: AveragedModel, X: Features) -> Floats:
         return model.mean(X, self.n_jobs)
 
+    def _assign_members(self, members: list[Any]) -> None:
+        self._model, self._schema, known = reassemble(self, members)
+        self._cache_members(known)
+        for name in _OUT_OF_BAG_ATTRIBUTES:  # They describe the earlier members.
+            self.__dict__.pop(name, None)
+
+    def _cache_members(self, known: list[Any]) -> MemberList:
+        members = super()._cache_members(known)
+        note_origins(self, self._model, members)
+        return members
+
     @property
     def estimators_samples_(self) -> list[Indices]:
         return list(self._fitted().seen())
@@ -243,42 +239,3 @@ class BaseAveraging(BaseEnsemble):
     @property
     def feature_importances_(self) -> Floats:
         return self._fitted().members.importances()
-
-
-def _largest_share(parts: np.ndarray, weights: Any, pools: list[Indices]) -> float:
-    """Among the classes, the largest weighted mean of a share of each row."""
-    return max(
-        np.average(parts[pool], weights=None if weights is None else weights[pool])
-        for pool in pools
-        if weights is None or weights[pool].any()
-    )
-
-
-def require_heavy_rows(
-    sampler: ClassSampler, n_members: int, data: TrainingData, use: str, mend: str
-) -> None:
-    """Refuse if the rows that are in every bag hold much of the weight."""
-    if data.weights is None:
-        return
-    # That a small ensemble loses rows by chance is not the weights' doing.
-    lost = (1 - sampler.unseen_chances()) ** max(n_members, 100)
-    share = _largest_share(lost, data.weights, data.pools)
-    if share > _MOST_LOST_WEIGHT:
-        whole = "the weight" if data.classes is None else "a class's weight"
-        raise ValueError(
-            f"{use} is not available: the heaviest rows are in every bag, so it would "
-            f"leave out {share:.0%} of {whole}. {mend}"
-        )
-
-
-def require_unseen_rows(shares: list[float], classes: Any, use: str, mend: str) -> None:
-    """`shares` are, for each class, how much of it a member never sees."""
-    for code, share in enumerate(shares):
-        if share < _LEAST_UNSEEN_SHARE:
-            rows = "rows"
-            if classes is not None:
-                rows += f" of class {classes.tolist()[code]!r}"
-            raise ValueError(
-                f"{use} is not available: a member sees {1 - share:.0%} of the {rows}, "
-                f"which leaves too few out of bag. {mend}"
-            )

@@ -1,16 +1,19 @@
 """What all boosters share: early stopping, and answers round by round."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY
-from typing import Any, Self
+from dataclasses import KW_ONLY, replace
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
 from .._data.features import Features
 from .._data.targets import warn_of_other_order
-from .._data.training_data import TrainingData
-from .._training.boosting_loop import StagedPredictor
+from .._data.training_data import TrainingData, weigh_rows
+from .._engine.common.thread_pool import Team
+from .._model.additive_model import AdditiveModel, StagedScores
+from .._model.boosted_model import Booster
+from .._model.members import StagedPredictor
 from .._training.early_stopping import (
     EarlyStopping,
     ValidationSet,
@@ -19,14 +22,22 @@ from .._training.early_stopping import (
     rare_row_shortfall,
     scorer_on,
 )
+from .._training.gradient_step import GradientStep
+from .._training.losses import Loss
 from .._typing import Floats
-from .base import ClassificationMixin, RegressionMixin, parameters
 from .base_ensemble import BaseEnsemble
+from .decorators import parameters
+from .mixins import ClassificationMixin
+
+Model = TypeVar("Model", bound=Booster | AdditiveModel)
 
 
 @parameters
-class BaseBoosting(BaseEnsemble):
-    _families = ("rounds",)
+class BaseBoosting(BaseEnsemble[Model]):
+    """The base of all boosters. A subclass implements `_boost`."""
+
+    _families: ClassVar[tuple[str, ...]] = ("boosting",)
+    _takes_several_targets = False
     _attributes = """
         validation_score_ : ndarray
             With early stopping, the validation score after each round that was run.
@@ -110,7 +121,7 @@ class BaseBoosting(BaseEnsemble):
         if self.n_iter_no_change is None:
             return None
         if self._engine_member(self._member()) is not None:
-            data.X.schema  # noqa: B018  Learnt now, so that both sides share it.
+            data.learn_schema()  # The training and validation rows must share it.
         if not is_given:
             return hold_out(data, self.validation_fraction, groups, seed)
         features = data.X.like(X)
@@ -144,9 +155,60 @@ class BaseBoosting(BaseEnsemble):
             staged, score, patience, self.tol, rows.scores, least, start
         )
 
-    def _stages(self, X: Features) -> Iterator[Any]:
-        """A Tally after each round."""
-        raise NotImplementedError
+    def _early_stopping_on_loss(
+        self,
+        rows: ValidationSet,
+        model: AdditiveModel,
+        loss: Loss,
+        class_factors: Floats | None,
+    ) -> EarlyStopping:
+        """The loss weighs the classes as training does, or it would resist the fit."""
+        staged = StagedScores(rows.X, model)
+        weights = weigh_rows(rows.weights, rows.targets, class_factors)
+        targets = rows.targets.ravel().astype(np.float64)
+        step = GradientStep(replace(loss), targets, weights, staged.scores, 0.0, Team())
+
+        def score() -> float:
+            step.scores[:] = staged.scores.T
+            return -step.measure() / loss.report_scale
+
+        return self._early_stopping(rows, staged, score)
+
+    def _conflict_with_schedule(self) -> str | None:
+        return None if self.n_iter_no_change is None else "n_iter_no_change=None"
+
+    def _prediction_threads(self, X: Features) -> int:
+        return 1
+
+    def _outputs(self, X: Features) -> Floats:
+        of_classes = isinstance(self, ClassificationMixin)
+        return self._model.outputs(X, of_classes, self._prediction_threads(X))
+
+    def _stages(self, X: Features) -> Iterator[StagedPredictor]:
+        return self._model.stages(X, isinstance(self, ClassificationMixin))
+
+    def _staged_outputs(self, X: Features) -> Iterator[Floats]:
+        return (staged.outputs() for staged in self._stages(X))
+
+    def _public_members(self) -> Any:
+        """An additive model shows a table, with a row for each round."""
+        members = super()._public_members()
+        if not isinstance(self._model, AdditiveModel):
+            return members
+        table = np.empty(len(members), dtype=object)
+        for place, member in enumerate(members):
+            table[place] = member
+        table.flags.writeable = False  # An edit would not reach the model.
+        return table.reshape(len(self), -1)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self._fitted().importances()
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield the result of `predict` after each round."""
+        for outputs in self._staged_outputs(self._features(X)):
+            yield outputs[:, 0]
 
     def __len__(self) -> int:
         return len(self._fitted().weights)
@@ -161,9 +223,18 @@ class BaseBoosting(BaseEnsemble):
 
 
 @parameters
-class BaseBoostingClassifier(ClassificationMixin, BaseBoosting):
+class BaseBoostingClassifier(ClassificationMixin, BaseBoosting[Model]):
     _: KW_ONLY
     class_weight: Any = None
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the raw score of each class; of two classes, only the second's.
+
+        It is the weighted vote in the AdaBoost family, and the sum of the members in
+        gradient boosting and LogitBoost.
+        """
+        features = self._features(X)
+        return self._model.decision(features, self._prediction_threads(features))
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """`decision_function` after each round."""
@@ -178,12 +249,3 @@ class BaseBoostingClassifier(ClassificationMixin, BaseBoosting):
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` after each round."""
         yield from map(self._labels, self.staged_predict_proba(X))
-
-
-class RoundsRegressor(RegressionMixin, BaseBoosting):
-    _takes_several_targets = False
-
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
-        """`predict` after each round."""
-        for staged in self._stages(self._features(X)):
-            yield staged.outputs()[:, 0]

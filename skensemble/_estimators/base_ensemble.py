@@ -2,74 +2,59 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, replace
-from functools import cache
-from typing import Any, ClassVar
+from numbers import Integral
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-import sklearn.tree
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
 
+from .._data.features import Features
 from .._data.training_data import TrainingData
-from .._training.averaging_loop import AveragedModel
-from .._training.learners.generic_learner import GenericLearner, GenericMembers
+from .._model.boosted_model import BoostedMembers
+from .._model.forest import Forest
+from .._model.generic_members import GenericMembers
+from .._model.members import EnsembleModel
+from .._sampling.history import DrawHistory
+from .._training.learners.generic_learner import GenericLearner
 from .._training.learners.monotonic_constraints import constraints_on
-from .base import Estimator, parameters
-from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .._training.learners.protocols import Learner
+from .._typing import Floats
+from .base import PublicEstimator
+from .decision_tree import BaseDecisionTree
+from .decorators import parameters
+from .engine_trees import engine_tree, marks_categories
 from .member_list import MemberList
 from .parameters.validation import ParameterError
-from .reassembly import note_origins, reassemble
 
-_OUR_TREES: dict[type, Any] = {
-    DecisionTreeClassifier: DecisionTreeClassifier,
-    DecisionTreeRegressor: DecisionTreeRegressor,
-    sklearn.tree.DecisionTreeClassifier: DecisionTreeClassifier,
-    sklearn.tree.DecisionTreeRegressor: DecisionTreeRegressor,
-}
-
-
-@cache
-def _defaults(cls: Any) -> dict[str, Any]:
-    return cls().get_params(deep=False)
-
-
-def marks_categories(estimator: Any) -> bool:
-    return np.ndim(getattr(estimator, "categorical_features", 0)) > 0
-
-
-def engine_tree(estimator: Any) -> Any:
-    """Our tree with the estimator's settings, or None if there is no such tree."""
-    ours = _OUR_TREES.get(type(estimator))
-    # Bins are shared, so a tree with categories of its own must make its own.
-    if ours is None or marks_categories(estimator):
-        return None
-    tree = ours()
-    for name, value in vars(estimator).items():
-        if name in vars(tree):
-            setattr(tree, name, value)
-    if type(estimator) is ours:
-        return tree
-    for name, default in _defaults(estimator.__class__).items():
-        value = getattr(estimator, name)
-        if name in vars(tree):
-            if not ours._parameter(name).constraint.accepts(value):
-                return None
-        elif type(value) is not type(default) or value != default:
-            return None
-    return tree
+Model = TypeVar("Model", bound=EnsembleModel)
 
 
 @parameters
-class BaseEnsemble(Estimator):
-    _has_regressors: ClassVar[bool] = False  # even if it is a classifier
+class BaseEnsemble(PublicEstimator[Model]):
+    """The base of ensembles whose members are all copies of one estimator."""
+
+    _listed_first: ClassVar[tuple[str, ...]] = (
+        "categorical_features",
+        "balancing_schedule",
+    )
+    _has_regressors: ClassVar[bool] = False  # as members, even in a classifier
+    _has_warm_start: ClassVar[bool] = False  # it has the parameter `warm_start`
+    _uses_smote: ClassVar[bool] = (
+        False  # it reads the column types, whatever its member
+    )
     _attributes = """
         estimator_ : estimator
             The unfitted member.
         estimators_ : list of estimators
             The fitted members. A forest or bagger takes another list by assignment.
+        feature_importances_ : ndarray
+            Each column's share of the total decrease in impurity, or the members'
+            own measure.
         """
 
     _: KW_ONLY
+    categorical_features: Any = "from_dtype"
     random_state: Any = None
     verbose: int = 0
 
@@ -90,7 +75,7 @@ class BaseEnsemble(Estimator):
     def _generic_learner(self, member: Any) -> GenericLearner:
         raise NotImplementedError
 
-    def _choose_member(self, fit_params: dict[str, Any] | None = None) -> Any:
+    def _choose_member(self, fit_params: dict[str, Any] | None = None) -> Learner:
         """Set `estimator_`, and return the recipe for its copies."""
         member = self._member()
         has_tags = isinstance(member, BaseEstimator)
@@ -107,7 +92,7 @@ class BaseEnsemble(Estimator):
         if ours is not None:
             return ours._learner()
         # Besides the engine, only SMOTE reads the kinds of the columns.
-        if marks_categories(self) and not hasattr(self, "k_neighbors"):
+        if marks_categories(self) and not self._uses_smote:
             raise ParameterError(
                 f"categorical_features of {type(self).__name__} cannot reach "
                 f"{member!r}, which is fitted on X as it is. Set it on the member "
@@ -119,51 +104,109 @@ class BaseEnsemble(Estimator):
     def _check_targets(self, data: TrainingData) -> None:
         super()._check_targets(data)
         member = self._given_member()
-        if isinstance(member, Estimator):
+        if isinstance(member, BaseDecisionTree | BaseEnsemble):
             member._check_targets(data)
 
+    def _given_sampler(self) -> Any:
+        """The user's imbalanced-learn sampler, in a class that takes one."""
+        return None
+
+    def _schedule_length(self) -> int | None:
+        """The number of members that a progressive `balancing_schedule` spans."""
+        if self.balancing_schedule == "uniform":
+            return None
+        if mend := self._conflict_with_schedule():
+            raise ParameterError(
+                "balancing_schedule='progressive' needs exactly n_estimators "
+                f"members, fitted at once. Set {mend}."
+            )
+        return self.n_estimators
+
+    def _conflict_with_schedule(self) -> str | None:
+        """The setting that would fix the number of members, if it is not fixed."""
+        return "warm_start=False" if self._has_warm_start and self.warm_start else None
+
+    def _is_warm(self) -> bool:
+        return self._has_warm_start and self.warm_start and self.__sklearn_is_fitted__()
+
+    def _earlier_seed(self) -> int:
+        raise NotImplementedError
+
+    def _draw_seed(self) -> int:
+        """A warm start continues the earlier seed, which only an int gives again."""
+        if self._is_warm() and not isinstance(self.random_state, Integral):
+            return self._earlier_seed()
+        return super()._draw_seed()
+
+    def _check_warm_start(self, data: TrainingData, size_name: str) -> None:
+        """`size_name` is what scikit-learn's message calls the number of members."""
+        if self.n_estimators < len(self):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"{size_name}={len(self)} when warm_start==True"
+            )
+        if data.classes is not None and not np.array_equal(data.classes, self.classes_):
+            raise ValueError(
+                "warm_start needs the classes of the first fit, "
+                f"{self.classes_.tolist()}, but y has {data.classes.tolist()}. Set "
+                "warm_start=False to start anew."
+            )
+        if data.classes is None and data.n_outputs != self.n_outputs_:
+            raise ValueError(
+                f"warm_start needs the {self.n_outputs_} targets of the first fit, but "
+                f"y has {data.n_outputs}. Set warm_start=False to start anew."
+            )
+
+    def _staged_outputs(self, X: Features) -> Iterator[Floats]:
+        """The outputs of the first member, of the first two, and so on."""
+        members, total = self._model.members, np.zeros(1)
+        for member in range(len(members)):
+            total = total + members.output(member, X)
+            yield total / (member + 1)
+
+    def _histories(self) -> list[DrawHistory]:
+        """The record of the bags, in a class that has `estimators_samples_`."""
+        return []
+
     @property
-    def estimators_(self) -> list[Any]:
-        model = self._fitted()
-        # Kept on the model, which stores its fields only and is replaced by each fit.
-        if not hasattr(model, "public_members"):
-            self._show_members([None] * len(model.members))
-        return model.public_members
+    def estimators_(self) -> Any:
+        return self._public_members()
 
     @estimators_.setter
     def estimators_(self, members: Iterable[Any]) -> None:
-        if not isinstance(self._fitted(), AveragedModel):
-            raise AttributeError(
-                f"estimators_ of {type(self).__name__} cannot be set: each member "
-                "builds on the earlier ones. Fit it again with other parameters."
-            )
-        self._model, self._schema, shown = reassemble(self, list(members))
-        self._show_members(shown)
-        # They describe the earlier members.
-        for name in ("oob_score_", "oob_decision_function_", "oob_prediction_"):
-            self.__dict__.pop(name, None)
+        self._assign_members(list(members))
 
-    def _show_members(self, shown: list[Any]) -> None:
-        """`shown` has None for each member that is not yet an estimator."""
+    def _public_members(self) -> Any:
+        model = self._fitted()
+        if model.public_members is None:
+            self._cache_members([None] * len(model.members))
+        return model.public_members
+
+    def _assign_members(self, members: list[Any]) -> None:
+        self._fitted()
+        raise AttributeError(
+            f"estimators_ of {type(self).__name__} cannot be set: each member "
+            "builds on the earlier ones. Fit it again with other parameters."
+        )
+
+    def _cache_members(self, known: list[Any]) -> MemberList:
+        """`known` has None for each member that is not yet a public estimator."""
         model = self._model
         if isinstance(model.members, GenericMembers):
-            shown = model.members.estimators
-        else:
-            columns = getattr(model, "columns", [None] * len(shown))
-            shown = [
-                self._public_member(model.members, *pair) if old is None else old
-                for old, pair in zip(shown, enumerate(columns), strict=True)
-            ]
-        if isinstance(model, AveragedModel):
-            note_origins(self, model, shown)
-        model.public_members = MemberList(shown)
+            known = model.members.estimators
+        model.public_members = MemberList(
+            self._public_member(index) if member is None else member
+            for index, member in enumerate(known)
+        )
+        return model.public_members
 
-    def _public_member(self, members: Any, index: int, columns: Any) -> Any:
+    def _public_member(self, index: int) -> Any:
+        members, columns = self._model.members, self._model.columns_of(index)
+        assert isinstance(members, Forest | BoostedMembers)
         member = self._engine_member(self.estimator_)
         if columns is not None:
             member.set_params(**constraints_on(member, columns, self.n_features_in_))
         model = members.member(index, columns)
-        model.is_shown = True  # Not stored, so a copy of the member is free of it.
         return member._adopt(model, self, columns, int(members.seeds[index]))
 
     def __len__(self) -> int:

@@ -8,18 +8,22 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._data.training_data import TrainingData, moderate
+from .._model.boosted_model import Booster
 from .._sampling import plans
+from .._sampling.bag import Sampler
 from .._training.adaboost_rules import BoostingRule
 from .._training.cost_rules import COST_RULES
+from .._training.early_stopping import ValidationSet
 from .._typing import Floats, Indices
-from .adaboost import BoostingClassifier
-from .base import public
+from .adaboost import BaseWeightBoosting
+from .base_boosting import BaseBoostingClassifier
 from .decision_tree import DecisionTreeClassifier
+from .decorators import public
 from .parameters.validation import ParameterError
 
 
 @public
-class CostSensitiveBoostClassifier(BoostingClassifier):
+class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
     """AdaBoost in which the cost of an error on a row shapes the row's weight.
 
     Costs come by class from `class_cost`, or by row from `sample_cost` in `fit`. Only
@@ -74,15 +78,19 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
         """
         per_row = {"sample_cost": sample_cost, "groups": groups}
         with self._training(X, y, sample_weight, **per_row) as data:
-            data.costs = _check_costs(sample_cost, data)
-            self._fit(data, (X_val, y_val, sample_weight_val), groups)
+            costs = _check_costs(sample_cost, data)
+            self._fit(
+                data, (X_val, y_val, sample_weight_val), groups, sample_cost=costs
+            )
         return self
 
-    def _levels_and_costs(self, data: TrainingData) -> tuple[Indices, Floats]:
+    def _levels_and_costs(
+        self, data: TrainingData, sample_cost: Floats | None
+    ) -> tuple[Indices, Floats]:
         by_class = self.class_cost
         if by_class == "auto":
             # Imbalance is corrected once: by these, or else by class_weight.
-            is_told = data.costs is not None or self.class_weight == "balanced"
+            is_told = sample_cost is not None or self.class_weight == "balanced"
             by_class = (
                 dict.fromkeys(data.classes.tolist(), 1) if is_told else "balanced"
             )
@@ -92,9 +100,9 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
                 "the imbalance twice. Set class_weight=None."
             )
         costs = data.class_factors(by_class, "class_cost")
-        if data.costs is None:
+        if sample_cost is None:
             return data.targets, moderate(costs)
-        by_row = data.costs if data.kept is None else data.costs[data.kept]
+        by_row = sample_cost if data.kept is None else sample_cost[data.kept]
         by_row = by_row * costs[data.targets]
         if not by_row.any():
             raise ValueError(
@@ -105,7 +113,9 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
         costs, levels = np.unique(costs, return_inverse=True)
         return levels.astype(np.int32), costs
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Any]:
+    def _rule_and_sampler(
+        self, data: TrainingData, sample_cost: Floats | None = None
+    ) -> tuple[BoostingRule, Sampler]:
         if self.class_weight is not None:
             data.weigh_classes(self.class_weight, in_leaves=False)
         rule = COST_RULES[self.rule](
@@ -113,18 +123,24 @@ class CostSensitiveBoostClassifier(BoostingClassifier):
             data.weights,
             self.learning_rate,
             data.n_outputs,
-            *self._levels_and_costs(data),
+            *self._levels_and_costs(data, sample_cost),
             self.n_estimators,
         )
         return rule, plans.all_rows(data.n_rows, None)
 
-    def _boost(self, data: TrainingData, seed: int, validation: Any) -> None:
+    def _boost(
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: ValidationSet | None,
+        **options: Any,
+    ) -> None:
         if validation and self.rule == "asymboost":
             raise ParameterError(
                 "rule='asymboost' spreads the costs over all n_estimators rounds, so "
                 "it cannot stop early. Set n_iter_no_change=None, or another rule."
             )
-        super()._boost(data, seed, validation)
+        super()._boost(data, seed, validation, **options)
         if not self._model.weights.any():
             warnings.warn(
                 f"{type(self).__name__} kept no round: no further member beat chance "

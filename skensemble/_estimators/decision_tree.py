@@ -1,7 +1,8 @@
 """Single decision trees."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY, fields, replace
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import clone
@@ -11,21 +12,21 @@ from sklearn.utils.metadata_routing import UNUSED
 from .._data.features import Features
 from .._data.level_statistics import FOR_A_TREE, FOR_AN_UNPRUNED_TREE
 from .._data.training_data import TrainingData
+from .._model.forest import Forest
+from .._model.links import squeeze_single
 from .._model.pruning_path import pruning_path
 from .._model.tree_view import TreeView, splits_by_depth
 from .._sampling.bag import Bag
-from .._training.learners.tree_learner import TreeLearner, count_features
+from .._training.learners.tree_learner import TreeLearner, TreeTrainer
+from .._training.learners.tree_settings import TreeSettings, count_features
 from .._typing import Floats
-from .base import (
-    ClassificationMixin,
-    Estimator,
-    RegressionMixin,
-    as_targets,
-    parameters,
-    public,
-)
+from .base import PublicEstimator
+from .decorators import parameters, public
+from .mixins import ClassificationMixin, RegressionMixin
 
 _NO_METADATA = {"check_input": UNUSED}
+# The cache behind `tree_`, by fitted state, which each fit replaces.
+_VIEWS: WeakKeyDictionary[Forest, TreeView] = WeakKeyDictionary()
 
 
 @parameters
@@ -43,18 +44,19 @@ class TreeParametersMixin:
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
 
+    def _tree_parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in TREE_PARAMETERS}
 
-@parameters
-class TreeParameters(TreeParametersMixin):
-    """Those that a forest shares with its trees."""
 
-    _: KW_ONLY
-    criterion: str = "gini"
+TREE_PARAMETERS = tuple(field.name for field in fields(TreeParametersMixin))
 
 
 @parameters
-class BaseDecisionTree(TreeParameters, Estimator):
+class BaseDecisionTree(PublicEstimator[Forest], TreeParametersMixin):
+    _listed_first = ("categorical_features",)
     _attributes = """
+        feature_importances_ : ndarray
+            Each column's share of the total decrease in impurity.
         tree_ : object
             A read-only view of the nodes, with the arrays of scikit-learn's `tree_`.
         max_features_ : int
@@ -63,6 +65,8 @@ class BaseDecisionTree(TreeParameters, Estimator):
     __metadata_request__fit: ClassVar = _NO_METADATA
 
     _: KW_ONLY
+    criterion: str = "gini"
+    categorical_features: Any = "from_dtype"
     splitter: str = "best"
     random_state: Any = None
 
@@ -89,21 +93,26 @@ class BaseDecisionTree(TreeParameters, Estimator):
             self._fit(data)
         return self
 
+    def _settings(self) -> TreeSettings:
+        return TreeSettings(
+            **self._tree_parameters(),
+            criterion=self.criterion,
+            splitter=self.splitter,
+            class_weight=self._class_weight(),
+        )
+
     def _learner(self) -> TreeLearner:
         self._check_parameters()
         return TreeLearner(self._settings())
 
-    def _is_unpruned(self) -> bool:
-        names = "max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf"
-        return all(
-            getattr(self, name) == getattr(TreeParametersMixin, name) for name in names
-        )
-
     def _fit(self, data: TrainingData) -> None:
-        data.level_limits = FOR_AN_UNPRUNED_TREE if self._is_unpruned() else FOR_A_TREE
+        settings = self._settings()
+        settings.check(data)
         scale = 1.0 if data.weights is None else data.weights[0]
         data.drop_constant_weights()
-        trainer = self._learner().trainer(data, data.X.n_columns)
+        limits = FOR_AN_UNPRUNED_TREE if settings.is_unpruned else FOR_A_TREE
+        data.make_bins(level_limits=limits)
+        trainer = TreeTrainer(settings, data, data.X.n_columns)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())
         self._model = tree = trainer.finish()
@@ -136,7 +145,7 @@ class BaseDecisionTree(TreeParameters, Estimator):
         whole = clone(self)
         whole.ccp_alpha = 0.0  # which the constructor of a subclass may not take
         with whole._training(X, y, sample_weight) as data:
-            if getattr(self, "class_weight", None) is not None:
+            if self._class_weight() is not None:
                 # Pruning goes by the impurities of leaves without pseudo-counts.
                 data.weigh_classes(whole.class_weight, in_leaves=False)
                 whole.class_weight = None
@@ -147,10 +156,10 @@ class BaseDecisionTree(TreeParameters, Estimator):
     @property
     def tree_(self) -> TreeView:
         model = self._fitted()
-        # Kept on the model, which stores its fields only and is replaced by each fit.
-        if not hasattr(model, "view"):
-            model.view = TreeView(replace(model), self._schema)
-        return model.view
+        if model not in _VIEWS:
+            # The view gets a copy, or it would keep its own key alive.
+            _VIEWS[model] = TreeView(replace(model), self._schema)
+        return _VIEWS[model]
 
     @property
     def feature_importances_(self) -> Floats:
@@ -209,4 +218,4 @@ class DecisionTreeRegressor(RegressionMixin, BaseDecisionTree):
 
     def predict(self, X: Any, check_input: bool = True) -> Floats:
         """The predicted targets of each row."""
-        return as_targets(self._outputs(self._features(X, uses_names=check_input)))
+        return squeeze_single(self._outputs(self._features(X, uses_names=check_input)))

@@ -1,30 +1,33 @@
 """Boosters inside a bagger."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import sklearn.ensemble
 
 from .._data.features import Features
 from .._data.training_data import TrainingData
+from .._model.averaged_model import AveragedModel
+from .._model.boosted_model import BoostedMembers, BoosterVotes
+from .._model.generic_members import GenericMembers
+from .._model.links import vote_temperature, votes_to_decision, votes_to_probabilities
+from .._model.members import Members
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._training.averaging_loop import AveragedModel
-from .._training.boosting_loop import temperature, to_decision, to_probabilities
-from .._training.learners.adaboost_learner import BoostedMembers, BoosterVotes
+from .._training.averaging_loop import ColumnDraw
 from .._typing import Floats
 from .adaboost import AdaBoostClassifier
-from .any_member import BalancingClassifier
-from .base import public
+from .base_bagging import BaseBaggingClassifier
 from .decision_tree import DecisionTreeClassifier
-from .scheduled import Scheduled
+from .decorators import public
 
 _ADABOOSTS = (AdaBoostClassifier, sklearn.ensemble.AdaBoostClassifier)
 
 
 @public
-class EasyEnsembleClassifier(BalancingClassifier, Scheduled):
+class EasyEnsembleClassifier(BaseBaggingClassifier):
     """AdaBoost on each of several under-sampled sets.
 
     The default member is AdaBoost with 20 trees of depth 4. The weak learners of
@@ -35,9 +38,15 @@ class EasyEnsembleClassifier(BalancingClassifier, Scheduled):
     Liu, Wu and Zhou, "Exploratory Undersampling for Class-Imbalance Learning", 2009.
     """
 
+    _families = ("balancing",)
+    _is_balanced = True
+    _has_plain_mean = False
+
     n_estimators: int = 10
     estimator: Any = None
     _: KW_ONLY
+    balancing_schedule: str = "uniform"
+    class_weight: Any = None
     sampling_strategy: Any = "auto"
     replacement: bool = False
 
@@ -52,6 +61,9 @@ class EasyEnsembleClassifier(BalancingClassifier, Scheduled):
             n_scheduled=self._schedule_length(),
         )
 
+    def _column_draw(self, n_columns: int) -> ColumnDraw:
+        return ColumnDraw(n_columns, replace=False)
+
     def _pools(self) -> bool:
         return isinstance(self.estimator_, _ADABOOSTS)
 
@@ -65,21 +77,38 @@ class EasyEnsembleClassifier(BalancingClassifier, Scheduled):
     def _terms(self) -> AveragedModel:
         if not self._pools():
             return self._model
-        return replace(self._model, members=BoosterVotes(self._model.members))
+        members = self._model.members
+        assert isinstance(members, BoostedMembers | GenericMembers)
+        # Out-of-bag predictions need only `output`, which is all that this has.
+        return replace(self._model, members=cast(Members, BoosterVotes(members)))
 
     def _from_means(self, means: Floats) -> Floats:
         if not self._pools():
             return means
         # Each row has its own boosters, and so its own total weight.
-        temperatures = np.array([temperature(total) for total in means[:, -1]])
-        return to_probabilities(means[:, :-1] / temperatures[:, None], 0.0)
+        temperatures = np.array([vote_temperature(total) for total in means[:, -1]])
+        return votes_to_probabilities(means[:, :-1] / temperatures[:, None], 0.0)
 
     def _mean(self, model: AveragedModel, X: Features) -> Floats:
         if self._pools():
-            return to_probabilities(*self._pooled_scores(model.members, X))
+            return votes_to_probabilities(*self._pooled_scores(model.members, X))
         return super()._mean(model, X)
+
+    def _staged_outputs(self, X: Features) -> Iterator[Floats]:
+        if not self._pools():
+            yield from super()._staged_outputs(X)
+            return
+        members = self._model.members
+        for size in range(1, len(members) + 1):
+            first: Members
+            if isinstance(members, BoostedMembers):
+                first = replace(members, boosters=members.boosters[:size])
+            else:
+                assert isinstance(members, GenericMembers)
+                first = replace(members, estimators=members.estimators[:size])
+            yield votes_to_probabilities(*self._pooled_scores(first, X))
 
     def _decision(self, members: Any, X: Features) -> Floats:
         if self._pools():
-            return to_decision(*self._pooled_scores(members, X))
+            return votes_to_decision(*self._pooled_scores(members, X))
         return super()._decision(members, X)

@@ -1,6 +1,6 @@
 """Forests: trees on random rows that try random columns at each split."""
 
-from dataclasses import KW_ONLY, fields
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,28 +10,34 @@ from sklearn.base import is_classifier
 from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .base import ClassificationMixin, RegressionMixin, parameters, public
 from .base_averaging import BaseAveraging
-from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor, TreeParameters
-from .scheduled import Scheduled
+from .base_ensemble import BaseEnsemble
+from .decision_tree import (
+    TREE_PARAMETERS,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    TreeParametersMixin,
+)
+from .decorators import parameters, public
+from .mixins import ClassificationMixin, RegressionMixin
 
 
 @parameters
-class BaseForest(BaseAveraging, TreeParameters):
+class BaseForest(BaseAveraging, TreeParametersMixin):
     _families = ("forest",)
+    _listed_first = (*TREE_PARAMETERS, "criterion", *BaseEnsemble._listed_first)
     _splitter: ClassVar[str] = "best"
 
     n_estimators: int = 100
     _: KW_ONLY
+    criterion: str = "gini"
     bootstrap: bool = True
     max_samples: float | None = None
 
     def _default_member(self) -> Any:
         tree = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
-        shared = {
-            part.name: getattr(self, part.name) for part in fields(TreeParameters)
-        }
-        return tree(splitter=self._splitter, **shared)
+        shared = self._tree_parameters()
+        return tree(criterion=self.criterion, splitter=self._splitter, **shared)
 
     @property
     def estimator(self) -> Any:
@@ -49,11 +55,6 @@ class BaseForest(BaseAveraging, TreeParameters):
                 "`bootstrap=True` or set `max_sample=None`. (That is `max_samples`.)"
             )
 
-    def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.random_rows(
-            data.n_rows, data.weights, self.max_samples, self.bootstrap
-        )
-
     def apply(self, X: Any) -> np.ndarray:
         """The leaf that each row ends in, with a column for each tree."""
         features = self._features(X)
@@ -67,42 +68,36 @@ class BaseForest(BaseAveraging, TreeParameters):
         return sparse.hstack(paths, format="csr"), starts
 
 
-@parameters
-class ForestClassifier(ClassificationMixin, BaseForest):
+@public
+class RandomForestClassifier(ClassificationMixin, BaseForest):
+    """The mean of trees that each grow on a bootstrap of the rows.
+
+    References
+    ----------
+    Breiman, "Random Forests", Machine Learning 45, 2001.
+    """
+
     _: KW_ONLY
     max_features: float | str | None = "sqrt"
     class_weight: Any = None
 
 
-@parameters
-class ForestRegressor(RegressionMixin, BaseForest):
+@public
+class RandomForestRegressor(RegressionMixin, BaseForest):
+    """The mean of trees that each grow on a bootstrap of the rows.
+
+    References
+    ----------
+    Breiman, "Random Forests", Machine Learning 45, 2001.
+    """
+
     _: KW_ONLY
     criterion: str = "squared_error"
     max_features: float | str | None = 1.0
 
 
 @public
-class RandomForestClassifier(ForestClassifier):
-    """The mean of trees that each grow on a bootstrap of the rows.
-
-    References
-    ----------
-    Breiman, "Random Forests", Machine Learning 45, 2001.
-    """
-
-
-@public
-class RandomForestRegressor(ForestRegressor):
-    """The mean of trees that each grow on a bootstrap of the rows.
-
-    References
-    ----------
-    Breiman, "Random Forests", Machine Learning 45, 2001.
-    """
-
-
-@public
-class ExtraTreesClassifier(ForestClassifier):
+class ExtraTreesClassifier(ClassificationMixin, BaseForest):
     """The mean of trees that take the best of a few random thresholds.
 
     References
@@ -113,11 +108,13 @@ class ExtraTreesClassifier(ForestClassifier):
     _splitter = "random"
 
     _: KW_ONLY
+    max_features: float | str | None = "sqrt"
+    class_weight: Any = None
     bootstrap: bool = False
 
 
 @public
-class ExtraTreesRegressor(ForestRegressor):
+class ExtraTreesRegressor(RegressionMixin, BaseForest):
     """The mean of trees that take the best of a few random thresholds.
 
     References
@@ -128,11 +125,13 @@ class ExtraTreesRegressor(ForestRegressor):
     _splitter = "random"
 
     _: KW_ONLY
+    criterion: str = "squared_error"
+    max_features: float | str | None = 1.0
     bootstrap: bool = False
 
 
 @public
-class BalancedRandomForestClassifier(ForestClassifier, Scheduled):
+class BalancedRandomForestClassifier(ClassificationMixin, BaseForest):
     """A random forest whose trees each see equally many rows of every class.
 
     Its probabilities refer to balanced classes, not to the real rates.
@@ -146,6 +145,9 @@ class BalancedRandomForestClassifier(ForestClassifier, Scheduled):
     _is_balanced = True
 
     _: KW_ONLY
+    max_features: float | str | None = "sqrt"
+    balancing_schedule: str = "uniform"
+    class_weight: Any = None
     criterion: str = "hellinger"
     bootstrap: bool = False
     sampling_strategy: Any = "all"

@@ -4,68 +4,25 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from .._data.training_data import TrainingData, balancing_factors
-from .._model.additive_model import to_outputs
+from .._data.training_data import TrainingData, balancing_factors, weigh_rows
+from .._model.additive_model import AdditiveModel
 from .._sampling import plans
 from .._sampling.class_sampler import ClassSampler
 from .._sampling.strategy import require_two_classes
-from .._training.learners.tree_learner import check_counts, count_features
-from .._training.losses import Loss, class_loss, target_loss
+from .._training.learners.tree_settings import check_counts
+from .._training.losses import REGRESSION_LOSSES, Loss, classification_loss
 from .._typing import Floats
-from .base import public
-from .base_boosting import RoundsRegressor
-from .gradient_rounds import GradientRounds
-from .logit_boost import AdditiveClassifier, weigh_rows
-
-
-class GradientBoosting(GradientRounds):
-    _attributes = """
-        estimators_ : ndarray of shape (n_rounds, n_trees_per_round)
-            The fitted trees.
-        n_estimators_, n_trees_per_iteration_, max_features_ : int
-            The rounds kept, the trees in each, and the columns that a split tries.
-        init_ : estimator or "zero"
-            Where the scores start.
-        """
-
-    def apply(self, X: Any) -> np.ndarray:
-        """The leaf of each row in each round; of a classifier, in each tree."""
-        features, trees = self._features(X), self.estimators_
-        leaves = np.column_stack([tree.tree_.apply(features) for tree in trees.flat])
-        return leaves.reshape(-1, *trees.shape) if is_classifier(self) else leaves
-
-    @property
-    def n_estimators_(self) -> int:
-        return len(self)
-
-    @property
-    def n_trees_per_iteration_(self) -> int:
-        return self._fitted().n_scores
-
-    @property
-    def max_features_(self) -> int:
-        self._fitted()
-        return count_features(self.estimator_.max_features, self.n_features_in_)
-
-    @property
-    def init_(self) -> Any:
-        model = self._fitted()
-        if model.init is not None:
-            return model.init.estimators[0]
-        if self.init == "zero":
-            return "zero"
-        outputs = to_outputs(model.link, model.baseline[None])[0]
-        X = np.zeros((len(outputs), self.n_features_in_))
-        if is_classifier(self):
-            return DummyClassifier().fit(X, self.classes_, outputs)
-        return DummyRegressor().fit(X, outputs)
+from .base_boosting import BaseBoostingClassifier
+from .base_gradient_boosting import BaseGradientBoosting
+from .decorators import public
+from .mixins import RegressionMixin
 
 
 @public
-class GradientBoostingClassifier(GradientBoosting, AdditiveClassifier):
+class GradientBoostingClassifier(
+    BaseGradientBoosting, BaseBoostingClassifier[AdditiveModel]
+):
     """A sum of trees that each take a regularised Newton step on a loss.
 
     Its probabilities are real rates, unless the loss is "focal", or `class_weight` or
@@ -90,7 +47,10 @@ class GradientBoostingClassifier(GradientBoosting, AdditiveClassifier):
 
     def _loss(self, data: TrainingData) -> Loss:
         require_two_classes(data)
-        return class_loss(self.loss, data.n_outputs, self.gamma)
+        return classification_loss(self.loss, data.n_outputs, self.gamma)
+
+    def _undersamples(self) -> bool:
+        return self.sampling_strategy is not None
 
     def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
         sampler = plans.stratified_rows(data, float(self.subsample), False)
@@ -104,13 +64,14 @@ class GradientBoostingClassifier(GradientBoosting, AdditiveClassifier):
                 own = data.class_factors(self.class_weight)
             if (own != 1).any():
                 weights = weigh_rows(data.weights, data.targets, own)
-                sampler.weights = data.weights = weights
+                data.set_weights(weights)
+                sampler.weights = weights
                 factors = own if factors is None else own * factors
         return sampler, factors
 
 
 @public
-class GradientBoostingRegressor(GradientBoosting, RoundsRegressor):
+class GradientBoostingRegressor(RegressionMixin, BaseGradientBoosting):
     """A sum of trees that each take a regularised Newton step on a loss.
 
     References
@@ -134,7 +95,7 @@ class GradientBoostingRegressor(GradientBoosting, RoundsRegressor):
             check_counts(data.targets)
 
     def _loss(self, data: TrainingData) -> Loss:
-        return target_loss(self.loss, self.alpha)
+        return REGRESSION_LOSSES[self.loss](self.alpha)
 
     def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
         share = float(self.subsample)

@@ -12,13 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.level_use import united
 from .._data.schema import Schema
 from .._engine.sampling.random_draws import Stream
+from .._model.averaged_model import UNKNOWN_ROWS, AveragedModel
+from .._model.boosted_model import BoostedMembers
 from .._model.forest import Forest
+from .._model.generic_members import GenericMembers
 from .._sampling.history import DrawHistory
-from .._training.averaging_loop import UNKNOWN_ROWS, AveragedModel
-from .._training.learners.adaboost_learner import BoostedMembers
-from .._training.learners.generic_learner import GenericMembers
 from .._training.out_of_fold_features import forests_of
 from .._typing import Indices
+from .base import PublicEstimator
 
 
 @dataclass(eq=False)
@@ -91,11 +92,14 @@ def reassemble(ensemble: Any, given: list[Any]) -> tuple[AveragedModel, Any, lis
 
 
 def _table_of(estimator: Any) -> _Origin:
+    is_ours = isinstance(estimator, PublicEstimator)
     return _Origin(
         getattr(estimator, "n_features_in_", 0),
-        getattr(estimator, "feature_names_in_", getattr(estimator, "_origins", None)),
+        estimator._column_origins()
+        if is_ours
+        else getattr(estimator, "feature_names_in_", None),
         getattr(estimator, "classes_", None),
-        getattr(estimator, "_schema", None),
+        estimator._schema if is_ours else None,
     )
 
 

@@ -5,24 +5,27 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 from .._data.training_data import TrainingData
+from .._model.boosted_model import Booster
 from .._sampling import plans
-from .._sampling.class_sampler import ClassSampler
+from .._sampling.bag import Sampler
 from .._sampling.class_totals import ClassTotalSampler
 from .._sampling.class_weights import ClassWeightSampler
 from .._sampling.generic_sampler import GenericSampler, with_strategy
 from .._sampling.history import DrawHistory
 from .._sampling.strategy import require_two_classes
 from .._training.adaboost_rules import M2, BoostingRule, Samme
+from .._training.early_stopping import ValidationSet
 from .._typing import Indices
-from .adaboost import BoostingClassifier
-from .base import parameters, public
+from .adaboost import BaseWeightBoosting
+from .base_boosting import BaseBoostingClassifier
 from .decision_tree import DecisionTreeClassifier
-from .scheduled import Scheduled
+from .decorators import parameters, public
 
 
 @parameters
-class BaseResampledBoosting(BoostingClassifier, Scheduled):
+class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting):
     _families = ("balancing",)
+    _records_rows = True
     _member_features: ClassVar[str | None] = "sqrt"
     _attributes = """
         estimators_samples_ : list of ndarray
@@ -30,17 +33,18 @@ class BaseResampledBoosting(BoostingClassifier, Scheduled):
         """
 
     _: KW_ONLY
+    balancing_schedule: str = "uniform"
     algorithm: str = "M2"
     sampling_strategy: Any = "auto"
 
     def _default_member(self) -> Any:
         return DecisionTreeClassifier(max_depth=6, max_features=self._member_features)
 
-    def _sampler(self, data: TrainingData) -> ClassSampler | GenericSampler:
+    def _sampler(self, data: TrainingData) -> Sampler:
         raise NotImplementedError
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Any]:
-        sampler: Any = self._sampler(data)
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Sampler]:
+        sampler = self._sampler(data)
         weights = data.weights
         rule_class: type[Samme] = M2
         if self.algorithm == "SAMME" or self.class_weight is not None:
@@ -55,10 +59,13 @@ class BaseResampledBoosting(BoostingClassifier, Scheduled):
         rule.patience = 3
         return rule, sampler
 
-    def _note_draws(self, *draws: Any) -> None:
-        self._history = DrawHistory.of(*draws)
-
-    def _boost(self, data: TrainingData, seed: int, validation: Any) -> None:
+    def _boost(
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: ValidationSet | None,
+        **options: Any,
+    ) -> None:
         super()._boost(data, seed, validation)
         if len(self) < self.n_estimators and not validation:
             warnings.warn(
@@ -66,6 +73,10 @@ class BaseResampledBoosting(BoostingClassifier, Scheduled):
                 "rounds: no further member beat chance, on any of many draws.",
                 stacklevel=4,
             )
+
+    def _histories(self) -> list[DrawHistory]:
+        self._fitted()
+        return [self._history]
 
     @property
     def estimators_samples_(self) -> list[Indices]:
@@ -90,7 +101,7 @@ class RUSBoostClassifier(BaseResampledBoosting):
     _: KW_ONLY
     replacement: bool = False
 
-    def _sampler(self, data: TrainingData) -> ClassSampler:
+    def _sampler(self, data: TrainingData) -> Sampler:
         return plans.undersampling(
             data,
             self.sampling_strategy,
@@ -112,10 +123,12 @@ class SMOTEBoostClassifier(BaseResampledBoosting):
     Minority Class in Boosting", 2003.
     """
 
+    _uses_smote = True
+
     _: KW_ONLY
     k_neighbors: int = 5
 
-    def _sampler(self, data: TrainingData) -> ClassSampler:
+    def _sampler(self, data: TrainingData) -> Sampler:
         return plans.all_rows_and_smote(
             data, self.sampling_strategy, self._schedule_length(), self.k_neighbors
         )
@@ -134,12 +147,14 @@ class RAMOBoostClassifier(BaseResampledBoosting):
     Chen, He and Garcia, "RAMOBoost: Ranked Minority Oversampling in Boosting", 2010.
     """
 
+    _uses_smote = True
+
     _: KW_ONLY
     k_neighbors: int = 10
     m_neighbors: int = 5
     alpha: float = 0.3
 
-    def _sampler(self, data: TrainingData) -> ClassSampler:
+    def _sampler(self, data: TrainingData) -> Sampler:
         return plans.all_rows_and_smote(
             data,
             self.sampling_strategy,
@@ -162,7 +177,10 @@ class ResampleBoostClassifier(BaseResampledBoosting):
     _: KW_ONLY
     sampler: Any = None
 
-    def _sampler(self, data: TrainingData) -> ClassSampler | GenericSampler:
+    def _given_sampler(self) -> Any:
+        return self.sampler
+
+    def _sampler(self, data: TrainingData) -> Sampler:
         strategy, n_scheduled = self.sampling_strategy, self._schedule_length()
         if self.sampler is None:
             return plans.repeating_small_classes(data, strategy, n_scheduled)

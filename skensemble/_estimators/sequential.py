@@ -5,6 +5,7 @@ from typing import Any
 
 from .._data.features import Features
 from .._data.training_data import TrainingData
+from .._model.boosted_model import Booster
 from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._sampling.class_weights import ClassWeightSampler
@@ -14,22 +15,20 @@ from .._training.adaboost_rules import Hardness
 from .._training.boosting_loop import boost
 from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats, Indices
-from .adaboost import AdaBoostClassifier
-from .any_member import AnyMemberEnsemble
-from .base import ClassificationMixin, parameters, public
+from .adaboost import AdaBoostClassifier, engine_tree_or_adaboost
 from .base_ensemble import BaseEnsemble
 from .decision_tree import DecisionTreeClassifier
-from .scheduled import Scheduled
+from .decorators import parameters, public
+from .mixins import ClassificationMixin
 
 
 @parameters
-class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble):
+class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble[Booster]):
     _families = ("balancing",)
     _attributes = """
         estimators_samples_ : list of ndarray
             The rows that each member saw, as often as they were drawn.
         """
-    _engine_member = AnyMemberEnsemble._engine_member
 
     estimator: Any = None
     n_estimators: int = 50
@@ -37,6 +36,9 @@ class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble):
     sampling_strategy: Any = "auto"
     replacement: bool = False
     class_weight: Any = None
+
+    def _engine_member(self, member: Any) -> Any:
+        return engine_tree_or_adaboost(member)
 
     def _generic_learner(self, member: Any) -> GenericLearner:
         return GenericLearner(member)
@@ -52,16 +54,25 @@ class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble):
         if self.class_weight is not None:
             sampler = ClassWeightSampler(sampler, data, self.class_weight)
         trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
-        if member.on_engine:  # The bags lean to hard rows, which look like rare ones.
-            trainer.expect_biased_bags()
+        trainer.expect_biased_bags()  # The bags favour hard rows, which look like rare ones.
         with self._progress(self.n_estimators) as on_round:
             self._model, indices, adaptive = boost(
-                trainer, rule, sampler, self.n_estimators, seed, on_round
+                trainer,
+                rule,
+                sampler,
+                self.n_estimators,
+                seed,
+                on_round,
+                records_rows=True,
             )
         self._history = DrawHistory.of(data, sampler, seed, indices, adaptive)
 
     def _outputs(self, X: Features) -> Floats:
         return self._model.members.total(X) / len(self)
+
+    def _histories(self) -> list[DrawHistory]:
+        self._fitted()
+        return [self._history]
 
     @property
     def estimators_samples_(self) -> list[Indices]:
@@ -73,7 +84,7 @@ class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble):
 
 
 @public
-class SelfPacedEnsembleClassifier(BaseSequentialEnsemble, Scheduled):
+class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
     """Under-sampling that moves from the easy rows of a large class to the hard ones.
 
     A row's hardness is the mean error of the members so far. Rows are drawn from bins
@@ -87,6 +98,7 @@ class SelfPacedEnsembleClassifier(BaseSequentialEnsemble, Scheduled):
     """
 
     _: KW_ONLY
+    balancing_schedule: str = "uniform"
     k_bins: int = 5
 
     def _default_member(self) -> Any:

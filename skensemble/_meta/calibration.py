@@ -13,9 +13,9 @@ from .voting_rules import FLOOR, normalized
 
 # From the logit, which suits calibrated members, to nearly the probability itself.
 _SOFTNESS_GRID = (1e-9, 0.01, 0.1, 1.0)
-_LEAST_SLOPE = 1e-3  # for a deviation of the scores; it keeps their order
-_MOST_POINTS = 500  # for each side of a sigmoid's fit
-_MOST_STEPS = 100
+_MIN_SLOPE = 1e-3  # for a deviation of the scores; it keeps their order
+_MAX_POINTS = 500  # for each side of a sigmoid's fit
+_MAX_STEPS = 100
 
 
 @stored_as("sigmoid")
@@ -147,11 +147,11 @@ def _stretched(scores: Floats, softness: float | None) -> Floats:
 
 def _summary(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The means and weights of runs of like scores, which are short at both ends."""
-    if len(scores) <= _MOST_POINTS:
+    if len(scores) <= _MAX_POINTS:
         return scores, weights
     order = np.argsort(scores)
     scores, weights = scores[order], weights[order]
-    shares = (1 - np.cos(np.linspace(0, np.pi, _MOST_POINTS, endpoint=False))) / 2
+    shares = (1 - np.cos(np.linspace(0, np.pi, _MAX_POINTS, endpoint=False))) / 2
     starts = np.unique((shares * len(scores)).astype(np.intp))
     totals = np.add.reduceat(weights, starts)
     return np.add.reduceat(weights * scores, starts) / totals, totals
@@ -169,11 +169,11 @@ def _logistic(x: Floats, targets: Floats, shares: Floats) -> tuple[float, float,
         return float(shares @ (np.logaddexp(0, z) - targets * z))
 
     rate = min(float(shares @ targets), 1 - 1e-15)
-    line = np.array([_LEAST_SLOPE, np.log(rate / (1 - rate))])
+    line = np.array([_MIN_SLOPE, np.log(rate / (1 - rate))])
     least = loss(line)
     # The loss is convex: if it rises with the slope here, no steeper line is better.
     if design[0] @ (shares * (expit(line @ design) - targets)) < 0:
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             fitted = expit(line @ design)
             gradient = design @ (shares * (fitted - targets))
             hessian = (design * (shares * fitted * (1 - fitted))) @ design.T

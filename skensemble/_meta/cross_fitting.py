@@ -108,7 +108,11 @@ class CrossFitter:
         return self._gather(results)
 
     def _may_skip_folds(self, candidate: Candidate) -> bool:
-        return self.uses_bags and self.folds.allows_out_of_bag and _is_bagger(candidate)
+        return (
+            self.uses_bags
+            and self.folds.allows_out_of_bag
+            and _has_out_of_bag_outputs(candidate)
+        )
 
     def _fold_share(self) -> float:
         """The rows that all splits fit on, as a multiple of the training set."""
@@ -161,13 +165,13 @@ class CrossFitter:
         return map_jobs(_fit, ((data, task, keeps) for task in tasks), self.n_jobs)
 
 
-def _is_bagger(candidate: Candidate) -> bool:
+def _has_out_of_bag_outputs(candidate: Candidate) -> bool:
     """Whether the output that is wanted of it may be had out of bag."""
     template = candidate.template
     means = (
         ("predict_proba", VOTE) if hasattr(template, "predict_proba") else ["predict"]
     )
-    return hasattr(template, "_honest_outputs") and candidate.method in means
+    return candidate.is_bagger and candidate.method in means
 
 
 def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:

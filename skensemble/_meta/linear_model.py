@@ -19,7 +19,7 @@ from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .named_members import Candidate, NamedMember
 
-_MOST_STEPS = 100
+_MAX_STEPS = 100
 # The search magnifies last digits, which differ with the units of X and of the weights.
 _GRID = 2.0**-16
 
@@ -122,7 +122,7 @@ def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, 
         return value, (units * np.vstack([gradient, sums])).ravel()
 
     start = np.zeros((n_terms + 1) * (len(totals) - first))
-    options = {"maxiter": _MOST_STEPS, "ftol": 1e-6}
+    options = {"maxiter": _MAX_STEPS, "ftol": 1e-6}
     return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
 
 

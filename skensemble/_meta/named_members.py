@@ -9,15 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream
-from .._model.forest import one_hot
+from .._model.class_map import ClassMap
 from .._sampling.bag import Bag
 from .._storage import require, stored_as
-from .._training.learners.fit_params import (
-    cut_to_rows,
-    draw_by_weight,
-    fit_keyword,
-    fit_labels_or_codes,
-)
+from .._training.learners.estimator_adapter import EstimatorAdapter, draw_by_weight
+from .._training.learners.fit_params import fit_keyword
 from .._typing import Floats, Indices
 
 VOTE = "vote"  # a method beside the estimator's own: 1 for the class that it predicts
@@ -46,29 +42,21 @@ class NamedMember:
         """A matrix. "predict" gives one column, of values or class codes."""
         method = method or self.method
         if method == VOTE:
-            return one_hot(self.codes(self.estimator.predict(X)), self.n_classes)
+            return self.class_map.votes(self.estimator.predict(X))
         answer = np.asarray(getattr(self.estimator, method)(X))
         if method == "predict" and self.n_classes:
-            answer = self.codes(answer)
+            answer = self.class_map.codes(answer)
         answer = answer.astype(np.float64, copy=False).reshape(len(answer), -1)
         if method == "predict_proba":
-            return self._aligned(answer, 0.0)
+            return self.class_map.align(answer)
         if method == "decision_function" and len(self.places) < self.n_classes:
             answer = np.hstack([-answer, answer]) if answer.shape[1] == 1 else answer
-            return self._aligned(answer, answer.min())
+            return self.class_map.align(answer, answer.min())
         return answer
 
-    def codes(self, predicted: Any) -> np.ndarray:
-        order = np.argsort(self.labels)
-        found = np.searchsorted(self.labels[order], np.ravel(predicted))
-        return self.places[order].take(found)
-
-    def _aligned(self, columns: Floats, absent: float) -> Floats:
-        if np.array_equal(self.places, np.arange(self.n_classes)):
-            return columns
-        aligned = np.full((len(columns), self.n_classes), absent)
-        aligned[:, self.places] = columns
-        return aligned
+    @property
+    def class_map(self) -> ClassMap:
+        return ClassMap(self.labels, self.places, self.n_classes)
 
 
 @dataclass(eq=False)
@@ -82,6 +70,7 @@ class Candidate:
     is_frozen: bool = False
     is_weighted: bool = True  # False if routing has settled who gets the weights
     params: dict[str, Any] = field(default_factory=dict)  # for its `fit`
+    is_bagger: bool = False  # one of our forests or baggers, with out-of-bag outputs
 
     def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
         if self.is_frozen:
@@ -91,18 +80,19 @@ class Candidate:
         if weights is not None and keyword is None:
             rows, weights = self._drawn(data, weights, rows), None
         part = data if rows is None else _take_rows(data, rows)
-        keywords = cut_to_rows(self.params, data, rows)
-        rows = data.X.all_rows if rows is None else rows
+        adapter = EstimatorAdapter(data, self.params)
+        keywords = adapter.keywords(rows)
         if weights is not None and keyword:
-            keywords[keyword] = weights[rows]
+            keywords[keyword] = weights[data.X.all_rows if rows is None else rows]
 
         estimator = clone(self.template)
-        X = data.X.for_member(estimator, part.X.given)
-        if data.labels is None or _is_regressor(estimator):
-            y = data.y if data.labels is None else data.labels
-            estimator.fit(X, y[rows], **keywords)
+        if data.labels is not None and _is_regressor(estimator):
+            # A stack of classifiers may hold a regressor, which gets the class codes.
+            codes = data.labels.copy() if rows is None else data.labels[rows]
+            part = part.for_regressors(codes)
+        on_codes = adapter.fit(estimator, part.X.given, part, part.X.all_rows, keywords)
+        if part.classes is None:
             return NamedMember(self.name, estimator, self.method)
-        on_codes = fit_labels_or_codes(estimator, X, part, part.X.all_rows, keywords)
         given = np.arange(part.n_outputs) if on_codes else part.classes
         labels = np.asarray(getattr(estimator, "classes_", given))
         places = np.searchsorted(
@@ -149,16 +139,6 @@ class Candidate:
 def _take_rows(data: TrainingData, rows: Indices) -> TrainingData:
     X = data.X.like(data.X.select(rows))
     return TrainingData(X, data.y[rows], None, data.classes is not None)
-
-
-def with_seeds(template: Any, stream: Stream) -> Any:
-    """A copy in which each `random_state` that was None has a seed."""
-    seeds = {
-        name: stream.seed()
-        for name, value in sorted(template.get_params(deep=True).items())
-        if value is None and name.rpartition("__")[2] == "random_state"
-    }
-    return clone(template).set_params(**seeds) if seeds else template
 
 
 def _is_regressor(estimator: Any) -> bool:

@@ -14,8 +14,8 @@ from .._typing import Floats, Indices
 
 _PROBED_ROWS = 300  # of each class
 # A small tie sways no threshold, and its value mostly echoes its own rows' labels.
-_LEAST_SHARE, _LEAST_SIZES = 1 / 40, (5, 30)  # of the rows, within these bounds
-_LEAST_PURE_SHARE = 0.2  # of its class, for a tie that holds no other
+_MIN_SHARE, _MIN_SIZES = 1 / 40, (5, 30)  # of the rows, within these bounds
+_MIN_PURE_SHARE = 0.2  # of its class, for a tie that holds no other
 _LARGEST_GAP = 0.4  # in log odds
 
 
@@ -69,9 +69,9 @@ def _is_tied(
     means = np.where(counts, totals / counts.clip(1), to_rates(values)[:, None])
     others, true = logit(means.clip(1e-15, 1 - 1e-15)).T
     n_kept = np.bincount(ties, np.isin(held, values), len(values))
-    is_large = (counts > _LEAST_PURE_SHARE * counts.sum(axis=0)).any(axis=1)
+    is_large = (counts > _MIN_PURE_SHARE * counts.sum(axis=0)).any(axis=1)
     is_real = (
-        (sizes >= np.clip(_LEAST_SHARE * len(final), *_LEAST_SIZES))
+        (sizes >= np.clip(_MIN_SHARE * len(final), *_MIN_SIZES))
         & (counts.all(axis=1) | is_large)
         & (others - true < _LARGEST_GAP)
         & (n_kept < sizes / 2)

@@ -15,7 +15,7 @@ from .cross_fitting import HeldOut
 from .thresholds import ScoreHistogram, Threshold, ThresholdCurve
 
 _PARTS, _FOLDS = 20, 5  # each repeat deals the parts into folds anew
-_MOST_REPEATS = 10
+_MAX_REPEATS = 10
 _ROWS_OF_ALL_REPEATS = 200_000
 
 
@@ -71,7 +71,7 @@ class HeldOutScores:
         `choose` picks a threshold on four folds, and the fifth is left to judge it.
         """
         is_positive, generator = self.labels == positive, np.random.default_rng(0)
-        n_repeats = min(_ROWS_OF_ALL_REPEATS // len(self.scores), _MOST_REPEATS)
+        n_repeats = min(_ROWS_OF_ALL_REPEATS // len(self.scores), _MAX_REPEATS)
         # By whether the row judges, whether it alerts, and whether it is positive.
         cells = np.zeros(8)
         for _ in range(1 if is_slow else max(n_repeats, 1)):

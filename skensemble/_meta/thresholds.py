@@ -14,7 +14,7 @@ from .cascade_thresholds import running_totals
 
 _CUTS_AT_ONCE = 100
 _ROUNDING = 1e-12
-_FEWEST_BEHIND = 20  # a share of fewer rows has a standard error of up to .11 or more
+_MIN_BEHIND = 20  # a share of fewer rows has a standard error of up to .11 or more
 # The commonest scores at all cuts at once, from (tp, fp, fn, tn).
 _SCORES: dict[str, Callable[..., Floats]] = {
     "accuracy": lambda tp, fp, fn, tn: tp + tn,
@@ -145,10 +145,10 @@ class ThresholdCurve:
             count, rows = min(hits[-1], misses[-1]), "rows of the rarer class"
         else:
             count, rows = hits[place] + misses[place], "alerts"
-        if place and round(count) < _FEWEST_BEHIND:
+        if place and round(count) < _MIN_BEHIND:
             _warn(
                 f"too few {rows} back {target}: about {max(count, 1):.0f}, where "
-                f"{_FEWEST_BEHIND} independent ones are needed. New rows may fare very "
+                f"{_MIN_BEHIND} independent ones are needed. New rows may fare very "
                 "differently. Give more rows, or use cost_matrix"
             )
 

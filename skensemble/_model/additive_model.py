@@ -2,79 +2,37 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
-from scipy.special import softmax
 
 from .._data.features import Features
-from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
-from .._sampling.plans import all_rows
 from .._storage import require, stored_as
-from .._training.learners.generic_learner import (
-    GenericLearner,
-    GenericMembers,
-    weight_parameter,
-)
 from .._typing import Floats
 from .forest import Forest, to_shares
+from .generic_members import GenericMembers
+from .links import LINKS, SOFTMAX, Link, squeeze_single
+from .members import EnsembleModel, Members
 from .staged_cache import in_turn
-
-LOGIT_SCALES = {"logit": 1.0, "half_logit": 2.0}
-_LEAST_SHARE = 1e-12
-_LARGEST_EXPONENT = 700.0  # whose power is still finite
-_INIT_STREAM = 2**31 - 2  # no round has this index
-
-
-def to_outputs(link: str, scores: Floats) -> Floats:
-    """A column for each class, or one for the target."""
-    if link in LOGIT_SCALES:
-        # NumPy's exp is vectorised, and SciPy's expit is not.
-        odds = np.concatenate([scores, -scores], axis=1)
-        odds *= LOGIT_SCALES[link]
-        np.exp(np.minimum(odds, _LARGEST_EXPONENT, out=odds), out=odds)
-        odds += 1
-        return np.reciprocal(odds, out=odds)
-    if link == "softmax":
-        return softmax(scores, axis=1)
-    return np.exp(scores) if link == "log" else scores.copy()
-
-
-def to_scores(link: str, outputs: Floats) -> Floats:
-    if link == "identity":
-        return outputs.copy()
-    logs = np.log(np.maximum(outputs, 1e-200 if link == "log" else _LEAST_SHARE))
-    if link in LOGIT_SCALES:
-        return np.diff(logs, axis=1) / LOGIT_SCALES[link]
-    return logs - logs.mean(axis=1, keepdims=True) if link == "softmax" else logs
-
-
-def fit_init(estimator: Any, data: TrainingData, seed: int) -> GenericMembers:
-    name = type(estimator).__name__
-    if data.classes is not None and not hasattr(estimator, "predict_proba"):
-        raise ValueError(f"init needs predict_proba, and {name} has none.")
-    if data.weights is not None and weight_parameter(estimator) is None:
-        raise ValueError(
-            f"The initial estimator {name} does not support sample weights. Choose "
-            "another init."
-        )
-    trainer = GenericLearner(estimator).trainer(data, data.X.n_columns)
-    stream = Stream(seed, _INIT_STREAM)
-    trainer.fit(all_rows(data.n_rows, data.weights).draw(stream, 0), stream)
-    return trainer.finish()
 
 
 @stored_as("additive")
 @dataclass(eq=False)
-class AdditiveModel:
+class AdditiveModel(EnsembleModel):
     """A round has a member for each score, so member m adds to score m % n_scores."""
 
-    members: Any
+    members: Members
     weights: Floats  # of each round
-    link: str
+    link: str  # a key of LINKS
     baseline: Floats  # each score's start, unless there is an `init`
-    init: Any = None  # OutsideMembers, with the one model whose outputs are the start
+    init: GenericMembers | None = None  # one estimator, whose outputs are the start
+
+    @classmethod
+    def without_rounds(
+        cls, link: Link, baseline: Floats, init: GenericMembers | None = None
+    ) -> Self:
+        no_members = GenericMembers(0, None, [], [], [])
+        return cls(no_members, np.empty(0), link.name, baseline, init)
 
     def check(self) -> None:
         require(
@@ -82,11 +40,10 @@ class AdditiveModel:
             and len(self.members) == len(self.weights) * self.n_scores,
             "weights do not match rounds",
         )
-        is_single = self.link in ("identity", "log", *LOGIT_SCALES)
+        is_softmax = self.link == SOFTMAX.name
         require(
-            self.n_scores == 1
-            if is_single
-            else self.link == "softmax" and self.n_scores > 2,
+            self.link in LINKS
+            and (self.n_scores > 2 if is_softmax else self.n_scores == 1),
             "its scores do not match its loss",
         )
         if isinstance(self.members, Forest):
@@ -101,7 +58,7 @@ class AdditiveModel:
             return self.baseline[None].repeat(X.n_rows, axis=0)
         method = "predict" if self.init.classes is None else "predict_proba"
         outputs = self.init.call(0, method, X).astype(np.float64, order="C")
-        scores = to_scores(self.link, outputs.reshape(len(outputs), -1))
+        scores = LINKS[self.link].to_scores(outputs.reshape(len(outputs), -1))
         if scores.shape != (X.n_rows, self.n_scores) or not np.isfinite(scores).all():
             raise ValueError("init must give one finite prediction for each row.")
         return scores
@@ -114,7 +71,13 @@ class AdditiveModel:
         *_, staged = self.stages(X)
         return staged.scores
 
-    def stages(self, X: Features) -> Iterator["StagedScores"]:
+    def outputs(self, X: Features, of_classes: bool, n_threads: int = 1) -> Floats:
+        return LINKS[self.link].to_outputs(self.scores(X, n_threads))
+
+    def decision(self, X: Features, n_threads: int = 1) -> Floats:
+        return squeeze_single(self.scores(X, n_threads))
+
+    def stages(self, X: Features, of_classes: bool = False) -> Iterator["StagedScores"]:
         staged, members = StagedScores(X, self), in_turn(self.members, X)
         for index, weight in enumerate(self.weights):
             staged.add(members, index, weight)
@@ -129,18 +92,14 @@ class AdditiveModel:
 
 class StagedScores:
     def __init__(self, X: Features, model: AdditiveModel) -> None:
-        self.X, self.link, self.scores = X, model.link, model.start(X)
+        self.X, self.link, self.scores = X, LINKS[model.link], model.start(X)
 
-    def add(self, members: Any, index: int, weight: float) -> None:
+    def add(self, members: Members, index: int, weight: float) -> None:
         for place, score in enumerate(self.scores.T, index * self.scores.shape[1]):
             score += weight * members.output(place, self.X)[:, 0]
 
     def outputs(self) -> Floats:
-        return to_outputs(self.link, self.scores)
+        return self.link.to_outputs(self.scores)
 
     def decision(self) -> Floats:
-        return to_decision(self.scores.copy())
-
-
-def to_decision(scores: Floats) -> Floats:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
+        return squeeze_single(self.scores.copy())

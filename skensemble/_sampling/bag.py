@@ -1,6 +1,6 @@
 """The rows that one member is fitted on."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Bag(NamedTuple):
         """With new weights in place of those of `labels_and_weights`."""
         if self.replacement is None:
             return self._replace(weights=weights, is_weighted=True)
-        self.replacement.weights = weights
+        self.replacement.set_weights(weights)
         return self
 
     def seen(self) -> Indices:
@@ -86,14 +86,37 @@ class Bag(NamedTuple):
         return np.sort(np.concatenate([rows, np.setdiff1d(parents, rows)]))
 
 
-class Sampler(Protocol):
-    on_engine: bool  # it calls no other library, so threads serve it well
+class Sampler:
+    """The base of all samplers, which draw the bag of each member.
+
+    A model does not store its bags. It stores `class_sampler` and the seed, and draws
+    them again for `estimators_samples_` and out-of-bag predictions. That is only right
+    if `draw` gives the same rows as `class_sampler.draw`, so a class that overrides
+    `draw` has its rows stored instead, unless it sets `is_replayable` itself.
+    """
+
+    on_engine = True  # False if it calls another library, which may hold the GIL
+    # True promises that `class_sampler` can draw again each bag not marked adaptive.
+    is_replayable = False
+
+    def __init_subclass__(cls) -> None:
+        if "draw" in vars(cls) and "is_replayable" not in vars(cls):
+            cls.is_replayable = False
+
+    def __init__(self, class_sampler: "ClassSampler") -> None:
+        self._class_sampler = class_sampler
 
     @property
     def class_sampler(self) -> "ClassSampler":
         """The random draw that it builds on, which is all that a model stores of it."""
+        return self._class_sampler
 
     def draw(
         self, stream: Stream, index: int, row_weights: Floats | None = None
     ) -> Bag:
-        """The bag of member `index`. A booster passes its current row weights."""
+        """Draw the bag of member `index`. A booster passes its current row weights."""
+        raise NotImplementedError
+
+    def bag_sizes(self) -> np.ndarray:
+        """The rows of each class in a bag, synthetic ones too, after any schedule."""
+        return self.class_sampler.bag_sizes()

@@ -10,7 +10,7 @@ from .._data.training_data import rows_by_class
 from .._engine.sampling.random_draws import Stream, tally
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
-from .bag import Bag, SyntheticRows
+from .bag import Bag, Sampler, SyntheticRows
 from .schedule import Schedule
 from .smote import Smote
 
@@ -22,7 +22,7 @@ ClassPlan = tuple[
 
 @stored_as("class sampler")
 @dataclass(eq=False)
-class ClassSampler:
+class ClassSampler(Sampler):
     """Draws each class through a chain of steps, and adds synthetic rows.
 
     A first step with replacement draws in proportion to weight and passes on only the
@@ -39,7 +39,8 @@ class ClassSampler:
     # Without these, a class with a Smote follows the schedule of SMOTEBagging.
     n_synthetic: list[int] | None = None
     schedule: Schedule | None = None
-    on_engine = True
+    is_replayable = True
+    has_random_sizes = False  # True if the class sizes differ from bag to bag by chance
 
     @property
     def class_sampler(self) -> "ClassSampler":

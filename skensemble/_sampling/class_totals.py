@@ -11,13 +11,11 @@ from .._typing import Floats, Indices
 from .bag import Bag, Sampler
 
 
-class ClassTotalSampler:
+class ClassTotalSampler(Sampler):
     def __init__(self, inner: Sampler, labels: Indices) -> None:
-        self.inner, self.class_sampler, self.on_engine = (
-            inner,
-            inner.class_sampler,
-            inner.on_engine,
-        )
+        super().__init__(inner.class_sampler)
+        self.inner = inner
+        self.on_engine, self.is_replayable = inner.on_engine, inner.is_replayable
         self.labels = labels
 
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:

@@ -8,25 +8,28 @@ from .._data.training_data import TrainingData, balancing_factors, moderate
 from .._engine.sampling.random_draws import Stream
 from .._typing import Floats
 from .bag import Bag, Sampler
-from .rough import RoughSampler
 
 # A class weight of 2 can outvote a leaf of one row, and one of 30 a leaf of 17.
 _PSEUDO_ROWS = 4.0
 
 
-class ClassWeightSampler:
+class ClassWeightSampler(Sampler):
     """Multiplies the weights in another sampler's bags. It changes no draw."""
 
     def __init__(self, inner: Sampler, data: TrainingData, class_weight: Any) -> None:
-        self.inner, self.class_sampler = inner, inner.class_sampler
-        self.on_engine = inner.on_engine
+        super().__init__(inner.class_sampler)
+        self.inner = inner
+        self.on_engine, self.is_replayable = inner.on_engine, inner.is_replayable
         self.labels = data.targets
         is_fixed = isinstance(class_weight, dict)
         self.fixed = data.class_factors(class_weight) if is_fixed else None
-        data.class_weight = self.fixed if is_fixed else "balanced"
-        if not is_fixed and isinstance(inner, RoughSampler):
-            # Its bags are unbalanced by chance, which no leaf should lean against.
-            data.class_weight = balancing_factors(inner.bag_sizes())
+        if is_fixed:
+            data.weigh_leaves(self.fixed)
+        elif inner.class_sampler.has_random_sizes:
+            # Such bags are unbalanced by chance, which the leaves should not correct.
+            data.weigh_leaves(balancing_factors(inner.bag_sizes()))
+        else:
+            data.weigh_leaves("balanced")
         self.starting_factors: Floats | float = 1.0
 
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:

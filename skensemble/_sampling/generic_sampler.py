@@ -1,6 +1,5 @@
 """Samplers from imbalanced-learn, or anything else with `fit_resample`."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +12,13 @@ from .._data.features import select
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream, tally
 from .._typing import Floats, Indices
-from .bag import Bag
+from .bag import Bag, Sampler
 from .class_sampler import ClassSampler
 from .plans import all_rows
 from .row_matching import RowFinder, are_same_rows
 from .schedule import progress
+from .seeding import seeded_clone
 from .small_classes import adapt_to_small_classes
-
-
-def seeded_clone(template: Any, stream: Stream) -> Any:
-    """A copy in which every `random_state`, nested ones too, has its own seed."""
-    copy = clone(template)
-    names = sorted(copy.get_params(deep=True))
-    seeds = {name: stream.seed() for name in names if _leaf(name) == "random_state"}
-    return copy.set_params(**seeds) if seeds else copy
 
 
 def with_strategy(sampler: Any, strategy: Any) -> Any:
@@ -35,19 +27,24 @@ def with_strategy(sampler: Any, strategy: Any) -> Any:
     return copy if strategy == "auto" else copy.set_params(sampling_strategy=strategy)
 
 
-def _leaf(name: str) -> str:
-    return name.rpartition("__")[2]
+class GenericSampler(Sampler):
+    """Passes the rows that `class_sampler` drew to a copy of the user's sampler.
 
+    With `n_scheduled`, its effect grows from none to full over that many members.
+    """
 
-@dataclass(eq=False)
-class GenericSampler:
-    """Hands the rows that `first` drew to a copy of the user's sampler."""
-
-    data: TrainingData
-    class_sampler: ClassSampler
-    template: Any
-    n_scheduled: int | None = None  # over so many members, its effect grows to the full
     on_engine = False
+    is_replayable = True  # It marks the bags whose rows the user's sampler picked.
+
+    def __init__(
+        self,
+        data: TrainingData,
+        class_sampler: ClassSampler,
+        template: Any,
+        n_scheduled: int | None = None,
+    ) -> None:
+        super().__init__(class_sampler)
+        self.data, self.template, self.n_scheduled = data, template, n_scheduled
 
     @cached_property
     def _finder(self) -> RowFinder:
@@ -133,9 +130,9 @@ class GenericSampler:
             kept = self._thin(finder.is_real(made), len(rows), share, stream)
             made = self.data.resampled(select(X, kept, None), made.y[kept])
         if keeps_weights:
-            made.weights = each[picks][kept]
+            made.set_weights(each[picks][kept])
         elif finder and weighs_new_rows:
-            made.weights = finder.weights(made, rows, each)
+            made.set_weights(finder.weights(made, rows, each))
         return bag._replace(replacement=made)
 
     def _thin(

@@ -9,21 +9,25 @@ import numpy as np
 
 from .._engine.sampling.random_draws import Stream, sort_into_bins, tally
 from .._typing import Floats, Indices
-from .bag import Bag
+from .bag import Bag, Sampler
 from .class_sampler import ClassSampler
 from .schedule import progress
 
 
-class _HardnessSampler:
+class _HardnessSampler(Sampler):
     """Takes its class sizes from `first`, and chooses the rows itself."""
 
-    on_engine = True
-
     def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
-        self.class_sampler, self.n_members = class_sampler, n_members
+        super().__init__(class_sampler)
+        self.n_members = n_members
 
     def _choose(
-        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+        self,
+        stream: Stream,
+        index: int,
+        code: int,
+        step: tuple[int, bool],
+        errors: Floats,
     ) -> list[Indices]:
         raise NotImplementedError
 
@@ -43,7 +47,7 @@ class _HardnessSampler:
         given = self.class_sampler.weights
         weights = counts if given is None else counts * given[rows]
         size = sum(map(len, drawn))
-        return Bag(rows, weights, size, counts, given is not None, is_adaptive=True)
+        return Bag(rows, weights, size, counts, given is not None)
 
 
 class SelfPacedSampler(_HardnessSampler):
@@ -56,10 +60,17 @@ class SelfPacedSampler(_HardnessSampler):
         self.n_bins = n_bins
 
     def _choose(
-        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+        self,
+        stream: Stream,
+        index: int,
+        code: int,
+        step: tuple[int, bool],
+        errors: Floats,
     ) -> list[Indices]:
         size, replace = step
-        bins, means = sort_into_bins(self.class_sampler.pools[code], of, self.n_bins)
+        bins, means = sort_into_bins(
+            self.class_sampler.pools[code], errors, self.n_bins
+        )
         shares = [1.0] * len(bins)
         if 0 < index < self.n_members - 1:
             pace = math.tan(math.pi / 2 * progress(index, self.n_members))
@@ -93,7 +104,12 @@ class BalanceCascadeSampler(_HardnessSampler):
         self.pools = list(class_sampler.pools)
 
     def _choose(
-        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+        self,
+        stream: Stream,
+        index: int,
+        code: int,
+        step: tuple[int, bool],
+        errors: Floats,
     ) -> list[Indices]:
         size, replace = step
         pool = self.pools[code]
@@ -102,7 +118,7 @@ class BalanceCascadeSampler(_HardnessSampler):
                 1 / (self.n_members - 1)
             )
             n_kept = max(math.ceil(share * len(pool)), size)
-            pool = self.pools[code] = _hardest(stream, pool, of.take(pool), n_kept)
+            pool = self.pools[code] = _hardest(stream, pool, errors.take(pool), n_kept)
         return [stream.draw(pool, size, replace)]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream, tally
 from .._typing import Floats
-from .bag import Bag
+from .bag import Bag, Sampler
 from .class_sampler import ClassSampler, DrawStep
 from .rough import RoughSampler
 from .schedule import Schedule
@@ -176,13 +176,11 @@ def all_rows_and_smote(
     return _scheduled(sampler, data.class_sizes.tolist(), n_scheduled)
 
 
-class BoostedBootstrap:
+class BoostedBootstrap(Sampler):
     """AdaBoost.R2's draw: as many rows as there are, by their boosting weights."""
 
-    on_engine = True
-
     def __init__(self, n_rows: int) -> None:
-        self.class_sampler = all_rows(n_rows, None)
+        super().__init__(all_rows(n_rows, None))
 
     def draw(
         self, stream: Stream, index: int, row_weights: Floats | None = None

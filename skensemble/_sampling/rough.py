@@ -14,6 +14,8 @@ from .class_sampler import ClassPlan, ClassSampler
 class RoughSampler(ClassSampler):
     """Each class has one step, whose size is the mean over the members."""
 
+    has_random_sizes = True
+
     def _plans(self, stream: Stream, index: int) -> list[ClassPlan]:
         steps = [steps[0] for steps, _ in super()._plans(stream, index)]
         means = [size for size, _ in steps]

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .._data.features import Features
 from .._data.training_data import TrainingData
 from .._engine.common.cancellation import raise_if_cancelled
-from .._engine.sampling.random_draws import Stream, mark_seen
-from .._model.forest import Forest
+from .._engine.sampling.random_draws import Stream
+from .._model.averaged_model import AveragedModel
+from .._model.members import Members
 from .._parallel import count_jobs, count_workers, map_jobs, runs_on_threads
 from .._sampling.bag import Bag, Sampler
 from .._sampling.history import DrawHistory
-from .._storage import stored_as
 from .._typing import Floats, Indices
 from .learners.protocols import Learner, Trainer
 from .out_of_fold_features import out_of_fold_X
@@ -23,70 +22,6 @@ from .out_of_fold_features import out_of_fold_X
 _BATCHES_FOR_PROGRESS = 50
 # With fewer cells to read, threads spend their time waiting for the GIL, or starting.
 _CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS = 2_000, 100_000
-UNKNOWN_ROWS = -1  # the digest in the history of a member that came without one
-
-
-@stored_as("average")
-@dataclass(eq=False)
-class AveragedModel:
-    members: Any
-    columns: list[Indices | None]  # of each member; None for all
-    histories: list[DrawHistory]
-
-    def mean(self, X: Features, n_jobs: int | None) -> Floats:
-        n_threads = 1 if X.n_rows < 100 else count_jobs(n_jobs)
-        return self.members.total(X, n_threads=n_threads) / len(self.members)
-
-    def further_indices(self, n_members: int) -> range:
-        """Those of the missing members. After pruning, none repeats a kept one."""
-        last = max(int(history.indices.max()) for history in self.histories)
-        first = max(last + 1, len(self.members))
-        return range(first, first + n_members - len(self.members))
-
-    def seen(self) -> Iterator[Indices]:
-        for history in self.histories:
-            if history.digest == UNKNOWN_ROWS:
-                raise AttributeError(
-                    "Some of estimators_ were assigned as copies or as single "
-                    "estimators, so the rows that they saw are not known."
-                )
-            yield from map(history.seen, range(len(history.indices)))
-
-    def seen_bits(
-        self, n_rows: int, kept: Indices | None = None
-    ) -> tuple[np.ndarray, Floats]:
-        """A bit for each member and row that it saw, and how many never saw each row.
-
-        With `kept`, only those of the user's rows have a place.
-        """
-        counts = np.full(n_rows, float(len(self.members)))
-        seen = np.zeros((len(self.members), (n_rows + 7) // 8), dtype=np.uint8)
-        for bits, rows in zip(seen, self.seen(), strict=True):
-            if kept is not None:
-                rows = np.searchsorted(kept, rows).astype(np.int32)
-            mark_seen(rows, bits, counts)
-        return seen, counts
-
-    def out_of_bag(self, X: Features) -> Floats:
-        """The mean output of the members that never saw each row, or NaN."""
-        seen, counts = self.seen_bits(X.n_rows)
-        if isinstance(self.members, Forest):
-            totals = self.members.total_of_unseen(X, seen, counts)
-        else:
-            totals = self._total_of_unseen(X, seen)
-        return totals / np.where(counts > 0, counts, np.nan)[:, None]
-
-    def _total_of_unseen(self, X: Features, seen: np.ndarray) -> Floats:
-        totals = np.zeros(
-            (X.n_rows, self.members.output(0, X, X.all_rows[:1]).shape[1])
-        )
-        for member, bits in enumerate(seen):
-            rows = X.all_rows[
-                np.unpackbits(bits, count=X.n_rows, bitorder="little") == 0
-            ]
-            if len(rows):
-                totals[rows] += self.members.output(member, X, rows)
-        return totals
 
 
 @dataclass(frozen=True)
@@ -112,7 +47,7 @@ class MemberDraw(NamedTuple):
 class MemberBatch(NamedTuple):
     """Some fitted members, in order."""
 
-    members: Any
+    members: Members
     columns: list[Indices | None]
     adaptive: dict[int, Indices]  # as in DrawHistory
 
@@ -135,6 +70,8 @@ class FitContext:
     def draw(self, index: int) -> MemberDraw:
         stream = Stream(self.seed, index)
         bag = self.sampler.draw(stream, index)
+        if not self.sampler.is_replayable:
+            bag = bag._replace(is_adaptive=True)
         return MemberDraw(bag, stream, self.columns.draw(stream, self.data.X.n_columns))
 
 
@@ -156,9 +93,7 @@ def _fit_batch(context: FitContext, indices: range) -> MemberBatch:
 
 def _is_worth_threads(context: FitContext, indices: range) -> bool:
     n_rows = sum(context.sampler.class_sampler.drawn_sizes())
-    n_cells = (
-        n_rows * context.columns.size**0.5 * getattr(context.learner, "n_rounds", 1)
-    )
+    n_cells = n_rows * context.columns.size**0.5 * context.learner.n_rounds
     return n_cells >= max(_CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS / len(indices))
 
 
@@ -192,8 +127,8 @@ class LocalBackend:
     ) -> Generator[MemberBatch, None, None]:
         on_engine = context.learner.on_engine and context.sampler.on_engine
         if context.learner.on_engine:
-            context.data.n_threads = count_jobs(self.n_jobs)
-            context.data.bins  # noqa: B018  Binned here, once, and not by each worker.
+            # Bin once here, so that the workers do not each do it.
+            context.data.make_bins(n_threads=count_jobs(self.n_jobs))
 
         n_jobs = self.n_jobs
         if (

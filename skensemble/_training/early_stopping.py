@@ -7,10 +7,10 @@ import numpy as np
 
 from .._data.features import Features
 from .._data.training_data import TrainingData
-from .._metrics import make_score, mean_auc, positive_code
+from .._metrics import positive_of_rows, score_or_default
+from .._model.members import Members, StagedPredictor
 from .._sampling.folds import Folds, effective_size, encode_groups
 from .._typing import Floats
-from .boosting_loop import StagedPredictor
 
 # The rare rows with which a validation score can choose the rounds by itself. Scores
 # of ranks or labels move in jumps, and need more than the loss does.
@@ -65,25 +65,11 @@ def hold_out(
 def scorer_on(
     rows: ValidationSet, staged: StagedPredictor, scoring: Any
 ) -> Callable[[], float]:
-    if rows.classes is None or scoring is not None:
-        positive = 1
-        if rows.classes is not None and len(rows.classes) == 2:
-            positive = positive_code(rows.classes, np.bincount(rows.targets, None, 2))
-        score = make_score(
-            scoring or "r2",
-            rows.classes,
-            rows.targets,
-            rows.weights,
-            positive,
-            X=rows.X.given,
-        )
-    elif np.ptp(rows.targets):
-        score = mean_auc(rows.targets, rows.weights)
-    else:
-        raise ValueError(
-            "The validation rows hold one class only, which gives no ranking to "
-            "score. Hold out other rows, or set scoring."
-        )
+    """A function that scores the rounds that `staged` holds when it is called."""
+    positive = positive_of_rows(rows.classes, rows.targets)
+    score = score_or_default(
+        scoring, rows.classes, rows.targets, rows.weights, positive, rows.X.given
+    )
     return lambda: score(staged.outputs())
 
 
@@ -126,7 +112,7 @@ class EarlyStopping:
         self.scores, self.to_beat, self.n_idle = scores, -np.inf, 0
 
     def is_done(
-        self, members: Any, error: float, weight: float, index: int = 0
+        self, members: Members, error: float, weight: float, index: int = 0
     ) -> bool:
         self.staged.add(members, index, weight)
         score = self.score()

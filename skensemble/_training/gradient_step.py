@@ -10,17 +10,19 @@ from .._engine.common.thread_pool import Team
 from .._engine.gbdt.gradient_histograms import NewtonSource
 from .._engine.gbdt.loss_gradients import descend, sum_leaves
 from .._engine.sampling.random_draws import Stream
+from .._model.members import Members
 from .._sampling.bag import Bag
 from .._typing import Floats, Indices
-from .learners.protocols import Learner
+from .learners.protocols import Learner, RoundTrainer
 from .learners.tree_learner import TreeTrainer
-from .losses import Huber, Loss, Quantile
+from .learners.tree_settings import TreeSettings
+from .losses import Loss
 
 _MIN_LEAF_HESSIAN = 1e-3  # of a leaf
 _MIN_ROW_HESSIAN = 2 * np.finfo(float).eps
 # A histogram has 30 bits for the largest gradient, and 62 for the sum of the Hessians
 # and the count of the rows. These shares of them leave a light row enough of its own.
-_LEAST_SHARE_OF_HEAVIEST, _LEAST_SHARE_OF_WORD = 2.0**-22, 2.0**-58
+_MIN_SHARE_OF_HEAVIEST, _MIN_SHARE_OF_WORD = 2.0**-22, 2.0**-58
 _CELLS_FOR_A_THREAD = 400_000  # with less, threads mostly wait for each other
 _CELLS_FOR_A_BIN = 40  # what a tree spends on a bin, beside a cell
 
@@ -35,8 +37,8 @@ def useful_thread_count(data: TrainingData) -> int:
 def raise_small_weights(weights: Floats) -> Floats | None:
     """Weights under which every row shows in a histogram, or None if these will do."""
     least = max(
-        weights.max() * _LEAST_SHARE_OF_HEAVIEST,
-        weights.sum() * len(weights) * _LEAST_SHARE_OF_WORD,
+        weights.max() * _MIN_SHARE_OF_HEAVIEST,
+        weights.sum() * len(weights) * _MIN_SHARE_OF_WORD,
     )
     is_light = (weights > 0) & (weights < least)
     if not is_light.any():
@@ -128,7 +130,7 @@ class GradientStep:
 class _ScoreTrainer:
     """A round fits a regressor for each score."""
 
-    members: Any
+    members: RoundTrainer
 
     def __init__(self, rule: GradientStep) -> None:
         self.rule = rule
@@ -158,22 +160,25 @@ class _ScoreTrainer:
         for _ in self.outputs:
             self.members.drop_last()
 
-    def finish(self) -> Any:
+    def finish(self) -> Members:
         return self.members.finish()
 
 
 class GradientTreeTrainer(_ScoreTrainer):
+    members: TreeTrainer
+
     def __init__(
         self,
         rule: GradientStep,
         data: TrainingData,
-        settings: dict[str, Any],
+        settings: TreeSettings,
+        l1: float,
+        l2: float,
         unit: float,
     ) -> None:
-        """Penalties are in units of curvature, and `unit` is what a row has of that."""
+        """The penalties `l1` and `l2` are multiples of `unit`, a row's usual Hessian."""
         super().__init__(rule)
-        self.l1 = settings["l1_regularization"] * unit
-        self.l2 = settings["l2_regularization"] * unit
+        self.l1, self.l2 = l1 * unit, l2 * unit
         self.row_weight, self.raised_weights = 1.0, None
         if data.weights is not None:
             # Below 1 on average they are shares, which a penalty would swamp.
@@ -188,14 +193,13 @@ class GradientTreeTrainer(_ScoreTrainer):
         self.source = NewtonSource(
             Layout(data.encoded, data.bins, rule.team.n_threads),
             rule.team,
-            settings["l1_regularization"] * unit,
-            settings["l2_regularization"] * unit,
+            l1 * unit,
+            l2 * unit,
             _MIN_LEAF_HESSIAN * unit,
             rule.loss.max_step,
         )
         self.members = TreeTrainer(
-            settings
-            | {"criterion": "newton", "splitter": "best", "class_weight": None},
+            settings,
             data.for_regressors(),
             data.X.n_columns,
             self.source,
@@ -208,9 +212,9 @@ class GradientTreeTrainer(_ScoreTrainer):
         rows = None if bag.size == len(rule.targets) else bag.rows
         weights = bag.weights if bag.is_weighted else None
         negative_gradients, loss = rule.negative_gradients[score], rule.loss
-        if isinstance(loss, Quantile):
+        if loss.refits_leaves:
             residuals = (rule.targets - rule.scores[0])[bag.rows]
-            if trees.directions is not None and not isinstance(loss, Huber):
+            if trees.directions is not None and loss.has_unit_gradients:
                 # Constraints bound the leaves by Newton steps, so those need the scale.
                 negative_gradients = (
                     negative_gradients
@@ -225,7 +229,7 @@ class GradientTreeTrainer(_ScoreTrainer):
             )
         trees.grow_on(trees.whole, searched, stream.seed(), None, bag.size)
         leaves, values = trees.outputs_on(trees.whole)
-        if isinstance(loss, Quantile):
+        if loss.refits_leaves:
             steps = loss.leaf_values(residuals, weights, leaves[bag.rows], len(values))
         elif self.raised_weights is not None:
             by_row = leaves, negative_gradients, rule.hessians[score]

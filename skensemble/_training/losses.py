@@ -4,15 +4,16 @@ Their derivatives are in `_engine/gbdt/loss_gradients.pyx`.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from .._engine.common.quantiles import group_quantiles
-from .._model.additive_model import to_scores
+from .._model.links import HALF_LOGIT, IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from .._typing import Floats, Indices
-from .learners.tree_learner import check_counts
+from .learners.tree_settings import check_counts
 
 
 def _quantile(values: Floats, weights: Floats | None, share: float) -> float:
@@ -22,20 +23,38 @@ def _quantile(values: Floats, weights: Floats | None, share: float) -> float:
 
 @dataclass(eq=False)
 class Loss:
-    """Targets are numbers, or class codes as floats."""
+    """The base of the losses. Targets are numbers, or class codes as floats.
 
-    kernel: ClassVar[str]
-    link: ClassVar[str] = "identity"
-    report_scale: ClassVar[float] = 1.0  # to scikit-learn's `train_score_`
-    # A nearly pure leaf has almost no curvature, so its Newton step knows no bound.
+    A subclass must name its own `kernel`, or it would train on its parent's gradients.
+    """
+
+    kernel: ClassVar[str]  # its name in the engine, which refuses an unknown one
+    link: ClassVar[Link] = IDENTITY
+    report_scale: ClassVar[float] = 1.0  # makes `train_score_` match scikit-learn's
+    # A nearly pure leaf has a Hessian near 0, so its Newton step needs a bound.
     max_step: ClassVar[float] = math.inf
+    refits_leaves: ClassVar[bool] = False  # `leaf_values` replaces the Newton steps
+    has_unit_gradients: ClassVar[bool] = False  # they ignore the scale of the target
 
-    parameter: float = 0.0
+    parameter: float = 0.0  # the one number that the kernel takes
+
+    def __init_subclass__(cls) -> None:
+        if "kernel" not in vars(cls):
+            raise TypeError(
+                f"{cls.__name__} must set `kernel` to the name of its gradients in "
+                "the engine."
+            )
+
+    def leaf_values(
+        self, residuals: Floats, weights: Floats | None, leaves: Indices, n_leaves: int
+    ) -> Floats:
+        """The best value of each leaf, for a loss that `refits_leaves`."""
+        raise NotImplementedError
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         """The best constant scores."""
         mean = np.average(targets, weights=weights)
-        return to_scores(self.link, np.array([[mean]]))[0]
+        return self.link.to_scores(np.array([[mean]]))[0]
 
     def adapt(self, targets: Floats, scores: Floats, weights: Floats | None) -> bool:
         """Follow the residuals. Tell whether that changed the loss."""
@@ -51,7 +70,7 @@ class SquaredError(Loss):
 
 
 class Poisson(Loss):
-    kernel, link, max_step = "poisson", "log", 2.0
+    kernel, link, max_step = "poisson", LOG, 2.0
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         check_counts(targets)
@@ -64,7 +83,7 @@ class Poisson(Loss):
 class Quantile(Loss):
     """It has no curvature, so a leaf's value is found from its rows."""
 
-    kernel = "quantile"
+    kernel, refits_leaves, has_unit_gradients = "quantile", True, True
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         return self.leaf_values(targets, weights, np.zeros(len(targets), np.int32), 1)
@@ -76,14 +95,14 @@ class Quantile(Loss):
 
 
 class AbsoluteError(Quantile):
-    report_scale = 2.0
+    kernel, report_scale = "quantile", 2.0
 
 
 @dataclass(eq=False)
 class Huber(Quantile):
     """`parameter` is the residual at which it turns from squared to absolute."""
 
-    kernel = "huber"
+    kernel, has_unit_gradients = "huber", False
 
     inlier_share: float = 0.9
 
@@ -105,48 +124,48 @@ class Huber(Quantile):
 
 
 class LogLoss(Loss):
-    kernel, link, report_scale, max_step = "log_loss", "logit", 2.0, 8.0
+    kernel, link, report_scale, max_step = "log_loss", LOGIT, 2.0, 8.0
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         totals = np.bincount(targets.astype(np.intp), weights)
-        return to_scores(self.link, totals[None] / totals.sum())[0]
+        return self.link.to_scores(totals[None] / totals.sum())[0]
 
 
 class Softmax(LogLoss):
     """`parameter` is a factor on the curvature, as the classes all move at once."""
 
-    link, report_scale = "softmax", 1.0
+    kernel, link, report_scale = "log_loss", SOFTMAX, 1.0
 
 
 class Exponential(LogLoss):
-    kernel, link, report_scale = "exponential", "half_logit", 1.0
+    kernel, link, report_scale = "exponential", HALF_LOGIT, 1.0
 
 
 class Focal(LogLoss):
     kernel, report_scale = "focal", 1.0
 
 
-def class_loss(name: str, n_classes: int, gamma: float) -> Loss:
+# The values of `loss`. Each makes a Loss from the estimator's `gamma` or `alpha`.
+CLASSIFICATION_LOSSES: dict[str, Callable[[float], Loss]] = {
+    "log_loss": lambda gamma: LogLoss(),
+    "exponential": lambda gamma: Exponential(),
+    "focal": Focal,
+}
+REGRESSION_LOSSES: dict[str, Callable[[float], Loss]] = {
+    "squared_error": lambda alpha: SquaredError(),
+    "absolute_error": lambda alpha: AbsoluteError(0.5),
+    "huber": lambda alpha: Huber(inlier_share=alpha),
+    "quantile": Quantile,
+    "poisson": lambda alpha: Poisson(),
+}
+
+
+def classification_loss(name: str, n_classes: int, gamma: float) -> Loss:
     if n_classes == 2:
-        losses = {
-            "log_loss": LogLoss(),
-            "exponential": Exponential(),
-            "focal": Focal(gamma),
-        }
-        return losses[name]
+        return CLASSIFICATION_LOSSES[name](gamma)
     if name != "log_loss":
         raise ValueError(
             f"loss={name!r} is only suitable for a binary classification problem, you "
             f"have n_classes={n_classes}. Please use loss='log_loss' instead."
         )
     return Softmax(n_classes / (n_classes - 1))
-
-
-def target_loss(name: str, alpha: float) -> Loss:
-    return {
-        "squared_error": SquaredError(),
-        "absolute_error": AbsoluteError(0.5),
-        "huber": Huber(inlier_share=alpha),
-        "quantile": Quantile(alpha),
-        "poisson": Poisson(),
-    }[name]

@@ -1,31 +1,32 @@
 """Finding a model's trees, and giving them training rows without a leak."""
 
-from typing import Any
-
 from .._data.encoder import Encoder
 from .._data.features import Features
 from .._data.training_data import TrainingData
+from .._model.boosted_model import BoostedMembers, BoosterVotes
 from .._model.forest import Forest
-from .learners.adaboost_learner import BoostedMembers
+from .._model.members import EnsembleModel
 
 
-def forests_of(model: Any) -> list[Forest]:
+def forests_of(model: object) -> list[Forest]:
     """The engine trees of any fitted state."""
-    while hasattr(model, "members"):
+    if isinstance(model, EnsembleModel):
+        model = model.members
+    if isinstance(model, BoosterVotes):
         model = model.members
     if isinstance(model, BoostedMembers):
-        return [booster.members for booster in model.boosters]
+        return [booster.trees for booster in model.boosters]
     return [model] if isinstance(model, Forest) else []
 
 
-def target_encoders(model: Any) -> list[Encoder]:
+def target_encoders(model: object) -> list[Encoder]:
     """The model's distinct encoders that have target statistics."""
     encoders = (forest.encoder for forest in forests_of(model))
     return list({e.key: e for e in encoders if e and e.statistics}.values())
 
 
 def out_of_fold_X(
-    model: Any, data: TrainingData, with_dropped: bool = False
+    model: object, data: TrainingData, with_dropped: bool = False
 ) -> Features:
     """The training rows, as out-of-bag predictions must read them."""
     X, rows = (data.given_X, data.kept) if with_dropped else (data.X, None)

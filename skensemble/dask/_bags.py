@@ -26,6 +26,7 @@ class PackedBag(NamedTuple):
     weights: Floats | None  # None if they are the counts
     stream: Stream
     columns: Indices | None
+    is_adaptive: bool
 
     def draw(self, places: Indices) -> MemberDraw:
         """Within a table that holds `rows` at these places."""
@@ -34,6 +35,7 @@ class PackedBag(NamedTuple):
         weights = counts if self.weights is None else self.weights
         is_weighted = self.weights is not None
         bag = Bag(places[is_drawn], weights, int(counts.sum()), counts, is_weighted)
+        bag = bag._replace(is_adaptive=self.is_adaptive)
         # A copy, because Dask may run a task again.
         return MemberDraw(bag, copy(self.stream), self.columns)
 
@@ -58,6 +60,7 @@ def draw_packed_bags(context: FitContext, members: range) -> Iterator[PackedBag]
             bag.weights if bag.is_weighted else None,
             stream,
             columns,
+            bag.is_adaptive,
         )
 
 
@@ -82,20 +85,29 @@ class SharedState:
             context.data.classes,
             context.data.class_totals,
         )
-        self.reader, self.class_weight = reader, context.data.class_weight
+        self.reader, self.class_weight = reader, context.data.leaf_class_weight
         self.header = header  # no rows, but the types and levels of all partitions
 
-    def training_data(self, pieces: Any, rows: "BagBatch") -> TrainingData:
-        table, classify = stack([self.header, *pieces]), self.classes is not None
-        y = self.classes[rows.targets] if classify else rows.targets
-        data = TrainingData(Features(table, self.reader.schema), y, None, classify)
-        data.class_weight = self.class_weight
-        if self.bins is not None:
-            data.observed = data.observed._replace(weights=rows.weights)
-            data.class_totals, data.encoder = self.class_totals, self.reader.encoder
-            data.encoded = self.reader.encoded(table, rows.statistics)
-            data.bins = self.bins.of_rows(data.encoded)
-        return data
+
+class GatheredData(TrainingData):
+    """The rows that a worker gathered, with the encoder and bins of the whole table."""
+
+    def __init__(self, shared: SharedState, pieces: Any, rows: "BagBatch") -> None:
+        table, classify = stack([shared.header, *pieces]), shared.classes is not None
+        y = shared.classes[rows.targets] if classify else rows.targets
+        super().__init__(Features(table, shared.reader.schema), y, None, classify)
+        self.weigh_leaves(shared.class_weight)
+        if shared.bins is not None:
+            self.observed = self.observed._replace(weights=rows.weights)
+            self.class_totals, self.encoder = shared.class_totals, shared.reader.encoder
+            self.encoded = shared.reader.encoded(table, rows.statistics)
+            self.bins = shared.bins.of_rows(self.encoded)
+
+    def limit_pools(self, places: Indices) -> None:
+        """Make a member that needs a row of a missed class take its own spare row."""
+        if self.labels is not None:
+            pools = rows_by_class(self.labels[places], len(places))
+            self.pools = [places[pool] for pool in pools]
 
 
 class BagBatch:
@@ -116,17 +128,14 @@ class BagBatch:
             self.targets = data.targets[self.rows].astype(dtype)
 
     def fit(self, shared: SharedState, *pieces: Any) -> MemberBatch:
-        data = shared.training_data(pieces, self)
+        data = GatheredData(shared, pieces, self)
         trainer = shared.learner.trainer(data, shared.n_columns)
         batch = fit_draws(trainer, self._draws(data))
         adaptive = {index: self.rows[seen] for index, seen in batch.adaptive.items()}
         return batch._replace(adaptive=adaptive)
 
-    def _draws(self, data: TrainingData) -> Iterator[tuple[int, MemberDraw]]:
+    def _draws(self, data: GatheredData) -> Iterator[tuple[int, MemberDraw]]:
         for packed in self.bags:
             places = np.searchsorted(self.rows, packed.rows).astype(np.int32)
-            if data.labels is not None:
-                # A member that needs a row of a missed class gets its own spare one.
-                pools = rows_by_class(data.labels[places], len(places))
-                data.pools = [places[pool] for pool in pools]
+            data.limit_pools(places)
             yield packed.member, packed.draw(places)

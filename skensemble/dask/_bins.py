@@ -18,7 +18,7 @@ from ._collections import compute, fold, rows_of, stack, task
 from ._encoding import RowReader
 from ._partitions import Partitions
 
-_CELLS_AT_A_TIME, _FEWEST_ROWS = 2**21, 2**12
+_CELLS_AT_A_TIME, _MIN_ROWS = 2**21, 2**12
 
 
 class BinSample(NamedTuple):
@@ -77,16 +77,13 @@ def _bins(sample: BinSample, values: Any) -> Bins:
     table = stack([sample.values, values])
     X = Features(table, sample.schema)
     X.values = table
-    data = TrainingData(X, np.zeros(X.n_rows), None, classify=False)
     sampled = np.arange(sample.values.shape[0], dtype=np.int32)
-    data.encoder = None
-    data.pools = np.split(sampled, sample.n_pools)
-    return data.bins
+    return Bins(X, np.split(sampled, sample.n_pools), None, MOST_BINS, 1)
 
 
 def _of_block(statistics: np.ndarray, sample: BinSample, block: Any) -> Any:
     n_rows, n_columns = block.shape
-    step = max(_CELLS_AT_A_TIME // n_columns, _FEWEST_ROWS)
+    step = max(_CELLS_AT_A_TIME // n_columns, _MIN_ROWS)
     step = n_rows if sparse.issparse(block) else step
     found: list[Any] = []
     for start in range(0, n_rows, step):

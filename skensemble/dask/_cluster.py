@@ -11,8 +11,9 @@ from distributed import get_client
 from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training_data import TrainingData
+from .._model.averaged_model import AveragedModel
 from .._sampling.history import DrawHistory
-from .._training.averaging_loop import AveragedModel, FitContext, MemberBatch
+from .._training.averaging_loop import FitContext, MemberBatch
 from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
 from ._bags import BagBatch, PackedBag, SharedState, draw_packed_bags
@@ -21,7 +22,7 @@ from ._collections import compute, rows_of, task
 from ._encoding import RowReader, statistics_of
 from ._partitions import Partitions
 
-_LEAST_TASKS = 16
+_MIN_TASKS = 16
 _ROWS_OF_A_PASS, _BYTES_OF_A_PASS = 2**22, 2**30  # or else those of the table
 # A fit holds its pieces, their stack and its floats, and beside them codes and a tree.
 _COPIES_OF_A_ROW, _BYTES_BESIDE_A_ROW = 3, 100
@@ -56,7 +57,7 @@ class DaskBackend:
         bags = draw_packed_bags(context, indices)
         for in_pass in _groups(bags, max(table.n_rows, roomy), len(indices)):
             tasks = []
-            for group in _groups(in_pass, most_rows, len(in_pass) // _LEAST_TASKS):
+            for group in _groups(in_pass, most_rows, len(in_pass) // _MIN_TASKS):
                 batch = BagBatch(data, group, statistics)
                 pieces = table.pieces(batch.rows)
                 tasks.append(task(BagBatch.fit, batch)(shared, *pieces))

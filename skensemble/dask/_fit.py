@@ -1,27 +1,15 @@
 """Fitting an averaging ensemble on a table in partitions."""
 
-import zlib
 from typing import Any, TypeVar
 
-from .._estimators.bagging import (
-    BalancedBaggingClassifier,
-    PlainBagging,
-    RoughlyBalancedBaggingClassifier,
+from .._data.training_data import TrainingData
+from .._estimators.interface import (
+    check_partitioned_fit,
+    fit_partitioned,
 )
-from .._estimators.easy_ensemble import EasyEnsembleClassifier
-from .._estimators.forests import BaseForest
 from ._cluster import DaskBackend
 from ._collections import blocks, check_table, fetch
 from ._partitions import PartitionedFeatures, Partitions
-
-# Their bags are real rows, drawn from the targets and the weights alone.
-_SUPPORTED = (
-    BaseForest,
-    PlainBagging,
-    BalancedBaggingClassifier,
-    RoughlyBalancedBaggingClassifier,
-    EasyEnsembleClassifier,
-)
 
 _Estimator = TypeVar("_Estimator")
 
@@ -50,33 +38,16 @@ def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Es
     estimator
         The same object, fitted. It no longer needs Dask.
     """
-    ensemble = _checked(estimator)
+    ensemble: Any = estimator
+    schema = check_partitioned_fit(ensemble)
     check_table(X)
     given = Partitions(blocks(X))
-    schema = ensemble._schema if ensemble._is_warm() else None
     features = PartitionedFeatures(given, schema, ensemble.categorical_features)
-    with ensemble._training(features, fetch(y), fetch(sample_weight)) as data:
-        training = data.X.partitions
-        data.digest = zlib.crc32(data.targets, training.fingerprint)
-        ensemble._fit(
-            data, backend=DaskBackend(type(ensemble).__name__, given, training)
-        )
-    return estimator
 
+    def backend_for(data: TrainingData) -> DaskBackend:
+        assert isinstance(data.X, PartitionedFeatures)
+        data.set_fingerprint(data.X.partitions.fingerprint)
+        return DaskBackend(type(ensemble).__name__, given, data.X.partitions)
 
-def _checked(estimator: Any) -> Any:
-    name = type(estimator).__name__
-    if not isinstance(estimator, _SUPPORTED):
-        raise TypeError(
-            f"{name} cannot be fitted on a table in partitions. That takes one of "
-            "skensemble's forests, Bagging, BalancedBagging, RoughlyBalancedBagging or "
-            "EasyEnsemble, whose members each need only a small bag of real rows."
-        )
-    if getattr(estimator, "sampler", None) is not None:
-        raise ValueError(
-            f"{name} cannot be fitted on a table in partitions with a sampler, which "
-            "needs the rows before they are balanced. Set sampler=None, and use "
-            "sampling_strategy."
-        )
-    estimator._check_parameters()
+    fit_partitioned(ensemble, features, fetch(y), fetch(sample_weight), backend_for)
     return estimator

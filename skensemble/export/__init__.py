@@ -5,7 +5,7 @@ Each tool is an optional extra, and is imported only when it is asked for.
 
 from typing import Any
 
-from .._estimators.description import unwrap
+from .._estimators.interface import unwrap
 from ._columns import encode
 from ._shap import to_shap
 from ._treelite import to_treelite

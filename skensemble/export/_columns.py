@@ -7,8 +7,13 @@ import numpy as np
 from .._data.column_values import BILLION, NUMBERS, TEXT
 from .._data.encoder import table_places
 from .._data.feature_types import Category
-from .._estimators.base import Estimator
-from .._estimators.description import unwrap
+from .._estimators.interface import (
+    BaseDecisionTree,
+    BaseEnsemble,
+    read_features,
+    schema_of,
+    unwrap,
+)
 from .._typing import Floats
 
 
@@ -30,15 +35,15 @@ def encode(model: Any, X: Any) -> Any:
     ndarray of shape (n_samples, n_features)
     """
     model = unwrap(model)
-    if not isinstance(model, Estimator):
+    if not isinstance(model, BaseDecisionTree | BaseEnsemble):
         raise TypeError(
             f"encode takes a model of skensemble's trees. Got {type(model).__name__}."
         )
-    features = model._features(X)
+    features = read_features(model, X)
     # Not left sparse: treelite reads a cell that is not stored as missing.
     values = features.values.toarray() if features.is_sparse else features.values
     values = values.astype(np.float64, order="C")
-    for column, numbers in level_numbers(model, model._schema.categories).items():
+    for column, numbers in level_numbers(model, schema_of(model).categories).items():
         whole = np.arange(len(numbers) + 1.0)
         table = np.append(numbers, [whole[~np.isin(whole, numbers)][0], np.nan])
         values[:, column] = table[table_places(values[:, column], len(numbers))]
@@ -47,17 +52,17 @@ def encode(model: Any, X: Any) -> Any:
 
 def categories(model: Any) -> dict[int, Category]:
     """With only the levels that the model uses."""
-    return model._schema_in_use().categories
+    return schema_of(model, only_used_levels=True).categories
 
 
 def level_numbers(model: Any, kinds: dict[int, Category]) -> dict[int, Floats]:
     """For each category, the number that stands for each level; NaN for a vacancy."""
     numbers = {}
-    for column, kind in model._schema.kind_of.items():
+    for column, kind in schema_of(model).kind_of.items():
         if column in kinds:
             numbers[column], is_exact = _numbers_of(kinds[column])
         else:
-            is_exact = not kind.offset
+            is_exact = isinstance(kind, Category) or not kind.offset
         if not is_exact:
             raise ValueError(
                 f"Column {column_name(model, column)!r} has values that float64 cannot "
@@ -68,7 +73,7 @@ def level_numbers(model: Any, kinds: dict[int, Category]) -> dict[int, Floats]:
 
 
 def time_columns(model: Any) -> set[int]:
-    kinds = model._schema.kind_of.items()
+    kinds = schema_of(model).kind_of.items()
     return {column for column, kind in kinds if kind.holds not in (NUMBERS, TEXT)}
 
 

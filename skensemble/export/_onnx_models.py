@@ -11,15 +11,22 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from .._data.column_values import is_missing
-from .._estimators.description import unwrap
-from .._estimators.meta.auto import AutoEnsembleClassifier
-from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
-from .._estimators.meta.cascade import CascadeClassifier
-from .._estimators.meta.stacking import BaseStacking
-from .._estimators.meta.voting import BaseVoting
+from .._estimators.interface import (
+    AutoEnsembleClassifier,
+    BaseStacking,
+    BaseVoting,
+    CalibratedEnsembleClassifier,
+    CascadeClassifier,
+    blend_of,
+    calibration_of,
+    decision_rule,
+    fitted_model,
+    stacking_parts,
+    unwrap,
+    voting_parts,
+)
 from .._meta.linear_model import LinearModel
 from .._meta.named_members import VOTE, NamedMember
-from .._meta.voting_rules import VotingRule
 from ._graph import Graph, InputTable
 from ._onnx_linear import linear_outputs
 from ._onnx_rules import calibrated, class_rates, decided, voted
@@ -75,50 +82,47 @@ def member_output(
 def _calibrated(
     model: CalibratedEnsembleClassifier, table: InputTable
 ) -> OutputTensors:
-    scores = member_output(model._fitted(), table)
-    outputs = calibrated(table.graph, model._calibrator, scores)
-    return OutputTensors(outputs, decided(table.graph, model._rule(), outputs))
+    scores = member_output(fitted_model(model), table)
+    outputs = calibrated(table.graph, calibration_of(model), scores)
+    return OutputTensors(outputs, decided(table.graph, decision_rule(model), outputs))
 
 
 @convert_model.register
 def _auto(model: AutoEnsembleClassifier, table: InputTable) -> OutputTensors:
-    graph, blend, rates = table.graph, model._blend, []
-    for member, curves in zip(model._fitted(), blend.curves, strict=True):
+    graph, blend, rates = table.graph, blend_of(model), []
+    for member, curves in zip(fitted_model(model), blend.curves, strict=True):
         if isinstance(member.estimator, LinearModel):
             own = linear_outputs(member.estimator, model, table)
         else:
             own = member_output(member, table)
         rates.append(class_rates(graph, curves, own))
     outputs = calibrated(graph, blend.final, graph.mean(rates, model.weights_))
-    return OutputTensors(outputs, decided(graph, model._rule(), outputs))
+    return OutputTensors(outputs, decided(graph, decision_rule(model), outputs))
 
 
 @convert_model.register
 def _voting(model: BaseVoting, table: InputTable) -> OutputTensors:
-    members, weights = model._voters()
-    each = [
-        member_output(m, table, model._method(m.name, m.estimator)) for m in members
-    ]
-    rule = VotingRule(model.voting, model.trim, getattr(model, "power", 1.0))
+    rule, voters, weights = voting_parts(model)
+    each = [member_output(member, table, method) for member, method in voters]
     outputs = voted(table.graph, rule, each, weights, is_classifier(model))
     return _most_probable(model, table, outputs)
 
 
 @convert_model.register
 def _stacking(model: BaseStacking, table: InputTable) -> OutputTensors:
-    graph, blocks = table.graph, {}
-    for member, width in zip(model._members(), model._widths, strict=True):
+    graph, blocks, (widths, final) = table.graph, {}, stacking_parts(model)
+    for member, width in zip(fitted_model(model), widths, strict=True):
         output = member_output(member, table)
         is_halved = member.method == "predict_proba" and member.n_classes == 2
         blocks[graph.column(output, 1) if is_halved else output] = width
     if model.passthrough:
         blocks |= table.widths
-    return convert_member(model._final, InputTable(graph, blocks, table.text_blocks))
+    return convert_member(final, InputTable(graph, blocks, table.text_blocks))
 
 
 @convert_model.register
 def _cascade(model: CascadeClassifier, table: InputTable) -> OutputTensors:
-    graph, (*earlier, last) = table.graph, model._members()
+    graph, (*earlier, last) = table.graph, fitted_model(model)
     outputs = member_output(last, table)
     for member, threshold in reversed(
         list(zip(earlier, model.thresholds_, strict=True))

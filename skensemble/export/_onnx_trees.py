@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.description import TreeSum, tree_sums
+from .._estimators.interface import tree_sums
 from .._model.forest import Forest
+from .._model.links import IDENTITY, LOG, LOGIT, MEDIAN, PROBABILITY, SOFTMAX
+from .._model.tree_sum import TreeSum
 from .._typing import Floats
 from ._graph import ML, Graph, InputTable
 from ._onnx_columns import encoded_columns, model_columns
@@ -36,23 +38,24 @@ def tree_outputs(model: Any, table: InputTable) -> str:
             encoded[key] = encoded_columns(graph, X, encoder)
         answers.append(_linked(graph, part, encoded[key]))
     outputs = graph.mean(answers)
-    is_halved = parts[0].link == "share" and model.n_classes_ == 2
+    is_halved = parts[0].link is PROBABILITY and model.n_classes_ == 2
     return graph.both_shares(outputs) if is_halved else outputs
 
 
 def _linked(graph: Graph, part: TreeSum, X: str) -> str:
     scores = graph("Div", _totals(graph, part, X), float(part.divisor))
     scores = graph("Add", scores, part.base)
-    match part.link:
-        case "logit":
-            return graph.from_logit(scores)
-        case "softmax":
-            return graph("Softmax", scores, axis=1)
-        case "log":
-            return graph("Exp", scores)
-        case "median":
-            return _weighted_median(graph, scores, part.weights)
-    return scores
+    if part.link in (IDENTITY, PROBABILITY):
+        return scores
+    if part.link is LOGIT:
+        return graph.from_logit(scores)
+    if part.link is SOFTMAX:
+        return graph("Softmax", scores, axis=1)
+    if part.link is LOG:
+        return graph("Exp", scores)
+    if part.link is MEDIAN:
+        return _weighted_median(graph, scores, part.weights)
+    raise NotImplementedError(f"The {part.link.name} link has no ONNX form.")
 
 
 def _totals(graph: Graph, part: TreeSum, X: str) -> str:

@@ -4,20 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.description import unwrap
+from .._estimators.interface import schema_of, unwrap
 from .._model.forest import Forest
 from .._model.tree_view import TreeView
 from ._columns import categories, column_name, encode, level_numbers
 from ._shap_background import NodeWeights, for_any_rows, for_rows
 from ._single_sum import single_sum
 
-# What shap must know to explain probabilities or losses: tree_output and objective.
-_MEANINGS = {
-    "share": ("probability", None),
-    "logit": ("log_odds", "binary_crossentropy"),
-    "identity": ("raw_value", "squared_error"),
-}
-_MOST_NODES = 2**15  # With background rows, shap numbers a tree's nodes in 16 bits.
+_MAX_NODES = 2**15  # With background rows, shap numbers a tree's nodes in 16 bits.
 
 
 def to_shap(model: Any, X: Any = None) -> dict[str, Any]:
@@ -53,7 +47,7 @@ def to_shap(model: Any, X: Any = None) -> dict[str, Any]:
     rounded, refusal = _for_background(model, part.trees, X)
     trees = []
     for index, first in enumerate(part.first_scores):
-        view = TreeView(part.trees.member(index), model._schema)
+        view = TreeView(part.trees.member(index), schema_of(model))
         values = np.zeros((view.node_count, len(part.base)))
         values[:, first : first + view.n_outputs] = view.value[:, :, 0] / part.divisor
         left, right = view.children_left, view.children_right
@@ -72,12 +66,11 @@ def to_shap(model: Any, X: Any = None) -> dict[str, Any]:
                 "node_sample_weight": weights,
             }
         )
-    tree_output, objective = _MEANINGS.get(part.link, ("raw_value", None))
     return {
         "trees": trees,
         "base_offset": part.base.copy(),
-        "tree_output": tree_output,
-        "objective": objective,
+        "tree_output": part.link.shap_output,
+        "objective": part.link.shap_objective,
         "input_dtype": np.float64,
         "internal_dtype": np.float64,
     }
@@ -113,9 +106,9 @@ def _for_background(
                 " Or try to_shap(model, X), with the background and the rows to "
                 "explain as X."
             )
-    if 2 * np.diff(trees.starts).max() + 1 > _MOST_NODES:
+    if 2 * np.diff(trees.starts).max() + 1 > _MAX_NODES:
         refusal = (
-            f"With background rows shap takes trees of at most {_MOST_NODES:,} nodes. "
+            f"With background rows shap takes trees of at most {_MAX_NODES:,} nodes. "
             "Explain without background rows, or set max_leaf_nodes and fit again."
         )
     return rounded, refusal

@@ -4,8 +4,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from .._estimators.description import TreeSum, tree_sums
-from .._estimators.meta.base_meta import BaseMetaEstimator
+from .._estimators.interface import BaseMetaEstimator, tree_sums
+from .._model.links import MEDIAN
+from .._model.tree_sum import TreeSum
 
 
 def single_sum(model: Any, tool: str) -> TreeSum:
@@ -13,7 +14,7 @@ def single_sum(model: Any, tool: str) -> TreeSum:
         why = "transforms X first. Export its last step, and transform X yourself"
     elif isinstance(model, BaseMetaEstimator):
         why = "works on the answers of whole models. Export those, or use to_onnx"
-    elif (parts := tree_sums(model))[0].link == "median":
+    elif (parts := tree_sums(model))[0].link is MEDIAN:
         why = "takes a weighted median of its trees. Use to_onnx"
     elif len(parts) > 1:
         why = (

@@ -5,20 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._estimators.description import TreeSum, unwrap
+from .._estimators.interface import schema_of, unwrap
 from .._model.forest import Forest
+from .._model.links import IDENTITY, LOGIT, PROBABILITY
 from .._model.split_levels import with_level_sets, without_new_level
+from .._model.tree_sum import TreeSum
 from .._typing import Floats
 from ._columns import categories, column_name, level_numbers
 from ._single_sum import single_sum
 
-_POSTPROCESSORS = {
-    "share": "identity_multiclass",
-    "logit": "softmax",
-    "softmax": "softmax",
-    "identity": "identity",
-    "log": "exponential",
-}
 _LARGEST_LEVEL = 2**24  # treelite may read a level as float32
 
 
@@ -53,26 +48,26 @@ def to_treelite(model: Any) -> Any:
             )
     builder = _builder(part, model.n_classes_ if is_classifier(model) else 0)
     for index in range(len(part.trees)):
-        tree = with_level_sets(part.trees.member(index), model._schema)
+        tree = with_level_sets(part.trees.member(index), schema_of(model))
         values = tree.values if _is_mean(part) else tree.values / part.divisor
-        if part.link == "share" and model.n_classes_ == 2:
+        if part.link is PROBABILITY and model.n_classes_ == 2:
             values = np.hstack([1 - values, values])
         _add_tree(builder, tree, values, numbers)
     return builder.commit()
 
 
 def _is_mean(part: TreeSum) -> bool:
-    return part.link in ("share", "identity") and part.divisor == len(part.trees)
+    return part.link in (PROBABILITY, IDENTITY) and part.divisor == len(part.trees)
 
 
 def _builder(part: TreeSum, n_classes: int) -> Any:
     from treelite import model_builder as building
 
     n_trees, n_targets = len(part.trees), 1 if n_classes else len(part.base)
-    width = n_classes if part.link == "share" else part.trees.values.shape[1]
+    width = n_classes if part.link is PROBABILITY else part.trees.values.shape[1]
     # Of two classes, the first has no score of its own.
     base = np.append(np.zeros(max(n_classes - len(part.base), 0)), part.base)
-    class_ids = part.first_scores + (part.link == "logit")
+    class_ids = part.first_scores + (part.link is LOGIT)
     if n_classes and width > 1:
         class_ids = np.full(n_trees, -1)  # all of them
     return building.ModelBuilder(
@@ -91,7 +86,7 @@ def _builder(part: TreeSum, n_classes: int) -> Any:
             target_id=[-1 if n_targets > 1 else 0] * n_trees,
             class_id=class_ids.tolist(),
         ),
-        postprocessor=building.PostProcessorFunc(name=_POSTPROCESSORS[part.link]),
+        postprocessor=building.PostProcessorFunc(name=part.link.treelite_postprocessor),
         base_scores=base.tolist(),
     )
 

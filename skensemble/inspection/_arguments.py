@@ -14,7 +14,9 @@ from .._training.early_stopping import ValidationSet, given_rows
 def check_arguments(**given: tuple[Any, Constraint]) -> None:
     for name, (value, constraint) in given.items():
         if not constraint.accepts(value):
-            raise ParameterError(f"{name} must be {constraint.text}. Got {value!r} instead.")
+            raise ParameterError(
+                f"{name} must be {constraint.text}. Got {value!r} instead."
+            )
 
 
 def draw_seed(random_state: Any) -> int:
@@ -31,10 +33,3 @@ def checked_names(parameter: str, names: Sequence[Any], count: int) -> list[str]
     if isinstance(names, str) or len(names) != count:
         raise ValueError(f"{parameter} must hold {count} names. Got {names!r}.")
     return [str(name) for name in names]
-
-
-def column_names(model: Any) -> list[str]:
-    """As the user knows them, also for a member that saw only some."""
-    known = getattr(model, "feature_names_in_", getattr(model, "_origins", None))
-    columns = range(model.n_features_in_) if known is None else known
-    return [name if isinstance(name, str) else f"x{name}" for name in columns]

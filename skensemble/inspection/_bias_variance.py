@@ -23,7 +23,7 @@ from .._estimators.parameters.validation import (
 from .._meta.named_members import VOTE, Candidate
 from .._model.forest import one_hot
 from .._parallel import map_jobs
-from .._sampling.generic_sampler import seeded_clone
+from .._sampling.seeding import seeded_clone
 from .._typing import Floats
 from ._arguments import check_arguments, draw_seed, labelled_rows
 

@@ -10,20 +10,22 @@ from sklearn.pipeline import Pipeline
 from .._data.containers import column_of
 from .._data.features import Features
 from .._engine.explain.tree_shap import Shapley
-from .._estimators.description import TreeSum, tree_sums, unwrap
-from .._estimators.meta.base_meta import BaseMetaEstimator
-from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
+from .._estimators.interface import (
+    BaseDecisionTree,
+    BaseEnsemble,
+    BaseMetaEstimator,
+    CalibratedEnsembleClassifier,
+    fitted_model,
+    read_features,
+    tree_sums,
+    unwrap,
+)
 from .._model.forest import Forest
+from .._model.links import MEDIAN, PROBABILITY
+from .._model.tree_sum import TreeSum
 from .._parallel import count_jobs, map_threads
 from .._typing import Floats
 
-_OUTPUTS = {
-    "share": "probability",
-    "logit": "log odds",
-    "softmax": "softmax score",
-    "identity": "prediction",
-    "log": "log prediction",
-}
 _VISITS_IN_A_TASK = 10_000_000  # rows times leaves; Ctrl-C is heard between tasks
 _BLOCK_ROWS = 32  # as in the engine
 
@@ -111,7 +113,10 @@ def contributions(
     while isinstance(model, CalibratedEnsembleClassifier):
         model = unwrap(model.estimator_)
     explainer = _explainer_of(model)
-    rows, classes = model._features(X), getattr(outer, "classes_", np.empty(0)).tolist()
+    rows, classes = (
+        read_features(model, X),
+        getattr(outer, "classes_", np.empty(0)).tolist(),
+    )
     if pos_label is not None and (len(classes) != 2 or pos_label not in classes):
         raise ValueError(
             f"pos_label must be one of two classes, but it is {pos_label!r} and the "
@@ -125,7 +130,7 @@ def contributions(
         values, base_values = values[:, :, 0], base_values[:, 0]
     if pos_label is not None and pos_label == classes[0]:  # Trees score the second.
         values *= -1
-        base_values = (explainer.output == "probability") - base_values
+        base_values = (explainer.output == PROBABILITY.score_name) - base_values
     names = list(explainer.names)
     return Contributions(values, base_values, names, explainer.output, pos_label, rows)
 
@@ -133,7 +138,7 @@ def contributions(
 class _Explainer:
     def __init__(self, model: Any) -> None:
         parts = tree_sums(model)
-        if parts[0].link == "median":
+        if parts[0].link is MEDIAN:
             _refuse(
                 model, "takes a weighted median. Use shap.Explainer(model.predict, X)"
             )
@@ -150,7 +155,7 @@ class _Explainer:
         )
         self.most_rows = _VISITS_IN_A_TASK // len(trees.values)
         self.base = np.mean([_expected_scores(part) for part in parts], axis=0)
-        self.output = "mean " * (len(parts) > 1) + _OUTPUTS[parts[0].link]
+        self.output = "mean " * (len(parts) > 1) + parts[0].link.score_name
         places = [f"x{column}" for column in range(trees.n_inputs)]
         self.names = getattr(model, "feature_names_in_", places)
 
@@ -181,9 +186,12 @@ def _explainer_of(model: Any) -> _Explainer:
         _refuse(
             model, "works on the answers of whole models. Explain each of its members"
         )
-    if getattr(model, "_model", model) not in _EXPLAINERS:
-        _EXPLAINERS[model._model] = _Explainer(model)
-    return _EXPLAINERS[model._model]
+    if not isinstance(model, BaseDecisionTree | BaseEnsemble):
+        return _Explainer(model)  # which raises the error for any other object
+    fitted = fitted_model(model)
+    if fitted not in _EXPLAINERS:
+        _EXPLAINERS[fitted] = _Explainer(model)
+    return _EXPLAINERS[fitted]
 
 
 def _refuse(model: Any, why: str) -> NoReturn:

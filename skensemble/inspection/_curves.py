@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.features import Features
-from .._estimators.meta.decision_mixin import DecisionMixin
+from .._estimators.interface import DecisionMixin, decision_threshold
 from .._meta.thresholds import Costs, ScoreHistogram, ThresholdCurve
 from .._metrics import positive_code
 from .._model.forest import to_shares
@@ -168,15 +168,12 @@ class CostCurveDisplay(Display):
         shares = to_shares(np.bincount(rows.targets, rows.weights))
         positive, in_use, own_costs = positive_code(classes, shares), None, "balanced"
         if isinstance(estimator, DecisionMixin):
-            rule, own_costs = estimator._threshold(), estimator.cost_matrix
+            rule, own_costs = decision_threshold(estimator), estimator.cost_matrix
             positive, in_use = rule.positive, rule.cut
         if pos_label is not None:
-            known = classes.tolist()
-            if pos_label not in known:
-                raise ValueError(f"pos_label is {pos_label!r}, but y has {known}.")
-            if in_use is not None and known[positive] != pos_label:
+            own, positive = positive, positive_code(classes, shares, pos_label)
+            if in_use is not None and positive != own:
                 in_use = 1 - in_use
-            positive = known.index(pos_label)
 
         given = own_costs if cost_matrix is None else cost_matrix
         order = [1 - positive, positive]

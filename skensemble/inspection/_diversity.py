@@ -7,11 +7,17 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._data.features import Features
-from .._estimators.base_ensemble import BaseEnsemble
-from .._estimators.meta.base_meta import BaseMetaEstimator
-from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
+from .._estimators.interface import (
+    BaseEnsemble,
+    BaseMetaEstimator,
+    CalibratedEnsembleClassifier,
+    fitted_model,
+    read_features,
+)
 from .._meta.named_members import NamedMember
-from .._model.additive_model import AdditiveModel, to_outputs
+from .._model.additive_model import AdditiveModel
+from .._model.links import LINKS
+from .._model.members import EnsembleModel
 from .._typing import Floats
 from ._arguments import labelled_rows
 
@@ -62,14 +68,14 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
             f"ensemble must be an ensemble of skensemble. Got {type(ensemble)}. To "
             "compare other models, put them in a VotingClassifier or VotingRegressor."
         )
-    features, classes = ensemble._features(X), getattr(ensemble, "classes_", None)
+    features, classes = read_features(ensemble, X), getattr(ensemble, "classes_", None)
     rows = labelled_rows(features, y, sample_weight, classes)
     if isinstance(ensemble, BaseMetaEstimator):
-        members = ensemble._fitted()
+        members = fitted_model(ensemble)
         names = [member.name for member in members]
         answers = [_answer(member, rows.X, classes) for member in members]
     else:
-        answers = list(_answers(ensemble._model, rows.X, classes is not None))
+        answers = list(_answers(fitted_model(ensemble), rows.X, classes is not None))
         names = [str(place) for place in range(len(answers))]
 
     predicted = np.array(answers)
@@ -91,7 +97,9 @@ def _answer(member: NamedMember, X: Features, classes: Any) -> np.ndarray:
     return np.rint(predicted[:, 0]).clip(0, len(classes) - 1).astype(np.int32)
 
 
-def _answers(model: Any, X: Features, of_classes: bool) -> Iterator[np.ndarray]:
+def _answers(
+    model: EnsembleModel, X: Features, of_classes: bool
+) -> Iterator[np.ndarray]:
     members = model.members
     if isinstance(model, AdditiveModel):
         outputs = _rounds_alone(model, X)
@@ -107,7 +115,7 @@ def _rounds_alone(model: AdditiveModel, X: Features) -> Iterator[Floats]:
     start = before = model.start(X)
     for staged in model.stages(X):
         step, before = staged.scores - before, staged.scores.copy()
-        yield to_outputs(model.link, start + len(model.weights) * step)
+        yield LINKS[model.link].to_outputs(start + len(model.weights) * step)
 
 
 def _compare_classes(

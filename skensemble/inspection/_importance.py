@@ -15,13 +15,14 @@ from .._data.features import Features
 from .._engine.common.cancellation import raise_if_cancelled
 from .._engine.common.matrix import Matrix
 from .._engine.explain.permutation import Permuter
+from .._estimators.interface import column_names
 from .._estimators.parameters.validation import JOBS, NONE, SEED, integer
 from .._metrics import Score
 from .._model.forest import Forest
 from .._parallel import count_jobs, map_threads
 from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
-from ._arguments import check_arguments, column_names, draw_seed
+from ._arguments import check_arguments, draw_seed
 from ._scores import SCORING, score_on
 from ._training_rows import OutOfBag
 
@@ -91,13 +92,14 @@ def oob_permutation_importance(
     donors = np.column_stack(shuffles).astype(np.int32)
 
     members = bags.model.members
-    is_forest = isinstance(members, Forest)
 
     def score_totals(totals: Floats) -> float:
         means = totals.take(known, axis=0) / counts
-        return score(members.widen(means) if is_forest else bags.from_means(means))
+        if isinstance(members, Forest):
+            return score(members.widen(means))
+        return score(bags.from_means(means))
 
-    measure = _on_trees if is_forest else _on_any
+    measure = _on_trees if isinstance(members, Forest) else _on_any
     baseline, falls = measure(bags, donors, score_totals, count_jobs(n_jobs))
     return Bunch(
         importances=falls,
@@ -112,6 +114,7 @@ def _on_trees(
     bags: OutOfBag, donors: Indices, score: Score, n_threads: int
 ) -> tuple[float, Floats]:
     forest = bags.model.members
+    assert isinstance(forest, Forest)
     X, encoder = (
         forest.encoded(bags.X),
         forest.encoder or Encoder.identity(forest.n_columns),
@@ -160,7 +163,7 @@ def _on_any(
 
     def score_table(table: Features) -> float:
         raise_if_cancelled()
-        return score(bags.model._total_of_unseen(table, bags.seen))
+        return score(bags.model.total_of_unseen(table, bags.seen))
 
     def shuffled(column: int, order: Indices) -> Features:
         table = X.like(_shuffled(X.given, column, order))

@@ -1,56 +1,40 @@
 """Scores of outputs, and of an ensemble as it grows."""
 
-from collections.abc import Iterator
-from copy import copy
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import r2_score
 
-from .._data.features import Features
-from .._estimators.base_boosting import BaseBoosting
-from .._estimators.base_ensemble import BaseEnsemble
-from .._estimators.easy_ensemble import EasyEnsembleClassifier
+from .._estimators.interface import BaseEnsemble, read_features, staged_outputs
 from .._estimators.parameters.validation import CALLABLE, NONE, instance
 from .._metrics import (
     Score,
-    make_score,
-    mean_auc,
-    positive_code,
+    positive_of_rows,
     ranking_scores,
+    require_ranking,
+    score_or_default,
 )
-from .._training.learners.adaboost_learner import BoostedMembers
-from .._typing import Floats
 from ._arguments import labelled_rows
 from ._training_rows import OutOfBag
 
 SCORING = instance("the name of a score", str) | CALLABLE | NONE
 _RANKINGS = ("roc_auc", "average_precision")
-_MOST_POINTS = 100
+_MAX_POINTS = 100
 
 
 def score_on(rows: Any, scoring: Any, part: Any = slice(None)) -> Score:
     """For the outputs of a part of the rows. None is the mean AUC, or R squared."""
     targets, classes = rows.targets[part], rows.classes
     weights = None if rows.weights is None else rows.weights[part]
-    if scoring is None and classes is None:
-        return partial(r2_score, targets, sample_weight=weights)
-    is_binary, positive = classes is not None and len(classes) == 2, 1
-    if is_binary:
-        positive = positive_code(classes, np.bincount(rows.targets, minlength=2))
-    # scikit-learn's two scores of rankings take longer than our predictions.
-    if not (scoring is None or (is_binary and scoring in _RANKINGS)):
-        return make_score(scoring, classes, targets, weights, positive)
-    if not np.ptp(targets):
-        raise ValueError(
-            "The scored rows hold one class only, which gives no ranking to score. "
-            "Use another scoring, other rows or more members."
-        )
-    if scoring != "average_precision":
-        return mean_auc(targets, weights)
-    return lambda outputs: ranking_scores(outputs, targets, weights, [positive])[0]
+    positive = positive_of_rows(classes, rows.targets)
+    # scikit-learn's two ranking scores take longer than our predictions, so use ours.
+    if classes is not None and len(classes) == 2 and scoring in _RANKINGS:
+        if scoring == "average_precision":
+            require_ranking(targets)
+            return lambda outputs: ranking_scores(
+                outputs, targets, weights, [positive]
+            )[0]
+        scoring = None
+    return score_or_default(scoring, classes, targets, weights, positive)
 
 
 def score_name(scoring: Any, model: Any) -> str:
@@ -71,35 +55,15 @@ def scores_by_size(
             "ensemble must be an ensemble of skensemble that has n_estimators. Got "
             f"{type(ensemble)}."
         )
-    features, classes = ensemble._features(X), getattr(ensemble, "classes_", None)
+    features, classes = read_features(ensemble, X), getattr(ensemble, "classes_", None)
     rows = labelled_rows(features, y, sample_weight, classes)
     score, sizes = score_on(rows, scoring), _sizes(len(ensemble))
-    stages = enumerate(_stages(ensemble, rows.X), 1)
+    stages = enumerate(staged_outputs(ensemble, rows.X), 1)
     return {size: score(outputs) for size, outputs in stages if size in sizes}
 
 
 def _sizes(n_members: int) -> set[int]:
-    return set(np.linspace(1, n_members, _MOST_POINTS).round().astype(int).tolist())
-
-
-def _stages(ensemble: Any, X: Features) -> Iterator[Floats]:
-    members = ensemble._model.members
-    if isinstance(ensemble, BaseBoosting):
-        yield from (staged.outputs() for staged in ensemble._stages(X))
-    elif isinstance(ensemble, EasyEnsembleClassifier) and ensemble._pools():
-        for size in range(1, len(members) + 1):
-            if isinstance(members, BoostedMembers):
-                first = replace(members, boosters=members.boosters[:size])
-            else:
-                first = replace(members, estimators=members.estimators[:size])
-            smaller = copy(ensemble)
-            smaller._model = replace(ensemble._model, members=first)
-            yield smaller._outputs(X)
-    else:
-        total = np.zeros(1)
-        for member in range(len(members)):
-            total = total + members.output(member, X)
-            yield total / (member + 1)
+    return set(np.linspace(1, n_members, _MAX_POINTS).round().astype(int).tolist())
 
 
 def _out_of_bag_scores(

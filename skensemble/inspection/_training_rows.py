@@ -8,14 +8,16 @@ from .._data.features import Features
 from .._data.targets import check_weights
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream
-from .._estimators.base_averaging import (
+from .._estimators.interface import (
     BaseAveraging,
+    BaseEnsemble,
+    averaged_terms,
+    draw_histories,
+    given_sampler_on,
+    read_features,
     require_heavy_rows,
     require_unseen_rows,
 )
-from .._estimators.base_ensemble import BaseEnsemble
-from .._sampling.history import DrawHistory
-from .._training.averaging_loop import AveragedModel
 from .._training.out_of_fold_features import out_of_fold_X
 from .._typing import Indices
 
@@ -24,7 +26,7 @@ def training_rows(
     ensemble: Any, X: Any, y: Any, sample_weight: Any = None
 ) -> tuple[Features, TrainingData]:
     """All of X, and the part that the bags were drawn from."""
-    features, histories = ensemble._features(X), _histories(ensemble)
+    features, histories = read_features(ensemble, X), draw_histories(ensemble)
     weights: Any = check_weights(sample_weight, features.n_rows)
     if (kept := histories[0].kept) is not None:
         is_kept = np.isin(np.arange(features.n_rows), kept)
@@ -40,11 +42,6 @@ def training_rows(
     return features, data
 
 
-def _histories(ensemble: Any) -> list[DrawHistory]:
-    model = ensemble._fitted()
-    return model.histories if isinstance(model, AveragedModel) else [ensemble._history]
-
-
 class OutOfBag:
     """The training rows that each member of an average never saw."""
 
@@ -56,9 +53,8 @@ class OutOfBag:
                 "sklearn.inspection.permutation_importance does."
             )
         _, self.data = training_rows(ensemble, X, y, sample_weight)
-        self.model: AveragedModel = ensemble._terms()
+        self.model, self.from_means = averaged_terms(ensemble)
         self.X = out_of_fold_X(self.model, self.data)
-        self.from_means = ensemble._from_means
         self.seen, self.counts = self.model.seen_bits(self.data.n_rows, self.data.kept)
         words = (
             "An out-of-bag estimate",
@@ -80,8 +76,7 @@ class OutOfBag:
 
 def class_counts(ensemble: Any, X: Any, y: Any) -> np.ndarray:
     """The rows of each class in each member's bag, with repeats and synthetic ones."""
-    draws_bags = hasattr(type(ensemble), "estimators_samples_")
-    if not (isinstance(ensemble, BaseEnsemble) and draws_bags):
+    if not (isinstance(ensemble, BaseEnsemble) and draw_histories(ensemble)):
         raise TypeError(
             "ensemble must be an ensemble of skensemble that has estimators_samples_. "
             f"Got {type(ensemble)}."
@@ -92,10 +87,9 @@ def class_counts(ensemble: Any, X: Any, y: Any) -> np.ndarray:
     labels = np.zeros(features.n_rows, dtype=np.intp)
     labels[slice(None) if data.kept is None else data.kept] = data.targets
     # A history holds only real rows, so bags with made ones are drawn again.
-    has_own_sampler = getattr(ensemble, "sampler", None) is not None
-    generic = ensemble._sampler(data) if has_own_sampler else None
+    generic = given_sampler_on(ensemble, data)
     is_boosted, counts = not isinstance(ensemble, BaseAveraging), []
-    for history in _histories(ensemble):
+    for history in draw_histories(ensemble):
         for member, index in enumerate(history.indices.tolist()):
             sampler, seen = generic or history.sampler, labels[history.seen(member)]
             if generic or history.sampler.smote:

@@ -9,12 +9,12 @@ import numpy as np
 
 from .._data.column_values import BILLION, DATES, NUMBERS, TEXT
 from .._data.feature_types import NUMBER, Category, Ordered
-from .._estimators.decision_tree import BaseDecisionTree
+from .._estimators.interface import BaseDecisionTree, column_names, schema_of
 from .._estimators.parameters.validation import BOOL, NONE, integer
 from .._model.split_levels import without_new_level
-from ._arguments import check_arguments, checked_names, column_names
+from ._arguments import check_arguments, checked_names
 
-_MOST_CLASSES = 3  # named in a node
+_MAX_CLASSES = 3  # named in a node
 
 
 class TreeFormatter:
@@ -37,7 +37,7 @@ class TreeFormatter:
             precision=(precision, integer(1)),
             show_missing=(show_missing, BOOL),
         )
-        self.nodes, self.kinds = tree.tree_, tree._schema.kind_of
+        self.nodes, self.kinds = tree.tree_, schema_of(tree).kind_of
         self.max_depth, self.precision = max_depth, precision
         self.show_missing = show_missing
         self.columns = checked_names(
@@ -104,7 +104,7 @@ class TreeFormatter:
         values = self.nodes.value[node].ravel()
         if not self.classes:
             return [f"{value:.{self.precision}g}" for value in values]
-        order = np.argsort(-values, kind="stable")[:_MOST_CLASSES]
+        order = np.argsort(-values, kind="stable")[:_MAX_CLASSES]
         return [f"{self.classes[c]}: {values[c]:.1%}" for c in order if values[c]]
 
     def size(self, node: int, is_end: bool) -> str:

@@ -10,8 +10,8 @@ from ._tree_formatter import TreeFormatter
 
 _FONT_SIZE = 9  # points
 _WRAPPER = textwrap.TextWrapper(34, subsequent_indent="  ", break_on_hyphens=False)
-_MOST_LEVELS = 6
-_MOST_BRANCHES = 256
+_MAX_LEVELS = 6
+_MAX_BRANCHES = 256
 _PAD, _GAP_ACROSS, _GAP_DOWN = 4, 30, 14  # points
 
 
@@ -136,10 +136,10 @@ def plot_tree(
         tree, feature_names, class_names, max_depth, precision, show_missing
     )
     shown = list(words.walk())
-    if (n_branches := (len(shown) + 1) // 2) > _MOST_BRANCHES:
+    if (n_branches := (len(shown) + 1) // 2) > _MAX_BRANCHES:
         raise ValueError(
             f"The drawing would have {n_branches} branches, and can hold "
-            f"{_MOST_BRANCHES}. Lower max_depth, or use export_text."
+            f"{_MAX_BRANCHES}. Lower max_depth, or use export_text."
         )
     is_new = ax is None
     if is_new:
@@ -174,7 +174,7 @@ def _box(
     ax: Any, words: TreeFormatter, node: int, parent: int, is_end: bool, color: Any
 ) -> Any:
     parts = (
-        words.condition(node, parent, _MOST_LEVELS),
+        words.condition(node, parent, _MAX_LEVELS),
         *words.predictions(node),
         words.size(node, is_end),
     )

@@ -82,7 +82,7 @@ def test_many_levels_and_ranks(cls, is_wide):
 )
 def test_the_automatic_ensemble(is_wide, is_frame, rule, monkeypatch):
     # Equal weights, so that every kind of member is in the graph.
-    monkeypatch.setattr("skensemble._estimators.meta.auto._FEWEST_TO_SELECT", np.inf)
+    monkeypatch.setattr("skensemble._estimators.meta.auto._MIN_TO_SELECT", np.inf)
     X, labels, _ = table(is_wide, is_frame)
     model = make(sk.AutoEnsembleClassifier, **rule).fit(X, labels)
     X = table(is_wide, is_frame, seed=1)[0]

@@ -16,22 +16,24 @@ from ..._engine.sampling.random_draws import Stream
 from ..._meta.blending import Blend, cross_blend
 from ..._meta.cross_fitting import CrossFitter, HeldOut
 from ..._meta.linear_model import LinearCandidate
-from ..._meta.named_members import Candidate, NamedMember, with_seeds
+from ..._meta.named_members import Candidate, NamedMember
 from ..._meta.score_ties import with_final_ties
 from ..._metrics import ranking_scores
 from ..._sampling.folds import Folds
+from ..._sampling.seeding import with_seeds
 from ..._typing import Floats
-from ..base import public
+from ..base_averaging import BaseAveraging
+from ..decorators import public
 from .auto_candidates import PortfolioEntry, portfolio
 from .base_meta import BaseMetaEstimator
 from .decision_mixin import DecisionMixin
 
-_FEWEST_TO_SELECT = 20  # held-out rows, or groups, outside the largest class
+_MIN_TO_SELECT = 20  # held-out rows, or groups, outside the largest class
 _BLEND_PARTS = 3
 
 
 @public
-class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator):
+class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]):
     """Forests, boosters and a linear model, weighted by how they do on unseen rows.
 
     It takes a raw table. `predict_proba` gives real rates. `predict` takes the least
@@ -76,23 +78,23 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator):
     def _candidates(self, folds: Folds, routed: Any) -> list[Candidate]:
         candidates: list[Candidate] = []
         for place, (name, (template, _)) in enumerate(_entries(folds.data).items()):
-            kind: type[Candidate] = LinearCandidate
-            if template is not None:
-                template.set_params(categorical_features=self.categorical_features)
-                kind, template = (
-                    Candidate,
-                    with_seeds(template, Stream(folds.seed, place)),
-                )
-            candidates.append(kind(name, template, "predict_proba", 0))
+            if template is None:
+                candidates.append(LinearCandidate(name, None, "predict_proba", 0))
+                continue
+            template.set_params(categorical_features=self.categorical_features)
+            template = with_seeds(template, Stream(folds.seed, place))
+            candidate = Candidate(name, template, "predict_proba", 0)
+            candidate.is_bagger = isinstance(template, BaseAveraging)
+            candidates.append(candidate)
         return candidates
 
     def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         start, folds, data = time.perf_counter(), fitter.folds, fitter.folds.data
         self._check_rule(data)
-        data.X.values  # noqa: B018  Bad cells are refused now, and the schema is set.
+        data.read_values()  # Refuse bad cells now, and fix the schema for all members.
         data.drop_constant_weights()
         if data.weights is not None:  # Penalties count rows of the mean weight.
-            data.weights = data.weights / data.weights.mean()
+            data.set_weights(data.weights / data.weights.mean())
         with parallel_config(prefer="threads"):
             if self.time_budget is None:
                 members, held = fitter.hold_out(candidates)
@@ -101,9 +103,9 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator):
                 deadline = start + self.time_budget
                 members, held = fitter.hold_out_until(deadline, candidates, efforts)
 
-        selects = folds.count_rare(held.rows) >= _FEWEST_TO_SELECT
+        selects = folds.count_rare(held.rows) >= _MIN_TO_SELECT
         self._blend = blend = Blend.fit(held, selects)
-        self._model: list[NamedMember] = blend.keep(members)
+        self._model = blend.keep(members)
         rates = blend(blend.keep(held.outputs))
         if data.n_outputs == 2:
             second = with_final_ties(

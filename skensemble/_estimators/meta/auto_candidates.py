@@ -11,7 +11,7 @@ from ..forests import (
 from ..gradient_boosting import GradientBoostingClassifier
 from ..sequential import SelfPacedEnsembleClassifier
 
-_MOST_DRAWN_ROWS = 100_000  # for one unpruned tree, which bounds the model's size
+_MAX_DRAWN_ROWS = 100_000  # for one unpruned tree, which bounds the model's size
 
 
 class PortfolioEntry(NamedTuple):
@@ -26,7 +26,7 @@ def portfolio(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Portfoli
         "n_estimators": n_trees,
         "criterion": "entropy",
         "bootstrap": True,
-        "max_samples": _MOST_DRAWN_ROWS if n_rows > _MOST_DRAWN_ROWS else None,
+        "max_samples": _MAX_DRAWN_ROWS if n_rows > _MAX_DRAWN_ROWS else None,
     }
     n_tried = max(min(n_columns // 2, 4 * math.isqrt(n_columns)), 1)
     n_scores = 1 if n_classes == 2 else n_classes

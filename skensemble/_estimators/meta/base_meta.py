@@ -17,20 +17,23 @@ from ..._data.features import Features
 from ..._data.passthrough import Rows
 from ..._engine.sampling.random_draws import Stream
 from ..._meta.cross_fitting import CrossFitter
-from ..._meta.named_members import Candidate, NamedMember, with_seeds
+from ..._meta.named_members import Candidate, NamedMember
 from ..._sampling.folds import Folds, encode_groups
+from ..._sampling.seeding import with_seeds
 from ..._training.learners.fit_params import fit_keyword
-from ..base import PublicEstimator, parameters
+from ..base import Model, PublicEstimator
+from ..base_averaging import BaseAveraging
+from ..decorators import parameters
 from ..member_list import MemberList
 from ..metadata_routing import is_routing, request_groups, requests_of, require_routing
 from ..parameters.validation import ParameterError
 
 
 @parameters
-class BaseMetaEstimator(PublicEstimator):
+class BaseMetaEstimator(PublicEstimator[Model]):
     """A subclass names its members, and implements `_combine`."""
 
-    _families = ("composite",)
+    _families = ("meta",)
     _takes_several_targets = False
     _mixes_tasks: ClassVar[bool] = False  # a classifier may have regressors as members
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
@@ -116,6 +119,7 @@ class BaseMetaEstimator(PublicEstimator):
         if self.random_state is not None:
             template = with_seeds(template, stream)
         candidate = Candidate(name, template, method, stream.seed())
+        candidate.is_bagger = isinstance(template, BaseAveraging)
         if routed is not None:
             candidate.is_weighted = False
             asked = routed[name]["fit"].items()
@@ -154,7 +158,7 @@ class BaseMetaEstimator(PublicEstimator):
 
 
 @parameters
-class BaseHeterogeneousEnsemble(BaseMetaEstimator):
+class BaseHeterogeneousEnsemble(BaseMetaEstimator[list[NamedMember]]):
     """A composite of a list of named members. `_model` is the list of fitted ones."""
 
     _attributes = """

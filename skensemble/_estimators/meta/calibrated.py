@@ -9,19 +9,20 @@ from ..._data.features import Features
 from ..._data.training_data import TrainingData
 from ..._meta.calibration import ClassCurves, PriorShift
 from ..._meta.cross_fitting import CrossFitter
-from ..._meta.named_members import Candidate
+from ..._meta.named_members import Candidate, NamedMember
 from ..._meta.score_ties import with_final_ties
 from ..._model.forest import to_shares
 from ..._typing import Floats
-from ..bagging import BaseBagging, OversampledBagging
-from ..base import public
-from ..base_ensemble import engine_tree
-from ..forests import BaseForest
+from ..base_averaging import BaseAveraging
+from ..decorators import public
+from ..engine_trees import engine_tree
 from ..parameters.validation import ParameterError
 from .base_meta import BaseMetaEstimator
 from .decision_mixin import DecisionMixin
 
-_RANDOM_SAMPLERS = ("NoneType", "RandomUnderSampler", "RandomOverSampler", "SMOTE")
+# imbalanced-learn need not be installed, so its samplers are known by name.
+_OVER_SAMPLERS = ("RandomOverSampler", "SMOTE")
+_RANDOM_SAMPLERS = ("RandomUnderSampler", *_OVER_SAMPLERS)
 _BALANCING_PARAMETERS = (
     "class_weight",
     "sampling_strategy",
@@ -31,7 +32,7 @@ _BALANCING_PARAMETERS = (
 
 
 @public
-class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator):
+class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator[NamedMember]):
     """Probabilities at the real class rates, and decisions that follow your costs.
 
     `predict_proba` is calibrated on rows that the estimator has not seen. `predict`
@@ -138,7 +139,7 @@ class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator):
 
 
 def _draws_by_class_alone(estimator: Any) -> bool:
-    if not isinstance(estimator, BaseForest | BaseBagging):
+    if not (isinstance(estimator, BaseAveraging) and estimator._has_plain_mean):
         return False
     has_balancing_member = any(
         name.startswith("estimator__")
@@ -146,14 +147,15 @@ def _draws_by_class_alone(estimator: Any) -> bool:
         and value is not None
         for name, value in estimator.get_params().items()
     )
-    sampler = type(getattr(estimator, "sampler", None)).__name__
+    sampler = estimator._given_sampler()
     # Neither weights nor copies move a pure leaf as the formula expects.
     tree = engine_tree(estimator._member())
     is_reweighted = (
         estimator.class_weight is not None
-        or isinstance(estimator, OversampledBagging)
-        or sampler in ("RandomOverSampler", "SMOTE")
+        or estimator._oversamples
+        or type(sampler).__name__ in _OVER_SAMPLERS
     )
-    if is_reweighted and tree is not None and tree._is_unpruned():
+    if is_reweighted and tree is not None and tree._settings().is_unpruned:
         return False
-    return sampler in _RANDOM_SAMPLERS and not has_balancing_member
+    is_random = sampler is None or type(sampler).__name__ in _RANDOM_SAMPLERS
+    return is_random and not has_balancing_member

@@ -12,12 +12,13 @@ from ..._meta.cross_fitting import CrossFitter, HeldOut
 from ..._meta.named_members import VOTE, Candidate
 from ..._meta.score_ties import with_final_ties
 from ..._typing import Floats, Indices
-from ..base import ClassificationMixin, public
+from ..decorators import public
+from ..mixins import ClassificationMixin
 from ..parameters.validation import ParameterError
 from .base_meta import BaseHeterogeneousEnsemble
 
 _ALLOWED_LOSS = 0.001  # of accuracy, beside the last stage alone
-_LEAST_PASSED = 10  # rows of each class
+_MIN_PASSED = 10  # rows of each class
 
 
 class Answers(NamedTuple):
@@ -134,7 +135,7 @@ class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
         for stage, candidate in enumerate(candidates):
             sizes = np.bincount(data.targets[is_passed], minlength=data.n_outputs)
             rows: Indices | None = None
-            if stage and sizes.min() >= _LEAST_PASSED:
+            if stage and sizes.min() >= _MIN_PASSED:
                 rows = np.flatnonzero(is_passed).astype(np.int32)
             if candidate is candidates[-1] and not np.isnan(thresholds[-1]):
                 self._model += fitter.fit([candidate], rows)

@@ -1,7 +1,7 @@
 """The base of classifiers whose `predict` is a decision on real-rate probabilities."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from ..._model.forest import to_shares
 from ..._sampling.folds import Folds
 from ..._storage import stored_as
 from ..._typing import Floats
-from ..base import ClassificationMixin, parameters
+from ..decorators import parameters
+from ..mixins import ClassificationMixin
 from ..parameters.validation import ParameterError
 
 _TARGETS = ("scoring", "min_precision", "min_recall", "alert_rate")
@@ -46,7 +47,7 @@ class DecisionData:
 class DecisionMixin(ClassificationMixin):
     """`_fit` calls `_check_rule` before its long work, and `_learn_rule` after it."""
 
-    _families = ("deciding",)
+    _families: ClassVar[tuple[str, ...]] = ("deciding",)
     _attributes = """
         threshold_ : float
             For two classes, the probability of `pos_label_` from which it is predicted.
@@ -100,12 +101,7 @@ class DecisionMixin(ClassificationMixin):
                 ) from error
 
     def _positive(self, stored: DecisionData) -> int:
-        if self.pos_label is None:
-            return positive_code(stored.classes, stored.prevalences)
-        known = stored.classes.tolist()
-        if self.pos_label not in known:
-            raise ParameterError(f"pos_label is {self.pos_label!r}, but y has {known}.")
-        return known.index(self.pos_label)
+        return positive_code(stored.classes, stored.prevalences, self.pos_label)
 
     def _learn_rule(
         self,

@@ -24,16 +24,11 @@ from ..._data.training_data import TrainingData
 from ..._engine.sampling.random_draws import Stream
 from ..._meta.cross_fitting import CrossFitter
 from ..._meta.named_members import Candidate
+from ..._model.links import log_probabilities, squeeze_single
 from ..._typing import Floats
-from ..base import (
-    ClassificationMixin,
-    RegressionMixin,
-    as_targets,
-    logarithm,
-    parameters,
-    public,
-)
+from ..decorators import parameters, public
 from ..metadata_routing import is_routing, requests_of
+from ..mixins import ClassificationMixin, RegressionMixin
 from ..parameters.validation import ParameterError
 from .base_meta import BaseHeterogeneousEnsemble
 from .calibrated import CalibratedEnsembleClassifier
@@ -247,7 +242,7 @@ class StackingClassifier(ClassificationMixin, BaseStacking):
     def predict(self, X: Any, **predict_params: Any) -> np.ndarray:
         """The final model's class. `predict_params` go to its `predict`."""
         predicted = self._predict(X, predict_params)
-        return self.classes_.take(self._final.codes(predicted))
+        return self.classes_.take(self._final.class_map.codes(predicted))
 
     @_final_has("predict_proba")
     def predict_proba(self, X: Any) -> Floats:
@@ -258,13 +253,13 @@ class StackingClassifier(ClassificationMixin, BaseStacking):
     @_final_has("predict_proba")
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        return logarithm(self.predict_proba(X))
+        return log_probabilities(self.predict_proba(X))
 
     @_final_has("decision_function")
     def decision_function(self, X: Any) -> Floats:
         """The final model's `decision_function`."""
         stacked = self._stacked(X)
-        return as_targets(self._final.output(stacked, "decision_function"))
+        return squeeze_single(self._final.output(stacked, "decision_function"))
 
 
 @public

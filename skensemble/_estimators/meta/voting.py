@@ -14,7 +14,8 @@ from ..._meta.named_members import VOTE, Candidate, NamedMember
 from ..._meta.voting_rules import MEAN_RULES, WEIGHTED_RULES, VotingRule, greedy_weights
 from ..._metrics import make_score, positive_code
 from ..._typing import Floats
-from ..base import ClassificationMixin, RegressionMixin, parameters, public
+from ..decorators import parameters, public
+from ..mixins import ClassificationMixin, RegressionMixin
 from ..parameters.validation import ParameterError
 from .base_meta import BaseHeterogeneousEnsemble
 
@@ -34,6 +35,9 @@ class BaseVoting(TransformerMixin, BaseHeterogeneousEnsemble):
     scoring: Any = None
     trim: float = 0.25
     verbose: int = False
+
+    def _voting_rule(self) -> VotingRule:
+        return VotingRule(self.voting, self.trim)
 
     def _join(self, outputs: Floats, weights: Floats | None) -> Floats:
         raise NotImplementedError
@@ -79,8 +83,7 @@ class BaseVoting(TransformerMixin, BaseHeterogeneousEnsemble):
             return
         data = fitter.folds.data
         self._model, held = fitter.hold_out(candidates)
-        is_binary = data.classes is not None and data.n_outputs == 2
-        positive = positive_code(data.classes, data.class_sizes) if is_binary else 1
+        positive = positive_code(data.classes, data.class_sizes)
         score = make_score(
             self.scoring, data.classes, held.targets, held.weights, positive
         )
@@ -109,9 +112,8 @@ class BaseVoting(TransformerMixin, BaseHeterogeneousEnsemble):
         members, weights = self._members(), self.weights_
         if weights is None:
             return members, None
-        return [members[place] for place in np.flatnonzero(weights)], weights[
-            weights > 0
-        ]
+        places = np.flatnonzero(weights)
+        return [members[place] for place in places], weights[places]
 
     def _outputs(self, X: Features) -> Floats:
         members, weights = self._voters()
@@ -158,7 +160,10 @@ class VotingClassifier(ClassificationMixin, BaseVoting):
         return "predict_proba" if is_soft else VOTE
 
     def _join(self, outputs: Floats, weights: Floats | None) -> Floats:
-        return VotingRule(self.voting, self.trim, self.power).shares(outputs, weights)
+        return self._voting_rule().shares(outputs, weights)
+
+    def _voting_rule(self) -> VotingRule:
+        return VotingRule(self.voting, self.trim, self.power)
 
     @property
     def le_(self) -> LabelEncoder:
@@ -191,7 +196,7 @@ class VotingRegressor(RegressionMixin, BaseVoting):
         return "predict"
 
     def _join(self, outputs: Floats, weights: Floats | None) -> Floats:
-        return VotingRule(self.voting, self.trim).values(outputs, weights)
+        return self._voting_rule().values(outputs, weights)
 
     def transform(self, X: Any) -> Floats:
         """Each member's predictions, side by side."""

@@ -1,5 +1,6 @@
 """The parameters of boosters."""
 
+from ..._training.losses import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
 from . import sampling
 from .validation import (
     CALLABLE,
@@ -45,7 +46,7 @@ PARAMETERS: dict[str, Parameter] = {
         each class, or the last split of a splitter. With `groups`, it is a share of the
         groups. These rows are never resampled.""",
     ),
-    "rounds.scoring": Parameter(
+    "boosting.scoring": Parameter(
         instance("str", str) | CALLABLE | NONE,
         """The validation score: a scikit-learn scorer or its name. None is the negative
         loss in gradient boosting and LogitBoost, and elsewhere the area under the ROC
@@ -53,12 +54,12 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     # Gradient boosting
     "gradient classifier.loss": Parameter(
-        one_of("log_loss", "exponential", "focal"),
+        one_of(*CLASSIFICATION_LOSSES),
         """What the rounds lower. The last two need two classes. "focal" discounts easy
         rows, and so draws the probabilities towards one half.""",
     ),
     "gradient regressor.loss": Parameter(
-        one_of("squared_error", "absolute_error", "huber", "quantile", "poisson"),
+        one_of(*REGRESSION_LOSSES),
         """What the rounds lower. "poisson" is for targets that are not negative.""",
     ),
     "gradient classifier.class_weight": sampling.PARAMETERS["balancing.class_weight"],

@@ -49,7 +49,7 @@ PARAMETERS: dict[str, Parameter] = {
         """The named members. "drop" in place of one leaves it out, and a
         FrozenEstimator is used as it is. `name__parameter` tunes a member.""",
     ),
-    "composite.random_state": Parameter(
+    "meta.random_state": Parameter(
         SEED,
         """The seed of a hold-out part, and of each member whose own `random_state` is
         None. An int gives the same model each time.""",

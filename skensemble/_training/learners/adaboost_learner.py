@@ -1,22 +1,19 @@
 """Members that are AdaBoost on engine trees, all on the data binned once."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..._data.features import Features
 from ..._data.training_data import TrainingData
 from ..._engine.sampling.random_draws import Stream
-from ..._model.forest import Forest, one_hot, to_shares
+from ..._model.boosted_model import BoostedMembers
 from ..._sampling.bag import Bag
 from ..._sampling.plans import BoostedBootstrap, all_rows
-from ..._storage import stored_as
 from ..._typing import Floats, Indices
 from ..adaboost_rules import R2, Samme
-from ..boosting_loop import Booster, boost, from_decision, to_decision, to_probabilities
-from .protocols import add_outputs, source_of
+from ..boosting_loop import boost
+from .protocols import Learner, source_of
 from .tree_learner import TreeLearner, TreeTrainer
 
 
@@ -35,7 +32,7 @@ def adaboost_parts(
 
 @dataclass(eq=False)
 class AdaBoostLearner:
-    member: Any  # a Recipe
+    member: Learner
     n_rounds: int
     rate: float
     loss: str | None  # None for classes
@@ -106,84 +103,3 @@ class AdaBoostTrainer:
 
     def finish(self) -> "BoostedMembers":
         return self.members
-
-
-@stored_as("boosted members")
-@dataclass(eq=False)
-class BoostedMembers:
-    boosters: list[Booster]
-    seeds: list[int]
-
-    def __len__(self) -> int:
-        return len(self.boosters)
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        return cls(
-            [booster for part in parts for booster in part.boosters],
-            [seed for part in parts for seed in part.seeds],
-        )
-
-    def member(self, index: int, columns: Indices | None) -> Booster:
-        booster = self.boosters[index]
-        return replace(booster, members=booster.members.on_columns(columns))
-
-    def output(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
-        booster = self.boosters[member]
-        if booster.votes:
-            output = to_probabilities(*booster.scores(X))
-        else:
-            output = booster.median(X)
-        return output if rows is None else output[rows]
-
-    def vote(self, member: int, X: Features) -> Floats:
-        output = self.output(member, X)
-        return one_hot(output.argmax(axis=1), output.shape[1])
-
-    def decision(self, member: int, X: Features) -> Floats:
-        return to_decision(*self.boosters[member].scores(X))
-
-    def total(
-        self,
-        X: Features,
-        weights: Floats | None = None,
-        votes: bool = False,
-        n_threads: int = 1,
-    ) -> Floats:
-        return add_outputs(self, X, weights, votes, n_threads)
-
-    def importances(self, weights: Floats | None = None) -> Floats:
-        each = [
-            booster.members.importances(booster.weights) for booster in self.boosters
-        ]
-        return to_shares(np.average(each, axis=0, weights=weights))
-
-    @cached_property
-    def pooled(self) -> Booster:
-        """All weak learners in one vote, which weighs as much as the mean booster."""
-        return Booster(
-            Forest.join([booster.members for booster in self.boosters]),
-            np.concatenate([booster.weights for booster in self.boosters]) / len(self),
-            np.concatenate([booster.errors for booster in self.boosters]),
-            votes=True,
-        )
-
-
-@dataclass(eq=False)
-class BoosterVotes:
-    """AdaBoost members, on the engine or not, as the terms of one pooled vote."""
-
-    members: Any
-
-    def __len__(self) -> int:
-        return len(self.members)
-
-    def output(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
-        """The support for each class, and in a last column the total weight."""
-        if isinstance(self.members, BoostedMembers):
-            scores, total = self.members.boosters[member].scores(X)
-        else:
-            total = self.members.estimators[member].estimator_weights_.sum()
-            scores = from_decision(self.members.decision(member, X), total)
-        output = np.column_stack([scores, np.full(len(scores), total)])
-        return output if rows is None else output[rows]

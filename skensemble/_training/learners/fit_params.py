@@ -3,17 +3,13 @@
 import inspect
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from ..._data.features import select
 from ..._data.training_data import TrainingData
-from ..._engine.sampling.random_draws import Stream, tally
-from ..._sampling.bag import Bag
-from ..._sampling.small_classes import adapt_to_small_classes, samplers_in
+from ..._sampling.small_classes import samplers_in
 from ..._typing import Indices
 
 
@@ -31,10 +27,6 @@ def fit_keyword(estimator: Any, parameter: str, loosely: bool = False) -> str | 
         return name and f"{step}__{name}"
     takes_any = loosely and inspect.getfullargspec(inspect.unwrap(estimator.fit)).varkw
     return parameter if takes_any or has_fit_parameter(estimator, parameter) else None
-
-
-def weight_parameter(estimator: Any) -> str | None:
-    return fit_keyword(estimator, "sample_weight")
 
 
 def per_row(params: dict[str, Any], data: TrainingData) -> list[str]:
@@ -55,42 +47,7 @@ def cut_to_rows(
     return keywords
 
 
-def draw_by_weight(bag: Bag, stream: Stream, n_rows: int) -> Bag:
-    """For a member that takes no weights."""
-    n_real = len(bag.rows)
-    pool = np.arange(len(bag.weights), dtype=np.int32)
-    drawn = stream.draw(pool, bag.size, True, np.cumsum(bag.weights))
-    rows, counts = tally([bag.rows[drawn[drawn < n_real]]], n_rows)
-    made = drawn[drawn >= n_real] - n_real
-    synthetic = None
-    if bag.synthetic is not None and len(made):
-        synthetic = bag.synthetic.take(made)
-    weights = np.concatenate([counts, np.ones(len(made))])
-    return Bag(rows, weights, bag.size, counts, False, synthetic, is_adaptive=True)
-
-
 def _length(value: Any) -> int | None:
     if isinstance(value, list | tuple):
         return len(value)
     return next(iter(getattr(value, "shape", ())), None)
-
-
-def fit_labels_or_codes(
-    estimator: Any, X: Any, data: TrainingData, rows: Indices, keywords: dict[str, Any]
-) -> bool:
-    """Fit, and tell whether it took class codes to do so."""
-    if data.labels is not None and isinstance(estimator, Pipeline):
-        places = adapt_to_small_classes(estimator, data.y[rows])
-        if places is not None:
-            X, rows = select(X, places, None), rows[places]
-    try:
-        estimator.fit(X, data.y[rows], **keywords)
-    except ValueError as refusal:
-        if data.labels is None or np.array_equal(data.labels, data.y):
-            raise
-        try:
-            estimator.fit(X, data.labels[rows], **keywords)
-        except ValueError:
-            raise refusal from None
-        return True
-    return False

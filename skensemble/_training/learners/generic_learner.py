@@ -1,123 +1,26 @@
 """Members that are any scikit-learn estimator."""
 
-from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, cast
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from ..._data.containers import names
-from ..._data.features import Features, select
+from ..._data.features import select
 from ..._data.training_data import TrainingData
 from ..._engine.sampling.random_draws import Stream
-from ..._model.forest import one_hot, to_shares
+from ..._model.generic_members import GenericMembers
 from ..._sampling.bag import Bag
-from ..._sampling.generic_sampler import seeded_clone
-from ..._storage import stored_as
+from ..._sampling.seeding import seeded_clone
 from ..._typing import Floats, Indices
-from .fit_params import (
-    cut_to_rows,
-    draw_by_weight,
-    fit_labels_or_codes,
-    per_row,
-    weight_parameter,
-)
+from .estimator_adapter import EstimatorAdapter, draw_by_weight
+from .fit_params import fit_keyword, per_row
 from .monotonic_constraints import constraints_on
-from .protocols import add_outputs, source_of
+from .protocols import source_of
 
 _ROUTED_WEIGHTS = "skensemble_bag_weight"
-
-
-@stored_as("outside members")
-@dataclass(eq=False)
-class GenericMembers:
-    n_columns: int
-    classes: Any  # None in regression
-    estimators: list[Any]
-    columns: list[Indices | None]
-    on_codes: list[bool]  # the member refused the user's labels
-    routed = ("", cast(Any, None))  # a method and its metadata; never stored
-
-    def __len__(self) -> int:
-        return len(self.estimators)
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        return cls(
-            parts[0].n_columns,
-            parts[0].classes,
-            [estimator for part in parts for estimator in part.estimators],
-            [columns for part in parts for columns in part.columns],
-            [on_codes for part in parts for on_codes in part.on_codes],
-        )
-
-    def calling(self, method: str, params: Any) -> Self:
-        """The same members, to be asked through this method with this metadata."""
-        bound = copy(self)
-        bound.routed = method, params
-        return bound
-
-    def call(
-        self, member: int, method: str, X: Features, rows: Indices | None = None
-    ) -> np.ndarray:
-        given = X.select(rows, self.columns[member])
-        callee, params = self.routed
-        answer = getattr(self.estimators[member], callee or method)
-        result = np.asarray(answer(given, **(params or {})))
-        return np.exp(result) if callee == "predict_log_proba" else result
-
-    def _codes(self, member: int, labels: np.ndarray) -> np.ndarray:
-        labels = np.ravel(labels)
-        if self.on_codes[member]:
-            return labels.astype(np.intp)
-        return np.searchsorted(self.classes, labels)
-
-    def output(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
-        estimator = self.estimators[member]
-        if self.classes is None:
-            predicted = self.call(member, "predict", X, rows)
-            return predicted.astype(np.float64).reshape(len(predicted), -1)
-        if not hasattr(estimator, "predict_proba"):
-            return self.vote(member, X, rows)
-        shares = self.call(member, "predict_proba", X, rows)
-        aligned = np.zeros((len(shares), len(self.classes)))
-        aligned[:, self._codes(member, estimator.classes_)] = shares
-        return aligned
-
-    def vote(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
-        predicted = self.call(member, "predict", X, rows)
-        return one_hot(self._codes(member, predicted), len(self.classes))
-
-    def decision(self, member: int, X: Features) -> Floats:
-        return self.call(member, "decision_function", X)
-
-    def total(
-        self,
-        X: Features,
-        weights: Floats | None = None,
-        votes: bool = False,
-        n_threads: int = 1,
-    ) -> Floats:
-        return add_outputs(self, X, weights, votes, n_threads)
-
-    def importances(self, weights: Floats | None = None) -> Floats:
-        total = np.zeros(self.n_columns)
-        for member, estimator in enumerate(self.estimators):
-            if not hasattr(estimator, "feature_importances_"):
-                raise AttributeError(
-                    f"feature_importances_ needs members that have it, and "
-                    f"{type(estimator).__name__} has none."
-                )
-            columns = self.columns[member]
-            shares = to_shares(np.asarray(estimator.feature_importances_, dtype=float))
-            np.add.at(
-                total,
-                np.arange(self.n_columns) if columns is None else columns,
-                shares if weights is None else shares * weights[member],
-            )
-        return to_shares(total)
 
 
 @dataclass(eq=False)
@@ -130,6 +33,7 @@ class GenericLearner:
     rescales_weights: bool = False
     fit_params: dict[str, Any] = field(default_factory=dict)  # routed metadata
     on_engine = False
+    n_rounds = 1
 
     def trainer(self, data: TrainingData, n_columns: int) -> "GenericTrainer":
         return GenericTrainer(self, data)
@@ -138,12 +42,13 @@ class GenericLearner:
 class GenericTrainer:
     def __init__(self, learner: GenericLearner, data: TrainingData) -> None:
         self.template, self.data = learner.template, data
-        self.weight_name = weight_parameter(self.template)
+        self.weight_name = fit_keyword(self.template, "sample_weight")
         self.counts_as_weights = (
             learner.counts_as_weights and self.weight_name == "sample_weight"
         )
         self.rescales_weights = learner.rescales_weights
         self.fit_params = learner.fit_params
+        self.adapter = EstimatorAdapter(data, learner.fit_params)
         self.members = GenericMembers(data.X.n_columns, data.classes, [], [], [])
 
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
@@ -168,7 +73,6 @@ class GenericTrainer:
         if columns is not None:
             n_columns, known = data.X.n_columns, names(data.X.given)
             estimator.set_params(**constraints_on(estimator, columns, n_columns, known))
-        X = self.data.X.for_member(estimator, X, columns)
         keywords = self._metadata(origins, data)
         if self.weight_name and (own.is_weighted or repeats.sum() < own.size):
             each = own.weights / repeats
@@ -180,7 +84,7 @@ class GenericTrainer:
 
         # The weights are ours, not metadata that the member must have asked for.
         with config_context(enable_metadata_routing=bool(self.fit_params)):
-            on_codes = fit_labels_or_codes(estimator, X, data, origins, keywords)
+            on_codes = self.adapter.fit(estimator, X, data, origins, keywords, columns)
         self.members.estimators.append(estimator)
         self.members.columns.append(columns)
         self.members.on_codes.append(on_codes)
@@ -188,7 +92,7 @@ class GenericTrainer:
 
     def _metadata(self, rows: Indices, source: TrainingData) -> dict[str, Any]:
         if source is self.data:
-            return cut_to_rows(self.fit_params, source, rows)
+            return self.adapter.keywords(rows)
         if by_row := per_row(self.fit_params, self.data):
             raise ValueError(
                 f"{by_row[0]} has a value for each row, but the sampler makes new "
@@ -217,6 +121,9 @@ class GenericTrainer:
             size=bag.size + len(rows),
             is_adaptive=True,
         )
+
+    def expect_biased_bags(self) -> None:
+        """Another library's estimator has its own way with unseen values."""
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
         X, method = self.data.X, self.members.vote if votes else self.members.output

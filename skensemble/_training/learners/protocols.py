@@ -1,42 +1,14 @@
 """What the two loops need of members, whoever makes them."""
 
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import numpy as np
 
-from ..._data.features import Features
 from ..._data.training_data import TrainingData
 from ..._engine.sampling.random_draws import Stream
-from ..._parallel import map_threads
+from ..._model.members import Members
 from ..._sampling.bag import Bag
 from ..._typing import Floats, Indices
-
-
-class Members(Protocol):
-    """Fitted members. An output has a column for each class or target."""
-
-    def __len__(self) -> int: ...
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self: ...
-
-    def output(
-        self, member: int, X: Features, rows: Indices | None = None
-    ) -> Floats: ...
-
-    def vote(self, member: int, X: Features) -> Floats:
-        """1 for the class that the member predicts."""
-
-    def total(
-        self,
-        X: Features,
-        weights: Floats | None = None,
-        votes: bool = False,
-        n_threads: int = 1,
-    ) -> Floats:
-        """The weighted sum of outputs or votes, added in the members' order."""
-
-    def importances(self, weights: Floats | None = None) -> Floats: ...
 
 
 class Trainer(Protocol):
@@ -45,7 +17,7 @@ class Trainer(Protocol):
     def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
         """Fit one more member, and return the bag that it really got."""
 
-    def finish(self) -> Any:
+    def finish(self) -> Members:
         """Hand over the members since the last call, as Members."""
 
 
@@ -61,7 +33,8 @@ class RoundTrainer(Trainer, Protocol):
 class Learner(Protocol):
     """How to make a member. It travels to the workers."""
 
-    on_engine: bool
+    on_engine: bool  # True if it grows engine trees on the shared bins
+    n_rounds: int  # the number of weak learners in one member
 
     def trainer(self, data: TrainingData, n_columns: int) -> Any:
         """A Trainer for members that each see `n_columns` columns."""
@@ -75,16 +48,3 @@ def source_of(bag: Bag, data: TrainingData) -> tuple[TrainingData, Bag]:
     weights = np.ones(other.n_rows) if other.weights is None else other.weights
     is_weighted = other.weights is not None
     return other, Bag(other.X.all_rows, weights, other.n_rows, is_weighted=is_weighted)
-
-
-def add_outputs(
-    members: Members, X: Features, weights: Floats | None, votes: bool, n_threads: int
-) -> Floats:
-    """`Members.total`, for members that answer one at a time."""
-
-    def term(member: int) -> Floats:
-        output = members.vote(member, X) if votes else members.output(member, X)
-        return output if weights is None else weights[member] * output
-
-    tasks = zip(range(len(members)))
-    return sum(map_threads(term, tasks, n_threads), np.zeros(1))

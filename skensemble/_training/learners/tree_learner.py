@@ -1,6 +1,5 @@
 """Members that are engine trees."""
 
-import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -20,27 +19,19 @@ from ..._sampling.bag import Bag
 from ..._sampling.class_weights import pseudo_counts
 from ..._typing import Floats, Indices
 from .protocols import source_of
+from .tree_settings import TreeSettings, count_features
 
 _SAMPLED_ROWS = 256
 
 
 @dataclass(eq=False)
 class TreeLearner:
-    settings: dict[str, Any]  # the parameters of a DecisionTree
+    settings: TreeSettings
     on_engine = True
+    n_rounds = 1
 
     def trainer(self, data: TrainingData, n_columns: int) -> "TreeTrainer":
         return TreeTrainer(self.settings, data, n_columns)
-
-
-def count_features(max_features: Any, n_columns: int) -> int:
-    if max_features is None:
-        return n_columns
-    if isinstance(max_features, str):
-        return max(int(getattr(math, max_features)(n_columns)), 1)
-    if isinstance(max_features, Integral):
-        return int(max_features)
-    return max(int(max_features * n_columns), 1)
 
 
 def _count_tried(max_features: Any, data: TrainingData, n_columns: int) -> int:
@@ -57,74 +48,34 @@ def _rows_and_share(limit: float) -> tuple[float, float]:
     return (limit, 0.0) if isinstance(limit, Integral) else (1, limit)
 
 
-def check_counts(targets: Floats) -> None:
-    if targets.min() < 0:
-        raise ValueError(
-            "Some value(s) of y are negative which is not allowed for Poisson "
-            "regression. Choose another criterion or loss."
-        )
-    if not targets.any():
-        raise ValueError(
-            "Sum of y is not strictly positive which is necessary for Poisson "
-            "regression. Where y is not positive, avoid the Poisson criterion."
-        )
-
-
-def check_directions(given: Any, data: TrainingData) -> np.ndarray | None:
-    if given is None:
-        return None
-    directions, n_columns = np.asarray(given), data.X.n_columns
-    if data.n_outputs > (1 if data.classes is None else 2):
-        task = (
-            "multiple output" if data.classes is None else "multiclass classification"
-        )
-        raise ValueError(
-            f"Monotonicity constraints are not supported with {task}. Set "
-            "monotonic_cst=None."
-        )
-    if directions.shape != (n_columns,):
-        raise ValueError(
-            f"monotonic_cst has shape {directions.size} but the input data X has "
-            f"{n_columns} features. Give one entry for each."
-        )
-    if not np.isin(directions, (-1, 0, 1)).all():
-        raise ValueError(
-            "monotonic_cst must be None or an array-like of -1, 0 or 1, but got "
-            f"{directions.tolist()}."
-        )
-    return directions.astype(np.int8)
-
-
 class TreeTrainer:
     def __init__(
         self,
-        settings: dict[str, Any],
+        settings: TreeSettings,
         data: TrainingData,
         n_columns: int,
         source: Source | None = None,
     ) -> None:
-        split_rows, split_share = _rows_and_share(settings["min_samples_split"])
-        leaf_rows, leaf_share = _rows_and_share(settings["min_samples_leaf"])
+        split_rows, split_share = _rows_and_share(settings.min_samples_split)
+        leaf_rows, leaf_share = _rows_and_share(settings.min_samples_leaf)
         self.grower = Grower(
             source or PlaneSource(),
-            criterion=settings["criterion"],
-            is_random=settings["splitter"] == "random",
-            max_features=_count_tried(settings["max_features"], data, n_columns),
-            max_depth=settings["max_depth"],
-            max_leaves=settings["max_leaf_nodes"],
+            criterion=settings.criterion,
+            is_random=settings.splitter == "random",
+            max_features=_count_tried(settings.max_features, data, n_columns),
+            max_depth=settings.max_depth,
+            max_leaves=settings.max_leaf_nodes,
             min_split_rows=split_rows,
             min_split_share=split_share,
             min_leaf_rows=leaf_rows,
             min_leaf_share=leaf_share,
-            min_weight_share=settings["min_weight_fraction_leaf"],
-            min_decrease=settings["min_impurity_decrease"],
-            ccp_alpha=settings.get("ccp_alpha", 0.0),
+            min_weight_share=settings.min_weight_fraction_leaf,
+            min_decrease=settings.min_impurity_decrease,
+            ccp_alpha=settings.ccp_alpha,
         )
-        self.criterion = settings["criterion"]
-        if self.criterion == "poisson":
-            check_counts(data.targets)
-        self.directions = check_directions(settings.get("monotonic_cst"), data)
-        self.class_weight: Any = settings.get("class_weight")
+        self.criterion = settings.criterion
+        self.directions = settings.check(data)
+        self.class_weight: Any = settings.class_weight
         if isinstance(self.class_weight, dict):
             self.class_weight = data.class_factors(self.class_weight)
         self.data = data
@@ -190,7 +141,7 @@ class TreeTrainer:
     def smooth_leaves(self, data: TrainingData, bag: Bag) -> None:
         """Let the ensemble's class weights, and the tree's own, act on pure leaves."""
         # A bootstrap that drew by the class weights has spent them.
-        shared = self.data.class_weight if bag.is_weighted else None
+        shared = self.data.leaf_class_weight if bag.is_weighted else None
         given = [weight for weight in (shared, self.class_weight) if weight is not None]
         if not given:
             self.grower.writer.smooth_leaves((), ())

@@ -1,40 +1,56 @@
 """How gradient boosting fits: its start, its rounds, and adding to an earlier fit."""
 
-from dataclasses import KW_ONLY, fields, replace
-from numbers import Integral
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._data.features import Features
 from .._data.level_statistics import FOR_GRADIENT_BOOSTING
-from .._data.training_data import TrainingData
+from .._data.training_data import TrainingData, weigh_rows
 from .._engine.common.thread_pool import Team
-from .._model.additive_model import AdditiveModel, fit_init
+from .._model.additive_model import AdditiveModel
+from .._model.links import LINKS
+from .._model.members import Members
 from .._parallel import count_jobs
 from .._sampling.class_sampler import ClassSampler
-from .._training.boosting_loop import boost
+from .._training.boosting_loop import Callback, boost
 from .._training.early_stopping import ValidationSet
 from .._training.gradient_step import (
     GradientStep,
     GradientTreeTrainer,
     useful_thread_count,
 )
-from .._training.learners.tree_learner import check_directions
+from .._training.init_estimator import fit_init
+from .._training.learners.tree_settings import TreeSettings, count_features
 from .._training.losses import Loss
 from .._training.out_of_fold_features import out_of_fold_X, target_encoders
 from .._typing import Floats
-from .base import parameters
 from .base_boosting import BaseBoosting
-from .decision_tree import DecisionTreeRegressor, TreeParametersMixin
-from .logit_boost import AdditiveEnsemble, weigh_rows
+from .decision_tree import TREE_PARAMETERS, DecisionTreeRegressor, TreeParametersMixin
+from .decorators import parameters
 
 _OUT_OF_BAG_ATTRIBUTES = ("oob_scores_", "oob_score_", "oob_improvement_")
 
 
 @parameters
-class GradientRounds(AdditiveEnsemble, TreeParametersMixin):
+class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
+    """A subclass implements `_loss` and `_sampler`."""
+
+    _families = ("gradient",)
+    _listed_first = TREE_PARAMETERS
+    _has_regressors = _has_warm_start = True
     _attributes = """
+        estimators_ : ndarray of shape (n_rounds, n_trees_per_round)
+            The fitted trees.
+        n_estimators_, n_trees_per_iteration_, max_features_ : int
+            The rounds kept, the trees in each, and the columns that a split tries.
+        init_ : estimator or "zero"
+            Where the scores start.
+        train_score_ : ndarray
+            The mean training loss after each round, on the rows that it sampled.
         oob_scores_, oob_improvement_, oob_score_ : ndarray, ndarray, float
             With `subsample` below 1: after each round, the mean loss of the rows that
             it left out; its fall from the round before; and its last value.
@@ -84,21 +100,19 @@ class GradientRounds(AdditiveEnsemble, TreeParametersMixin):
         raise NotImplementedError
 
     def _default_member(self) -> Any:
-        limits = {
-            part.name: getattr(self, part.name) for part in fields(TreeParametersMixin)
-        }
-        return DecisionTreeRegressor(**limits)
+        return DecisionTreeRegressor(**self._tree_parameters())
 
     def _given_member(self) -> Any:
         return None
 
-    def _is_warm(self) -> bool:
-        return self.warm_start and self.__sklearn_is_fitted__()
+    def _undersamples(self) -> bool:
+        return False
+
+    def _earlier_seed(self) -> int:
+        return self._seed
 
     def _draw_seed(self) -> int:
-        """A warm start must hold out the same rows again."""
-        if not self._is_warm() or isinstance(self.random_state, Integral):
-            self._seed = super()._draw_seed()
+        self._seed: int = super()._draw_seed()  # A warm start holds out the same rows.
         return self._seed
 
     def _boost(
@@ -111,27 +125,25 @@ class GradientRounds(AdditiveEnsemble, TreeParametersMixin):
         if not (monitor is None or callable(monitor)):
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
         loss, self.estimator_ = self._loss(data), self._default_member()
-        check_directions(self.monotonic_cst, data)
-        data.max_bins, data.n_threads = self.max_bins, count_jobs(self.n_jobs)
+        settings = TreeSettings(**self._tree_parameters(), criterion="newton")
+        settings.check(data)
         # Only penalties feel the scale, and they take weights below 1 for shares.
         is_penalized = self.l1_regularization or self.l2_regularization
         if data.weights is not None and not (is_penalized and data.weights[0] > 1):
             data.drop_constant_weights()
         given_weights = data.weights
         sampler, factors = self._sampler(data)
-        # Beside a few heavy gradients, even a decisive set of levels looks like chance.
-        if data.weights is None:
-            data.level_limits = FOR_GRADIENT_BOOSTING
         targets = data.targets.ravel().astype(np.float64)
         weights = weigh_rows(given_weights, data.targets, factors)
         constant = loss.start(targets, weights)
         if self._is_warm():
-            self._check_warm_start(data, loss)
+            self._check_warm_start(data, "estimators_.shape[0]")
+            self._check_same_link(loss)
         else:
             self._begin(data, loss, constant, seed)
         model, first, n_new = self._model, len(self), self.n_estimators - len(self)
 
-        callbacks: list[Any] = []
+        callbacks: list[Callback] = []
         if validation:
             early_stopping = self._early_stopping_on_loss(
                 validation, model, loss, factors
@@ -142,17 +154,29 @@ class GradientRounds(AdditiveEnsemble, TreeParametersMixin):
                     return
         if not n_new:
             return
+        # Under weights, a few large gradients make even a decisive set of levels look
+        # like chance, so the limits on sets of levels then stay at their defaults.
+        limits = FOR_GRADIENT_BOOSTING if data.weights is None else None
+        n_threads = count_jobs(self.n_jobs)
+        data.make_bins(self.max_bins, n_threads, limits)
         scores = (
             model.scores(_as_trained_on(model, data)) if first else model.start(data.X)
         )
         rate, unit = self.learning_rate, loss.hessian_unit(constant)
-        n_threads = min(data.n_threads, useful_thread_count(data))
+        n_threads = min(n_threads, useful_thread_count(data))
         with Team(n_threads) as team, self._progress(n_new) as on_round:
             rule = GradientStep(
                 loss, targets, weights, scores, rate, team, self.subsample < 1
             )
-            trainer = GradientTreeTrainer(rule, data, self._settings(), unit)
-            if getattr(self, "sampling_strategy", None) is not None:
+            trainer = GradientTreeTrainer(
+                rule,
+                data,
+                settings,
+                self.l1_regularization,
+                self.l2_regularization,
+                unit,
+            )
+            if self._undersamples():
                 trainer.members.expect_biased_bags()
             if monitor is not None:
                 self._note_data(data)
@@ -169,14 +193,17 @@ class GradientRounds(AdditiveEnsemble, TreeParametersMixin):
         self, data: TrainingData, loss: Loss, constant: Floats, seed: int
     ) -> None:
         """Become a model of no rounds."""
-        init = fit_init(self.init, data, seed) if hasattr(self.init, "fit") else None
+        is_estimator = not (self.init is None or isinstance(self.init, str))
+        init = fit_init(self.init, data, seed) if is_estimator else None
         baseline = constant if self.init is None else np.zeros_like(constant)
-        self._model = AdditiveModel(None, np.empty(0), loss.link, baseline, init)
+        self._model = AdditiveModel.without_rounds(loss.link, baseline, init)
         self.train_score_ = np.empty(0)
         for name in _OUT_OF_BAG_ATTRIBUTES:
             self.__dict__.pop(name, None)
 
-    def _extend(self, trees: Any, losses: Any, rule: GradientStep, first: int) -> None:
+    def _extend(
+        self, trees: Members, losses: Any, rule: GradientStep, first: int
+    ) -> None:
         """Add rounds, which are the rule's from `first` on."""
         model, n_old, n_new = self._model, len(self), len(losses)
         self._model = replace(
@@ -194,18 +221,47 @@ class GradientRounds(AdditiveEnsemble, TreeParametersMixin):
             self.oob_scores_, self.oob_score_ = np.append(scores, new), new[-1]
             self.oob_improvement_ = np.append(falls, -np.diff(new, prepend=before))
 
-    def _check_warm_start(self, data: TrainingData, loss: Loss) -> None:
-        if self.n_estimators < len(self):
+    def _check_same_link(self, loss: Loss) -> None:
+        if loss.link.name != self._model.link:
             raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"estimators_.shape[0]={len(self)} when warm_start==True"
+                "warm_start needs a loss whose scores mean the same as in the first "
+                "fit. Set warm_start=False to start anew."
             )
-        classes: Any = getattr(self, "classes_", None)
-        if loss.link != self._model.link or not np.array_equal(data.classes, classes):
-            raise ValueError(
-                "warm_start needs the classes of the first fit, and a loss whose "
-                "scores mean the same. Set warm_start=False to start anew."
-            )
+
+    def _prediction_threads(self, X: Features) -> int:
+        return 1 if X.n_rows < 100 else count_jobs(self.n_jobs)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf of each row in each round; of a classifier, in each tree."""
+        features, trees = self._features(X), self.estimators_
+        leaves = np.column_stack([tree.tree_.apply(features) for tree in trees.flat])
+        return leaves.reshape(-1, *trees.shape) if is_classifier(self) else leaves
+
+    @property
+    def n_estimators_(self) -> int:
+        return len(self)
+
+    @property
+    def n_trees_per_iteration_(self) -> int:
+        return self._fitted().n_scores
+
+    @property
+    def max_features_(self) -> int:
+        self._fitted()
+        return count_features(self.estimator_.max_features, self.n_features_in_)
+
+    @property
+    def init_(self) -> Any:
+        model = self._fitted()
+        if model.init is not None:
+            return model.init.estimators[0]
+        if self.init == "zero":
+            return "zero"
+        outputs = LINKS[model.link].to_outputs(model.baseline[None])[0]
+        X = np.zeros((len(outputs), self.n_features_in_))
+        if is_classifier(self):
+            return DummyClassifier().fit(X, self.classes_, outputs)
+        return DummyRegressor().fit(X, outputs)
 
 
 def _as_trained_on(model: AdditiveModel, data: TrainingData) -> Features:
@@ -218,11 +274,13 @@ def _as_trained_on(model: AdditiveModel, data: TrainingData) -> Features:
 class _Monitor:
     """A watcher that shows the user's callable the model so far."""
 
-    def __init__(self, monitor: Any, model: GradientRounds, rule: GradientStep) -> None:
+    def __init__(
+        self, monitor: Any, model: BaseGradientBoosting, rule: GradientStep
+    ) -> None:
         self.monitor, self.model, self.rule = monitor, model, rule
         self.first = len(model)
 
-    def is_done(self, members: Any, error: float, weight: float) -> bool:
+    def is_done(self, members: Members, error: float, weight: float) -> bool:
         index = len(self.model)
         self.model._extend(members, [error], self.rule, index - self.first)
         scores = {"raw_predictions": self.rule.scores.T.copy()}

@@ -1,33 +1,34 @@
 """The base of averaging ensembles that take any member, and pass metadata to it."""
 
 from dataclasses import KW_ONLY, replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
 from .._data.features import Features
-from .._training.averaging_loop import AveragedModel
+from .._model.averaged_model import AveragedModel
+from .._model.generic_members import GenericMembers
+from .._model.links import log_probabilities
+from .._training.averaging_loop import ColumnDraw
 from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats, Indices
-from .adaboost import AdaBoostClassifier, AdaBoostRegressor
-from .base import (
-    ClassificationMixin,
-    RegressionMixin,
-    as_targets,
-    logarithm,
-    parameters,
-)
+from .adaboost import engine_tree_or_adaboost
 from .base_averaging import BaseAveraging
-from .base_ensemble import engine_tree, marks_categories
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .decorators import parameters
 from .member_list import MemberList
 from .metadata_routing import member_router, route
+from .mixins import ClassificationMixin
 
 
-class AnyMemberEnsemble(BaseAveraging):
+class BaseBagging(BaseAveraging):
+    """The base of averaging ensembles that take any member, and route metadata to it."""
+
+    _families = ("bagging",)
     _attributes = """
         estimators_features_ : list of ndarray
             The columns that each member sees. They follow an assigned member.
@@ -39,15 +40,17 @@ class AnyMemberEnsemble(BaseAveraging):
         )
 
     def _engine_member(self, member: Any) -> Any:
-        if type(member) not in (AdaBoostClassifier, AdaBoostRegressor):
-            return engine_tree(member)
-        is_plain = (
-            getattr(member, "class_weight", None) is None
-            and member.n_iter_no_change is None
-            and not marks_categories(member)
-            and engine_tree(member._member()) is not None
-        )
-        return clone(member) if is_plain else None
+        return engine_tree_or_adaboost(member)
+
+    def _column_draw(self, n_columns: int) -> ColumnDraw:
+        size = self.max_features
+        if not isinstance(size, Integral):
+            size = max(int(size * n_columns), 1)
+        if size > n_columns:
+            raise ValueError(
+                f"max_features must be <= n_features ({n_columns}). Got {size}."
+            )
+        return ColumnDraw(int(size), self.bootstrap_features)
 
     def _generic_learner(self, member: Any) -> GenericLearner:
         return GenericLearner(member, counts_as_weights=not self._is_balanced)
@@ -84,6 +87,8 @@ class AnyMemberEnsemble(BaseAveraging):
         if not params:
             return model
         callee, routed = route(self, caller, params)
+        if not isinstance(model.members, GenericMembers):  # Engine trees take none.
+            return model
         return replace(model, members=model.members.calling(callee, routed))
 
     def _answer(self, caller: str, X: Any, params: dict[str, Any]) -> Floats:
@@ -109,28 +114,22 @@ class AnyMemberEnsemble(BaseAveraging):
             )
 
 
-@parameters
-class AnyMemberClassifier(ClassificationMixin, AnyMemberEnsemble):
-    _: KW_ONLY
-    class_weight: Any = None
-
+class BaseBaggingClassifier(ClassificationMixin, BaseBagging):
     def predict_proba(self, X: Any, **params: Any) -> Floats:
         """The probability of each of `classes_`. `params` are routed to the members."""
         return self._answer("predict_proba", X, params)
 
     def predict_log_proba(self, X: Any, **params: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        return logarithm(self._answer("predict_log_proba", X, params))
+        return log_probabilities(self._answer("predict_log_proba", X, params))
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """The class with the highest `predict_proba`, for each row."""
         return self._labels(self.predict_proba(X, **params))
 
     def _has_decision_function(self) -> bool:
-        member = getattr(self, "estimator_", None)
-        return hasattr(
-            self._member() if member is None else member, "decision_function"
-        )
+        member = self.estimator_ if self.__sklearn_is_fitted__() else self._member()
+        return hasattr(member, "decision_function")
 
     @available_if(_has_decision_function)
     def decision_function(self, X: Any, **params: Any) -> Floats:
@@ -143,12 +142,20 @@ class AnyMemberClassifier(ClassificationMixin, AnyMemberEnsemble):
         return sum(decisions, np.zeros(1)) / len(members)
 
 
-class BalancingClassifier(AnyMemberClassifier):
+@parameters
+class BaseBalancedBagging(BaseBaggingClassifier):
+    """The base of baggers that rebalance each bag. A subclass implements `_sampler`."""
+
     _families = ("balancing",)
     _is_balanced = True
 
+    estimator: Any = None
+    n_estimators: int = 10
+    _: KW_ONLY
+    balancing_schedule: str = "uniform"
+    max_features: float = 1.0
+    bootstrap_features: bool = False
+    class_weight: Any = None
 
-class AnyMemberRegressor(RegressionMixin, AnyMemberEnsemble):
-    def predict(self, X: Any, **params: Any) -> Floats:
-        """The predicted targets of each row. `params` are routed to the members."""
-        return as_targets(self._answer("predict", X, params))
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier(criterion="hellinger")
