@@ -1,4 +1,4 @@
-"""scikit-learn's scorers, applied to outputs that are already at hand."""
+"""Scores of predictions that have already been computed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,11 +10,11 @@ from sklearn.metrics import get_scorer, r2_score
 
 from ._typing import Floats
 
-Score = Callable[[Floats], float]  # of outputs; more is better
+Score = Callable[[Floats], float]  # maps outputs to a score; higher is better
 
 
 class _FixedOutputs(BaseEstimator):
-    """Stands in for a model that has `outputs` for `X`."""
+    """Stands in for a model, so that a scikit-learn scorer can score `outputs`."""
 
     X: Any
     outputs: Floats
@@ -33,7 +33,8 @@ class _Values(RegressorMixin, _FixedOutputs):
 
 class _Labels(ClassifierMixin, _FixedOutputs):
     classes_: np.ndarray
-    order = slice(None)  # undone here, so that a tie falls as in the model's `predict`
+    # Reorders the classes as in the model, so that ties break as in its `predict`.
+    order = slice(None)
 
     def predict(self, X: Any) -> np.ndarray:
         outputs = self._outputs_for(X)[:, self.order]
@@ -108,10 +109,11 @@ def make_score(
     gives_probabilities: bool = True,
     X: Any = None,
 ) -> Score:
-    """None is minus the squared error, which for probabilities is the Brier score.
+    """Turn `scoring` into a function of outputs. None is the negative squared error.
 
-    A scorer of the user's own sees the user's labels, and X if that is given. One that
-    is named cannot be told which class is positive, so it sees codes, with 1 for that.
+    For probabilities, that is the Brier score. A callable scorer sees the user's
+    labels, and X if it is given. A scorer given by name cannot be told the positive
+    class, so it sees class codes, with 1 for the positive class.
     """
     if scoring is None:
         truth = targets if classes is None else np.eye(len(classes))[targets]
@@ -143,7 +145,7 @@ def make_score(
 def class_weights_by_score(
     scores: Floats, is_own: np.ndarray, weights: Floats | None
 ) -> tuple[Floats, Floats]:
-    """The distinct scores, falling, and at each the weight of other and of own rows."""
+    """The distinct scores, descending, and the negative and positive weight at each."""
     distinct, places = np.unique(-scores, return_inverse=True)
     totals = np.bincount(2 * places + is_own, weights, 2 * len(distinct))
     return -distinct, totals.reshape(-1, 2).astype(np.float64)
@@ -152,9 +154,9 @@ def class_weights_by_score(
 def ranking_scores(
     outputs: Floats, labels: np.ndarray, weights: Floats | None, codes: Any
 ) -> Floats:
-    """Average precision and ROC area, as means over these classes against the rest.
+    """Average precision and ROC AUC, averaged over these classes against the rest.
 
-    scikit-learn's take longer than a round of boosting, or a forest's predictions.
+    scikit-learn's functions take longer than a round of boosting.
     """
     total = np.zeros(2)
     for code in codes:

@@ -33,15 +33,15 @@ from ._engine.common.cancellation import (
 
 _LOCAL_PROCESSES = LokyBackend, MultiprocessingBackend
 _SECONDS_BETWEEN_SIGNALS = 0.1  # on Windows, Ctrl-C does not end a wait
-_SECONDS_TO_STOP = 1.0  # another library's fit cannot be stopped, and is left to end
+_SECONDS_TO_STOP = 1.0  # how long to wait for a task that cannot be cancelled
 
 _Result = TypeVar("_Result")
 
 
 def count_jobs(n_jobs: int | None) -> int:
-    """How many workers to use on this machine: never more than our share of its cores.
+    """The number of workers to use on this machine, at most our share of its cores.
 
-    joblib's own count is of processes, which is 1 in a daemon.
+    joblib's own count is of processes, so it would be 1 inside a daemon process.
     """
     backend, configured = get_active_backend()
     n_jobs = n_jobs or configured or backend.default_n_jobs
@@ -50,14 +50,14 @@ def count_jobs(n_jobs: int | None) -> int:
     n_cores = cpu_count() // _count_enclosing_workers()
     if n_jobs < 0:
         n_jobs += n_cores + 1
-        # This is how a parallel search gives each of its processes a share.
+        # joblib sets this variable to divide the cores among its processes.
         if (share := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
             n_jobs = min(n_jobs, int(share))
     return max(min(n_jobs, n_cores), 1)
 
 
 def runs_on_threads(prefers_threads: bool) -> bool:
-    """A backend that the user chose, or a subclass of joblib's, beats a preference."""
+    """Whether tasks will run on threads. The user's backend overrides a preference."""
     may_have_children = not current_process().daemon
     prefer = {} if may_have_children and not prefers_threads else {"prefer": "threads"}
     return type(get_active_backend(**prefer)[0]) is ThreadingBackend
@@ -92,7 +92,7 @@ def map_jobs(
 def map_threads(
     function: Callable[..., _Result], tasks: Iterable[tuple[Any, ...]], n_threads: int
 ) -> Generator[_Result, None, None]:
-    """The same on threads. Not through joblib, which polls for results every 10 ms."""
+    """`map_jobs` on threads. It avoids joblib, which polls for results every 10 ms."""
     tasks = list(tasks)
     n_threads = min(n_threads, len(tasks))
     if n_threads <= 1:
@@ -104,7 +104,8 @@ def map_threads(
     group, config, are_queued = _new_group(n_threads), get_config(), Event()
 
     def run(task: tuple[Any, ...]) -> _Result:
-        are_queued.wait()  # Ctrl-C inside `submit` would lose track of a running task.
+        # Start only once all tasks are queued, so that Ctrl-C cannot lose one.
+        are_queued.wait()
         # Both settings are local to a thread. Nested work must not start processes.
         with config_context(**config), parallel_config(backend="threading"):
             return _run(group, function, *task)

@@ -1,7 +1,8 @@
 """The stored form of fitted state.
 
-A pickle names public classes only. Private state is flattened into dictionaries under
-fixed names, so its classes are free to move.
+A pickle names only public classes. Private objects are stored as dictionaries under the
+fixed names that `stored_as` gives them, so their classes can move or be renamed. A
+change to their fields needs a new FORMAT_VERSION and an entry in MIGRATIONS.
 """
 
 from collections.abc import Callable
@@ -36,9 +37,10 @@ _Class = TypeVar("_Class", bound=type)
 
 
 def stored_as(name: str, counts: tuple[str, ...] = ()) -> Callable[[_Class], _Class]:
-    """Register a dataclass. Its `check` method, if any, vets what is loaded.
+    """Register a dataclass. Its `check` method, if any, is called after loading.
 
-    The arrays named in `counts` often hold only small integers, and are then narrowed.
+    The arrays named in `counts` often hold only small integers, and are then stored in
+    a narrower type.
     """
 
     def register(cls: _Class) -> _Class:
@@ -95,7 +97,7 @@ def _pack(value: Any) -> Any:
 
 
 def _without_zeros(table: Any) -> Any:
-    """Most leaves of a tree of many classes hold only one or two of them."""
+    """Store a mostly zero matrix sparsely, as suits the leaves of many classes."""
     is_table = isinstance(table, np.ndarray) and table.ndim == 2 and table.dtype == "f8"
     if not is_table or table.size < _MIN_NARROWED or table.shape[1] < 3:
         return table
@@ -113,6 +115,7 @@ def _without_zeros(table: Any) -> Any:
 
 
 def _with_zeros(width: int, sizes: Any, places: Any, cells: Any) -> np.ndarray:
+    """Undo `_without_zeros`, without trusting the stored parts."""
     require(
         all(isinstance(a, np.ndarray) and a.ndim == 1 for a in (sizes, places, cells))
         and sizes.dtype == places.dtype
@@ -133,6 +136,7 @@ def _with_zeros(width: int, sizes: Any, places: Any, cells: Any) -> np.ndarray:
 
 
 def _narrow(array: np.ndarray) -> Any:
+    """Store an array as uint8 or uint16 if that loses nothing."""
     if array.size >= _MIN_NARROWED:
         for dtype in (np.uint8, np.uint16):
             with np.errstate(invalid="ignore"):
@@ -159,5 +163,6 @@ def _unpack(value: Any, migrations: list[Migration]) -> Any:
 
 
 def require(condition: Any, what: str) -> None:
+    """Refuse a stored model that fails a check."""
     if not condition:
         raise ValueError(f"This stored model is damaged: {what}. Fit it again.")

@@ -1,4 +1,4 @@
-"""A checked training set."""
+"""The checked training set, with its encoded and binned forms."""
 
 import zlib
 from copy import copy
@@ -24,7 +24,10 @@ _WEIGHT_RANGE = 1e50
 
 
 class TrainingData:
-    """The rows of positive weight.
+    """The training rows of positive weight.
+
+    Read its attributes, and change them only through its methods. Weights must be final
+    before `bins` is first read or `make_bins` is called.
 
     Attributes
     ----------
@@ -37,7 +40,8 @@ class TrainingData:
     weights : ndarray or None
         None if all are 1.
     leaf_class_weight : ndarray, "balanced" or None
-        The class weights that give leaves their pseudo-counts; "balanced" refers to each bag.
+        The class weights that give leaves their pseudo-counts; "balanced" refers to
+        each bag.
     kept : ndarray or None
         The rows' places in the user's X, if any were dropped.
     """
@@ -68,21 +72,23 @@ class TrainingData:
         else:
             self.targets = y.reshape(len(y), -1)
             self.n_outputs = self.targets.shape[1]
-        # Class weights and boosting change the attributes above, but never these.
+        # The user's own targets and weights, which class weights and boosting never
+        # change.
         self.observed = Observed(self.targets, self.weights)
 
     @property
     def given_X(self) -> Features:
-        """With the rows of weight 0 too."""
+        """X as the user gave it, including the rows of weight 0."""
         return self.X if self.kept is None else self.X.like(self._given)
 
     @property
     def labels(self) -> Indices | None:
+        """The class codes, or None in regression."""
         return None if self.classes is None else self.targets
 
     @cached_property
     def pools(self) -> list[Indices]:
-        """The rows of each class; in regression, one pool of all rows."""
+        """The row indices of each class. In regression, all rows form one class."""
         return rows_by_class(self.labels, self.n_rows)
 
     @cached_property
@@ -91,7 +97,7 @@ class TrainingData:
 
     @cached_property
     def class_totals(self) -> Floats | None:
-        """The user's weight in each class."""
+        """The sum of the user's sample weights in each class."""
         if self.classes is None:
             return None
         if self.observed.weights is None:
@@ -100,13 +106,14 @@ class TrainingData:
 
     @cached_property
     def encoder(self) -> Encoder | None:
+        """The encoder of categories with many levels, or None if none needs one."""
         if self._original is not None:
             return self._original.encoder
         return learn_encoder(self.X, self.observed, FOR_ENSEMBLES)
 
     @cached_property
     def encoded(self) -> Features:
-        """The table that trees grow on."""
+        """X after `encoder`, with out-of-fold target statistics. Trees grow on it."""
         if self.encoder is None:
             return self.X
         X = self.X
@@ -148,9 +155,9 @@ class TrainingData:
 
     @cached_property
     def digest(self) -> int:
-        """Tells whether a later fit has the same rows in the same order."""
+        """A checksum that tells whether a later fit has the same rows in order."""
         digest = zlib.crc32(np.ascontiguousarray(self.targets).data)
-        if self.X.known_schema is None:  # only the members can read X
+        if self.X.known_schema is None:  # X may be anything that a member reads.
             return digest
         X, step = self.X, max(self.n_rows // 64, 1)
         if sparse.issparse(X.given):  # whether or not the engine reads a dense copy
@@ -186,7 +193,10 @@ class TrainingData:
         self.leaf_class_weight = class_weight
 
     def weigh_classes(self, class_weight: Any, in_leaves: bool = True) -> None:
-        """Fold class weights into the row weights. A class of weight 0 stays known."""
+        """Multiply the row weights by class weights. A class of weight 0 is kept.
+
+        With `in_leaves`, the class weights also give the leaves pseudo-counts.
+        """
         by_class = self.class_factors(class_weight)
         self.leaf_class_weight = by_class if in_leaves else None
         factors = by_class[self.targets]
@@ -195,7 +205,7 @@ class TrainingData:
         )
 
     def drop_constant_weights(self) -> None:
-        """For a model that only the ratios of the weights can change."""
+        """Drop weights that are all equal, for a model that ignores their scale."""
         if self.weights is not None and self.weights.min() == self.weights.max():
             self.weights = None
             self.observed = self.observed._replace(weights=None)
@@ -206,7 +216,8 @@ class TrainingData:
         if isinstance(class_weight, str):
             return balancing_factors(self.class_sizes)
         known = self.classes.tolist()
-        # A fold may lack a class, so spare keys are an error only if one is missing.
+        # A fold may lack a class, so an unknown key is an error only if some class also
+        # has no key.
         if any(label not in class_weight for label in known):
             for label in class_weight:
                 self.class_index(label, name)
@@ -244,7 +255,7 @@ class TrainingData:
         return Table(matrix, self.bins, codes, targets, self.n_outputs, n_real, weights)
 
     def resampled(self, X: Any, y: Any) -> "TrainingData":
-        """Other rows, with the same class codes."""
+        """The rows that a sampler made of these, with the same codes and encoder."""
         other = TrainingData(self.X.like(X), y, None, classify=True)
         other.targets = np.searchsorted(self.classes, other.y).astype(np.int32)
         other.classes, other.n_outputs = self.classes, self.n_outputs
@@ -272,6 +283,7 @@ def rows_by_class(labels: np.ndarray | None, n_rows: int) -> list[Indices]:
 
 
 def balancing_factors(class_sizes: np.ndarray) -> Floats:
+    """The class weights under which all present classes weigh the same."""
     present = class_sizes > 0
     return class_sizes.sum() / present.sum() / np.where(present, class_sizes, 1)
 
@@ -279,6 +291,7 @@ def balancing_factors(class_sizes: np.ndarray) -> Floats:
 def weigh_rows(
     weights: Floats | None, labels: np.ndarray, class_factors: Floats | None
 ) -> Floats | None:
+    """The row weights times the factor of each row's class."""
     if class_factors is None:
         return weights
     return class_factors[labels] * (1 if weights is None else weights)

@@ -29,7 +29,7 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
     _records_rows: ClassVar[bool] = False  # True if it has `estimators_samples_`
     _attributes = """
         estimator_weights_ : ndarray
-            The weight of each member in the ensemble's answer.
+            The weight of each member in the ensemble's vote or median.
         estimator_errors_ : ndarray
             Each member's weighted error on the training rows.
         """
@@ -44,6 +44,7 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
         return None
 
     def _learner(self) -> AdaBoostLearner:
+        """This booster as a member of a bagger, on the bagger's bins."""
         self._check_parameters()
         loss = self._regression_loss()
         return AdaBoostLearner(
@@ -101,10 +102,14 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
 
 @public
 class AdaBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
-    """A weighted vote of members that each stress the errors of the earlier ones.
+    """An AdaBoost classifier, with the SAMME algorithm.
 
-    The rule is SAMME, and the default member a tree of one split. Boosting ends early
-    at a perfect member, or when no member beats chance.
+    Each member is fitted with more weight on the rows that the earlier ones got wrong,
+    and the prediction is their weighted vote. The default member is a tree of one
+    split.
+
+    Boosting ends early at a perfect member, or when no member beats chance. If that
+    happens in the first round, `fit` raises a ValueError.
 
     References
     ----------
@@ -133,10 +138,13 @@ class AdaBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
 
 @public
 class AdaBoostRegressor(RegressionMixin, BaseWeightBoosting):
-    """A weighted median of members that each stress the errors of the earlier ones.
+    """An AdaBoost regressor, with the AdaBoost.R2 algorithm.
 
-    The rule is AdaBoost.R2, and the default member a tree of depth 3. After a round
-    with an error of 1/2 or more, the row weights start afresh.
+    Each member is fitted on a sample that favours the rows with large errors so far,
+    and the prediction is their weighted median. The default member is a tree of depth
+    3.
+
+    A round with an error of 1/2 or more is discarded, and the row weights are reset.
 
     References
     ----------

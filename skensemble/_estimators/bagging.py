@@ -18,9 +18,14 @@ from .mixins import RegressionMixin
 
 @public
 class BaggingClassifier(BaseBaggingClassifier):
-    """The mean of members that each see random rows and columns.
+    """A bagging classifier.
 
-    The default member is an unpruned tree. Without `bootstrap` this is pasting.
+    Each member is fitted on a random sample of the rows and columns, and their
+    probabilities are averaged. The default member is an unpruned tree. With
+    `bootstrap=False` the rows are drawn without replacement, which is known as pasting.
+
+    A member of another library whose sample lacks a class is given one row of it. A
+    member without `predict_proba` votes with its label.
 
     References
     ----------
@@ -39,9 +44,11 @@ class BaggingClassifier(BaseBaggingClassifier):
 
 @public
 class BaggingRegressor(RegressionMixin, BaseBagging):
-    """The mean of members that each see random rows and columns.
+    """A bagging regressor.
 
-    The default member is an unpruned tree. Without `bootstrap` this is pasting.
+    Each member is fitted on a random sample of the rows and columns, and their
+    predictions are averaged. The default member is an unpruned tree. With
+    `bootstrap=False` the rows are drawn without replacement, which is known as pasting.
 
     References
     ----------
@@ -65,8 +72,12 @@ class BaggingRegressor(RegressionMixin, BaseBagging):
 class BalancedBaggingClassifier(BaseBalancedBagging):
     """Bagging in which each bag is balanced, by under-sampling or by any sampler.
 
-    The default member is an unpruned tree. A bag is first drawn class by class, in the
-    proportions of the data, and then balanced.
+    A bag is first drawn class by class, in the proportions of the data, and then
+    balanced. The default member is an unpruned tree. The probabilities refer to
+    balanced classes; `CalibratedEnsembleClassifier` calibrates them.
+
+    If `sampler` fails on a bag, for example on copies of one rare row, it is applied to
+    all training rows for that member.
 
     References
     ----------
@@ -76,8 +87,8 @@ class BalancedBaggingClassifier(BaseBalancedBagging):
 
     _attributes = """
         sampler_ : sampler
-            The unfitted sampler. Without `sampler` it is imbalanced-learn's equivalent
-            of the built-in draw, and needs that package.
+            The unfitted sampler. If `sampler` is None, this is the equivalent
+            `RandomUnderSampler`, and reading it needs imbalanced-learn.
         """
 
     _: KW_ONLY
@@ -126,9 +137,10 @@ class BalancedBaggingClassifier(BaseBalancedBagging):
 class RoughlyBalancedBaggingClassifier(BaseBalancedBagging):
     """Bagging in which the classes are balanced on average, and not in each bag.
 
-    Of two classes, the smaller keeps its size and the size of the other is negative
-    binomial. The sizes of more classes are multinomial. `sampling_strategy` gives the
-    mean sizes. The default member is an unpruned Hellinger tree.
+    With two classes, the smaller keeps its size, and the size of the larger is drawn
+    from a negative binomial distribution. With more classes, the sizes are multinomial.
+    `sampling_strategy` gives the mean sizes, and each bag has at least one row of every
+    class. The default member is an unpruned Hellinger tree.
 
     References
     ----------
@@ -150,7 +162,8 @@ class RoughlyBalancedBaggingClassifier(BaseBalancedBagging):
 class OverBaggingClassifier(BaseBalancedBagging):
     """Bagging that draws every class, with replacement, up to the size of the largest.
 
-    The default member is an unpruned Hellinger tree.
+    The default member is an unpruned Hellinger tree. Each member sees nearly all rows
+    of a small class, so `oob_score` is usually refused unless `bootstrap=True`.
 
     References
     ----------
@@ -176,8 +189,10 @@ class OverBaggingClassifier(BaseBalancedBagging):
 class SMOTEBaggingClassifier(BaseBalancedBagging):
     """Bagging that fills the small classes with a mix of real and SMOTE rows.
 
-    The real share runs through 10%, 20%, ... 100% from member to member, so a multiple
-    of ten members works best. The default member is an unpruned Hellinger tree.
+    The share of real rows cycles through 10%, 20%, ... 100% from member to member, so a
+    multiple of ten members works best. The default member is an unpruned Hellinger
+    tree. The parents of a synthetic row are not out of bag, so `oob_score` is usually
+    refused.
 
     References
     ----------

@@ -1,4 +1,4 @@
-"""What all estimators share: constructors, validation, safe fitting and storage."""
+"""The base of all estimators: input checks, safe fitting and pickling."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -58,6 +58,7 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
     @classmethod
     @cache
     def _parameter(cls, name: str) -> Parameter:
+        """Look up a parameter's constraint and text, most specific family first."""
         families = [f for base in cls.__mro__ for f in vars(base).get("_families", ())]
         keys = [*(f"{family}.{name}" for family in families), name]
         return next(PARAMETERS[key] for key in keys if key in PARAMETERS)
@@ -75,7 +76,7 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
                 )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -102,9 +103,11 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
         uses_names: bool = True,
         **per_row: Any,
     ) -> Iterator[TrainingData]:
-        """Check all input, and afterwards note what it was, or undo a failed fit.
+        """Check the input of `fit`, and yield it as training data.
 
-        `per_row` is the other arguments of `fit` that have a value for each row.
+        On success, the fitted columns and classes are recorded. On any error, the
+        estimator returns to its earlier state. `per_row` holds the other arguments of
+        `fit` that have a value for each row.
         """
         if vars(self).get("_model") in _MEMBER_MODELS:
             raise ValueError(
@@ -135,6 +138,7 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
             raise
 
     def _note_data(self, data: TrainingData) -> None:
+        """Record the columns, classes and number of targets of the training data."""
         self._schema: Any = data.X.known_schema
         self.n_outputs_ = data.n_outputs if data.classes is None else 1
         if data.classes is not None:
@@ -153,18 +157,20 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
         raise NotImplementedError
 
     def _outputs(self, X: Features) -> Floats:
-        """A column for each class or target."""
+        """Predict, with a column for each class or target."""
         raise NotImplementedError
 
     def _is_warm(self) -> bool:
+        """Whether the next fit adds to the present model."""
         return False
 
     def _features(
         self, X: Any, reset: bool = False, uses_names: bool = True
     ) -> Features:
+        """Wrap X and check its columns, or with `reset` record them."""
         if not reset:
             self._fitted()
-        is_read = isinstance(X, Features)  # by an ensemble around it, or from Dask
+        is_read = isinstance(X, Features)  # already wrapped by an ensemble or by Dask
         features = X if is_read else self._read(X, None if reset else self._schema)
         if not reset and self._has_the_fitted_columns(features.given):
             return features
@@ -204,7 +210,7 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
                 )
 
     def _has_the_fitted_columns(self, X: Any) -> bool:
-        """Then there is nothing to check, and checking outlasts a small prediction."""
+        """A quick test, since the full check takes longer than a small prediction."""
         if (fitted := vars(self).get("feature_names_in_")) is not None:
             return names(X) == fitted.tolist()
         if _is_bare_table(X):
@@ -216,11 +222,12 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
 
     @classmethod
     def _takes_features(cls) -> bool:
-        """Whether `fit` takes what `_read` gives. One that overrides ours may not."""
+        """Whether `fit` accepts `Features`. A user's override of `fit` may not."""
         return _is_ours(cls.fit)
 
     @contextmanager
     def _progress(self, total: int) -> Iterator[Callable[..., object] | None]:
+        """With `verbose`, yield the function that advances a progress bar."""
         if not self.verbose:
             yield None
             return
@@ -235,6 +242,7 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _fitted(self) -> Model:
+        """Return the fitted state, or raise NotFittedError."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._model
@@ -252,7 +260,7 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
     def _adopt(
         self, model: Model, ensemble: Any, columns: Indices | None, seed: int
     ) -> Self:
-        """Become a fitted member of the ensemble, on the given columns or all."""
+        """Become a fitted member of the ensemble, on the given columns or on all."""
         self._model, self.random_state = model, seed
         _MEMBER_MODELS.add(model)
         self.n_outputs_ = ensemble.n_outputs_
@@ -278,10 +286,11 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
         return vars(self).get("feature_names_in_", vars(self).get("_origins"))
 
     def _schema_in_use(self) -> Schema:
-        """Without the levels that the model never tells from a new one."""
+        """The schema without the levels that the model treats as unseen ones."""
         return without_unused(self._schema, self._level_use())
 
     def _level_use(self) -> LevelUse:
+        """Which levels of each category the model tells from an unseen level."""
         return level_use(forests_of(self._model), self._schema)
 
     def __getstate__(self) -> dict[str, Any]:

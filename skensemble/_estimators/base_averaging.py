@@ -69,6 +69,7 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         )
 
     def _column_draw(self, n_columns: int) -> ColumnDraw:
+        """How each member's columns are drawn. By default it sees all."""
         return ColumnDraw(n_columns, replace=False)
 
     def _earlier_seed(self) -> int:
@@ -78,7 +79,7 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         return self._fitted().histories
 
     def _weighted_sampler(self, data: TrainingData) -> Sampler:
-        """Class weights enter a plain draw, and follow a balancing one."""
+        """Apply class weights before a plain draw, or after a balanced one."""
         class_weight = self._class_weight()
         in_bags = self._is_balanced or class_weight == "balanced_subsample"
         if class_weight is not None and not in_bags:
@@ -128,11 +129,11 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
             self._score_out_of_bag(self._from_means(means), data)
 
     def _terms(self) -> AveragedModel:
-        """The model, with members whose outputs can be averaged over any subset."""
+        """The model, with members whose outputs can be averaged in any subset."""
         return self._model
 
     def _from_means(self, means: Floats) -> Floats:
-        """The ensemble's outputs, from each row's mean of some of the `_terms`."""
+        """Turn each row's mean of some of the `_terms` into the ensemble's outputs."""
         return means
 
     def _check_same_kind(
@@ -142,6 +143,7 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         on_engine: bool,
         data: TrainingData,
     ) -> None:
+        """Refuse a warm start that would mix unlike members, or out-of-bag rows."""
         kinds = {
             type(self._engine_member(m)) for m in (earlier_member, self.estimator_)
         }
@@ -192,11 +194,11 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         )
 
     def _out_of_bag_outputs(self, data: TrainingData) -> Floats | None:
-        """Out-of-bag outputs for the rows of `fit`, if they can stand for new rows'."""
+        """Out-of-bag outputs for the training rows, or None if they are unreliable."""
         history = self._model.histories[0]
         if not self._has_plain_mean or history.kept is not None:
             return None
-        # A row's own target is in the statistics of the rows that a member learnt from.
+        # Target statistics of the rows in a bag include the targets of out-of-bag rows.
         if target_encoders(self._model):
             return None
         is_thin = rarely_unseen_rows(history.sampler, len(self), data)
@@ -206,7 +208,7 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         return None if np.isnan(outputs[is_thin]).any() else outputs
 
     def _bag_shares(self, data: TrainingData) -> Floats:
-        """Each class's share of the weight in the bags, which are drawn again."""
+        """Draw the bags again, and return each class's mean share of their weight."""
         sampler, seed = self._weighted_sampler(data), self._model.histories[0].seed
         totals = np.zeros(data.n_outputs)
         for index in range(len(self)):

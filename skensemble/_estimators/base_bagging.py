@@ -1,4 +1,4 @@
-"""The base of averaging ensembles that take any member, and pass metadata to it."""
+"""The bases of baggers: ensembles that average any kind of member."""
 
 from dataclasses import KW_ONLY, replace
 from numbers import Integral
@@ -26,12 +26,12 @@ from .mixins import ClassificationMixin
 
 
 class BaseBagging(BaseAveraging):
-    """The base of averaging ensembles that take any member, and route metadata to it."""
+    """The base of averaging ensembles that take any member and route metadata."""
 
     _families = ("bagging",)
     _attributes = """
         estimators_features_ : list of ndarray
-            The columns that each member sees. They follow an assigned member.
+            The columns that each member sees. An assigned member keeps its columns.
         """
 
     def _default_member(self) -> Any:
@@ -56,7 +56,7 @@ class BaseBagging(BaseAveraging):
         return GenericLearner(member, counts_as_weights=not self._is_balanced)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -65,8 +65,9 @@ class BaseBagging(BaseAveraging):
         sample_weight : array-like of shape (n_samples,), default=None
             A weight acts as a number of copies of its row.
         **fit_params
-            With metadata routing on, what the members' `fit` has asked for. A value
-            with an entry for each row follows the rows into each bag.
+            With metadata routing on, the metadata that the members' `fit` has
+            requested. A value with an entry for each row is cut to the rows of each
+            bag.
 
         Returns
         -------
@@ -82,7 +83,7 @@ class BaseBagging(BaseAveraging):
         return member_router(type(self).__name__, own, self._member())
 
     def _model_for(self, caller: str, params: dict[str, Any]) -> AveragedModel:
-        """The model, with members that pass on the metadata."""
+        """The model, with members that get the routed metadata when they predict."""
         model = self._fitted()
         if not params:
             return model
@@ -92,6 +93,7 @@ class BaseBagging(BaseAveraging):
         return replace(model, members=model.members.calling(callee, routed))
 
     def _answer(self, caller: str, X: Any, params: dict[str, Any]) -> Floats:
+        """The ensemble's outputs, for the public method named `caller`."""
         return self._mean(self._model_for(caller, params), self._features(X))
 
     @property
@@ -105,7 +107,7 @@ class BaseBagging(BaseAveraging):
 
     @estimators_features_.setter
     def estimators_features_(self, given: list[Indices]) -> None:
-        """Scripts for scikit-learn set this too. As there, a surplus is ignored."""
+        """Code for scikit-learn assigns this with `estimators_`, so accept it."""
         own = self.estimators_features_
         if len(given) < len(own) or not all(map(np.array_equal, own, given)):
             raise ValueError(
@@ -115,16 +117,18 @@ class BaseBagging(BaseAveraging):
 
 
 class BaseBaggingClassifier(ClassificationMixin, BaseBagging):
+    """The base of bagging classifiers. A subclass declares `class_weight`."""
+
     def predict_proba(self, X: Any, **params: Any) -> Floats:
-        """The probability of each of `classes_`. `params` are routed to the members."""
+        """Predict the probability of each class. `params` are routed to the members."""
         return self._answer("predict_proba", X, params)
 
     def predict_log_proba(self, X: Any, **params: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
+        """Return the logarithm of `predict_proba`."""
         return log_probabilities(self._answer("predict_log_proba", X, params))
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The class with the highest `predict_proba`, for each row."""
+        """Predict the class with the highest `predict_proba`, for each row."""
         return self._labels(self.predict_proba(X, **params))
 
     def _has_decision_function(self) -> bool:
@@ -133,7 +137,7 @@ class BaseBaggingClassifier(ClassificationMixin, BaseBagging):
 
     @available_if(_has_decision_function)
     def decision_function(self, X: Any, **params: Any) -> Floats:
-        """The members' joint `decision_function`. `params` are routed to them."""
+        """Combine the members' `decision_function`. `params` are routed to them."""
         model = self._model_for("decision_function", params)
         return self._decision(model.members, self._features(X))
 

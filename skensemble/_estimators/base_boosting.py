@@ -1,4 +1,4 @@
-"""What all boosters share: early stopping, and answers round by round."""
+"""What all boosters share: early stopping, and predictions after each round."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, replace
@@ -42,8 +42,8 @@ class BaseBoosting(BaseEnsemble[Model]):
         validation_score_ : ndarray
             With early stopping, the validation score after each round that was run.
         best_iteration_ : int
-            With early stopping, the number of rounds up to the best, which are kept.
-            With few rare validation rows, the first rounds cannot be the best.
+            With early stopping, the number of rounds that were kept: those up to the
+            best score. See `n_iter_no_change` for the least number.
         """
 
     _: KW_ONLY
@@ -65,7 +65,7 @@ class BaseBoosting(BaseEnsemble[Model]):
         sample_weight_val: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -94,6 +94,7 @@ class BaseBoosting(BaseEnsemble[Model]):
         groups: Any = None,
         **options: Any,
     ) -> None:
+        """`given` is (X_val, y_val, sample_weight_val). `options` go to `_boost`."""
         seed = self._draw_seed()
         for name in ("validation_score_", "best_iteration_"):
             self.__dict__.pop(name, None)
@@ -106,11 +107,13 @@ class BaseBoosting(BaseEnsemble[Model]):
     def _boost(
         self, data: TrainingData, seed: int, validation: ValidationSet | None
     ) -> None:
+        """Run the boosting loop, and set `_model`."""
         raise NotImplementedError
 
     def _validation(
         self, data: TrainingData, given: tuple[Any, Any, Any], groups: Any, seed: int
     ) -> ValidationSet | None:
+        """The rows for early stopping: the user's, or some taken out of `data`."""
         X, y, weights = given
         is_given = any(part is not None for part in given)
         if is_given and (X is None or y is None or self.n_iter_no_change is None):
@@ -139,12 +142,13 @@ class BaseBoosting(BaseEnsemble[Model]):
         staged: StagedPredictor,
         score: Callable[[], float] | None = None,
     ) -> EarlyStopping:
-        """`score` is minus the family's own loss, for when `scoring` names none."""
+        """`score` returns the negative loss, and is used if `scoring` is None."""
         if self.scoring is not None or score is None:
             score, start = scorer_on(rows, staged, self.scoring), None
         else:
             start = score()
-        # The best score of a few rare rows is luck, so the defaults have a say too.
+        # With few rare validation rows, an early best score may be luck. So keep a part
+        # of the default number of rounds, adjusted for the learning rate.
         cls, patience = type(self), self.n_iter_no_change
         usual = cls.n_estimators * cls.learning_rate / self.learning_rate
         least = max(
@@ -162,7 +166,11 @@ class BaseBoosting(BaseEnsemble[Model]):
         loss: Loss,
         class_factors: Floats | None,
     ) -> EarlyStopping:
-        """The loss weighs the classes as training does, or it would resist the fit."""
+        """Early stopping for an additive model.
+
+        The validation loss weighs the classes as training does. Otherwise it would rise
+        as soon as the model starts to favour the rare class.
+        """
         staged = StagedScores(rows.X, model)
         weights = weigh_rows(rows.weights, rows.targets, class_factors)
         targets = rows.targets.ravel().astype(np.float64)
@@ -216,7 +224,7 @@ class BaseBoosting(BaseEnsemble[Model]):
     def staged_score(
         self, X: Any, y: Any, sample_weight: Any = None
     ) -> Iterator[float]:
-        """`score` after each round."""
+        """Yield the result of `score` after each round."""
         metric = accuracy_score if isinstance(self, ClassificationMixin) else r2_score
         for predicted in self.staged_predict(X):
             yield metric(y, predicted, sample_weight=sample_weight)
@@ -237,15 +245,15 @@ class BaseBoostingClassifier(ClassificationMixin, BaseBoosting[Model]):
         return self._model.decision(features, self._prediction_threads(features))
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
-        """`decision_function` after each round."""
+        """Yield the result of `decision_function` after each round."""
         for staged in self._stages(self._features(X)):
             yield staged.decision()
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
-        """`predict_proba` after each round."""
+        """Yield the result of `predict_proba` after each round."""
         for staged in self._stages(self._features(X)):
             yield staged.outputs()
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
+        """Yield the result of `predict` after each round."""
         yield from map(self._labels, self.staged_predict_proba(X))

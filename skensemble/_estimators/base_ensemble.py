@@ -1,4 +1,4 @@
-"""What all ensembles share: the choice of member, and showing the fitted ones."""
+"""What all ensembles share: the choice of member, warm start and `estimators_`."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, replace
@@ -65,6 +65,7 @@ class BaseEnsemble(PublicEstimator[Model]):
         return self.estimator
 
     def _member(self) -> Any:
+        """The unfitted member: the user's `estimator`, or else the default."""
         given = self._given_member()
         return self._default_member() if given is None else given
 
@@ -73,10 +74,11 @@ class BaseEnsemble(PublicEstimator[Model]):
         return engine_tree(member)
 
     def _generic_learner(self, member: Any) -> GenericLearner:
+        """The learner for a member that does not run on the engine."""
         raise NotImplementedError
 
     def _choose_member(self, fit_params: dict[str, Any] | None = None) -> Learner:
-        """Set `estimator_`, and return the recipe for its copies."""
+        """Set `estimator_`, and return the learner that fits copies of it."""
         member = self._member()
         has_tags = isinstance(member, BaseEstimator)
         classifies = is_classifier(self) and not self._has_regressors
@@ -91,7 +93,7 @@ class BaseEnsemble(PublicEstimator[Model]):
         ours = None if fit_params else self._engine_member(self.estimator_)
         if ours is not None:
             return ours._learner()
-        # Besides the engine, only SMOTE reads the kinds of the columns.
+        # Only the engine and SMOTE read the column types.
         if marks_categories(self) and not self._uses_smote:
             raise ParameterError(
                 f"categorical_features of {type(self).__name__} cannot reach "
@@ -201,6 +203,7 @@ class BaseEnsemble(PublicEstimator[Model]):
         return model.public_members
 
     def _public_member(self, index: int) -> Any:
+        """Wrap one of the engine's members in a fitted public estimator."""
         members, columns = self._model.members, self._model.columns_of(index)
         assert isinstance(members, Forest | BoostedMembers)
         member = self._engine_member(self.estimator_)

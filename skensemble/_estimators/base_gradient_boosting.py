@@ -1,4 +1,4 @@
-"""How gradient boosting fits: its start, its rounds, and adding to an earlier fit."""
+"""The fitting of gradient boosting: initial scores, rounds and warm start."""
 
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
@@ -46,14 +46,14 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         estimators_ : ndarray of shape (n_rounds, n_trees_per_round)
             The fitted trees.
         n_estimators_, n_trees_per_iteration_, max_features_ : int
-            The rounds kept, the trees in each, and the columns that a split tries.
+            The numbers of rounds, of trees in a round, and of columns tried at a split.
         init_ : estimator or "zero"
-            Where the scores start.
+            The estimator that gives the initial predictions.
         train_score_ : ndarray
             The mean training loss after each round, on the rows that it sampled.
         oob_scores_, oob_improvement_, oob_score_ : ndarray, ndarray, float
-            With `subsample` below 1: after each round, the mean loss of the rows that
-            it left out; its fall from the round before; and its last value.
+            Only with `subsample` below 1. The mean loss of the rows that each round
+            left out, its decrease from the round before, and its last value.
         """
 
     _: KW_ONLY
@@ -96,7 +96,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         raise NotImplementedError
 
     def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
-        """Also, by what factor training weighs each class."""
+        """The sampler, and the factor by which training weighs each class, if any."""
         raise NotImplementedError
 
     def _default_member(self) -> Any:
@@ -106,6 +106,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         return None
 
     def _undersamples(self) -> bool:
+        """Whether the rounds see other class shares than those of the data."""
         return False
 
     def _earlier_seed(self) -> int:
@@ -127,7 +128,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         loss, self.estimator_ = self._loss(data), self._default_member()
         settings = TreeSettings(**self._tree_parameters(), criterion="newton")
         settings.check(data)
-        # Only penalties feel the scale, and they take weights below 1 for shares.
+        # Constant weights matter only to the penalties, and only if they are above 1.
         is_penalized = self.l1_regularization or self.l2_regularization
         if data.weights is not None and not (is_penalized and data.weights[0] > 1):
             data.drop_constant_weights()
@@ -192,7 +193,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     def _begin(
         self, data: TrainingData, loss: Loss, constant: Floats, seed: int
     ) -> None:
-        """Become a model of no rounds."""
+        """Start a new model with no rounds."""
         is_estimator = not (self.init is None or isinstance(self.init, str))
         init = fit_init(self.init, data, seed) if is_estimator else None
         baseline = constant if self.init is None else np.zeros_like(constant)
@@ -204,7 +205,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     def _extend(
         self, trees: Members, losses: Any, rule: GradientStep, first: int
     ) -> None:
-        """Add rounds, which are the rule's from `first` on."""
+        """Append rounds. `first` is their position in the rule's record of losses."""
         model, n_old, n_new = self._model, len(self), len(losses)
         self._model = replace(
             model,
@@ -232,7 +233,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         return 1 if X.n_rows < 100 else count_jobs(self.n_jobs)
 
     def apply(self, X: Any) -> np.ndarray:
-        """The leaf of each row in each round; of a classifier, in each tree."""
+        """Return the leaf of each row in each round; for a classifier, in each tree."""
         features, trees = self._features(X), self.estimators_
         leaves = np.column_stack([tree.tree_.apply(features) for tree in trees.flat])
         return leaves.reshape(-1, *trees.shape) if is_classifier(self) else leaves
@@ -265,14 +266,14 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
 
 
 def _as_trained_on(model: AdditiveModel, data: TrainingData) -> Features:
-    """If the earlier rounds had these rows, they saw out-of-fold statistics."""
+    """X as the earlier rounds saw it: with out-of-fold statistics if it is the same."""
     keys = [encoder.key for encoder in target_encoders(model)]
     is_same = data.encoder is not None and keys == [data.encoder.key]
     return out_of_fold_X(model, data) if is_same else data.X
 
 
 class _Monitor:
-    """A watcher that shows the user's callable the model so far."""
+    """A callback that shows the user's `monitor` the model as fitted so far."""
 
     def __init__(
         self, monitor: Any, model: BaseGradientBoosting, rule: GradientStep

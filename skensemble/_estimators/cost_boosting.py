@@ -1,4 +1,4 @@
-"""AdaBoost under which errors differ in cost."""
+"""AdaBoost for errors that differ in cost."""
 
 import warnings
 from dataclasses import KW_ONLY
@@ -24,11 +24,13 @@ from .parameters.validation import ParameterError
 
 @public
 class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
-    """AdaBoost in which the cost of an error on a row shapes the row's weight.
+    """AdaBoost that gives more weight to the rows whose errors cost more.
 
-    Costs come by class from `class_cost`, or by row from `sample_cost` in `fit`. Only
-    their ratios matter. `predict_proba` leans towards costly errors, and is no real
-    rate. The default member is a tree of depth 3.
+    Give costs for each class in `class_cost`, or for each row as `sample_cost` in
+    `fit`. Only their ratios matter. The default member is a tree of depth 3.
+
+    `predict_proba` favours the costly classes, so it is not calibrated. If no member
+    beats chance at these costs, `fit` warns.
 
     References
     ----------
@@ -58,7 +60,7 @@ class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBo
         sample_weight_val: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -87,12 +89,15 @@ class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBo
     def _levels_and_costs(
         self, data: TrainingData, sample_cost: Floats | None
     ) -> tuple[Indices, Floats]:
+        """The distinct costs, and for each row the index of its cost among them."""
         by_class = self.class_cost
         if by_class == "auto":
-            # Imbalance is corrected once: by these, or else by class_weight.
-            is_told = sample_cost is not None or self.class_weight == "balanced"
+            # Balance the classes only if neither row costs nor class_weight do so.
+            has_correction = sample_cost is not None or self.class_weight == "balanced"
             by_class = (
-                dict.fromkeys(data.classes.tolist(), 1) if is_told else "balanced"
+                dict.fromkeys(data.classes.tolist(), 1)
+                if has_correction
+                else "balanced"
             )
         elif by_class == self.class_weight == "balanced":
             raise ParameterError(

@@ -31,7 +31,7 @@ _VIEWS: WeakKeyDictionary[Forest, TreeView] = WeakKeyDictionary()
 
 @parameters
 class TreeParametersMixin:
-    """The parameters that gradient boosting shares with its trees."""
+    """The parameters that trees, forests and gradient boosting have in common."""
 
     _: KW_ONLY
     max_depth: int | None = None
@@ -73,7 +73,7 @@ class BaseDecisionTree(PublicEstimator[Forest], TreeParametersMixin):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True
     ) -> Self:
-        """Grow the tree. If that fails, an earlier fit stays as it was.
+        """Grow the tree. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -82,8 +82,8 @@ class BaseDecisionTree(PublicEstimator[Forest], TreeParametersMixin):
         sample_weight : array-like of shape (n_samples,), default=None
             A weight acts as a number of copies of its row.
         check_input : bool, default=True
-            False skips noting the names of the columns, and in other methods comparing
-            them. Shapes and values are checked in any case.
+            If False, the column names are not recorded here, nor compared in the other
+            methods. Shapes and values are checked in any case.
 
         Returns
         -------
@@ -116,7 +116,8 @@ class BaseDecisionTree(PublicEstimator[Forest], TreeParametersMixin):
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())
         self._model = tree = trainer.finish()
-        if data.weights is None and scale != 1:  # `tree_` still shows their sums.
+        # `tree_` must still show the sums of the user's weights.
+        if data.weights is None and scale != 1:
             tree.leaf_weights = tree.leaf_weights * scale
             tree.gains = tree.gains * scale
 
@@ -124,11 +125,11 @@ class BaseDecisionTree(PublicEstimator[Forest], TreeParametersMixin):
         return self._model.output(0, X)
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The leaf that each row ends in, as a node of `tree_`."""
+        """Return the leaf that each row ends in, as a node of `tree_`."""
         return self.tree_.apply(self._features(X, uses_names=check_input))
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
-        """A CSR matrix with a 1 for each row and each node that it passes."""
+        """Return a CSR matrix with a 1 for each row and each node that it passes."""
         return self.tree_.decision_path(self._features(X, uses_names=check_input))
 
     def cost_complexity_pruning_path(
@@ -139,14 +140,14 @@ class BaseDecisionTree(PublicEstimator[Forest], TreeParametersMixin):
         Returns
         -------
         Bunch
-            `ccp_alphas`, at which the branches fall, and `impurities`, the weighted
-            mean impurity of the leaves that remain at each.
+            `ccp_alphas`, at which the branches are pruned, and `impurities`, the
+            weighted mean impurity of the leaves that remain at each.
         """
         whole = clone(self)
-        whole.ccp_alpha = 0.0  # which the constructor of a subclass may not take
+        whole.ccp_alpha = 0.0  # Set here, as a subclass's constructor may lack it.
         with whole._training(X, y, sample_weight) as data:
             if self._class_weight() is not None:
-                # Pruning goes by the impurities of leaves without pseudo-counts.
+                # Pruning needs the impurities of the leaves without pseudo-counts.
                 data.weigh_classes(whole.class_weight, in_leaves=False)
                 whole.class_weight = None
             whole._fit(data)
@@ -170,17 +171,21 @@ class BaseDecisionTree(PublicEstimator[Forest], TreeParametersMixin):
         return count_features(self.max_features, self._fitted().n_inputs)
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
+        """Return the number of leaves."""
         return len(self._fitted().values)
 
     def get_depth(self) -> int:
-        """The most splits between the root and a leaf."""
+        """Return the largest number of splits between the root and a leaf."""
         return len(splits_by_depth(self._fitted()))
 
 
 @public
 class DecisionTreeClassifier(ClassificationMixin, BaseDecisionTree):
-    """A classification tree.
+    """A decision tree classifier.
+
+    It takes numbers, categories, text and dates, with missing values. An unseen
+    category, or a missing value in a column that had none, follows the branch with more
+    training rows.
 
     References
     ----------
@@ -194,17 +199,21 @@ class DecisionTreeClassifier(ClassificationMixin, BaseDecisionTree):
     class_weight: Any = None
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Floats:
-        """The share of each of `classes_` in each row's leaf."""
+        """Predict the share of each of `classes_` in each row's leaf."""
         return self._outputs(self._features(X, uses_names=check_input))
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The class with the highest `predict_proba`, for each row."""
+        """Predict the class with the highest `predict_proba`, for each row."""
         return self._labels(self.predict_proba(X, check_input))
 
 
 @public
 class DecisionTreeRegressor(RegressionMixin, BaseDecisionTree):
-    """A regression tree.
+    """A decision tree regressor.
+
+    It takes numbers, categories, text and dates, with missing values. An unseen
+    category, or a missing value in a column that had none, follows the branch with more
+    training rows.
 
     References
     ----------
@@ -217,5 +226,5 @@ class DecisionTreeRegressor(RegressionMixin, BaseDecisionTree):
     criterion: str = "squared_error"
 
     def predict(self, X: Any, check_input: bool = True) -> Floats:
-        """The predicted targets of each row."""
+        """Predict the targets of each row."""
         return squeeze_single(self._outputs(self._features(X, uses_names=check_input)))

@@ -1,4 +1,4 @@
-"""Boosters inside a bagger."""
+"""EasyEnsemble: a bagger whose members are boosters."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
@@ -30,8 +30,9 @@ _ADABOOSTS = (AdaBoostClassifier, sklearn.ensemble.AdaBoostClassifier)
 class EasyEnsembleClassifier(BaseBaggingClassifier):
     """AdaBoost on each of several under-sampled sets.
 
-    The default member is AdaBoost with 20 trees of depth 4. The weak learners of
-    AdaBoost members are pooled into one weighted vote; other members are averaged.
+    The default member is AdaBoost with 20 trees of depth 4. As in the paper, the weak
+    learners of all AdaBoost members are pooled into one weighted vote. Members of any
+    other kind are averaged. The probabilities refer to balanced classes.
 
     References
     ----------
@@ -65,6 +66,7 @@ class EasyEnsembleClassifier(BaseBaggingClassifier):
         return ColumnDraw(n_columns, replace=False)
 
     def _pools(self) -> bool:
+        """Whether the members are AdaBoost, whose weak learners are pooled."""
         return isinstance(self.estimator_, _ADABOOSTS)
 
     def _pooled_scores(self, members: Any, X: Features) -> tuple[Floats, float]:
@@ -85,7 +87,8 @@ class EasyEnsembleClassifier(BaseBaggingClassifier):
     def _from_means(self, means: Floats) -> Floats:
         if not self._pools():
             return means
-        # Each row has its own boosters, and so its own total weight.
+        # Each row is out of bag for other boosters, so their total weight differs by
+        # row.
         temperatures = np.array([vote_temperature(total) for total in means[:, -1]])
         return votes_to_probabilities(means[:, :-1] / temperatures[:, None], 0.0)
 

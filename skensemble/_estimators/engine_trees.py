@@ -22,13 +22,14 @@ def _defaults(cls: Any) -> dict[str, Any]:
 
 
 def marks_categories(estimator: Any) -> bool:
+    """Whether the estimator has its own list of `categorical_features`."""
     return np.ndim(getattr(estimator, "categorical_features", 0)) > 0
 
 
 def engine_tree(estimator: Any) -> Any:
-    """Our tree with the estimator's settings, or None if there is no such tree."""
+    """Our tree with the estimator's settings, or None if the engine cannot grow it."""
     ours = _OUR_TREES.get(type(estimator))
-    # Bins are shared, so a tree with categories of its own must make its own.
+    # Members share their bins, so a tree with its own categories cannot use them.
     if ours is None or marks_categories(estimator):
         return None
     tree = ours()

@@ -24,6 +24,8 @@ from .mixins import ClassificationMixin, RegressionMixin
 
 @parameters
 class BaseForest(BaseAveraging, TreeParametersMixin):
+    """The base of forests, whose member is a tree with the forest's parameters."""
+
     _families = ("forest",)
     _listed_first = (*TREE_PARAMETERS, "criterion", *BaseEnsemble._listed_first)
     _splitter: ClassVar[str] = "best"
@@ -56,12 +58,12 @@ class BaseForest(BaseAveraging, TreeParametersMixin):
             )
 
     def apply(self, X: Any) -> np.ndarray:
-        """The leaf that each row ends in, with a column for each tree."""
+        """Return the leaf that each row ends in, with a column for each tree."""
         features = self._features(X)
         return np.column_stack([tree.tree_.apply(features) for tree in self])
 
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
-        """The trees' `decision_path` side by side, and the column where each starts."""
+        """Return the trees' paths side by side, and the column where each starts."""
         features = self._features(X)
         paths = [tree.tree_.decision_path(features) for tree in self]
         starts = np.cumsum([0, *(path.shape[1] for path in paths)])
@@ -70,7 +72,10 @@ class BaseForest(BaseAveraging, TreeParametersMixin):
 
 @public
 class RandomForestClassifier(ClassificationMixin, BaseForest):
-    """The mean of trees that each grow on a bootstrap of the rows.
+    """A random forest classifier.
+
+    Each tree grows on a bootstrap sample of the rows, and tries a random subset of the
+    columns at each split. The trees' probabilities are averaged.
 
     References
     ----------
@@ -84,7 +89,10 @@ class RandomForestClassifier(ClassificationMixin, BaseForest):
 
 @public
 class RandomForestRegressor(RegressionMixin, BaseForest):
-    """The mean of trees that each grow on a bootstrap of the rows.
+    """A random forest regressor.
+
+    Each tree grows on a bootstrap sample of the rows. The trees' predictions are
+    averaged.
 
     References
     ----------
@@ -98,7 +106,10 @@ class RandomForestRegressor(RegressionMixin, BaseForest):
 
 @public
 class ExtraTreesClassifier(ClassificationMixin, BaseForest):
-    """The mean of trees that take the best of a few random thresholds.
+    """An extra-trees classifier.
+
+    At each split, a tree draws one random threshold for each column that it tries, and
+    takes the best of them. The trees' probabilities are averaged.
 
     References
     ----------
@@ -115,7 +126,10 @@ class ExtraTreesClassifier(ClassificationMixin, BaseForest):
 
 @public
 class ExtraTreesRegressor(RegressionMixin, BaseForest):
-    """The mean of trees that take the best of a few random thresholds.
+    """An extra-trees regressor.
+
+    At each split, a tree draws one random threshold for each column that it tries, and
+    takes the best of them. The trees' predictions are averaged.
 
     References
     ----------
@@ -134,7 +148,9 @@ class ExtraTreesRegressor(RegressionMixin, BaseForest):
 class BalancedRandomForestClassifier(ClassificationMixin, BaseForest):
     """A random forest whose trees each see equally many rows of every class.
 
-    Its probabilities refer to balanced classes, not to the real rates.
+    Its probabilities refer to balanced classes, so they overstate a rare class.
+    `CalibratedEnsembleClassifier` calibrates them. Rows of a large class that a tree
+    did not draw count as out of bag.
 
     References
     ----------

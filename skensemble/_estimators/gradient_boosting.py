@@ -1,4 +1,4 @@
-"""Gradient boosting with Newton trees."""
+"""The gradient boosting classifier and regressor."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -23,11 +23,14 @@ from .mixins import RegressionMixin
 class GradientBoostingClassifier(
     BaseGradientBoosting, BaseBoostingClassifier[AdditiveModel]
 ):
-    """A sum of trees that each take a regularised Newton step on a loss.
+    """A histogram-based gradient boosting classifier.
 
-    Its probabilities are real rates, unless the loss is "focal", or `class_weight` or
-    `sampling_strategy` changes the classes. No step is longer than 8 times the learning
+    Each round fits a tree to the gradients and Hessians of the loss, and takes a
+    regularised Newton step in each leaf. A leaf's step is at most 8 times the learning
     rate.
+
+    The probabilities estimate the true class rates, unless the loss is "focal", or
+    `class_weight` or `sampling_strategy` rebalances the classes.
 
     References
     ----------
@@ -72,7 +75,11 @@ class GradientBoostingClassifier(
 
 @public
 class GradientBoostingRegressor(RegressionMixin, BaseGradientBoosting):
-    """A sum of trees that each take a regularised Newton step on a loss.
+    """A histogram-based gradient boosting regressor.
+
+    Each round fits a tree to the gradients and Hessians of the loss, and takes a
+    regularised Newton step in each leaf. With the absolute, quantile and Huber losses,
+    a leaf's value is computed from the residuals of its rows instead.
 
     References
     ----------
@@ -91,7 +98,7 @@ class GradientBoostingRegressor(RegressionMixin, BaseGradientBoosting):
 
     def _check_targets(self, data: TrainingData) -> None:
         super()._check_targets(data)
-        if self.loss == "poisson" and data.targets.min() < 0:  # also of y_val
+        if self.loss == "poisson" and data.targets.min() < 0:  # This also checks y_val.
             check_counts(data.targets)
 
     def _loss(self, data: TrainingData) -> Loss:

@@ -1,4 +1,4 @@
-"""The base of boosters that add up scores, and LogitBoost."""
+"""LogitBoost."""
 
 from dataclasses import KW_ONLY, replace
 from typing import Any
@@ -22,11 +22,14 @@ from .decorators import public
 
 @public
 class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
-    """Additive logistic regression: each member is a regressor of a Newton step.
+    """LogitBoost: additive logistic regression with any regressor as the member.
 
-    The default member is a tree of depth 6, with 10 rows or more in a leaf, that tries
-    30% of the columns at each split. With two classes a round has one member, and the
-    score is the log odds; with more, a round has one for each class.
+    Each member is fitted to the rows' Newton steps on the log loss. With two classes a
+    round has one member, and the score is the log odds. With more, a round has one
+    member for each class.
+
+    The default member is a tree of depth 6, with at least 10 rows in a leaf, that tries
+    30% of the columns at each split.
 
     References
     ----------
@@ -65,7 +68,7 @@ class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
             data.weigh_classes(self.class_weight)
         loss, n_scores, rate = LogLoss(), 1, self.learning_rate
         if n_classes > 2:
-            # The published centring of a round's members changes no probability.
+            # The paper also centres a round's members, which changes no probability.
             loss, n_scores, rate = Softmax(1.0), n_classes, rate * (1 - 1 / n_classes)
         model = AdditiveModel.without_rounds(loss.link, np.zeros(n_scores))
         targets = data.targets.astype(np.float64)

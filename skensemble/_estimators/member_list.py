@@ -1,10 +1,10 @@
-"""The lists that show fitted members."""
+"""The read-only list behind `estimators_`."""
 
 from typing import Any, NoReturn
 
 
 class MemberList(list[Any]):
-    """A view of a fitted model, which an edit in place would not reach."""
+    """A list that refuses edits in place, since they would not change the model."""
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(

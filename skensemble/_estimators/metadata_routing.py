@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-# For each method of the bagger, it calls the first of these that a member has.
+# Each method of a bagger calls the first of these that its member has.
 _CALLEES = {
     "fit": ("fit",),
     "decision_function": ("decision_function",),
@@ -28,14 +28,15 @@ def is_routing() -> bool:
 def requests_of(member: Any) -> Any:
     try:
         return get_routing_for_object(member)
-    except NotImplementedError:  # as scikit-learn's AdaBoost answers
+    except NotImplementedError:  # scikit-learn's AdaBoost raises this
         return get_routing_for_object(None)
 
 
 def member_router(owner: str, own: MetadataRequest, member: Any) -> MetadataRouter:
-    """`own` is what the bagger asks for itself, and is completed here."""
+    """Build a bagger's router. `own` holds its own requests, and is updated."""
     requests = requests_of(member)
-    # The weights enter the draw. In scikit-learn it is the member that asks for them.
+    # Our bagger uses the weights itself, to draw rows. In scikit-learn the member
+    # requests them, so move that request to the bagger.
     takes_weights = _withdraw_weights(requests)
     if own.fit.requests["sample_weight"] is None:
         own.fit.add_request(param="sample_weight", alias=takes_weights)
@@ -49,7 +50,7 @@ def member_router(owner: str, own: MetadataRequest, member: Any) -> MetadataRout
 
 
 def _withdraw_weights(requests: Any) -> bool:
-    """Stop `fit` from taking "sample_weight", and tell whether it did."""
+    """Remove the request for "sample_weight" in `fit`. Return whether there was one."""
     if isinstance(requests, MetadataRouter):
         return sum(_withdraw_weights(route.router) for _, route in requests) > 0
     if requests.fit.requests.get("sample_weight", False) not in (None, True):
@@ -59,9 +60,9 @@ def _withdraw_weights(requests: Any) -> bool:
 
 
 def request_groups(requests: Any, wanted: bool = True) -> Any:
-    """Give `groups` to a member that takes them and has not said whether it wants them.
+    """Request `groups` for a member that accepts them and has set no request.
 
-    What is nested in the member gets them only if it asks.
+    Estimators nested in the member get them only if they request them.
     """
     if isinstance(requests, MetadataRouter):
         for _, inner in requests:
@@ -81,7 +82,7 @@ def require_routing(owner: Any, caller: str, params: dict[str, Any]) -> None:
 
 
 def route(bagger: Any, caller: str, params: dict[str, Any]) -> tuple[str, Any]:
-    """The members' method that serves `caller`, and its keyword arguments."""
+    """Return the members' method that `caller` calls, and its keyword arguments."""
     require_routing(bagger, caller, params)
     ((callee, routed),) = process_routing(bagger, caller, **params).estimator.items()
     return callee, dict(routed)

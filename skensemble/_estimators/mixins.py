@@ -10,6 +10,8 @@ from .._typing import Floats
 
 
 class ClassificationMixin(ClassifierMixin):
+    """`_outputs` are the probabilities of the classes."""
+
     _attributes = """
         classes_ : ndarray
             The labels, in the order of the columns of `predict_proba`.
@@ -18,15 +20,15 @@ class ClassificationMixin(ClassifierMixin):
         """
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`, for each row."""
+        """Predict the probability of each of `classes_`, for each row."""
         return self._outputs(self._features(X))
 
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
+        """Return the logarithm of `predict_proba`."""
         return log_probabilities(self.predict_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class with the highest `predict_proba`, for each row."""
+        """Predict the class with the highest `predict_proba`, for each row."""
         return self._labels(self.predict_proba(X))
 
     def _labels(self, probabilities: Floats) -> np.ndarray:
@@ -37,10 +39,12 @@ class ClassificationMixin(ClassifierMixin):
 
 
 class RegressionMixin(RegressorMixin):
+    """`_outputs` are the predicted targets."""
+
     _families: ClassVar[Any] = ("regressor",)
 
     def predict(self, X: Any) -> Floats:
-        """The predicted targets of each row."""
+        """Predict the targets of each row."""
         return squeeze_single(self._outputs(self._features(X)))
 
     def _class_weight(self) -> Any:

@@ -31,7 +31,11 @@ def rarely_unseen_rows(
 
 
 def require_unseen_rows(shares: list[float], classes: Any, use: str, mend: str) -> None:
-    """`shares` are, for each class, how much of it a member never sees."""
+    """Refuse if members see nearly all rows of some class.
+
+    `shares` holds the share of each class that a member never sees. `use` and `mend`
+    begin and end the message.
+    """
     for code, share in enumerate(shares):
         if share < _MIN_UNSEEN_SHARE:
             rows = "rows"
@@ -46,10 +50,10 @@ def require_unseen_rows(shares: list[float], classes: Any, use: str, mend: str) 
 def require_heavy_rows(
     sampler: ClassSampler, n_members: int, data: TrainingData, use: str, mend: str
 ) -> None:
-    """Refuse if the rows that are in every bag hold much of the weight."""
+    """Refuse if the rows that are in every bag hold much of the sample weight."""
     if data.weights is None:
         return
-    # That a small ensemble loses rows by chance is not the weights' doing.
+    # Assume at least 100 members, so that only the weights can cause a refusal.
     lost = (1 - sampler.unseen_chances()) ** max(n_members, 100)
     share = _largest_share(lost, data.weights, data.pools)
     if share > _MAX_LOST_WEIGHT:
@@ -61,7 +65,7 @@ def require_heavy_rows(
 
 
 def _largest_share(parts: np.ndarray, weights: Any, pools: list[Indices]) -> float:
-    """Among the classes, the largest weighted mean of a share of each row."""
+    """The largest, over the classes, of the weighted mean of `parts`."""
     return max(
         np.average(parts[pool], weights=None if weights is None else weights[pool])
         for pool in pools

@@ -1,4 +1,4 @@
-"""Building a forest or bagger from the members that a user assigns to it."""
+"""Rebuilding a forest or bagger when the user assigns to `estimators_`."""
 
 import weakref
 from dataclasses import dataclass, replace
@@ -24,21 +24,22 @@ from .base import PublicEstimator
 
 @dataclass(eq=False)
 class _Origin:
-    """What only its ensemble knows of a member."""
+    """Where a member came from: the columns, classes and bag that it was fitted on."""
 
     n_columns: int
     names: Any
     classes: Any
     schema: Any
     columns: Indices | None = None
-    on_engine: Any = None  # the members that it is one of, on all columns
-    place: int = 0  # among those
+    on_engine: Any = None  # the engine's collection that holds it
+    place: int = 0  # its position in that collection
     on_codes: bool = False
     history: DrawHistory | None = None
-    index: int = 0  # of its stream
+    index: int = 0  # of its random stream
 
 
-# By the id of a member's fitted state. Kept here, so that no member's pickle holds it.
+# Keyed by the id of a member's fitted state. Kept outside the member, so that its
+# pickle stays small.
 _ORIGINS: dict[int, _Origin] = {}
 
 
@@ -60,7 +61,10 @@ def note_origins(ensemble: Any, model: AveragedModel, shown: list[Any]) -> None:
 
 
 def reassemble(ensemble: Any, given: list[Any]) -> tuple[AveragedModel, Any, list[Any]]:
-    """The new model, its schema, and each given member that can show it, or None."""
+    """Return the new model, its schema, and the new `estimators_`.
+
+    In that list, None stands for a member that must be wrapped anew.
+    """
     model: AveragedModel = ensemble._fitted()
     if not given:
         raise ValueError("estimators_ needs at least one member.")
@@ -92,6 +96,7 @@ def reassemble(ensemble: Any, given: list[Any]) -> tuple[AveragedModel, Any, lis
 
 
 def _table_of(estimator: Any) -> _Origin:
+    """Describe the columns and classes that a fitted estimator was fitted on."""
     is_ours = isinstance(estimator, PublicEstimator)
     return _Origin(
         getattr(estimator, "n_features_in_", 0),
@@ -171,6 +176,7 @@ def _engine_origin(ensemble: Any, member: Any) -> _Origin:
 
 
 def _alone(origin: _Origin) -> Any:
+    """The member as a collection of one, ready to be joined to others."""
     members, place = origin.on_engine, origin.place
     if isinstance(members, Forest):
         return members.member(place)
@@ -178,7 +184,7 @@ def _alone(origin: _Origin) -> Any:
 
 
 def _joint_schema(schema: Schema, origin: _Origin, names: Any) -> Schema:
-    """A split names a level by its place among those of the fit."""
+    """Add the member's levels to the schema. Their codes must agree with it."""
     if origin.schema is schema:
         return schema
     kinds = dict(schema.kind_of)
@@ -200,13 +206,15 @@ def _joint_schema(schema: Schema, origin: _Origin, names: Any) -> Schema:
 def _history_of(
     history: DrawHistory | None, indices: list[int], model: AveragedModel
 ) -> DrawHistory:
+    """The part of a history that covers these members, or a placeholder if unknown."""
     if history is None:
         last, no_sampler = model.histories[-1], cast(Any, None)
         unknown = np.full(len(indices), -1)
         return DrawHistory(no_sampler, last.seed, unknown, {}, None, UNKNOWN_ROWS)
     adaptive = {i: history.adaptive[i] for i in indices if i in history.adaptive}
     is_prefix = indices == list(range(len(indices)))
-    # A schedule goes by a member's place, which the member is about to lose.
+    # A schedule sizes a bag by the member's position, which is about to change. So
+    # store the rows now.
     if history.sampler is not None and history.sampler.schedule and not is_prefix:
         for index in set(indices) - set(adaptive):
             bag = history.sampler.draw(Stream(history.seed, index), index)

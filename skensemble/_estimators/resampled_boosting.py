@@ -1,4 +1,4 @@
-"""AdaBoost.M2 with classes that are balanced afresh for each round."""
+"""AdaBoost.M2 with the classes resampled anew for each round."""
 
 import warnings
 from dataclasses import KW_ONLY
@@ -24,6 +24,8 @@ from .decorators import parameters, public
 
 @parameters
 class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting):
+    """The base of boosters that resample. A subclass implements `_sampler`."""
+
     _families = ("balancing",)
     _records_rows = True
     _member_features: ClassVar[str | None] = "sqrt"
@@ -85,10 +87,10 @@ class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting)
 
 @public
 class RUSBoostClassifier(BaseResampledBoosting):
-    """Boosting in which each round sees a random part of the large classes.
+    """Boosting with random under-sampling of the large classes in each round.
 
-    The default member is a tree of depth 6. A round that is no better than
-    chance is drawn again.
+    The default member is a tree of depth 6. A round that is no better than chance is
+    drawn again. After 60 such draws in a row, boosting ends with a warning.
 
     References
     ----------
@@ -114,8 +116,9 @@ class RUSBoostClassifier(BaseResampledBoosting):
 class SMOTEBoostClassifier(BaseResampledBoosting):
     """Boosting in which each round sees all rows, and new SMOTE rows of small classes.
 
-    The default member is a tree of depth 6 that tries the square root of the
-    columns at each split. A synthetic row gets the mean weight, for one round only.
+    A synthetic row gets the mean weight, and is used for one round only. The default
+    member is a tree of depth 6 that tries the square root of the number of columns at
+    each split.
 
     References
     ----------
@@ -138,9 +141,16 @@ class SMOTEBoostClassifier(BaseResampledBoosting):
 class RAMOBoostClassifier(BaseResampledBoosting):
     """SMOTEBoost that makes more synthetic rows around the hard rows of a class.
 
-    A row seeds new ones in proportion to its boosting weight, times a rank that rises
-    with the number of other classes' rows among its neighbours. The default member is
-    that of SMOTEBoost.
+    A row is chosen as the seed of a synthetic row in proportion to its boosting weight,
+    times a score that rises with the number of other classes' rows among its
+    `m_neighbors` nearest rows. The default member is that of `SMOTEBoostClassifier`.
+
+    This departs from the paper in three ways. The paper draws a weighted bootstrap
+    sample in each round, searches neighbours within it, and fits the member without
+    weights; here the member gets all rows with their boosting weights, and neighbours
+    are searched once, on standardised columns. The paper adds twice the size of the
+    minority class; here `sampling_strategy` sets the number, and by default balances
+    the classes. And the paper's member is a neural network, boosted for 20 rounds.
 
     References
     ----------
@@ -166,10 +176,10 @@ class RAMOBoostClassifier(BaseResampledBoosting):
 
 @public
 class ResampleBoostClassifier(BaseResampledBoosting):
-    """Boosting in which any sampler resamples all rows afresh for each round.
+    """Boosting in which any sampler resamples the rows anew for each round.
 
-    A real row keeps its boosting weight, and a new row gets the mean weight, for one
-    round only. The default member is that of SMOTEBoost.
+    A real row keeps its boosting weight. A new row gets the mean weight, and is used
+    for one round only. The default member is that of `SMOTEBoostClassifier`.
     """
 
     _families = ("resample boost",)

@@ -1,4 +1,4 @@
-"""Averages of members that each get rows which the earlier ones found hard."""
+"""Ensembles that draw each bag from the rows that the earlier members found hard."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -24,6 +24,8 @@ from .mixins import ClassificationMixin
 
 @parameters
 class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble[Booster]):
+    """The members are fitted one after another in the boosting loop, and averaged."""
+
     _families = ("balancing",)
     _attributes = """
         estimators_samples_ : list of ndarray
@@ -54,7 +56,8 @@ class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble[Booster]):
         if self.class_weight is not None:
             sampler = ClassWeightSampler(sampler, data, self.class_weight)
         trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
-        trainer.expect_biased_bags()  # The bags favour hard rows, which look like rare ones.
+        # The bags favour hard rows, so they do not show where most rows go.
+        trainer.expect_biased_bags()
         with self._progress(self.n_estimators) as on_round:
             self._model, indices, adaptive = boost(
                 trainer,
@@ -87,9 +90,10 @@ class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble[Booster]):
 class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
     """Under-sampling that moves from the easy rows of a large class to the hard ones.
 
-    A row's hardness is the mean error of the members so far. Rows are drawn from bins
-    of hardness: at first mostly from the easy bins, and in the end equally from each.
-    The default member is a Hellinger tree with at least two rows in a leaf.
+    A row's hardness is the mean error of the members so far. The rows are put into bins
+    by hardness. Early members draw mostly from the easy bins, and the last draws
+    equally from each. The default member is a Hellinger tree with at least two rows in
+    a leaf.
 
     References
     ----------
@@ -117,11 +121,13 @@ class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
 
 @public
 class BalanceCascadeClassifier(BaseSequentialEnsemble):
-    """Under-sampling from a pool that loses its easiest rows at each stage.
+    """Under-sampling from a pool that loses its easiest rows after each member.
 
     The pool shrinks by the same share each time, down to the size of a bag. The default
-    member is AdaBoost with 20 trees of depth 4. The members are averaged: the paper's
-    moved thresholds would flag most rows, and are left out.
+    member is AdaBoost with 20 trees of depth 4.
+
+    The members' probabilities are averaged. The paper also shifts each member's
+    threshold, which is left out here because it would label most rows positive.
 
     References
     ----------

@@ -1,4 +1,4 @@
-"""The members' outputs, calibrated, weighted, and calibrated again."""
+"""The blend of AutoEnsemble: calibrate each member, average, and calibrate again."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,14 +17,15 @@ from .voting_rules import VotingRule, greedy_weights
 @stored_as("blend")
 @dataclass(eq=False)
 class Blend:
-    """Its own curves bring a balanced member to the real rates of the others.
+    """Calibrating each member first puts balanced and plain members on one scale.
 
-    Only the end result is scaled to sum to 1. Else a class's flat rate would ripple
-    with the other classes', and the final curve would blow those ripples up.
+    Only the final result is normalised to sum to 1. Normalising earlier would make a
+    class's constant probability vary with the other classes', and the final curve would
+    amplify that noise.
     """
 
     curves: list[ClassCurves]  # of each member that has a weight
-    weights: Floats  # of all that were offered, so perhaps 0
+    weights: Floats  # of all candidates, so some may be 0
     final: ClassCurves
 
     def check(self) -> None:
@@ -32,18 +33,18 @@ class Blend:
         require(is_whole, "the weights of a blend do not fit its members")
 
     def __call__(self, outputs: list[Floats]) -> Floats:
-        """From the outputs of the members that have a weight."""
+        """Blend the outputs of the members of positive weight."""
         pairs = zip(self.curves, outputs, strict=True)
         rates = np.array([curve.rates(output) for curve, output in pairs])
         return self.final(_mean(rates, self.weights[self.weights > 0]))
 
     def keep(self, offered: list) -> list:
-        """Of one item for each member that was offered, those that have a weight."""
+        """From one item for each candidate, keep those of positive weight."""
         return [offered[place] for place in np.flatnonzero(self.weights)]
 
     @classmethod
     def fit(cls, held: HeldOut, selects: bool) -> Self:
-        """Greedy weights for the Brier score if it `selects`, and else equal ones."""
+        """Choose weights greedily by the Brier score if `selects`, else equal ones."""
         truth = held.targets, held.weights
         curves = [ClassCurves.fit("sigmoid", output, *truth) for output in held.outputs]
         pairs = zip(curves, held.outputs, strict=True)

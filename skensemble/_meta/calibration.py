@@ -1,4 +1,4 @@
-"""Maps from a classifier's outputs to probabilities at the real class rates."""
+"""Calibrators, which map a classifier's outputs to calibrated probabilities."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,10 +11,11 @@ from .._storage import require, stored_as
 from .._typing import Floats
 from .voting_rules import FLOOR, normalized
 
-# From the logit, which suits calibrated members, to nearly the probability itself.
+# The values of `Sigmoid.softness` to try. The first makes z the logit, which suits
+# calibrated members, and the last makes it nearly linear in the probability.
 _SOFTNESS_GRID = (1e-9, 0.01, 0.1, 1.0)
-_MIN_SLOPE = 1e-3  # for a deviation of the scores; it keeps their order
-_MAX_POINTS = 500  # for each side of a sigmoid's fit
+_MIN_SLOPE = 1e-3  # per standard deviation; it keeps the scores' order
+_MAX_POINTS = 500  # of each class, in the fit of a sigmoid
 _MAX_STEPS = 100
 
 
@@ -37,11 +38,13 @@ class Sigmoid:
     def fit(
         cls, scores: Floats, is_true: np.ndarray, weights: Floats, are_shares: bool
     ) -> Self:
-        """Platt's fit, with his softened targets, at the softness that fits best."""
+        """Platt scaling with smoothed targets, at the softness that fits best."""
         sides = [_summary(scores[mask], weights[mask]) for mask in (~is_true, is_true)]
         points, counts = map(np.concatenate, zip(*sides, strict=True))
         sizes = np.bincount(is_true, minlength=2)
-        # A side's doubt must not outweigh the other side, however light its rows are.
+        # Platt moves each class's target 1 / (n + 2) away from 0 or 1. Scale that by
+        # the other class's relative mean weight. Otherwise the smoothing of a heavy
+        # class would outweigh all rows of a light one.
         mean_weights = np.bincount(is_true, weights, 2) / sizes.clip(1)
         relative_weights = (
             mean_weights / mean_weights.max() if sizes.all() else np.ones(2)
@@ -62,7 +65,7 @@ class Sigmoid:
 @stored_as("isotonic")
 @dataclass(eq=False)
 class Isotonic:
-    """Straight lines between these points, and level beyond them."""
+    """Linear interpolation between these points, and constant beyond them."""
 
     scores: Floats
     probabilities: Floats
@@ -77,7 +80,7 @@ class Isotonic:
     def fit(
         cls, scores: Floats, is_true: np.ndarray, weights: Floats, are_shares: bool
     ) -> Self:
-        """Each end gets half a row of the other side, as no sample proves 0 or 1."""
+        """Fit, with half a row of the other class at each end to avoid 0 and 1."""
         sides = [side for side in (is_true, ~is_true) if side.any()]
         half = min(weights[side].mean() for side in sides) / 2
         fitted = IsotonicRegression(y_min=FLOOR, y_max=1 - FLOOR).fit(
@@ -100,7 +103,7 @@ class ClassCurves:
         return rates if len(self.curves) == 1 else normalized(rates)
 
     def rates(self, outputs: Floats) -> Floats:
-        """Each class's own rate. Those of many classes need not sum to 1."""
+        """Each class's calibrated probability. With many classes, not normalised."""
         if len(self.curves) == 1:
             second = self.curves[0](outputs[:, -1])
             return np.column_stack([1 - second, second])
@@ -130,7 +133,7 @@ class ClassCurves:
 @stored_as("prior shift")
 @dataclass(eq=False)
 class PriorShift:
-    """A factor for each class: its real share over its share in training."""
+    """A factor for each class: its share in the data over its share in the bags."""
 
     factors: Floats
 
@@ -139,6 +142,7 @@ class PriorShift:
 
 
 def _stretched(scores: Floats, softness: float | None) -> Floats:
+    """The z of `Sigmoid`."""
     if softness is None:
         return scores
     shares = scores.clip(0, 1)
@@ -146,7 +150,7 @@ def _stretched(scores: Floats, softness: float | None) -> Floats:
 
 
 def _summary(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The means and weights of runs of like scores, which are short at both ends."""
+    """Merge sorted scores into weighted means, with the finest groups at the ends."""
     if len(scores) <= _MAX_POINTS:
         return scores, weights
     order = np.argsort(scores)
@@ -158,7 +162,7 @@ def _summary(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def _logistic(x: Floats, targets: Floats, shares: Floats) -> tuple[float, float, float]:
-    """The least log loss of a rising line, with its slope and intercept."""
+    """Fit a rising logistic curve. Return its log loss, slope and intercept."""
     center = shares @ x
     deviation = np.sqrt(shares @ (x - center) ** 2)
     scale = deviation if deviation > 1e-12 * np.abs(x).max() else np.inf

@@ -1,4 +1,4 @@
-"""How sure a stage of a cascade must be, judged on held-out rows."""
+"""Choosing the confidence threshold of a cascade's stage on held-out rows."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def running_totals(scores: Floats, *amounts: Floats) -> tuple[Floats, ...]:
 def threshold_for_error(
     confidences: Floats, is_wrong: np.ndarray, weights: Floats, rate: float
 ) -> float:
-    """The lowest at which the rate of errors is, beyond luck, no more than `rate`."""
+    """The lowest threshold whose error rate is at most `rate`, with 95% confidence."""
     cuts, errors, totals, squares = running_totals(
         confidences, weights * is_wrong, weights, weights**2
     )
@@ -28,7 +28,7 @@ def threshold_for_error(
 
 
 def threshold_for_loss(confidences: Floats, losses: Floats, allowed: float) -> float:
-    """The lowest at which the losses, with one standard error, are within `allowed`."""
+    """The lowest threshold whose loss, plus a standard error, is within `allowed`."""
     cuts, totals, squares = running_totals(confidences, losses, losses**2)
     return _lowest(cuts, totals + np.sqrt(squares) <= allowed)
 

@@ -1,4 +1,4 @@
-"""The one way to fit unlike members, and get their outputs for rows they never saw."""
+"""Fitting the members of meta-estimators, and getting their held-out outputs."""
 
 import time
 from collections.abc import Callable, Generator
@@ -19,7 +19,7 @@ from .named_members import VOTE, Candidate, NamedMember
 
 @dataclass(eq=False)
 class HeldOut:
-    """The rows for which every member has an honest output, in their order in X."""
+    """The rows for which every member has a held-out output, in their order in X."""
 
     rows: Indices
     targets: np.ndarray  # class codes, or a column of values
@@ -39,12 +39,12 @@ class HeldOut:
 
 @dataclass(eq=False)
 class _Task:
-    """One fit. Each field after `train` is a way to get honest outputs from it."""
+    """One fit. With `test` or `is_unsplit`, it also gives held-out outputs."""
 
     candidate: Candidate
     train: Indices | None  # None for all rows
     test: Indices | None = None
-    is_unsplit: bool = False  # frozen, or perhaps out of bag
+    is_unsplit: bool = False  # frozen, or to be tried out of bag
 
 
 class _Result(NamedTuple):
@@ -56,17 +56,17 @@ class _Result(NamedTuple):
 
 @dataclass(eq=False)
 class CrossFitter:
-    """Fits candidates on one training set, members and folds side by side."""
+    """Fits candidates on one training set, in parallel over members and folds."""
 
     folds: Folds
     n_jobs: int | None
     on_member: Callable[[], object]
-    uses_bags: bool = True  # out-of-bag outputs, wherever the folds allow them
+    uses_bags: bool = True  # use out-of-bag outputs where `cv` allows
 
     def fit(
         self, candidates: list[Candidate], rows: Indices | None = None
     ) -> list[NamedMember]:
-        """The members alone, fitted on the given rows or on all."""
+        """Fit the members on the given rows, or on all, and hold nothing out."""
         members = []
         for result in self._run([_Task(c, rows) for c in candidates], keeps=True):
             members.append(result.member)
@@ -79,11 +79,12 @@ class CrossFitter:
         refit: bool = True,
         rows: Indices | None = None,
     ) -> tuple[list[NamedMember], HeldOut]:
-        """The members, and their honest outputs.
+        """Return the fitted members, and their outputs for rows they did not see.
 
-        A frozen member answers for all rows, and a bagger out of bag if the folds allow
-        it. Any other is fitted again for each split. Without `refit`, the members are
-        those of the only split. With `rows`, no member is fitted on any other row.
+        A frozen member predicts all rows. A bagger predicts out of bag if `cv` allows
+        it. Any other member is fitted again for each split. Without `refit`, the
+        returned members are those of the only split. With `rows`, members are fitted on
+        those rows only.
         """
         return self._gather(self._held_out_results(candidates, refit, rows))
 
@@ -92,8 +93,8 @@ class CrossFitter:
     ) -> tuple[list[NamedMember], HeldOut]:
         """`hold_out` for the first candidate, and for each other one that has time.
 
-        The deadline is on `time.perf_counter`. A candidate is expected to be as slow
-        for its effort as the earlier ones were for theirs.
+        The deadline is on `time.perf_counter`. A candidate's time is estimated from its
+        effort, and the seconds per effort so far.
         """
         results: list[_Result] = []
         start, spent = time.perf_counter(), 0.0
@@ -166,7 +167,7 @@ class CrossFitter:
 
 
 def _has_out_of_bag_outputs(candidate: Candidate) -> bool:
-    """Whether the output that is wanted of it may be had out of bag."""
+    """Whether the method that is wanted of it can be replaced by out-of-bag outputs."""
     template = candidate.template
     means = (
         ("predict_proba", VOTE) if hasattr(template, "predict_proba") else ["predict"]
@@ -195,7 +196,7 @@ def _within(splits: list[FoldSplit], rows: Indices | None) -> list[FoldSplit]:
 
 
 def _by_row(results: list[_Result], n_rows: int) -> Floats:
-    """NaN for a row that no split tests, and the mean for one that several do."""
+    """Each row's mean output over the splits that test it, or NaN if none does."""
     if results[0].rows is None:
         return results[0].outputs
     totals = np.zeros((n_rows, results[0].outputs.shape[1]))
@@ -209,6 +210,7 @@ def _by_row(results: list[_Result], n_rows: int) -> Floats:
 def _known_rows(
     data: TrainingData, outputs: list[Floats], seconds: list[float]
 ) -> HeldOut:
+    """Keep the rows for which all members have an output."""
     is_known = ~np.any([np.isnan(output[:, 0]) for output in outputs], axis=0)
     rows = np.flatnonzero(is_known).astype(np.int32)
     targets = data.targets[rows]

@@ -1,4 +1,4 @@
-"""Members that are each an estimator of their own, under a name."""
+"""The members of meta-estimators: whole estimators, each under a name."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,20 +16,20 @@ from .._training.learners.estimator_adapter import EstimatorAdapter, draw_by_wei
 from .._training.learners.fit_params import fit_keyword
 from .._typing import Floats, Indices
 
-VOTE = "vote"  # a method beside the estimator's own: 1 for the class that it predicts
+VOTE = "vote"  # a pseudo-method: `predict`, one-hot encoded
 
 
 @stored_as("named member")
 @dataclass(eq=False)
 class NamedMember:
-    """A fitted estimator, with its answers in the order of the ensemble's classes."""
+    """A fitted estimator, with its outputs in the order of the ensemble's classes."""
 
     name: str
     estimator: Any
-    method: str  # how `output` asks it
+    method: str  # the method that `output` calls
     n_classes: int = 0  # of the ensemble; 0 if the member is a regressor
-    labels: Any = None  # what it calls the classes that it knows
-    places: Any = None  # and their codes in the ensemble
+    labels: Any = None  # its own labels
+    places: Any = None  # the ensemble's code for each of them
 
     def check(self) -> None:
         is_known = not self.n_classes or (
@@ -39,7 +39,7 @@ class NamedMember:
         require(is_known, f"the classes of {self.name!r} do not agree")
 
     def output(self, X: Any, method: str | None = None) -> Floats:
-        """A matrix. "predict" gives one column, of values or class codes."""
+        """Call a method, and return a matrix. "predict" gives values or class codes."""
         method = method or self.method
         if method == VOTE:
             return self.class_map.votes(self.estimator.predict(X))
@@ -68,7 +68,7 @@ class Candidate:
     method: str
     seed: int  # for drawing rows by their weights
     is_frozen: bool = False
-    is_weighted: bool = True  # False if routing has settled who gets the weights
+    is_weighted: bool = True  # False if routing decides who gets the weights
     params: dict[str, Any] = field(default_factory=dict)  # for its `fit`
     is_bagger: bool = False  # one of our forests or baggers, with out-of-bag outputs
 
@@ -118,6 +118,7 @@ class Candidate:
         return np.concatenate([drawn, missed])
 
     def _adopt(self, data: TrainingData) -> NamedMember:
+        """Wrap a frozen estimator, and match its classes to those of the data."""
         estimator = self.template
         check_is_fitted(estimator)
         if data.classes is None or _is_regressor(estimator):

@@ -1,8 +1,8 @@
-"""Held-out scores that tie where the final model's do.
+"""Giving held-out scores the ties that the final model's scores have.
 
 The final model gives one score to all copies of a row, or to all rows of a leaf. Their
-held-out scores come from different fits, and differ by chance. A threshold between
-those would divide rows that the final model cannot divide.
+held-out scores come from different fits, and differ by chance. A threshold chosen
+between those would separate rows that the final model cannot separate.
 """
 
 from collections.abc import Callable
@@ -13,9 +13,10 @@ from scipy.special import logit
 from .._typing import Floats, Indices
 
 _PROBED_ROWS = 300  # of each class
-# A small tie sways no threshold, and its value mostly echoes its own rows' labels.
+# Small ties are ignored: they barely move a threshold, and their score mostly reflects
+# their own labels.
 _MIN_SHARE, _MIN_SIZES = 1 / 40, (5, 30)  # of the rows, within these bounds
-_MIN_PURE_SHARE = 0.2  # of its class, for a tie that holds no other
+_MIN_PURE_SHARE = 0.2  # of its class, needed by a tie of one class
 _LARGEST_GAP = 0.4  # in log odds
 
 
@@ -26,11 +27,12 @@ def with_final_ties(
     final_scores: Callable[[Indices], Floats],
     to_rates: Callable[[Floats], Floats] = np.asarray,
 ) -> Floats:
-    """The held-out `scores`, moved to the values at which the final model has ties.
+    """Move the held-out `scores` to the values at which the final model has ties.
 
-    `final_scores` asks the final model about some of these rows. It has seen their
-    labels, so it only sets the value and the size of each tie. The rows fill the ties
-    in the order of their held-out scores. `to_rates` turns scores into probabilities.
+    `final_scores` gives the final model's scores for some of these rows. That model has
+    seen their labels, so it only sets the value and the size of each tie. The rows are
+    assigned to the ties in the order of their held-out scores. `to_rates` turns scores
+    into probabilities.
     """
     shuffled = np.random.default_rng(0).permutation(len(scores)).astype(np.int32)
     # Most models have no such ties, which a sample shows at little cost.
@@ -57,10 +59,11 @@ def _is_tied(
     is_true: np.ndarray,
     to_rates: Callable[[Floats], Floats],
 ) -> np.ndarray:
-    """Which rows are in a tie that new rows will meet too, and that `held` lacks.
+    """Mark the rows in a tie that `held` lacks, and that new rows will also fall in.
 
-    Deep trees also tie rows because they remember the labels. Such a tie holds one
-    class, or its true rows have lower held-out scores than its other rows.
+    Deep trees also tie rows by memorising their labels. Such a tie is left out: it
+    holds one class only, or its positive rows have lower held-out scores than its
+    negative ones.
     """
     values, ties, sizes = np.unique(final, return_inverse=True, return_counts=True)
     cells = 2 * ties + is_true

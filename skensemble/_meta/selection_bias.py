@@ -1,4 +1,4 @@
-"""How much a threshold flatters the held-out rows on which it was chosen."""
+"""Estimating how much better a threshold looks on the rows it was chosen on."""
 
 import warnings
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from .calibration import Isotonic
 from .cross_fitting import HeldOut
 from .thresholds import ScoreHistogram, Threshold, ThresholdCurve
 
-_PARTS, _FOLDS = 20, 5  # each repeat deals the parts into folds anew
+_PARTS, _FOLDS = 20, 5  # each repeat shuffles the parts into new folds
 _MAX_REPEATS = 10
 _ROWS_OF_ALL_REPEATS = 200_000
 
@@ -24,15 +24,15 @@ _ROWS_OF_ALL_REPEATS = 200_000
 class HeldOutScores:
     """The held-out rows of two classes, for cross-validating the choice of a threshold.
 
-    Rows of one score, class and part share an entry. `scores` are probabilities of the
-    second class. An isotonic curve places its steps by the labels, and so is part of
-    the choice: then they are the scores before it.
+    Rows with the same score, class and part share an entry. `scores` are probabilities
+    of the second class. An isotonic curve is fitted to the labels too, so it must be
+    cross-validated with the threshold; then `scores` are its inputs.
     """
 
     scores: Floats
     labels: np.ndarray
     weights: Floats
-    parts: np.ndarray  # groups, or else neighbours, share one
+    parts: np.ndarray  # a group, or a run of adjacent rows, is in one part
     units: Floats  # for each class, the weight that counts as one independent row
     is_isotonic: bool
 
@@ -66,13 +66,14 @@ class HeldOutScores:
         positive: int,
         is_slow: bool,
     ) -> Floats:
-        """Precision, recall and alert rate on the choosing rows, less those on others.
+        """How far precision, recall and alert rate fall on rows not used to choose.
 
-        `choose` picks a threshold on four folds, and the fifth is left to judge it.
+        `choose` picks a threshold on four folds, and the fifth tests it.
         """
         is_positive, generator = self.labels == positive, np.random.default_rng(0)
         n_repeats = min(_ROWS_OF_ALL_REPEATS // len(self.scores), _MAX_REPEATS)
-        # By whether the row judges, whether it alerts, and whether it is positive.
+        # Weights, by whether a row is in the test fold, is predicted positive, and is
+        # positive.
         cells = np.zeros(8)
         for _ in range(1 if is_slow else max(n_repeats, 1)):
             folds = (generator.permutation(_PARTS) % _FOLDS).take(self.parts)

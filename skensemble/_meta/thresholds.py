@@ -1,4 +1,4 @@
-"""From real-rate probabilities to classes: by costs, or by a threshold."""
+"""Turning calibrated probabilities into classes, by costs or by a threshold."""
 
 import warnings
 from collections.abc import Callable
@@ -14,8 +14,8 @@ from .cascade_thresholds import running_totals
 
 _CUTS_AT_ONCE = 100
 _ROUNDING = 1e-12
-_MIN_BEHIND = 20  # a share of fewer rows has a standard error of up to .11 or more
-# The commonest scores at all cuts at once, from (tp, fp, fn, tn).
+_MIN_BEHIND = 20  # with fewer rows, a rate has a standard error above .11
+# Common scores, up to a constant factor, for all thresholds at once.
 _SCORES: dict[str, Callable[..., Floats]] = {
     "accuracy": lambda tp, fp, fn, tn: tp + tn,
     "balanced_accuracy": lambda tp, fp, fn, tn: tp / (tp + fn) + tn / (tn + fp),
@@ -25,7 +25,7 @@ _SCORES: dict[str, Callable[..., Floats]] = {
 
 @dataclass(frozen=True, eq=False)
 class Costs:
-    """The class of least expected cost. Rows of `matrix` are the truth."""
+    """Predicts the class of least expected cost. Rows of `matrix` are true classes."""
 
     matrix: Floats  # or one for each row
 
@@ -56,7 +56,7 @@ class Costs:
         return cls(matrix)
 
     def as_threshold(self, positive: int) -> "Threshold":
-        """The same rule for two classes, but for ties."""
+        """The equivalent threshold for two classes, except for exact ties."""
         regrets = self.matrix[:, positive] - self.matrix[:, 1 - positive]
         false_alarm, miss = regrets[1 - positive], -regrets[positive]
         if false_alarm + miss <= 0:
@@ -95,7 +95,7 @@ class ScoreHistogram:
 
 
 class ThresholdCurve:
-    """What each threshold would do on the held-out rows, from no alerts to all."""
+    """The figures of each threshold on the held-out rows, from no positives to all."""
 
     def __init__(self, histogram: ScoreHistogram, positive: int) -> None:
         self.positive = positive
@@ -133,7 +133,7 @@ class ThresholdCurve:
         return self.threshold(search(value))
 
     def check_support(self, target: str, threshold: Threshold, units: Floats) -> None:
-        """Warn if few rows back the target. `units` are the classes' weights of one."""
+        """Warn if the target rests on few rows. `units` are the weights of one row."""
         hits, misses = (
             self.tp / units[self.positive],
             self.fp / units[1 - self.positive],
@@ -178,8 +178,8 @@ class ThresholdCurve:
         cells = np.array([tp, fp, tp[-1] - tp, fp[-1] - fp])
         if not needs_scorer(scoring):
             return int(_SCORES[scoring](*cells).argmax())
-        # A scorer is slow, so it sees only corners, where one more alert gains nothing
-        # and one less loses a hit; and of many, first a coarse grid.
+        # A scorer is slow, so try only the corners of the ROC curve. If there are many,
+        # search a coarse grid first, and then around its best point.
         places = np.flatnonzero(
             (np.diff(tp, prepend=-1) > 0) & (np.diff(fp, append=np.inf) > 0)
         )

@@ -1,4 +1,4 @@
-"""Rules that join the outputs of several members, and the choice of their weights."""
+"""Rules that combine the outputs of several members, and the choice of weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from .._typing import Floats
 MEAN_RULES = ("hard", "soft", "mean")
 WEIGHTED_RULES = (*MEAN_RULES, "borda", "power")
 
-FLOOR = 1e-15  # on probabilities in logarithms, where one zero would be a veto
+FLOOR = 1e-15  # keeps one zero probability from deciding a product
 _GREEDY_STEPS = 25
 
 
@@ -26,6 +26,7 @@ class VotingRule:
     power: float = 1.0
 
     def values(self, outputs: Floats, weights: Floats | None) -> Floats:
+        """Combine the outputs by the rule's statistic."""
         if self.name in ("median", "min", "max"):
             return getattr(np, self.name)(outputs, axis=0)
         if self.name == "trimmed":
@@ -37,7 +38,7 @@ class VotingRule:
         return sum(weight * output for weight, output in pairs) / weights.sum()
 
     def shares(self, outputs: Floats, weights: Floats | None) -> Floats:
-        """Probabilities: the support for each class, divided by the total."""
+        """Combine the outputs, and normalise them to probabilities."""
         if self.name in ("product", "power"):
             return self._from_logarithms(outputs, weights)
         if self.name == "borda":

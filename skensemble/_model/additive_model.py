@@ -19,7 +19,7 @@ from .staged_cache import in_turn
 @stored_as("additive")
 @dataclass(eq=False)
 class AdditiveModel(EnsembleModel):
-    """A round has a member for each score, so member m adds to score m % n_scores."""
+    """A round has one member for each score. Member m adds to score m % n_scores."""
 
     members: Members
     weights: Floats  # of each round
@@ -54,6 +54,7 @@ class AdditiveModel(EnsembleModel):
         return len(self.baseline)
 
     def start(self, X: Features) -> Floats:
+        """The raw scores before the first round."""
         if self.init is None:
             return self.baseline[None].repeat(X.n_rows, axis=0)
         method = "predict" if self.init.classes is None else "predict_proba"
@@ -91,6 +92,8 @@ class AdditiveModel(EnsembleModel):
 
 
 class StagedScores:
+    """The `StagedPredictor` of an additive model."""
+
     def __init__(self, X: Features, model: AdditiveModel) -> None:
         self.X, self.link, self.scores = X, LINKS[model.link], model.start(X)
 

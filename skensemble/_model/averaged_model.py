@@ -20,6 +20,8 @@ UNKNOWN_ROWS = -1  # the digest in the history of a member whose rows are not kn
 @stored_as("average")
 @dataclass(eq=False)
 class AveragedModel(EnsembleModel):
+    """The members, with the columns and the rows that each of them saw."""
+
     members: Members
     columns: list[Indices | None]  # of each member; None for all
     histories: list[DrawHistory]
@@ -32,12 +34,13 @@ class AveragedModel(EnsembleModel):
         return self.members.total(X, n_threads=n_threads) / len(self.members)
 
     def further_indices(self, n_members: int) -> range:
-        """Those of the missing members. After pruning, none repeats a kept one."""
+        """The random streams for new members. None repeats that of a kept member."""
         last = max(int(history.indices.max()) for history in self.histories)
         first = max(last + 1, len(self.members))
         return range(first, first + n_members - len(self.members))
 
     def seen(self) -> Iterator[Indices]:
+        """Yield the rows that each member saw, as indices into the user's X."""
         for history in self.histories:
             if history.digest == UNKNOWN_ROWS:
                 raise AttributeError(
@@ -49,9 +52,9 @@ class AveragedModel(EnsembleModel):
     def seen_bits(
         self, n_rows: int, kept: Indices | None = None
     ) -> tuple[np.ndarray, Floats]:
-        """A bit for each member and row that it saw, and how many never saw each row.
+        """A bit set of seen rows for each member, and how many never saw each row.
 
-        With `kept`, only those of the user's rows have a place.
+        With `kept`, rows are numbered by their position in `kept`.
         """
         counts = np.full(n_rows, float(len(self.members)))
         seen = np.zeros((len(self.members), (n_rows + 7) // 8), dtype=np.uint8)
@@ -71,6 +74,7 @@ class AveragedModel(EnsembleModel):
         return totals / np.where(counts > 0, counts, np.nan)[:, None]
 
     def total_of_unseen(self, X: Features, seen: np.ndarray) -> Floats:
+        """Sum, for each row, the outputs of the members whose `seen` bit is 0."""
         totals = np.zeros(
             (X.n_rows, self.members.output(0, X, X.all_rows[:1]).shape[1])
         )

@@ -21,6 +21,8 @@ from .staged_cache import in_turn
 @stored_as("booster")
 @dataclass(eq=False)
 class Booster(EnsembleModel):
+    """Members with their weights, and their errors on the training rows."""
+
     members: Members
     weights: Floats
     errors: Floats
@@ -32,7 +34,7 @@ class Booster(EnsembleModel):
         )
 
     def scores(self, X: Features) -> tuple[Floats, float]:
-        """The weighted support for each class, and the total weight."""
+        """The weighted votes or probabilities of each class, and the total weight."""
         return self.members.total(X, self.weights, self.votes), self.weights.sum()
 
     def outputs(self, X: Features, of_classes: bool, n_threads: int = 1) -> Floats:
@@ -58,6 +60,7 @@ class Booster(EnsembleModel):
             yield staged
 
     def median(self, X: Features) -> Floats:
+        """The weighted median of the members' predictions."""
         if isinstance(self.members, Forest):
             each = np.zeros((X.n_rows, len(self.weights)))
             self.members.add_to(each, X, np.ones(len(self.weights)))
@@ -67,6 +70,8 @@ class Booster(EnsembleModel):
 
 
 class StagedVotes:
+    """The `StagedPredictor` of a weighted vote."""
+
     def __init__(self, X: Features, votes: bool) -> None:
         self.X, self.votes = X, votes
         self.scores: Floats = np.zeros(1)
@@ -85,6 +90,8 @@ class StagedVotes:
 
 
 class StagedMedian:
+    """The `StagedPredictor` of a weighted median."""
+
     def __init__(self, X: Features) -> None:
         self.X = X
         self.predictions: list[Floats] = []
@@ -105,6 +112,8 @@ class StagedMedian:
 @stored_as("boosted members")
 @dataclass(eq=False)
 class BoostedMembers:
+    """`Members` that are each an AdaBoost model of engine trees."""
+
     boosters: list[Booster]
     seeds: list[int]
 
@@ -149,7 +158,7 @@ class BoostedMembers:
 
     @cached_property
     def pooled(self) -> Booster:
-        """All weak learners in one vote, which weighs as much as the mean booster."""
+        """All weak learners as one booster, with the mean of the total weights."""
         return Booster(
             Forest.join([booster.trees for booster in self.boosters]),
             np.concatenate([booster.weights for booster in self.boosters]) / len(self),
@@ -160,7 +169,7 @@ class BoostedMembers:
 
 @dataclass(eq=False)
 class BoosterVotes:
-    """AdaBoost members, on the engine or not, as the terms of one pooled vote."""
+    """The raw votes of AdaBoost members, so that any subset of them can be pooled."""
 
     members: BoostedMembers | GenericMembers
 
@@ -168,7 +177,7 @@ class BoosterVotes:
         return len(self.members)
 
     def output(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
-        """The support for each class, and in a last column the total weight."""
+        """The weighted votes for each class, and in a last column the total weight."""
         if isinstance(self.members, BoostedMembers):
             scores, total = self.members.boosters[member].scores(X)
         else:

@@ -17,11 +17,13 @@ from .members import add_outputs
 @stored_as("outside members")
 @dataclass(eq=False)
 class GenericMembers:
+    """`Members` that are fitted estimators of any library."""
+
     n_columns: int
     classes: Any  # None in regression
     estimators: list[Any]
     columns: list[Indices | None]
-    on_codes: list[bool]  # the member refused the user's labels
+    on_codes: list[bool]  # True if a member was fitted on class codes
     routed = ("", cast(Any, None))  # a method and its metadata; never stored
 
     def __len__(self) -> int:
@@ -38,7 +40,7 @@ class GenericMembers:
         )
 
     def calling(self, method: str, params: Any) -> Self:
-        """The same members, to be asked through this method with this metadata."""
+        """A copy whose members predict through this method, with this metadata."""
         bound = copy(self)
         bound.routed = method, params
         return bound

@@ -117,7 +117,10 @@ def votes_to_probabilities(scores: Floats, total_weight: float) -> Floats:
 
 
 def votes_to_decision(scores: Floats, total_weight: float) -> Floats:
-    """scikit-learn's scale: a vote is 1 for its class and -1 / (K - 1) for others."""
+    """AdaBoost's `decision_function`, on scikit-learn's scale.
+
+    There, a vote counts 1 for its class and -1 / (K - 1) for each other class.
+    """
     n_classes = scores.shape[1]
     if n_classes == 1 or total_weight == 0:
         return np.zeros(len(scores)) if n_classes == 2 else np.zeros_like(scores)
@@ -127,6 +130,7 @@ def votes_to_decision(scores: Floats, total_weight: float) -> Floats:
 
 
 def votes_from_decision(decision: Floats, total_weight: float) -> Floats:
+    """The inverse of `votes_to_decision`."""
     if decision.ndim == 1:
         decision = np.column_stack([-decision, decision]) / 2
     n_classes = decision.shape[1]

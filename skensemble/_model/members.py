@@ -49,10 +49,10 @@ class EnsembleModel:
 
 
 class StagedPredictor(Protocol):
-    """A booster's answers for some rows, round by round."""
+    """A booster's predictions for some rows, updated round by round."""
 
     def add(self, members: Members, index: int, weight: float) -> None:
-        """Take in round `index` of these members."""
+        """Add round `index` of these members."""
 
     def outputs(self) -> Floats:
         """A column for each class, or one for the target."""
@@ -64,7 +64,7 @@ class StagedPredictor(Protocol):
 def add_outputs(
     members: Members, X: Features, weights: Floats | None, votes: bool, n_threads: int
 ) -> Floats:
-    """`Members.total`, for members that answer one at a time."""
+    """`Members.total`, for members that predict one at a time."""
 
     def term(member: int) -> Floats:
         output = members.vote(member, X) if votes else members.output(member, X)

@@ -38,6 +38,7 @@ class TreeSum:
 
     @property
     def leaf_starts(self) -> np.ndarray:
+        """The index of each tree's first leaf."""
         return self.trees.starts[:-1] + np.arange(len(self.trees))
 
     @property
@@ -89,7 +90,7 @@ def sum_of_booster(booster: Booster) -> TreeSum:
 
 
 def _valued(trees: Forest, values: Floats, weights: Floats | None = None) -> Forest:
-    """The same splits, as regression trees with these values times their weights."""
+    """The same splits as regression trees, with these leaf values times the weights."""
     if weights is not None:
         values = values * weights.repeat(np.diff(trees.starts) + 1)[:, None]
     impurities = np.zeros(len(values))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class SyntheticRows(NamedTuple):
-    """New rows, each `steps` of the way from a seed row to a partner row."""
+    """New rows, each a fraction `steps` of the way from a seed row to a partner row."""
 
     seeds: Indices
     partners: Indices
@@ -33,34 +33,35 @@ class SyntheticRows(NamedTuple):
 
 
 class Bag(NamedTuple):
-    """Distinct real rows, then synthetic ones. X is never copied."""
+    """A member's distinct real rows, and then its synthetic ones. X is not copied."""
 
     rows: Indices
     weights: Floats  # of each real and synthetic row, repeats included
     size: int  # in rows, repeats included
     counts: Floats | None = None  # of the real rows; None if all are 1
-    is_weighted: bool = False  # the weights say more than the counts
+    is_weighted: bool = False  # the weights are not just the counts
     synthetic: SyntheticRows | None = None
-    # The seed alone cannot draw this bag again.
+    # True if the seed alone cannot draw this bag again, so that its rows must be
+    # stored.
     is_adaptive: bool = False
-    # What an outside sampler made of `rows`; the member is fitted on this instead.
+    # The rows that the user's sampler made of `rows`. The member is fitted on these.
     replacement: TrainingData | None = None
 
     def origins(self) -> Indices:
-        """For each weight, the row whose target it has."""
+        """For each real or synthetic row, the training row whose target it has."""
         if self.synthetic is None:
             return self.rows
         return np.concatenate([self.rows, self.synthetic.seeds])
 
     def repeats(self) -> np.ndarray:
-        """For each weight, how many rows it stands for."""
+        """For each real or synthetic row, how often it was drawn."""
         repeats = np.ones(len(self.weights), dtype=np.intp)
         if self.counts is not None:
             repeats[: len(self.counts)] = self.counts
         return repeats
 
     def labels_and_weights(self, labels: Indices) -> tuple[Indices, Floats]:
-        """Of what the member is fitted on, given the labels of the training rows."""
+        """The labels and weights that the member is fitted on."""
         if self.replacement is None:
             return labels[self.origins()], self.weights
         made = self.replacement
@@ -76,7 +77,7 @@ class Bag(NamedTuple):
         return self
 
     def seen(self) -> Indices:
-        """Real rows as often as they were drawn, and undrawn parents once."""
+        """The real rows as often as they were drawn, and other SMOTE parents once."""
         rows = self.rows
         if self.counts is not None:
             rows = np.repeat(rows, self.counts.astype(np.intp))

@@ -25,18 +25,18 @@ ClassPlan = tuple[
 class ClassSampler(Sampler):
     """Draws each class through a chain of steps, and adds synthetic rows.
 
-    A first step with replacement draws in proportion to weight and passes on only the
-    counts. Other draws are uniform, and pass on the weights.
+    If the first step is with replacement, it draws in proportion to the sample weights,
+    and the bag's weights are the counts. Other draws are uniform, and the bag keeps the
+    sample weights.
     """
 
     n_rows: int
     labels: np.ndarray | None  # None draws from all rows as one class
     weights: Floats | None
-    steps: list[
-        list[DrawStep]
-    ]  # each step draws from the last; none keeps a class whole
+    # For each class. Each step draws from the one before; an empty list keeps all rows.
+    steps: list[list[DrawStep]]
     smote: list[Smote | None] = field(default_factory=list)
-    # Without these, a class with a Smote follows the schedule of SMOTEBagging.
+    # If this is None, a class with a Smote gets the mix of rows of SMOTEBagging.
     n_synthetic: list[int] | None = None
     schedule: Schedule | None = None
     is_replayable = True
@@ -60,7 +60,7 @@ class ClassSampler(Sampler):
 
     @cached_property
     def _cumulative(self) -> list[Floats | None]:
-        """For each class that is drawn in proportion to weight, the running weights."""
+        """The cumulative weights of each class that is drawn by weight."""
         return [
             np.cumsum(self.weights[pool])
             if self.weights is not None and steps and steps[0][1]
@@ -70,12 +70,14 @@ class ClassSampler(Sampler):
 
     @cached_property
     def _passed_weights(self) -> Floats | None:
+        """The row weights that a bag keeps, or None if the draw has used them all."""
         by_weight = [cumulative is not None for cumulative in self._cumulative]
         if self.weights is None or all(by_weight):
             return None
         if not any(by_weight):
             return self.weights
-        # Beside classes that pass on counts, weights must be on the scale of counts.
+        # Other classes are weighted by their counts, so bring these weights to a mean
+        # of 1.
         passed = np.ones(self.n_rows)
         for pool, drawn_by_weight in zip(self.pools, by_weight, strict=True):
             if not drawn_by_weight:
@@ -101,6 +103,7 @@ class ClassSampler(Sampler):
         return np.array(self.drawn_sizes()) + (self.n_synthetic or 0)
 
     def plan(self, code: int, index: int) -> ClassPlan:
+        """The steps and the number of synthetic rows for one class of one member."""
         steps = self.steps[code]
         n_synthetic = self.n_synthetic[code] if self.n_synthetic else 0
         if schedule := self.schedule:
@@ -125,7 +128,8 @@ class ClassSampler(Sampler):
     ) -> Bag:
         drawn, made = [], []
         for code, (steps, n_synthetic) in enumerate(self._plans(stream, index)):
-            # Boosting weights already hold the user's, and are passed on whole.
+            # Boosting weights include the user's, so the draw is uniform and the bag
+            # keeps them.
             cumulative = self._cumulative[code] if row_weights is None else None
             source = rows = self.pools[code]
             for size, replace in steps:
@@ -152,7 +156,8 @@ class ClassSampler(Sampler):
             # A synthetic row weighs as much as the mean real one.
             added = np.full(len(synthetic.steps), weights.sum() / size)
             weights, size = np.concatenate([weights, added]), size + len(added)
-        # Drawn again without the boosting weights, it would follow the user's instead.
+        # Without the boosting weights, the same seed would draw by the user's weights,
+        # and give other rows.
         is_adaptive = row_weights is not None and any(
             c is not None for c in self._cumulative
         )

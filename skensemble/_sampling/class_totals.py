@@ -1,7 +1,8 @@
-"""Resampling that leaves each class its total boosting weight.
+"""Resampling that keeps each class's total boosting weight.
 
-SAMME cannot use a member that leans to one class, as members do once boosting weights
-and resampling both favour it. So the balancing moves into the starting weights.
+If both the boosting weights and the resampling favour a class, the members predict it
+too often, and SAMME rejects them. So the classes are balanced once, in the starting
+weights.
 """
 
 import numpy as np
@@ -12,6 +13,8 @@ from .bag import Bag, Sampler
 
 
 class ClassTotalSampler(Sampler):
+    """Rescales another sampler's bags to the classes' total boosting weights."""
+
     def __init__(self, inner: Sampler, labels: Indices) -> None:
         super().__init__(inner.class_sampler)
         self.inner = inner
@@ -19,7 +22,7 @@ class ClassTotalSampler(Sampler):
         self.labels = labels
 
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
-        """Row weights under which the classes stand as they do in a bag."""
+        """Row weights that give the classes the same shares as they have in a bag."""
         factors = (in_bag / np.bincount(self.labels))[self.labels]
         return factors if weights is None else factors * weights
 

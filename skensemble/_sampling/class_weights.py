@@ -1,4 +1,4 @@
-"""Class weights on rows that have been resampled, so nothing is corrected twice."""
+"""Class weights that apply after resampling, so that nothing is corrected twice."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _PSEUDO_ROWS = 4.0
 
 
 class ClassWeightSampler(Sampler):
-    """Multiplies the weights in another sampler's bags. It changes no draw."""
+    """Multiplies the weights in another sampler's bags, and draws the same rows."""
 
     def __init__(self, inner: Sampler, data: TrainingData, class_weight: Any) -> None:
         super().__init__(inner.class_sampler)
@@ -35,8 +35,8 @@ class ClassWeightSampler(Sampler):
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
         """Row weights for a booster whose bags have classes of the given sizes.
 
-        Its rule must know the class weights, or it would take the members' leaning for
-        error, and undo it.
+        The boosting rule must include the class weights. Otherwise it would count their
+        effect on the members as error, and undo it.
         """
         factors = self.starting_factors = moderate(self._factors(in_bag))[self.labels]
         return factors if weights is None else factors * weights
@@ -48,24 +48,25 @@ class ClassWeightSampler(Sampler):
         self, stream: Stream, index: int, row_weights: Floats | None = None
     ) -> Bag:
         if row_weights is not None:
-            # Taken out and put back, so that synthetic rows get them too.
+            # Divide the class weights out, and apply them after the draw, so that
+            # synthetic rows get them too.
             row_weights = row_weights / self.starting_factors
         bag = self.inner.draw(stream, index, row_weights)
         labels, weights = bag.labels_and_weights(self.labels)
         repeats = bag.repeats() if bag.replacement is None else None
         factors = self._factors(np.bincount(labels, repeats))[labels]
-        # A bag of weightless classes alone still makes a member.
+        # If all of the bag's classes have weight 0, leave it unweighted.
         if not factors.any() or (factors == 1).all():
             return bag
         return bag.weighted(weights * factors)
 
 
 def pseudo_counts(factors: Floats) -> tuple[Floats, Floats]:
-    """What a leaf adds to each class, and the inverses of the classes' weights.
+    """The rows that a leaf adds to each class, and the inverse class weights.
 
-    No weight changes a pure leaf, so the heavier classes also get some rows that are
-    not there. Their number grows with the root of the weight, or they would
-    soon outvote every leaf of a small bag.
+    Weights cannot change a pure leaf, so each leaf also gets pseudo-counts for the
+    heavier classes. They grow with the square root of the weight; growing linearly,
+    they would outvote every leaf of a small bag.
     """
     is_used = factors > 0
     if not is_used.any() or factors[is_used].min() == factors.max():

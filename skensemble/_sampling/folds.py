@@ -1,4 +1,4 @@
-"""Which rows are held out from which fit."""
+"""Cross-validation splits for meta-estimators and early stopping."""
 
 import warnings
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ FoldSplit = tuple[Indices, Indices]  # the rows to fit on, and the rows to predi
 
 @dataclass(eq=False)
 class Folds:
-    """The user's `cv`, as places among the rows of positive weight."""
+    """The user's `cv`, as indices among the rows of positive weight."""
 
     data: TrainingData
     cv: Any
@@ -34,7 +34,7 @@ class Folds:
 
     @cached_property
     def splits(self) -> list[FoldSplit]:
-        """Those that can be used: a classifier learns nothing from one class."""
+        """The usable splits: those with test rows, and two classes to train on."""
         labels = self.data.labels
         splits = [
             (train, test)
@@ -56,12 +56,12 @@ class Folds:
         return len(rare if groups is None else np.unique(groups[rare]))
 
     def parts(self, rows: Indices, n_parts: int) -> list[FoldSplit]:
-        """Splits of places in `rows`, each of which holds out one part."""
+        """Splits of positions in `rows`, each of which holds out one part."""
         parts = self.part_of(rows, n_parts)
         return [_split(parts == part) for part in np.unique(parts)]
 
     def part_of(self, rows: Indices, n_parts: int) -> np.ndarray:
-        """The part of each of `rows`. Groups, or else neighbours, stay together."""
+        """Assign `rows` to parts. A group, or else a run of rows, stays together."""
         labels, groups = self.data.targets[rows], self._kept_groups
         if groups is not None and np.ptp(groups[rows]):
             parts = _deal_groups(labels, groups[rows], n_parts)
@@ -70,7 +70,7 @@ class Folds:
             for turn, code in enumerate(np.unique(labels)):
                 (pool,) = np.nonzero(labels == code)
                 runs = np.arange(len(pool)) * n_parts // len(pool)
-                # A class of one row must not land where all other such classes do.
+                # Spread the classes that have a single row over the parts.
                 parts[pool] = runs if len(pool) > 1 else turn % n_parts
         return parts
 
@@ -98,7 +98,8 @@ class Folds:
         if self.allows_out_of_bag:
             # Rows count as independent, so their order must not shape the folds.
             kind = KFold if data.classes is None else StratifiedKFold
-            # That a class has fewer rows than there are folds is not the user's doing.
+            # The user did not choose the number of folds, so do not warn about small
+            # classes.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 return list(
                     kind(cv, shuffle=True, random_state=0).split(labels, labels)
@@ -116,7 +117,7 @@ class Folds:
         return list(splitter.split(data.X.given, data.y, groups))
 
     def _kept(self, given: Any) -> Indices:
-        """Fixed splits count the user's rows, those of weight 0 too."""
+        """Translate the user's indices, which also count the rows of weight 0."""
         try:
             rows = self.data.given_X.all_rows[np.asarray(given)]
         except IndexError as error:
@@ -130,7 +131,7 @@ class Folds:
 
 
 def effective_size(weights: Floats) -> float:
-    """Kish's: the number of equal rows whose mean would be as precise."""
+    """Kish's effective sample size: how many equal weights would be as precise."""
     return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
@@ -151,7 +152,7 @@ def encode_groups(groups: Any, n_rows: int) -> Indices | None:
 
 
 def _units(labels: Indices, groups: Indices | None) -> tuple[np.ndarray, np.ndarray]:
-    """The unit that each row moves with, and a rank for each unit's rarest class."""
+    """Each row's group (or the row itself), and the rank of its rarest class."""
     units = np.arange(len(labels), dtype=np.int32)
     if groups is not None:
         units = np.unique(groups, return_inverse=True)[1].astype(np.int32)
@@ -167,7 +168,7 @@ def _split(is_held: np.ndarray) -> FoldSplit:
 
 
 def _deal_groups(labels: Indices, groups: Indices, n_folds: int) -> np.ndarray:
-    """Each row's fold. StratifiedGroupKFold takes longer than most fits."""
+    """Assign groups to stratified folds. StratifiedGroupKFold is slower than a fit."""
     units, strata = _units(labels, groups)
     order = np.lexsort((-np.bincount(units), -strata))
     return (np.argsort(order) % n_folds)[units]
@@ -176,7 +177,7 @@ def _deal_groups(labels: Indices, groups: Indices, n_folds: int) -> np.ndarray:
 def _hold_out(
     labels: Indices, groups: Indices | None, share: float, seed: int
 ) -> FoldSplit:
-    """A random share of each class. Both sides get some of it, if there are two."""
+    """Hold out a random share of each class, leaving it on both sides if possible."""
     units, strata = _units(labels, groups)
     is_held = np.zeros(len(strata), dtype=bool)
     generator = np.random.default_rng(seed)

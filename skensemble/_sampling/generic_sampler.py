@@ -51,7 +51,7 @@ class GenericSampler(Sampler):
         return RowFinder(self.data)
 
     def bag_sizes(self) -> np.ndarray:
-        """The rows of each class in a bag after any schedule, found by trying."""
+        """The rows of each class in a bag after any schedule, from a trial draw."""
         bag = self.draw(
             Stream(0), (self.n_scheduled or 1) - 1, np.ones(self.data.n_rows)
         )
@@ -75,7 +75,8 @@ class GenericSampler(Sampler):
         whole = all_rows(self.data.n_rows, self.data.weights).draw(
             stream, index, row_weights
         )
-        # Weights that the draw had spent must now pass through the sampler.
+        # The first draw used up the sample weights, so now the new rows must carry
+        # them.
         weighs_new_rows = has_row_weights or (whole.is_weighted and not bag.is_weighted)
         whole = self._resample(whole, stream, share, weighs_new_rows)
         return whole._replace(is_adaptive=True)
@@ -153,7 +154,7 @@ def _some(places: np.ndarray, share: float, stream: Stream) -> Indices:
 
 
 def _part_way(counts: np.ndarray, share: float, stream: Stream) -> Indices:
-    """Places, with only a share of the repeats and removals that `counts` tells."""
+    """Row indices with only a share of the repeats and removals in `counts`."""
     repeats = np.repeat(np.arange(len(counts)), np.maximum(counts - 1, 0))
     restored = _some(np.flatnonzero(counts == 0), 1 - share, stream)
     return np.concatenate(

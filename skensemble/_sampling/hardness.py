@@ -1,6 +1,6 @@
-"""Under-sampling that follows how hard the members so far found each row.
+"""Under-sampling by hardness: the error of the members so far on each row.
 
-The loop's rule passes that hardness where a booster passes its row weights.
+The boosting loop passes these errors to `draw` as its row weights.
 """
 
 import math
@@ -15,7 +15,7 @@ from .schedule import progress
 
 
 class _HardnessSampler(Sampler):
-    """Takes its class sizes from `first`, and chooses the rows itself."""
+    """Takes its class sizes from `class_sampler`, and chooses the rows itself."""
 
     def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
         super().__init__(class_sampler)
@@ -51,7 +51,7 @@ class _HardnessSampler(Sampler):
 
 
 class SelfPacedSampler(_HardnessSampler):
-    """Bins of equal width in hardness. The harder ones get more rows as time passes."""
+    """Draws from equal-width bins of hardness. Later members get more hard rows."""
 
     def __init__(
         self, class_sampler: ClassSampler, n_members: int, n_bins: int
@@ -83,7 +83,7 @@ class SelfPacedSampler(_HardnessSampler):
 
 
 def apportion(total: int, shares: list[float], limits: list[int]) -> list[int]:
-    """Whole parts by largest remainder. What a full part cannot take goes to others."""
+    """Split a total into integers in proportion to the shares, within the limits."""
     exact = [0.0] * len(shares)
     rest, rest_share = float(total), sum(shares)
     for i in sorted(range(len(shares)), key=lambda i: limits[i] / shares[i]):
@@ -97,7 +97,7 @@ def apportion(total: int, shares: list[float], limits: list[int]) -> list[int]:
 
 
 class BalanceCascadeSampler(_HardnessSampler):
-    """Each stage keeps the same share of a class's pool: the rows it found hardest."""
+    """Draws from pools that shrink, after each member, to their hardest rows."""
 
     def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
         super().__init__(class_sampler, n_members)
@@ -123,7 +123,7 @@ class BalanceCascadeSampler(_HardnessSampler):
 
 
 def _hardest(stream: Stream, pool: Indices, hardness: Floats, size: int) -> Indices:
-    """Ties are broken at random."""
+    """The `size` hardest rows of the pool. Ties are broken at random."""
     # Most rows often tie at the bottom, which would slow the partition.
     cut = hardness.min()
     above = hardness[hardness > cut]

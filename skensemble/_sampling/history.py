@@ -1,4 +1,4 @@
-"""Which rows each member saw, without storing them."""
+"""Which rows each member saw. Most bags are drawn again, and not stored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class DrawHistory:
     sampler: ClassSampler
     seed: int
     indices: np.ndarray  # of each member's stream
-    adaptive: dict[int, Indices]  # the rows that a stream alone cannot give again
+    adaptive: dict[int, Indices]  # by stream, the bags that cannot be drawn again
     kept: Indices | None  # the places in the user's X of the rows of positive weight
     digest: int  # of the training rows
 
@@ -45,11 +45,12 @@ class DrawHistory:
         )
 
     def seen(self, member: int) -> Indices:
-        """Places in the user's X."""
+        """The rows that a member saw, as indices into the user's X."""
         index = int(self.indices[member])
         rows = self.adaptive.get(index)
         if rows is None:
-            # A schedule counts the members kept, and a booster may skip a stream.
+            # A schedule goes by the member's position, which differs from its stream
+            # index if a booster discarded a round.
             place = member if self.sampler.schedule else index
             rows = self.sampler.draw(Stream(self.seed, index), place).seen()
         return rows.copy() if self.kept is None else self.kept[rows]

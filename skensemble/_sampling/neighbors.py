@@ -1,4 +1,4 @@
-"""Which rows are near each other, whatever their columns hold."""
+"""Nearest-neighbour searches for SMOTE, on numeric, categorical or sparse columns."""
 
 from functools import cached_property
 from typing import Any
@@ -13,11 +13,11 @@ from .._engine.sampling.nearest_neighbors import PointBlocks
 from .._engine.sampling.standardize import Standardizer
 from .._typing import Indices
 
-_LEVEL_SPACING = 2.0**16  # wider than any mismatch
+_LEVEL_SPACING = 2.0**16  # larger than any distance that a mismatch counts as
 
 
 def neighbor_search(data: TrainingData) -> "_NeighborSearch":
-    """The choice depends on the values alone, so sparse and dense copies agree."""
+    """Choose a search by the values alone, so that sparse and dense X agree."""
     X, is_nominal = data.X, data.X.schema.n_levels > 0
     if is_nominal.all():
         return _ValueDifferenceSearch(data)
@@ -49,12 +49,12 @@ def _without_selves(found: Indices, selves: np.ndarray) -> Indices:
     if found.shape[1] == 1:  # a lone row is its own neighbour
         return found
     is_self = found == selves[:, None]
-    is_self[:, -1] |= ~is_self.any(axis=1)  # duplicates crowded it out
+    is_self[:, -1] |= ~is_self.any(axis=1)  # Its duplicates may have replaced it.
     return found[~is_self].reshape(len(found), -1)
 
 
 class _StandardizedSearch(_NeighborSearch):
-    """SMOTE and SMOTE-NC: a differing category counts as a typical deviation."""
+    """SMOTE and SMOTE-NC. A differing category counts as the median deviation."""
 
     def __init__(self, data: TrainingData) -> None:
         super().__init__(data)
@@ -81,7 +81,7 @@ class _StandardizedSearch(_NeighborSearch):
 
 
 class _ValueDifferenceSearch(_NeighborSearch):
-    """SMOTE-N: two levels lie as far apart as the class shares of their rows."""
+    """SMOTE-N. The distance of two levels is that of their class distributions."""
 
     def _blocks(self, rows: Indices) -> PointBlocks:
         data, parts = self.data, []
@@ -103,7 +103,7 @@ class _ValueDifferenceSearch(_NeighborSearch):
 
 
 class _SparseSearch(_NeighborSearch):
-    """Standardised distances, without ever filling in the zeros."""
+    """Standardised distances that keep the matrix sparse."""
 
     @cached_property
     def _points(self) -> Any:

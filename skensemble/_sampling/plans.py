@@ -1,7 +1,7 @@
-"""The draws that define each method.
+"""Functions that build the sampler of each method.
 
-With `n_scheduled`, class sizes move from the data's own to the target over that many
-members.
+With `n_scheduled`, the class sizes move from those of the data to the target over that
+many members.
 """
 
 from numbers import Integral
@@ -41,7 +41,7 @@ def all_rows(n_rows: int, weights: Floats | None) -> ClassSampler:
 def random_rows(
     n_rows: int, weights: Floats | None, max_samples: Any, replace: bool
 ) -> ClassSampler:
-    """A bootstrap, or without replacement a pasting."""
+    """A bootstrap sample, or without replacement a random subset."""
     size = bag_size(max_samples, n_rows, replace)
     return ClassSampler(n_rows, None, weights, [_steps(n_rows, size, replace)])
 
@@ -51,7 +51,7 @@ def _steps(available: int, size: int, replace: bool) -> list[DrawStep]:
 
 
 def _shares(sizes: list[int], max_samples: Any, replace: bool) -> list[int]:
-    """Each class's part of a bag. None is left out."""
+    """Split a bag's size among the classes, with at least one row for each."""
     total = bag_size(max_samples, sum(sizes), replace)
     ends = np.round(np.cumsum(sizes) * (total / sum(sizes))).astype(np.int64)
     parts = np.diff(ends, prepend=0)
@@ -86,7 +86,7 @@ def undersampling(
     before: ClassSampler | None = None,
     n_scheduled: int | None = None,
 ) -> ClassSampler:
-    """Cut classes down, each from its own rows or from what `before` drew of them."""
+    """Under-sample the classes, from all rows or from what `before` draws."""
     sampler = before or _by_class(data, [[] for _ in data.pools])
     sizes = sampler.drawn_sizes()
     for code, wanted in target_sizes(strategy, data, sizes, down=True).items():
@@ -97,7 +97,7 @@ def undersampling(
 def _scheduled(
     sampler: ClassSampler, first_sizes: list[int], n_scheduled: int | None
 ) -> ClassSampler:
-    """For the first member, no step so far changes the size of its class."""
+    """Add a schedule under which the first member's classes have `first_sizes`."""
     if n_scheduled is not None:
         pairs = zip(first_sizes, sampler.steps, strict=True)
         starts = [[size] * len(steps) for size, steps in pairs]

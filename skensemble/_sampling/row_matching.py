@@ -1,4 +1,4 @@
-"""Finding the real rows among those that an outside sampler returns."""
+"""Finding the real rows among those that the user's sampler returns."""
 
 from typing import Any
 
@@ -62,7 +62,7 @@ def _are_same_cells(first: Any, second: Any) -> bool:
 
 
 def _fingerprints(data: TrainingData) -> np.ndarray:
-    """64 bits for each row. Integer sums give equal rows the same in any position."""
+    """A 64-bit hash of each row's values and class."""
     values = data.X.values
     if data.X.is_sparse:
         running = np.cumsum(_hash(values.data, values.indices))

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from .._typing import Indices
 
 _DEFAULT_NEIGHBORS = 5  # of the SMOTE that SMOTETomek and SMOTEENN make for themselves
-# These ask for the same sizes, even if a class already has its own.
+# These strategies give the same target sizes after copies of a row have been added.
 _STEADY_STRATEGIES = ("auto", "all", "not majority")
 
 
@@ -25,10 +25,10 @@ def samplers_in(estimator: Any) -> list[Any]:
 
 
 def adapt_to_small_classes(estimator: Any, y: np.ndarray) -> Indices | None:
-    """Lower, in place, the numbers of neighbours that the classes of y cannot give.
+    """Lower, in place, the samplers' numbers of neighbours to what y's classes allow.
 
-    A class of one row has no neighbour, and its synthetic rows would all be copies. If
-    there is one, this returns the places of the rows to fit on, with those copies.
+    A class of one row has no neighbour, so its synthetic rows would all be copies. If
+    there is such a class, return the indices of the rows to fit on, with those copies.
     """
     if not (samplers := samplers_in(estimator)):
         return None
@@ -53,7 +53,7 @@ def adapt_to_small_classes(estimator: Any, y: np.ndarray) -> Indices | None:
 
 
 def _is_a(sampler: Any, name: str) -> bool:
-    """By name, since imbalanced-learn need not be installed."""
+    """Test the class by its name, since imbalanced-learn need not be installed."""
     return any(cls.__name__ == name for cls in type(sampler).__mro__)
 
 
@@ -69,7 +69,7 @@ def _expose_smote(sampler: Any) -> None:
 
 
 def _cap(sampler: Any, name: str, n_rows: int, finds_itself: bool = False) -> None:
-    """The parameter is a number, or a search whose own number includes the row."""
+    """Limit a parameter that is a number of neighbours, or a neighbour search."""
     value = getattr(sampler, name, None)
     if isinstance(value, Integral):
         setattr(sampler, name, int(min(int(value), n_rows - finds_itself)))
@@ -80,7 +80,7 @@ def _cap(sampler: Any, name: str, n_rows: int, finds_itself: bool = False) -> No
 def _count_new_rows(
     sampler: Any, y: np.ndarray, labels: np.ndarray, sizes: np.ndarray
 ) -> np.ndarray:
-    """Of each class. The sampler is set to aim for the same sizes, whatever it gets."""
+    """The rows that the sampler would add to each class. Also fix its target sizes."""
     from imblearn.utils import check_sampling_strategy
 
     strategy = getattr(sampler, "sampling_strategy", "auto")

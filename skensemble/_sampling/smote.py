@@ -80,7 +80,10 @@ def prepare_smote(
 
 
 def _vote_on_levels(data: TrainingData, smote: Smote) -> Floats:
-    """The commonest levels around each row. Ties go to the partner or the next."""
+    """The most common levels among each row's neighbours, for each partner.
+
+    A tie goes to the partner's level, or else to that of the next neighbour.
+    """
     n_rows, k = smote.neighbors.shape
     voters = smote.neighbors
     if data.X.schema.n_levels.all():  # in SMOTE-N the seed votes too
@@ -88,7 +91,8 @@ def _vote_on_levels(data: TrainingData, smote: Smote) -> Floats:
     levels = levels_of(data, voters.T.ravel()).reshape(voters.shape[1], n_rows, -1)
     counts = np.array([(levels == own).sum(axis=0) for own in levels])
     is_commonest = counts == counts.max(axis=0)
-    # Going round twice, backwards, leaves each voter with the next winner from it on.
+    # Two backward passes give each neighbour the first winning level from it onward,
+    # wrapping around.
     winners, winner = np.empty(levels.shape), levels[0]
     for voter in [*reversed(range(len(levels)))] * 2:
         winners[voter] = winner = np.where(is_commonest[voter], levels[voter], winner)

@@ -1,4 +1,4 @@
-"""Boosting rules: how row weights start, and how a member changes them."""
+"""Boosting rules: how row weights start, and how each member updates them."""
 
 from typing import Protocol
 
@@ -9,15 +9,21 @@ from .._typing import Floats, Indices
 
 
 class BoostingRule(Protocol):
+    """What the boosting loop needs of an algorithm."""
+
     weights: Floats  # of the rows; only their ratios matter
-    votes: bool  # a member's label counts, not its probabilities
-    # How many useless members in a row reset the weights. None ends the boosting.
+    votes: bool  # True if a member's label counts, not its probabilities
+    # After this many useless members in a row, the weights are reset. None is for rules
+    # whose members see all rows, so that trying again is unlikely to help.
     patience: int | None
 
     def reset(self) -> None: ...
 
     def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
-        """The member's error and weight. A useless member gets 0, and no effect."""
+        """Update the weights, and return the member's error and weight.
+
+        A member that is no better than chance gets weight 0, and changes nothing.
+        """
 
 
 class _RowWeights:
@@ -37,6 +43,8 @@ class _RowWeights:
 
 
 class Samme(_RowWeights):
+    """SAMME, which for two classes is discrete AdaBoost."""
+
     votes = True
 
     def __init__(
@@ -58,7 +66,10 @@ class Samme(_RowWeights):
 
 
 class M2(Samme):
-    """AdaBoost.M2. With two classes a row has one wrong label, so pairs are rows."""
+    """AdaBoost.M2, which keeps a weight for each pair of a row and a wrong label.
+
+    With two classes a row has one wrong label, so the row weights are enough.
+    """
 
     votes = False
 
@@ -77,7 +88,9 @@ class M2(Samme):
 
 
 class R2(_RowWeights):
-    # Weights at which R2 fails have run away to the outliers, and more tries only hurt.
+    """AdaBoost.R2, for regression."""
+
+    # When R2 fails, the weight has gathered on outliers, so reset it at once.
     patience = 1
 
     def __init__(
@@ -93,13 +106,13 @@ class R2(_RowWeights):
 
 
 class Hardness:
-    """Members count equally. A row's "weight" is its error, for a sampler to follow."""
+    """Members count equally. `weights` holds each row's error, for the sampler."""
 
     votes = False
     patience: int | None = 1
 
     def __init__(self, labels: Indices, n_classes: int, accumulates: bool) -> None:
-        """The errors are summed over all members so far, or else are the last one's."""
+        """With `accumulates`, errors are summed over all members so far."""
         self.labels, self.n_classes, self.accumulates = labels, n_classes, accumulates
         self.reset()
 
@@ -112,4 +125,4 @@ class Hardness:
         weight_updates.add_losses(
             self.weights, self.labels, leaves, values, self.n_classes
         )
-        return np.nan, 1.0  # No member is judged by its error.
+        return np.nan, 1.0  # Members have no error, and equal weight.

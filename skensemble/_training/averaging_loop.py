@@ -1,4 +1,4 @@
-"""The one averaging loop: seeds, parallelism, warm start and out-of-bag predictions."""
+"""The averaging loop, which fits the independent members of forests and baggers."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
@@ -20,12 +20,15 @@ from .learners.protocols import Learner, Trainer
 from .out_of_fold_features import out_of_fold_X
 
 _BATCHES_FOR_PROGRESS = 50
-# With fewer cells to read, threads spend their time waiting for the GIL, or starting.
+# Below these amounts of work, starting threads and waiting for the GIL cost more than
+# threads save.
 _CELLS_OF_A_MEMBER, _CELLS_OF_ALL_MEMBERS = 2_000, 100_000
 
 
 @dataclass(frozen=True)
 class ColumnDraw:
+    """How many columns a member sees, and whether they are drawn with replacement."""
+
     size: int
     replace: bool
 
@@ -37,7 +40,7 @@ class ColumnDraw:
 
 
 class MemberDraw(NamedTuple):
-    """What one member sees, and the random numbers that are left for its fit."""
+    """One member's rows and columns, and the random stream for its fit."""
 
     bag: Bag
     stream: Stream
@@ -54,7 +57,7 @@ class MemberBatch(NamedTuple):
 
 @dataclass(eq=False)
 class FitContext:
-    """All that the members of one fit share. It is sent to each worker once."""
+    """What all members of one fit share. It is sent to each worker once."""
 
     data: TrainingData
     learner: Learner
@@ -98,7 +101,7 @@ def _is_worth_threads(context: FitContext, indices: range) -> bool:
 
 
 def _shrinking(indices: range, n_workers: int, most: int) -> Iterator[range]:
-    """Few batches, of which the last are small, so that the workers end together."""
+    """Cut the members into ever smaller batches, so that the workers end together."""
     while indices:
         size = len(indices) if n_workers == 1 else len(indices) // (2 * n_workers)
         size = max(min(size, most), 1)
@@ -107,7 +110,7 @@ def _shrinking(indices: range, n_workers: int, most: int) -> Iterator[range]:
 
 
 class Backend(Protocol):
-    """Where the training rows are, and so where the work on them is done."""
+    """Where the training rows are held and the members are fitted."""
 
     def fit(
         self, context: FitContext, indices: range, shows_progress: bool
@@ -118,7 +121,7 @@ class Backend(Protocol):
 
 @dataclass
 class LocalBackend:
-    """This process holds all rows, and shares them with threads or a joblib backend."""
+    """This process holds all rows, and shares them with threads or joblib workers."""
 
     n_jobs: int | None
 
@@ -152,7 +155,11 @@ def fit_average(
     backend: Backend,
     on_members: Callable[[int], object] | None,
 ) -> AveragedModel:
-    """Fit members until there are `n_members`. Each depends on its index alone."""
+    """Fit members until there are `n_members`.
+
+    A member depends only on the seed and its index, so neither the number of workers
+    nor a warm start changes the model.
+    """
     indices = earlier.further_indices(n_members) if earlier else range(n_members)
     members = [earlier.members] if earlier else []
     columns = list(earlier.columns) if earlier else []

@@ -1,4 +1,4 @@
-"""The one boosting loop, and the model that it makes."""
+"""The boosting loop, which fits members one after another."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -19,8 +19,10 @@ _FAILURES_OF_DRAWS = 60
 
 
 class Callback(Protocol):
+    """Is called after each round, and may end the loop."""
+
     def is_done(self, members: Members, error: float, weight: float) -> bool:
-        """Look at the members of one more round."""
+        """Take in the members of one more round, and return True to stop."""
 
     def count_kept(self, n_rounds: int) -> int:
         """How many of these rounds the model should have."""
@@ -37,12 +39,16 @@ def boost(
     first: int = 0,
     records_rows: bool = False,
 ) -> tuple[Booster, list[int], dict[int, Indices]]:
-    """Boost, and also return each round's stream index and the adaptive bags.
+    """Run the boosting loop.
 
-    A round no better than chance is tried again. A rule with `patience` draws its rows,
-    so the failure or perfection of a member may be luck, and neither ends the loop. If
-    no member is of any use, the last is kept with weight 0. A watcher may end the
-    loop, and take rounds back. A warm start gives its `first` stream index.
+    Return the model, the index of each round's random stream, and with `records_rows`
+    the rows of the bags that cannot be drawn again.
+
+    A round that is no better than chance is tried again. If the rule has `patience`,
+    its members see random samples, so one useless or perfect member may be luck and
+    does not end the loop. If no member is of any use, the last is kept with weight 0. A
+    callback may end the loop and discard the last rounds. `first` is the first stream
+    index, which is above 0 in a warm start.
     """
     weights: list[float] = []
     errors, indices, adaptive, finished = [], [], {}, []

@@ -1,7 +1,8 @@
-"""Boosting rules under which errors differ in cost.
+"""Boosting rules for errors that differ in cost.
 
-Rows of one cost form a level, so a rule is a few sums over levels. A member's weight is
-on SAMME's scale, twice that of the papers, and with more classes has SAMME's bonus.
+Rows with the same cost form a level, so each rule needs only a few sums for each level.
+A member's weight is on SAMME's scale, which is twice that of the papers, and with more
+than two classes includes SAMME's term log(K - 1).
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._engine.boosting import weight_updates
 from .._typing import Floats, Indices
 from .adaboost_rules import Samme
 
-# In a table of levels by outcomes, the first column is for right rows.
+# Tables have a row for each level, and columns for correct and wrong predictions.
 _MARGINS = np.array([1.0, -1.0])
 _LARGEST_STEP = 100.0  # keeps the factors finite at any learning rate
 
@@ -36,11 +37,11 @@ class CostRule(Samme):
         super().__init__(labels, weights, rate, n_classes)
 
     def _prepare(self) -> Floats:
-        """Work out the rule's constants, and return each level's starting weight."""
+        """Compute the rule's constants, and return each level's starting weight."""
         raise NotImplementedError
 
     def _factors(self, alpha: float) -> Floats:
-        """For each level, the factors on its right and its wrong rows."""
+        """For each level, the factors on the weights of its correct and wrong rows."""
         raise NotImplementedError
 
     def _error(self, masses: Floats) -> float:
@@ -71,7 +72,7 @@ class CostRule(Samme):
 
 
 class AdaC2(CostRule):
-    """The cost multiplies the weights in every round, and weighs the error."""
+    """The costs multiply the weights in every round, and also weigh the error."""
 
     def _prepare(self) -> Floats:
         return np.ones_like(self.costs)
@@ -82,7 +83,8 @@ class AdaC2(CostRule):
     def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
         error, weight = super().update(leaves, values)
         if weight == 0:
-            # The member has yet to feel the costs, so the update goes on without it.
+            # The member was fitted before the costs entered the weights. Discard it,
+            # but apply the costs, so that the next one can do better.
             weight_updates.scale_cells(self.weights, self.cells, self._factors(0.0), 0)
         return error, weight
 
@@ -91,9 +93,9 @@ class AdaC2(CostRule):
 
 
 class AdaCost(CostRule):
-    """A costly row gains more when wrong, and loses less when right.
+    """A costly row gains more weight when wrong, and loses less when correct.
 
-    The published weight of a member is often negative, so AdaBoost's stands in.
+    The paper's formula for a member's weight is often negative, so AdaBoost's is used.
     """
 
     def _prepare(self) -> Floats:
@@ -116,14 +118,15 @@ class AsymBoost(CostRule):
 
 
 class AdaUBoost(CostRule):
-    """A costly row starts heavier, and its weight moves more slowly.
+    """A costly row starts with more weight, and each update changes it less.
 
-    Within a few rounds the published weight of a member is no longer positive, and
-    boosting would end. In such a round AdaBoost's weight stands in.
+    The paper's formula for a member's weight stops being positive after a few rounds,
+    which would end the boosting. In such a round AdaBoost's formula is used.
     """
 
     def _prepare(self) -> Floats:
-        # With a cost for each row, the cheapest row would set the pace of all others.
+        # Updates are scaled by the cheapest class's mean cost over the row's cost.
+        # Using the cheapest row instead would let one row slow down all others.
         totals = np.bincount(self.targets, self.costs[:, 0].take(self.levels))
         cheapest_class = (totals / np.bincount(self.targets)).min()
         self.paces = np.minimum(cheapest_class / self.costs, 1)

@@ -1,4 +1,4 @@
-"""Early stopping: the rows to hold out, and the watcher that scores them."""
+"""Early stopping: the rows to hold out, and the callback that scores them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,8 +12,8 @@ from .._model.members import Members, StagedPredictor
 from .._sampling.folds import Folds, effective_size, encode_groups
 from .._typing import Floats
 
-# The rare rows with which a validation score can choose the rounds by itself. Scores
-# of ranks or labels move in jumps, and need more than the loss does.
+# The numbers of rare validation rows from which the score alone chooses the rounds.
+# Scores of ranks or labels move in jumps, so they need more rows than the loss.
 _ENOUGH_FOR_THE_LOSS, _ENOUGH_FOR_A_SCORE = 10, 30
 
 
@@ -27,7 +27,7 @@ class ValidationSet(NamedTuple):
 
 
 def given_rows(classes: Any, rows: TrainingData, name: str) -> ValidationSet:
-    """Other rows, with the codes of the training rows' classes."""
+    """Make a validation set of other rows, with the training rows' class codes."""
     targets = rows.targets
     if classes is not None:
         known, labels = classes.tolist(), rows.classes.tolist()
@@ -74,10 +74,10 @@ def scorer_on(
 
 
 def rare_row_shortfall(rows: ValidationSet, is_loss: bool) -> float:
-    """From 0 where the validation score has enough rare rows, to 1 where it has none.
+    """The share of the needed rare validation rows that is lacking, from 0 to 1.
 
-    For the loss, rare rows are all those outside the largest class. Other scores may
-    average over the classes, and are then as noisy as the smallest.
+    For the loss, all rows outside the largest class count as rare. Other scores may
+    average over the classes, so for them only the smallest class counts.
     """
     if rows.classes is None:
         return 0.0
@@ -91,6 +91,8 @@ def rare_row_shortfall(rows: ValidationSet, is_loss: bool) -> float:
 
 
 class EarlyStopping:
+    """A callback that stops when the validation score no longer rises."""
+
     def __init__(
         self,
         staged: StagedPredictor,

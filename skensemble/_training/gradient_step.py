@@ -1,4 +1,4 @@
-"""The rule of gradient boosting and LogitBoost, and the members that follow it."""
+"""The boosting rule of gradient boosting and LogitBoost, and their trainers."""
 
 from typing import Any
 
@@ -20,11 +20,12 @@ from .losses import Loss
 
 _MIN_LEAF_HESSIAN = 1e-3  # of a leaf
 _MIN_ROW_HESSIAN = 2 * np.finfo(float).eps
-# A histogram has 30 bits for the largest gradient, and 62 for the sum of the Hessians
-# and the count of the rows. These shares of them leave a light row enough of its own.
+# Histograms hold integers: 30 bits for the largest gradient, and 62 for the sum of
+# Hessians and the row count together. A weight below these shares of the largest
+# weight, or of that range, would be rounded away.
 _MIN_SHARE_OF_HEAVIEST, _MIN_SHARE_OF_WORD = 2.0**-22, 2.0**-58
 _CELLS_FOR_A_THREAD = 400_000  # with less, threads mostly wait for each other
-_CELLS_FOR_A_BIN = 40  # what a tree spends on a bin, beside a cell
+_CELLS_FOR_A_BIN = 40  # the work on one bin, in cells of X
 
 
 def useful_thread_count(data: TrainingData) -> int:
@@ -35,7 +36,7 @@ def useful_thread_count(data: TrainingData) -> int:
 
 
 def raise_small_weights(weights: Floats) -> Floats | None:
-    """Weights under which every row shows in a histogram, or None if these will do."""
+    """Raise the weights that histograms would round away. None if there are none."""
     least = max(
         weights.max() * _MIN_SHARE_OF_HEAVIEST,
         weights.sum() * len(weights) * _MIN_SHARE_OF_WORD,
@@ -43,7 +44,7 @@ def raise_small_weights(weights: Floats) -> Floats | None:
     is_light = (weights > 0) & (weights < least)
     if not is_light.any():
         return None
-    # Light rows that lie far below all others rise together, and keep their ratios.
+    # Scale the small weights up together, so that they keep their ratios if they can.
     is_light = (weights > 0) & (weights < 8 * least)
     light = weights[is_light]
     raised_weights = weights.copy()
@@ -52,9 +53,9 @@ def raise_small_weights(weights: Floats) -> Floats | None:
 
 
 class GradientStep:
-    """Keeps each row's scores, and the pull and curvature of its loss there."""
+    """A `BoostingRule` that keeps each row's scores, gradients and Hessians."""
 
-    weights: Any = None  # the bags' own weights stand
+    weights: Any = None  # Bags keep their sample weights.
     votes = False
     patience: int | None = 1  # a loss of 0 is no reason to stop
 
@@ -82,7 +83,7 @@ class GradientStep:
         self.measure()
 
     def measure(self, *step: Any) -> float:
-        """The mean loss, after the step if one is given."""
+        """Apply the step, if any, and update the gradients. Return the mean loss."""
         total = descend(
             self.team,
             self.loss.kernel,
@@ -102,7 +103,7 @@ class GradientStep:
         return self.loss.report_scale * total / self.total_weight
 
     def reset(self) -> None:
-        """No round is ever refused."""
+        """Do nothing, since no round is ever discarded."""
 
     def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
         if self.row_losses is not None and not self.out_of_bag_losses:
@@ -115,7 +116,7 @@ class GradientStep:
         return mean_loss, self.rate
 
     def _split_losses(self, weighted: Floats) -> float:
-        """Note the mean loss outside the bag, and return the one inside."""
+        """Record the mean loss outside the bag, and return the mean inside it."""
         rows: Any = self.bag_rows
         weights, scale = self.row_weights, self.loss.report_scale
         inside = weighted.take(rows).sum()
@@ -128,7 +129,7 @@ class GradientStep:
 
 
 class _ScoreTrainer:
-    """A round fits a regressor for each score."""
+    """A `RoundTrainer` that fits one regressor for each score in a round."""
 
     members: RoundTrainer
 
@@ -147,7 +148,7 @@ class _ScoreTrainer:
         return bag
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
-        """With a row for each score."""
+        """The leaves and their values, each with a row for each score."""
         leaves, values = zip(*self.outputs, strict=True)
         if len(leaves) == 1:
             return leaves[0][None], values[0].reshape(1, -1)
@@ -165,6 +166,8 @@ class _ScoreTrainer:
 
 
 class GradientTreeTrainer(_ScoreTrainer):
+    """Grows trees on histograms of gradients and Hessians."""
+
     members: TreeTrainer
 
     def __init__(
@@ -176,12 +179,13 @@ class GradientTreeTrainer(_ScoreTrainer):
         l2: float,
         unit: float,
     ) -> None:
-        """The penalties `l1` and `l2` are multiples of `unit`, a row's usual Hessian."""
+        """The penalties are multiples of `unit`, the usual Hessian of a row."""
         super().__init__(rule)
         self.l1, self.l2 = l1 * unit, l2 * unit
         self.row_weight, self.raised_weights = 1.0, None
         if data.weights is not None:
-            # Below 1 on average they are shares, which a penalty would swamp.
+            # If the mean weight is below 1, scale the penalties down with it, or they
+            # would outweigh the data.
             self.row_weight = min(data.weights.mean(), 1.0)
             self.raised_weights = raise_small_weights(data.weights)
         if self.raised_weights is None:
@@ -215,7 +219,8 @@ class GradientTreeTrainer(_ScoreTrainer):
         if loss.refits_leaves:
             residuals = (rule.targets - rule.scores[0])[bag.rows]
             if trees.directions is not None and loss.has_unit_gradients:
-                # Constraints bound the leaves by Newton steps, so those need the scale.
+                # Monotonic constraints bound the leaves by their Newton steps, so give
+                # the gradients the scale of the residuals.
                 negative_gradients = (
                     negative_gradients
                     * 4
@@ -254,7 +259,7 @@ class GradientTreeTrainer(_ScoreTrainer):
         weights: Floats,
         sizes: Floats,
     ) -> Floats:
-        """From sums under the true weights. Leaves of light rows are penalised less."""
+        """Leaf values under the true weights. Light leaves get smaller penalties."""
         unit = np.minimum(weights / sizes, self.row_weight)
         shrunk = np.maximum(np.abs(negative_gradients) - self.l1 * unit, 0)
         steps = shrunk / np.maximum(hessians + self.l2 * unit, np.finfo(float).tiny)
@@ -264,7 +269,7 @@ class GradientTreeTrainer(_ScoreTrainer):
 
 
 class LogitBoostTrainer(_ScoreTrainer):
-    """LogitBoost: any regressor, on each row's own Newton step."""
+    """Fits any regressor to the rows' Newton steps, the working responses."""
 
     def __init__(
         self, rule: GradientStep, data: TrainingData, member: Learner, longest: float
@@ -277,11 +282,12 @@ class LogitBoostTrainer(_ScoreTrainer):
         self, score: int, bag: Bag, stream: Stream
     ) -> tuple[Indices, Floats]:
         negative_gradients = self.rule.negative_gradients[score]
-        # The pull is 1 - p for the row's own class, and -p for any other.
+        # The negative gradient is 1 - p for the row's own class, and -p for any other.
         sizes = 1 / np.maximum(1 - np.abs(negative_gradients), 1 / self.longest)
         np.copysign(sizes, negative_gradients, out=self.data.y)
-        # This is p (1 - p), unless the response was cut. Then the row must weigh more,
-        # or a rare class would pull too little, and its probability sink without end.
+        # This is p (1 - p), unless the response was clipped. Then it is larger, so that
+        # weight times response is still the gradient. Otherwise the probability of a
+        # rare class would keep falling.
         hessians = np.maximum(np.abs(negative_gradients) / sizes, _MIN_ROW_HESSIAN)
         weighted = bag._replace(weights=bag.weights * hessians, is_weighted=True)
         self.members.fit(weighted, stream)

@@ -1,6 +1,7 @@
 """The losses of gradient boosting.
 
-Their derivatives are in `_engine/gbdt/loss_gradients.pyx`.
+A class here holds what a loss needs besides its gradients and Hessians, which are in
+`_engine/gbdt/loss_gradients.pyx`.
 """
 
 import math
@@ -57,11 +58,11 @@ class Loss:
         return self.link.to_scores(np.array([[mean]]))[0]
 
     def adapt(self, targets: Floats, scores: Floats, weights: Floats | None) -> bool:
-        """Follow the residuals. Tell whether that changed the loss."""
+        """Update `parameter` from the residuals, and return whether it changed."""
         return False
 
     def hessian_unit(self, start: Floats) -> float:
-        """What penalties are measured against."""
+        """The usual Hessian of a row, by which the penalties are scaled."""
         return 1.0
 
 
@@ -81,7 +82,7 @@ class Poisson(Loss):
 
 
 class Quantile(Loss):
-    """It has no curvature, so a leaf's value is found from its rows."""
+    """Its Hessian is 0, so a leaf's value is a quantile of its rows' residuals."""
 
     kernel, refits_leaves, has_unit_gradients = "quantile", True, True
 
@@ -109,14 +110,14 @@ class Huber(Quantile):
     def adapt(self, targets: Floats, scores: Floats, weights: Floats | None) -> bool:
         distances = np.abs(targets - scores[0])
         self.parameter = _quantile(distances, weights, self.inlier_share)
-        # Where most rows are right already, the rest must still pull.
+        # If most residuals are 0, so is the quantile, and all gradients would vanish.
         self.parameter = self.parameter or np.average(distances, weights=weights)
         return True
 
     def leaf_values(
         self, residuals: Floats, weights: Floats | None, leaves: Indices, n_leaves: int
     ) -> Floats:
-        """One step from the median, as Friedman takes."""
+        """One step from the median residual, as in Friedman's paper."""
         medians = group_quantiles(residuals, weights, leaves, n_leaves, 0.5)
         clipped = (residuals - medians[leaves]).clip(-self.parameter, self.parameter)
         clipped = clipped if weights is None else clipped * weights
@@ -132,7 +133,7 @@ class LogLoss(Loss):
 
 
 class Softmax(LogLoss):
-    """`parameter` is a factor on the curvature, as the classes all move at once."""
+    """`parameter` multiplies the Hessian, since all classes take a step at once."""
 
     kernel, link, report_scale = "log_loss", SOFTMAX, 1.0
 

@@ -1,4 +1,4 @@
-"""Finding a model's trees, and giving them training rows without a leak."""
+"""Giving a model's trees their training rows without leaking the targets."""
 
 from .._data.encoder import Encoder
 from .._data.features import Features
@@ -28,7 +28,7 @@ def target_encoders(model: object) -> list[Encoder]:
 def out_of_fold_X(
     model: object, data: TrainingData, with_dropped: bool = False
 ) -> Features:
-    """The training rows, as out-of-bag predictions must read them."""
+    """The training rows with out-of-fold target statistics, as the trees saw them."""
     X, rows = (data.given_X, data.kept) if with_dropped else (data.X, None)
     for encoder in target_encoders(model):
         X = encoder.with_statistics(X, data.out_of_fold(encoder), rows)

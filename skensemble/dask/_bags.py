@@ -1,4 +1,4 @@
-"""Bags that were drawn from the whole table, and are fitted where their rows arrive."""
+"""Bags that are drawn in this process and fitted on the workers."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -18,18 +18,18 @@ from ._encoding import RowReader
 
 
 class PackedBag(NamedTuple):
-    """One member's draw, in few bytes."""
+    """One member's draw, in a compact form to send to a worker."""
 
     member: int
     rows: Indices  # of the whole table
-    counts: np.ndarray  # 0 for a spare row
+    counts: np.ndarray  # 0 for a spare row, which is sent but not drawn
     weights: Floats | None  # None if they are the counts
     stream: Stream
     columns: Indices | None
     is_adaptive: bool
 
     def draw(self, places: Indices) -> MemberDraw:
-        """Within a table that holds `rows` at these places."""
+        """Unpack the draw, for a table that holds `rows` at these positions."""
         is_drawn = self.counts > 0
         counts = self.counts[is_drawn].astype(np.float64)
         weights = counts if self.weights is None else self.weights
@@ -41,7 +41,7 @@ class PackedBag(NamedTuple):
 
 
 def draw_packed_bags(context: FitContext, members: range) -> Iterator[PackedBag]:
-    """Spare rows show a worker the classes or the extreme targets that a bag missed."""
+    """Draw the bags, with spare rows for any class or extreme target they missed."""
     data = context.data
     if data.labels is None:
         extremes = np.union1d(data.targets.argmin(axis=0), data.targets.argmax(axis=0))
@@ -111,7 +111,7 @@ class GatheredData(TrainingData):
 
 
 class BagBatch:
-    """The orders that one task fits. Rows that they share are fetched once."""
+    """The bags that one task fits. Rows that they share are fetched once."""
 
     def __init__(
         self, data: TrainingData, bags: list[PackedBag], statistics: np.ndarray

@@ -1,7 +1,7 @@
-"""The bins of the whole table, found without holding it.
+"""The bins of the whole table, found without holding it in memory.
 
-Bins depend on a sample of the rows, and otherwise only on a few telling values of each
-column. So the sample and a short table of those values give the very same bins.
+Bins depend on a sample of the rows, and otherwise only on a few boundary values of each
+column. So the sample and a short table of those values give the same bins.
 """
 
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ class BinSample(NamedTuple):
 def learn_bins(
     table: Partitions, data: TrainingData, reader: RowReader, statistics: np.ndarray
 ) -> Bins:
-    """On the way a bad cell is refused, whether or not any bag has its row."""
+    """Find the bins. This reads every cell, so it also refuses bad ones."""
     n_columns = len(reader.encoder.sources) if reader.encoder else data.X.n_columns
     rows = sampled_rows(data.pools, data.weights, n_columns)
     distinct, places = np.unique(rows, return_inverse=True)
@@ -94,7 +94,7 @@ def _of_block(statistics: np.ndarray, sample: BinSample, block: Any) -> Any:
 
 
 def _boundary_values(sample: BinSample, *parts: Any) -> Any:
-    """The ends of each bin, and all values of a column in which the sample has few."""
+    """The lowest and highest value in each bin, and all values of columns with few."""
     values = stack(list(parts))
     bins = _bins(sample, values)
     held = np.flatnonzero(bins.lowest <= bins.highest)
@@ -105,7 +105,8 @@ def _boundary_values(sample: BinSample, *parts: Any) -> Any:
         np.concatenate([owners, owners, mixed[places]]),
         np.concatenate([bins.lowest[held], bins.highest[held], more]),
     )
-    # The values of a column go one below the other. Gaps repeat one that it has anyway.
+    # Stack each column's values in a table. Pad short columns with a value from the
+    # sample, which changes no bin.
     rows = np.arange(len(columns)) - columns.searchsorted(columns)
     table = sample.values[np.zeros(rows.max(initial=0) + 1, dtype=np.intp)]
     table = table.astype(np.result_type(table.dtype, values.dtype))

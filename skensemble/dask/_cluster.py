@@ -1,4 +1,4 @@
-"""The averaging loop's work, as Dask tasks."""
+"""The backend that runs the averaging loop as Dask tasks."""
 
 import math
 from collections.abc import Generator, Iterable, Iterator
@@ -24,7 +24,8 @@ from ._partitions import Partitions
 
 _MIN_TASKS = 16
 _ROWS_OF_A_PASS, _BYTES_OF_A_PASS = 2**22, 2**30  # or else those of the table
-# A fit holds its pieces, their stack and its floats, and beside them codes and a tree.
+# A worker holds three copies of a row (fetched, stacked and as floats), and its bin
+# codes and share of a tree.
 _COPIES_OF_A_ROW, _BYTES_BESIDE_A_ROW = 3, 100
 _USABLE_MEMORY = 0.6  # of a worker's limit; beyond it Dask begins to spill
 
@@ -52,7 +53,8 @@ class DaskBackend:
             pure=False,
         )
 
-        # One pass over the table serves as many bags as are about its own size.
+        # Each pass over the table fetches bags that together have about as many rows as
+        # the table.
         roomy = min(_ROWS_OF_A_PASS, int(_BYTES_OF_A_PASS / table.row_bytes))
         bags = draw_packed_bags(context, indices)
         for in_pass in _groups(bags, max(table.n_rows, roomy), len(indices)):
@@ -64,7 +66,7 @@ class DaskBackend:
             yield from compute(tasks)
 
     def _rows_that_fit(self, context: FitContext, first: int) -> float:
-        """Refuse larger bags. Under a schedule, the first is the largest."""
+        """How many rows a worker's thread can hold. Refuse a larger bag."""
         row_bytes = _COPIES_OF_A_ROW * self.training.row_bytes + _BYTES_BESIDE_A_ROW
         room = _USABLE_MEMORY * _memory_of_a_thread() / row_bytes
         if (n_rows := len(context.draw(first).bag.rows)) > room:
@@ -111,7 +113,7 @@ def _memory_of_a_thread() -> float:
 def _groups(
     bags: Iterable[PackedBag], most_rows: float, most_bags: int
 ) -> Iterator[list[PackedBag]]:
-    """Runs of orders within both limits, or else of one order."""
+    """Group consecutive bags within both limits. A group has at least one bag."""
     group: list[PackedBag] = []
     n_rows = 0
     for packed in bags:

@@ -49,7 +49,7 @@ def compute(tasks: list[Any]) -> list[Any]:
 
 
 def fold(merge: Callable[..., Any], tasks: list[Any]) -> Any:
-    """The merged result of all tasks, of which no worker holds many."""
+    """Merge the tasks' results in a tree, so that no worker holds many of them."""
     while len(tasks) > 1:
         starts = range(0, len(tasks), _FAN_IN)
         tasks = [merge(*tasks[start : start + _FAN_IN]) for start in starts]
@@ -57,7 +57,7 @@ def fold(merge: Callable[..., Any], tasks: list[Any]) -> Any:
 
 
 def rows_of(block: Any) -> Any:
-    """What indexes a block by place."""
+    """The object that indexes a block's rows by position."""
     return block.iloc if is_frame(block) else block
 
 

@@ -1,4 +1,4 @@
-"""A table that lies in partitions, and what the fitting process knows of it."""
+"""A partitioned table, and what the fitting process knows of it."""
 
 import zlib
 from typing import Any, NamedTuple, Self
@@ -25,7 +25,7 @@ class PartitionSummary(NamedTuple):
 
 
 class Partitions:
-    """The partitions that hold rows. Making one reads them all, once."""
+    """The partitions that are not empty. The constructor reads each of them once."""
 
     def __init__(self, blocks: list[Any]) -> None:
         summaries = compute([task(_summarize, len(blocks))(block) for block in blocks])
@@ -56,7 +56,7 @@ class Partitions:
         return [task(_take, places)(block) for places, block in pairs if len(places)]
 
     def learn_schema(self, categorical_features: Any) -> Schema:
-        """The one that all rows together would give."""
+        """Learn the schema that all rows together would give."""
         columns = Schema.unsettled(self.sample, categorical_features)
         values = {}
         if columns:
@@ -73,7 +73,7 @@ class Partitions:
 
 
 class PartitionedFeatures(Features):
-    """Stands for X in a fit that reads no row itself. `given` is only a sample."""
+    """A stand-in for X whose rows stay on the workers. `given` is only a sample."""
 
     def __init__(
         self, partitions: Partitions, schema: Schema | None, categorical_features: Any

@@ -1,4 +1,4 @@
-"""The numbers by which an exported model knows the user's columns."""
+"""The numeric encoding of the user's columns in an exported model."""
 
 from typing import Any
 
@@ -51,12 +51,12 @@ def encode(model: Any, X: Any) -> Any:
 
 
 def categories(model: Any) -> dict[int, Category]:
-    """With only the levels that the model uses."""
+    """The model's categorical columns, with only the levels that it uses."""
     return schema_of(model, only_used_levels=True).categories
 
 
 def level_numbers(model: Any, kinds: dict[int, Category]) -> dict[int, Floats]:
-    """For each category, the number that stands for each level; NaN for a vacancy."""
+    """For each category, the number that stands for each level; NaN if it is unused."""
     numbers = {}
     for column, kind in schema_of(model).kind_of.items():
         if column in kinds:
@@ -82,7 +82,7 @@ def column_name(model: Any, column: int) -> Any:
 
 
 def _numbers_of(kind: Category) -> tuple[Floats, bool]:
-    """Also, whether each stands for its level alone."""
+    """The number of each level, and whether float64 keeps all levels apart."""
     if kind.holds == TEXT:
         return np.arange(len(kind.levels), dtype=np.float64), True
     levels, numbers = list(kind.places), np.full(len(kind.levels), np.nan)

@@ -23,7 +23,7 @@ class OnnxNode(NamedTuple):
 
 @dataclass
 class Graph:
-    """Tensors go by their names. Most are float64 matrices with a row for each of X."""
+    """A list of nodes. Tensors are names, mostly of float64 matrices by row of X."""
 
     unique_name: Callable[[str], str]
     nodes: list[OnnxNode] = field(default_factory=list)
@@ -105,7 +105,7 @@ class Graph:
 
 @dataclass
 class InputTable:
-    """Blocks of columns, side by side. It notes which hold strings, and which times."""
+    """The input tensors, as blocks of columns. It records which hold text or times."""
 
     graph: Graph
     widths: dict[str, int]  # of each block, by its name
@@ -117,7 +117,11 @@ class InputTable:
         levels: dict[int, tuple[dict[str, int], int]] | None = None,
         times: Container[int] = (),
     ) -> str:
-        """One matrix. `levels` has a column's number by string, and for all others."""
+        """Join the blocks into one float matrix.
+
+        `levels` has, for each text column, the code of each string and a code for all
+        others.
+        """
         graph, parts, first, levels = self.graph, [], 0, levels or {}
         for block, width in self.widths.items():
             own = range(first, first + width)

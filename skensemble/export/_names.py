@@ -20,7 +20,7 @@ def unused(name: str, taken: Container[str]) -> str:
 
 
 def rename(graph: GraphProto, inputs: list[str], outputs: list[str]) -> None:
-    """Give the inputs and outputs these names. Other tensors make way."""
+    """Give the inputs and outputs these names, and rename any tensor that clashes."""
     wanted = [*inputs, *(unused(name, inputs) for name in outputs)]
     present = [value.name for value in (*graph.input, *graph.output)]
     new = dict(zip(present, wanted, strict=True))

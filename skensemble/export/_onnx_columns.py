@@ -22,7 +22,7 @@ _BLANK_STRINGS = sorted(
 
 
 def model_columns(model: Any, table: InputTable) -> str:
-    """`Features.values`: a category is the place of its level."""
+    """The ONNX form of `Features.values`, in which a level is its index."""
     graph, kinds = table.graph, categories(model)
     numbers = level_numbers(model, kinds)
     text = {
@@ -42,7 +42,7 @@ def model_columns(model: Any, table: InputTable) -> str:
 
 
 def encoded_columns(graph: Graph, X: str, encoder: Encoder | None) -> str:
-    """`Encoder.transform`."""
+    """The ONNX form of `Encoder.transform`."""
     if encoder is None:
         return X
     replaced = {
@@ -69,7 +69,7 @@ def _is_known(graph: Graph, cells: str) -> str:
 def _gathered(
     graph: Graph, X: str, sources: np.ndarray, replaced: dict[int, str]
 ) -> str:
-    """The given columns of X, but for those that are replaced."""
+    """Select the columns `sources` of X, and substitute those in `replaced`."""
     if not replaced:
         return X
     places = sources.copy()

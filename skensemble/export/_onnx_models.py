@@ -1,4 +1,4 @@
-"""Each kind of estimator as ONNX nodes. A new kind registers with `answer`."""
+"""Each kind of estimator as ONNX nodes. A new kind registers with `convert_model`."""
 
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -50,7 +50,7 @@ def convert_model(model: Any, table: InputTable) -> OutputTensors:
 
 
 def convert_member(member: NamedMember, table: InputTable) -> OutputTensors:
-    """In the order of the ensemble's classes."""
+    """Convert a member, with its outputs in the order of the ensemble's classes."""
     graph, own = table.graph, convert_model(unwrap(member.estimator), table)
     if not member.n_classes:
         return own
@@ -63,7 +63,7 @@ def convert_member(member: NamedMember, table: InputTable) -> OutputTensors:
 def member_output(
     member: NamedMember, table: InputTable, method: str | None = None
 ) -> str:
-    """`NamedMember.output`."""
+    """The ONNX form of `NamedMember.output`."""
     graph, method = table.graph, method or member.method
     if method == "decision_function":
         raise ValueError(

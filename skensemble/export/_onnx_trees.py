@@ -59,10 +59,11 @@ def _linked(graph: Graph, part: TreeSum, X: str) -> str:
 
 
 def _totals(graph: Graph, part: TreeSum, X: str) -> str:
-    """The operator adds in float64 but answers in float32.
+    """Sum the trees without losing precision.
 
-    So each value is cut into a whole number of small units, whose sum float32 holds
-    exactly, and the rest. The two sums are joined in float64.
+    The operator adds in float64 but returns float32. So each leaf value is split into a
+    whole number of small units, whose sum float32 holds exactly, and a remainder. The
+    two sums are added in float64.
     """
     values, n_scores = part.trees.values, len(part.base)
     largest = part.by_score(np.maximum.reduceat(np.abs(values), part.leaf_starts))
@@ -144,11 +145,13 @@ def _nodes(tree: Forest) -> dict[str, np.ndarray]:
 
 
 def _chain(cuts: Floats) -> tuple[Floats, np.ndarray]:
-    """A set as tests at the ends of its runs: their cuts, and where each branch leads.
+    """Express a set of levels as a chain of threshold tests.
 
-    The operator has no sets. onnxruntime lets only true branches meet, and loads a
-    chain by recursion. So a long one is cut into groups, which a first chain chooses
-    among, and which each end in a leaf that no row reaches.
+    Return the thresholds, and where the two branches of each test lead. The operator
+    has no set tests, so there is a test at each end of each run of levels. onnxruntime
+    lets only true branches share a target, and loads a chain recursively. So a long
+    chain is split into groups: a first chain picks the group, and each group ends in a
+    leaf that no row reaches.
     """
     size = max(isqrt(len(cuts)), _SHORTEST_GROUP)
     n_groups = (len(cuts) - 1) // size

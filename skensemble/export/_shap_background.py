@@ -75,10 +75,10 @@ def _float32_around(thresholds: Floats) -> tuple[Floats, Floats]:
 
 
 class NodeWeights(np.ndarray):
-    """A tree's node weights, which switch its thresholds once there is a background.
+    """Node weights that switch their tree to float32 thresholds when shap resets them.
 
-    shap clears the weights to count the background rows in them, before it reads the
-    thresholds. It gives no other sign of which explainer it is going to be.
+    With background rows, shap clears the weights before it reads the thresholds. That
+    is the only sign of which kind of explainer it is building.
     """
 
     thresholds: Floats

@@ -30,7 +30,7 @@ class Display:
 
 
 def label(name: Any) -> str:
-    """Wrapped, and with no dollar sign taken for mathematics."""
+    """Wrap a label, and escape the dollar signs that matplotlib reads as math."""
     return textwrap.fill(str(name), _LABEL_WIDTH).replace("$", r"\$")
 
 

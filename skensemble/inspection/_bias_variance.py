@@ -43,7 +43,7 @@ def bias_variance(
     n_jobs: int | None = None,
     random_state: Any = None,
 ) -> Bunch:
-    """Split an estimator's loss into what all its fits share, and what varies.
+    """Split an estimator's expected loss into bias and variance.
 
     Copies are fitted on random parts of the training rows, each with seeds of its own.
     Their main prediction is their mean for squared loss, and their mode for 0-1 loss.
@@ -83,8 +83,8 @@ def bias_variance(
         The mean loss of a fit against the main prediction.
     net_variance : float
         What the variance adds to the loss. For squared loss, that is all of it.
-        For 0-1 loss, a fit that strays from a wrong mode to the truth counts
-        against it, so it can be negative.
+        For 0-1 loss, variance helps on rows where the main prediction is wrong, so this
+        can be negative.
     loss_name : {"squared", "zero_one"}
 
     References

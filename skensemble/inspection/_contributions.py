@@ -1,4 +1,4 @@
-"""Each column's share in each prediction: TreeSHAP on the engine."""
+"""Each column's contribution to each prediction, by TreeSHAP."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
@@ -26,7 +26,7 @@ from .._model.tree_sum import TreeSum
 from .._parallel import count_jobs, map_threads
 from .._typing import Floats
 
-_VISITS_IN_A_TASK = 10_000_000  # rows times leaves; Ctrl-C is heard between tasks
+_VISITS_IN_A_TASK = 10_000_000  # rows times leaves; Ctrl-C acts between tasks
 _BLOCK_ROWS = 32  # as in the engine
 
 
@@ -160,7 +160,7 @@ class _Explainer:
         self.names = getattr(model, "feature_names_in_", places)
 
     def shap_values(self, X: Features, n_jobs: int | None) -> Floats:
-        """By row, column and score."""
+        """The SHAP values, by row, column and score."""
         values = np.zeros((X.n_rows, X.n_columns, len(self.base)))
         X = self.encoder.transform(X) if self.encoder else X
         if X.n_rows <= _BLOCK_ROWS:
@@ -175,7 +175,8 @@ class _Explainer:
         return values
 
 
-# By fitted state, which each fit replaces. Preparing costs as much as a few rows.
+# A cache by fitted state, which each fit replaces. Building an explainer costs as much
+# as explaining a few rows.
 _EXPLAINERS: WeakKeyDictionary[Any, _Explainer] = WeakKeyDictionary()
 
 

@@ -145,10 +145,12 @@ class CostCurveDisplay(Display):
         X, y : rows that it was not fitted on
         cost_matrix : "balanced" or array-like of shape (2, 2), default=None
             A row for each true class and a column for each prediction, in the order
-            of `classes_`. None is the calibrated wrapper's own, or else "balanced",
-            under which the cost is the sum of the two classes' rates of error.
+            of `classes_`. None is the estimator's `cost_matrix` if it has one, or else
+            "balanced", under which the cost is the sum of the two classes' rates of
+            error.
         pos_label : label, default=None
-            None is the calibrated wrapper's own; or 1 beside 0 or -1; or the rarer.
+            None is the estimator's `pos_label_` if it has one. Otherwise it is 1 if the
+            other label is 0 or -1, and else the rarer class.
         sample_weight : array-like of shape (n_samples,), default=None
         name : str, default=None
             For the legend. None is the name of the class.

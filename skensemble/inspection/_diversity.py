@@ -32,7 +32,7 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
     Parameters
     ----------
     ensemble : estimator
-        A fitted ensemble of this package, or the calibrated wrapper of one.
+        A fitted ensemble of this package, or a `CalibratedEnsembleClassifier` of one.
     X, y : rows that the ensemble was not fitted on
     sample_weight : array-like of shape (n_samples,), default=None
 
@@ -111,7 +111,7 @@ def _answers(
 
 
 def _rounds_alone(model: AdditiveModel, X: Features) -> Iterator[Floats]:
-    """The mean of their scores is the model's."""
+    """For each round, yield the outputs of a model that repeats only that round."""
     start = before = model.start(X)
     for staged in model.stages(X):
         step, before = staged.scores - before, staged.scores.copy()

@@ -42,7 +42,7 @@ def oob_permutation_importance(
     n_jobs: int | None = None,
     random_state: Any = None,
 ) -> Bunch:
-    """How far the out-of-bag score falls when one column is shuffled.
+    """Measure how far the out-of-bag score falls when one column is shuffled.
 
     Each row is predicted by the members that never saw it, so no rows need be held
     out, and a column that was only memorised gets about 0. Rows must be independent.
@@ -113,6 +113,7 @@ def oob_permutation_importance(
 def _on_trees(
     bags: OutOfBag, donors: Indices, score: Score, n_threads: int
 ) -> tuple[float, Floats]:
+    """The baseline score and its decreases, for engine trees. `donors` are shuffles."""
     forest = bags.model.members
     assert isinstance(forest, Forest)
     X, encoder = (
@@ -159,6 +160,7 @@ def _on_trees(
 def _on_any(
     bags: OutOfBag, donors: Indices, score: Score, n_threads: int
 ) -> tuple[float, Floats]:
+    """The same for any other members, which predict whole shuffled tables."""
     X, encoders = bags.X, target_encoders(bags.model)
 
     def score_table(table: Features) -> float:

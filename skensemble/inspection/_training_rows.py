@@ -25,7 +25,7 @@ from .._typing import Indices
 def training_rows(
     ensemble: Any, X: Any, y: Any, sample_weight: Any = None
 ) -> tuple[Features, TrainingData]:
-    """All of X, and the part that the bags were drawn from."""
+    """Check that X and y are the training rows. Return X, and its weighted rows."""
     features, histories = read_features(ensemble, X), draw_histories(ensemble)
     weights: Any = check_weights(sample_weight, features.n_rows)
     if (kept := histories[0].kept) is not None:
@@ -67,7 +67,7 @@ class OutOfBag:
         )
 
     def rows_of(self, member: int, start: int = 0, end: int | None = None) -> Indices:
-        """Places in `data`, from a multiple of 8."""
+        """A member's out-of-bag rows in a range. `start` must be a multiple of 8."""
         rows, bits = self.data.X.all_rows[start:end], self.seen[member, start // 8 :]
         return rows.compress(
             np.unpackbits(bits, count=len(rows), bitorder="little") == 0
@@ -86,7 +86,7 @@ def class_counts(ensemble: Any, X: Any, y: Any) -> np.ndarray:
         raise TypeError("A regressor has no classes to balance.")
     labels = np.zeros(features.n_rows, dtype=np.intp)
     labels[slice(None) if data.kept is None else data.kept] = data.targets
-    # A history holds only real rows, so bags with made ones are drawn again.
+    # A history holds only real rows, so draw the bags with synthetic rows again.
     generic = given_sampler_on(ensemble, data)
     is_boosted, counts = not isinstance(ensemble, BaseAveraging), []
     for history in draw_histories(ensemble):

@@ -1,4 +1,4 @@
-"""The nodes of a tree in the user's terms."""
+"""Describing the nodes of a tree with the user's column names and levels."""
 
 import math
 from collections.abc import Iterator
@@ -123,7 +123,7 @@ def _level(kind: Category, place: int) -> str:
 
 
 def _time(holds: str, seconds: float) -> str:
-    # The last digits of a threshold are a nudge past the midpoint.
+    # Round off the tiny amount by which a threshold lies above its midpoint.
     span = timedelta(seconds=float(f"{abs(seconds):.14g}"))
     if holds != DATES:
         return f"-({span})" if seconds < 0 else str(span)

@@ -28,19 +28,21 @@ from .auto_candidates import PortfolioEntry, portfolio
 from .base_meta import BaseMetaEstimator
 from .decision_mixin import DecisionMixin
 
-_MIN_TO_SELECT = 20  # held-out rows, or groups, outside the largest class
+_MIN_TO_SELECT = 20  # rare held-out rows or groups needed to learn weights
 _BLEND_PARTS = 3
 
 
 @public
 class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]):
-    """Forests, boosters and a linear model, weighted by how they do on unseen rows.
+    """Forests, boosters and a linear model, weighted by their held-out performance.
 
-    It takes a raw table. `predict_proba` gives real rates. `predict` takes the least
-    expected cost, or a threshold chosen on held-out rows, and so is not the most
-    probable class. If rows share a customer or follow in time, give `groups` or a
-    splitter. With fewer than 20 rare rows, or groups that have one, all candidates
-    weigh the same.
+    It takes a raw table, and `predict_proba` is calibrated. `predict` returns the class
+    of least expected cost, or applies a threshold chosen on held-out rows, so it is not
+    always the most probable class.
+
+    If rows share a customer or follow each other in time, give `groups` or a splitter
+    as `cv`. With fewer than 20 rare rows, or groups that have one, all candidates get
+    the same weight.
 
     References
     ----------
@@ -53,8 +55,8 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
         leaderboard_ : dict of ndarray
             Columns for a data frame: "name", the held-out "average_precision" and
             "roc_auc", "weight" and "fit_seconds". The first row is the "blend", scored
-            on rows that had no say in its weights. The candidates follow, best first,
-            and last comes "chance".
+            on rows that were not used to choose its weights. The candidates follow,
+            best first, and last comes "chance".
         named_estimators_ : Bunch
             The members of positive weight, fitted on all rows. "linear" has only
             `predict` and `predict_proba`.
@@ -67,7 +69,7 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
     categorical_features: Any = "from_dtype"
 
     def _templates(self) -> dict[str, Any]:
-        return {}  # The members are ours, so they change no tags and ask for nothing.
+        return {}  # Our own members change no tags and request no metadata.
 
     def _splitting(self) -> Any:
         return "oob" if self.cv is None else self.cv
@@ -93,7 +95,7 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
         self._check_rule(data)
         data.read_values()  # Refuse bad cells now, and fix the schema for all members.
         data.drop_constant_weights()
-        if data.weights is not None:  # Penalties count rows of the mean weight.
+        if data.weights is not None:  # The penalties assume a mean weight of 1.
             data.set_weights(data.weights / data.weights.mean())
         with parallel_config(prefer="threads"):
             if self.time_budget is None:
@@ -122,6 +124,7 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
         self._rank([member.name for member in members], held, unseen)
 
     def _rank(self, names: list[str], held: HeldOut, blended: Floats) -> None:
+        """Set `leaderboard_`."""
         is_binary = blended.shape[1] == 2
         codes = [self._binary_positive()] if is_binary else np.unique(held.targets)
         scores = np.array(

@@ -16,11 +16,11 @@ _MAX_DRAWN_ROWS = 100_000  # for one unpruned tree, which bounds the model's siz
 
 class PortfolioEntry(NamedTuple):
     template: Any  # None for the linear model
-    effort: float  # the usual time of one fit, beside the other entries'
+    effort: float  # the usual time of one fit, relative to the other entries
 
 
 def portfolio(n_rows: int, n_columns: int, n_classes: int) -> dict[str, PortfolioEntry]:
-    """In the order in which a time budget is spent."""
+    """The candidates by name, in the order in which a time budget is spent."""
     n_trees = min(max(5_000_000 // n_rows, 100), 300)
     forest: dict[str, Any] = {
         "n_estimators": n_trees,

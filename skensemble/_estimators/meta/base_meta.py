@@ -1,4 +1,4 @@
-"""The bases of estimators that are made of other, whole estimators."""
+"""The bases of meta-estimators, whose members are whole estimators."""
 
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
@@ -31,7 +31,7 @@ from ..parameters.validation import ParameterError
 
 @parameters
 class BaseMetaEstimator(PublicEstimator[Model]):
-    """A subclass names its members, and implements `_combine`."""
+    """A subclass implements `_templates`, `_method` and `_combine`."""
 
     _families = ("meta",)
     _takes_several_targets = False
@@ -45,19 +45,22 @@ class BaseMetaEstimator(PublicEstimator[Model]):
     verbose: int = 0
 
     def _templates(self) -> dict[str, Any]:
+        """The unfitted members by name."""
         raise NotImplementedError
 
     def _method(self, name: str, template: Any) -> str:
-        """How the member is asked for its outputs."""
+        """The name of the method that gives the member's outputs."""
         raise NotImplementedError
 
     def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
+        """Fit the members and whatever combines them, and set `_model`."""
         raise NotImplementedError
 
     def _is_frozen(self, template: Any) -> bool:
         return isinstance(template, FrozenEstimator)
 
     def _splitting(self) -> Any:
+        """The value of `cv` that `Folds` gets."""
         return self.cv
 
     def _read(self, X: Any, schema: Any) -> Features:
@@ -72,7 +75,7 @@ class BaseMetaEstimator(PublicEstimator[Model]):
         groups: Any = None,
         **fit_params: Any,
     ) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -84,8 +87,8 @@ class BaseMetaEstimator(PublicEstimator[Model]):
         groups : array-like of shape (n_samples,), default=None
             Rows that belong together, such as one customer's, are held out together.
         **fit_params
-            With metadata routing on, what the members have asked for. They must then
-            say whether they want `sample_weight` too.
+            With metadata routing on, the metadata that the members have requested. They
+            must then also set a request for `sample_weight`.
 
         Returns
         -------
@@ -159,7 +162,7 @@ class BaseMetaEstimator(PublicEstimator[Model]):
 
 @parameters
 class BaseHeterogeneousEnsemble(BaseMetaEstimator[list[NamedMember]]):
-    """A composite of a list of named members. `_model` is the list of fitted ones."""
+    """A meta-estimator with a list of named members in `estimators`."""
 
     _attributes = """
         estimators_ : list of estimators
@@ -171,7 +174,7 @@ class BaseHeterogeneousEnsemble(BaseMetaEstimator[list[NamedMember]]):
     estimators: Any
 
     def _pairs(self) -> list[tuple[str, Any]]:
-        """`estimators`, or nothing if malformed: only `fit` may complain of that."""
+        """`estimators`, or an empty list if it is malformed. Only `fit` may raise."""
         pairs = self.estimators if isinstance(self.estimators, list | tuple) else []
         is_named = all(
             isinstance(pair, list | tuple)
@@ -246,7 +249,7 @@ class BaseHeterogeneousEnsemble(BaseMetaEstimator[list[NamedMember]]):
         return Bunch(**{name: "drop" for name, _ in self._pairs()} | fitted)
 
     def _output_names(self, widths: list[int]) -> list[str]:
-        """For columns of outputs, so many from each member."""
+        """The names of the output columns, given how many each member has."""
         return [
             f"{type(self).__name__.lower()}_{member.name}{column if width > 1 else ''}"
             for member, width in zip(self._members(), widths, strict=True)

@@ -1,4 +1,4 @@
-"""Real-rate probabilities and a decision rule, around any classifier."""
+"""Calibrated probabilities and a decision rule, around any classifier."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -33,12 +33,15 @@ _BALANCING_PARAMETERS = (
 
 @public
 class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator[NamedMember]):
-    """Probabilities at the real class rates, and decisions that follow your costs.
+    """Calibrated probabilities for any classifier, and decisions that follow costs.
 
     `predict_proba` is calibrated on rows that the estimator has not seen. `predict`
-    takes the least expected cost, or a threshold chosen on those rows, and so is not
-    the most probable class. `set_params` changes that rule without a refit. If rows
-    share a customer or follow in time, give `groups` or a splitter.
+    returns the class of least expected cost, or applies a threshold chosen on those
+    rows, so it is not always the most probable class. `set_params` changes that rule
+    without a refit.
+
+    If rows share a customer or follow each other in time, give `groups` or a splitter
+    as `cv`.
 
     References
     ----------
@@ -114,13 +117,13 @@ class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator[NamedMember]
         self._learn_rule(fitter.folds, held, self._calibrated(scores), raw)
 
     def _calibrated(self, scores: Floats) -> Floats:
-        """The probabilities of two classes, from the estimator's for the second."""
+        """Calibrate the estimator's scores for the second of two classes."""
         return self._calibrator(np.column_stack([1 - scores, scores]))
 
     def _prior_shift(self, data: TrainingData, candidate: Candidate) -> PriorShift:
         real = to_shares(np.bincount(data.targets, data.weights))
         is_weighted = candidate.is_weighted or "sample_weight" in candidate.params
-        # A copy, as a bagger folds its class weights into the data.
+        # Use a copy, since a bagger multiplies the data's weights by its class weights.
         own = TrainingData(
             self.estimator_._features(data.X.given),
             data.y,
@@ -139,6 +142,7 @@ class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator[NamedMember]
 
 
 def _draws_by_class_alone(estimator: Any) -> bool:
+    """Whether the bags differ from the data only in their class shares."""
     if not (isinstance(estimator, BaseAveraging) and estimator._has_plain_mean):
         return False
     has_balancing_member = any(
@@ -148,7 +152,8 @@ def _draws_by_class_alone(estimator: Any) -> bool:
         for name, value in estimator.get_params().items()
     )
     sampler = estimator._given_sampler()
-    # Neither weights nor copies move a pure leaf as the formula expects.
+    # The formula assumes that weights and repeated rows change a leaf's class shares,
+    # and in a pure leaf they do not.
     tree = engine_tree(estimator._member())
     is_reweighted = (
         estimator.class_weight is not None

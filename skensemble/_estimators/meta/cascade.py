@@ -22,7 +22,7 @@ _MIN_PASSED = 10  # rows of each class
 
 
 class Answers(NamedTuple):
-    """What a cascade says of each row."""
+    """The result of `CascadeClassifier.answer`, with an entry for each row."""
 
     labels: np.ndarray  # for a deferred row, the last stage's guess
     probabilities: Floats
@@ -32,10 +32,11 @@ class Answers(NamedTuple):
 
 @public
 class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
-    """Stages from cheap to costly, of which the first that is sure answers a row.
+    """A chain of classifiers in which the first confident one predicts a row.
 
-    A stage is sure if its highest probability reaches its threshold. The last one takes
-    all rows that are left, or defers some of them to a person.
+    List the stages from cheap to costly. A stage is confident if its highest
+    probability reaches its threshold. The last stage predicts all rows that are left,
+    and can mark the doubtful ones as deferred, for a person to decide.
 
     References
     ----------
@@ -76,7 +77,7 @@ class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
         return isinstance(self.defer, bool | np.bool_) and bool(self.defer)
 
     def _given_thresholds(self) -> Floats:
-        """One for every stage in use, with NaN for those that are to be chosen."""
+        """A threshold for each stage in use, or NaN where it must be chosen."""
         is_used = [member != "drop" for _, member in self.estimators]
         given = np.full(len(is_used), np.nan)
         if self.thresholds is not None:
@@ -109,7 +110,7 @@ class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
         elif not np.isnan(thresholds).any():
             self._model = fitter.fit(candidates)
         else:
-            # The costliest stage is fitted just once where nothing depends on it.
+            # The last stage is not cross-validated if no threshold depends on it.
             is_free = self.error_rate is not None and not self._chooses_deferral()
             n_judged = len(candidates) - is_free
             self._model, held = fitter.hold_out(candidates[:n_judged])
@@ -129,6 +130,7 @@ class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
     def _fit_in_turn(
         self, fitter: CrossFitter, candidates: list[Candidate], thresholds: Floats
     ) -> None:
+        """Fit each stage on the rows that the stage before it passed on."""
         data = fitter.folds.data
         is_left, is_passed = np.ones((2, data.n_rows), dtype=bool)
         self._model = []
@@ -155,7 +157,7 @@ class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
         is_left: np.ndarray,
         X: Features,
     ) -> None:
-        """Choose a stage's threshold if it has none, and strike the rows it answers."""
+        """Choose a stage's threshold if needed, and clear its rows from `is_left`."""
         confidences, reach = outputs.max(axis=1), is_left[held.rows]
         if np.isnan(thresholds[stage]):
             weights = np.ones(len(reach)) if held.weights is None else held.weights
@@ -181,6 +183,7 @@ class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
         is_left[held.rows[confidences >= thresholds[stage]]] = False
 
     def _run(self, X: Features) -> tuple[Floats, np.ndarray]:
+        """Return each row's probabilities, and the stage that gave them."""
         probabilities = np.empty((X.n_rows, self.n_classes_))
         stages = np.empty(X.n_rows, dtype=np.intp)
         rows = X.all_rows
@@ -196,7 +199,7 @@ class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
         return self._run(X)[0]
 
     def answer(self, X: Any) -> Answers:
-        """Run the cascade once, and tell all that it found.
+        """Run the cascade once, and return the predictions with their stages.
 
         Returns
         -------

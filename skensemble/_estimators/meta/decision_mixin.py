@@ -1,4 +1,4 @@
-"""The base of classifiers whose `predict` is a decision on real-rate probabilities."""
+"""A `predict` that applies costs or a threshold to calibrated probabilities."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
@@ -31,31 +31,31 @@ _TARGETS = ("scoring", "min_precision", "min_recall", "alert_rate")
 @stored_as("evidence")
 @dataclass(eq=False)
 class DecisionData:
-    """All that any rule needs, so that the rule can change without a refit."""
+    """What any decision rule needs, so that the rule can change without a refit."""
 
     classes: np.ndarray
     prevalences: Floats
     tally: ScoreHistogram | None = None  # for two classes
-    held: HeldOutScores | None = None  # likewise; formats 1 and 2 have none
+    held: HeldOutScores | None = None  # for two classes; absent in formats 1 and 2
 
     def __post_init__(self) -> None:
-        self.chosen: tuple[Any, Any] = None, None  # the last settings, and their rule
-        self.reported: tuple[Any, Any] = None, None  # the last rule, and its figures
+        self.chosen: tuple[Any, Any] = None, None  # a cache of (settings, rule)
+        self.reported: tuple[Any, Any] = None, None  # a cache of (settings, figures)
 
 
 @parameters
 class DecisionMixin(ClassificationMixin):
-    """`_fit` calls `_check_rule` before its long work, and `_learn_rule` after it."""
+    """A subclass calls `_check_rule` before fitting, and `_learn_rule` after it."""
 
     _families: ClassVar[tuple[str, ...]] = ("deciding",)
     _attributes = """
         threshold_ : float
-            For two classes, the probability of `pos_label_` from which it is predicted.
+            For two classes, `pos_label_` is predicted from this probability up.
         pos_label_ : label
             For two classes, the positive one.
         held_out_precision_, held_out_recall_, held_out_alert_rate_ : float
-            For two classes, what to expect of that threshold on new rows: its figures
-            on the held-out rows, less what it gains from being chosen on them.
+            For two classes, the figures to expect on new rows. They are measured on the
+            held-out rows, and corrected for choosing the threshold on the same rows.
         """
 
     _: KW_ONLY
@@ -67,7 +67,7 @@ class DecisionMixin(ClassificationMixin):
     pos_label: Any = None
 
     def _target(self) -> str | None:
-        """The name of the rule that replaces the costs, if any."""
+        """The name of the parameter that sets a threshold, or None if costs decide."""
         names = [name for name in _TARGETS if getattr(self, name) is not None]
         if not (self.cost_matrix is None or isinstance(self.cost_matrix, str)):
             names.insert(0, "cost_matrix")
@@ -110,9 +110,9 @@ class DecisionMixin(ClassificationMixin):
         probabilities: Any = None,
         before_isotonic: Floats | None = None,
     ) -> None:
-        """`probabilities` are the calibrated ones of the held-out rows.
+        """Store what the rules need, from the held-out rows' calibrated probabilities.
 
-        If an isotonic curve made them, `before_isotonic` has the scores that it read.
+        After isotonic calibration, `before_isotonic` holds the uncalibrated scores.
         """
         data = folds.data
         self._evidence = _decision_data_of(data)
@@ -124,13 +124,14 @@ class DecisionMixin(ClassificationMixin):
             scores: Any = before_isotonic if is_isotonic else probabilities[:, 1]
             self._evidence.held = HeldOutScores.of(scores, held, folds, is_isotonic)
         elif held is not None:
-            # A class of a few rows may get a flat rate above its prevalence, and would
-            # then be the cheapest answer for every row of the largest class. One more
-            # row for each class settles near ties in favour of the larger one.
+            # Calibration may give a tiny class a constant probability above its
+            # prevalence. With balanced costs it would then be predicted for every row
+            # of the largest class. So use the larger of the two rates, and add one row
+            # to each class to break near ties.
             rates = np.average(probabilities, axis=0, weights=held.weights)
             rates = np.maximum(self._evidence.prevalences, rates)
             self._evidence.prevalences = rates + 1 / len(held.rows)
-        self._rule()  # so that it is `fit` that warns of a target out of reach
+        self._rule()  # Warn now, in `fit`, if the target cannot be met.
 
     def _rule(self) -> Costs | Threshold:
         """The rule that the parameters now describe."""
@@ -155,7 +156,7 @@ class DecisionMixin(ClassificationMixin):
         return rule
 
     def predict(self, X: Any, cost_matrix: Any = None) -> np.ndarray:
-        """The class that the decision rule picks for each row.
+        """Predict the class that the decision rule picks for each row.
 
         Parameters
         ----------
@@ -188,14 +189,14 @@ class DecisionMixin(ClassificationMixin):
         return ThresholdCurve(self._evidence.tally, positive)
 
     def _figures(self) -> list[float]:
-        """The precision, recall and alert rate to expect, worked out on first use."""
+        """The precision, recall and alert rate to expect, computed on first use."""
         threshold, stored, target = self._threshold(), self._evidence, self._target()
         settings = threshold, target, target and getattr(self, target)
         if stored.reported[0] != settings:
             curve = self._curve()
             figures = np.array([curve.precision, curve.recall, curve.alert_rate])
             figures = figures[:, curve.place_of(threshold)]
-            if figures[2]:  # A rule that never alerts has no luck to take off.
+            if figures[2]:  # A rule that never alerts has no selection bias.
                 figures -= self._selection_bias(*settings)
             stored.reported = settings, figures.clip(0, 1).tolist()
         return stored.reported[1]
@@ -205,7 +206,7 @@ class DecisionMixin(ClassificationMixin):
     ) -> Any:
         held = self._evidence.held
         if held is None or not (target or held.is_isotonic):
-            return 0.0  # Costs set their threshold without a look at the rows.
+            return 0.0  # A threshold from costs does not depend on these rows.
         return held.selection_bias(
             lambda on: on.choose(target, value, self.classes_) if target else threshold,
             threshold.positive,

@@ -38,6 +38,8 @@ _METHODS = ("predict_proba", "decision_function", "predict")
 
 
 def _final_has(method: str) -> Any:
+    """Make a method available only if the final estimator has it."""
+
     def check(stack: "BaseStacking") -> bool:
         is_fitted = stack.__sklearn_is_fitted__()
         getattr(
@@ -62,7 +64,7 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
         final_estimator_ : estimator
             The fitted final model.
         stack_method_ : list of str
-            The method by which each of `estimators_` is asked.
+            The method that is called on each of `estimators_`.
         """
 
     final_estimator: Any = None
@@ -95,8 +97,9 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
         folds, data = fitter.folds, fitter.folds.data
         blends = isinstance(self.cv, Real) and not isinstance(self.cv, Integral)
         refit = not blends if isinstance(self.refit, str) else self.refit
-        # Among like rows, an out-of-bag output is lower where the row's own target is
-        # higher. A final model that can single out such rows learns it backwards.
+        # Among similar rows, the out-of-bag prediction is lower where the row's own
+        # target is higher. A flexible final model would learn that reversed relation,
+        # so only a linear one gets out-of-bag predictions.
         is_safe = _is_linear(self._final_template()) and not self.passthrough
         fitter = replace(fitter, uses_bags=is_safe)
         self._model, held = fitter.hold_out(candidates, refit)
@@ -115,7 +118,7 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
         groups = None if folds.groups is None else folds.groups[places]
         stream = Stream(folds.seed, len(candidates))
         candidate = self._candidate(_FINAL, self._final_template(), stream, groups)
-        # The weights are ours, not metadata that the final model must have asked for.
+        # We pass the weights ourselves, so the final model need not request them.
         with config_context(enable_metadata_routing=False):
             self._final = candidate.fit(stacked)
         if data.classes is not None:  # The held-out rows may lack a class.
@@ -123,7 +126,7 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
             self._final = replace(self._final, n_classes=data.n_outputs, places=codes)
 
     def _columns(self, outputs: list[Floats]) -> list[Floats]:
-        """Of two probabilities, the first says nothing more."""
+        """Each member's input to the final model. Two classes need one column."""
         return [
             output[:, 1:]
             if member.method == "predict_proba" and output.shape[1] == 2
@@ -132,6 +135,7 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
         ]
 
     def _side_by_side(self, columns: list[Floats], X: Any) -> Any:
+        """Join the members' outputs and, if it is not None, X."""
         outputs = np.hstack(columns)
         if X is None:
             return outputs
@@ -142,7 +146,7 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
             return np.column_stack(
                 [outputs, X.astype(object) if X.dtype.kind in "SU" else X]
             )
-        # A frame stays one, for the sake of its categories and text.
+        # Keep a frame as a frame, to preserve its categories and text.
         frame = nw.from_native(X)
         frame = frame.rename({name: str(name) for name in frame.columns})
         names = self._names_beside(frame.columns)
@@ -153,7 +157,7 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
         return frame.with_columns(added)[names + frame.columns].to_native()
 
     def _names_beside(self, taken: list[str]) -> list[str]:
-        """The outputs' names, apart from those that an earlier layer has used."""
+        """The names of the output columns, changed if X already has such names."""
         names = self._output_names(self._widths)
         while set(names) & set(taken):
             names = [f"{name}_" for name in names]
@@ -165,7 +169,7 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
         return self._side_by_side(columns, given if self.passthrough else None)
 
     def transform(self, X: Any) -> Any:
-        """What the final model is given: the members' outputs, then X if it passes."""
+        """Return the members' outputs, followed by X if `passthrough` is set."""
         stacked = self._stacked(X)
         return stacked.asformat(X.format) if sparse.issparse(stacked) else stacked
 
@@ -211,10 +215,11 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
 
 @public
 class StackingClassifier(ClassificationMixin, BaseStacking):
-    """A final classifier, fitted on what the members say of rows they have not seen.
+    """A final classifier that is fitted on the members' out-of-fold predictions.
 
-    The default is a logistic regression, which answers for the real class rates even
-    if the members are balanced. With a float `cv` this is blending.
+    The default final estimator is a logistic regression, whose probabilities follow the
+    true class rates even if the members are balanced. With a float `cv` this is
+    blending. A member that is a regressor is fitted on class codes.
 
     References
     ----------
@@ -264,9 +269,9 @@ class StackingClassifier(ClassificationMixin, BaseStacking):
 
 @public
 class StackingRegressor(RegressionMixin, BaseStacking):
-    """A final regressor, fitted on what the members say of rows they have not seen.
+    """A final regressor that is fitted on the members' out-of-fold predictions.
 
-    The default is RidgeCV. With a float `cv` this is blending.
+    The default final estimator is `RidgeCV`. With a float `cv` this is blending.
 
     References
     ----------

@@ -1,4 +1,4 @@
-"""A fixed rule over the outputs of unlike members."""
+"""Voting: a fixed rule that combines the outputs of different estimators."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -25,7 +25,8 @@ class BaseVoting(TransformerMixin, BaseHeterogeneousEnsemble):
     _families = ("voting",)
     _attributes = """
         weights_ : ndarray or None
-            The weight of each of `estimators_`. One of weight 0 is never asked.
+            The weight of each of `estimators_`. A member of weight 0 is not used to
+            predict.
         held_out_scores_ : ndarray
             With greedy weights, each member's own `scoring` on the held-out rows.
         """
@@ -108,7 +109,7 @@ class BaseVoting(TransformerMixin, BaseHeterogeneousEnsemble):
         )
 
     def _voters(self) -> tuple[list[NamedMember], Floats | None]:
-        """The members that have a say, and their weights."""
+        """The members of positive weight, and their weights."""
         members, weights = self._members(), self.weights_
         if weights is None:
             return members, None
@@ -136,9 +137,11 @@ class BaseVoting(TransformerMixin, BaseHeterogeneousEnsemble):
 
 @public
 class VotingClassifier(ClassificationMixin, BaseVoting):
-    """A vote among unlike classifiers, by one of nine rules.
+    """A vote among different classifiers, by one of nine rules.
 
-    `predict_proba` is each class's share of the support, under every rule.
+    `predict_proba` is available under every rule. It is each class's share of the
+    combined votes, ranks or probabilities. `voting`, and weights that you give, can be
+    changed without a refit.
 
     References
     ----------

@@ -16,29 +16,35 @@ from .validation import (
 
 PARAMETERS: dict[str, Parameter] = {
     "learning_rate": Parameter(
-        number(0, 1e6, "(]"), "A factor on each member's weight and on its update."
+        number(0, 1e6, "(]"),
+        """A factor on the contribution of each member. A lower rate needs more
+        rounds.""",
     ),
     "loss": Parameter(
         one_of("linear", "square", "exponential"),
-        "How a row's error, as a share of the largest error, becomes its loss.",
+        """The function that turns a row's error, divided by the largest error, into the
+        loss that updates its weight.""",
     ),
     "algorithm": Parameter(
         one_of("M2", "SAMME"),
-        """"M2" is the published rule, on the members' probabilities. "SAMME" suits
-        stumps better: it counts labels, starts from balanced class weights, and lets
-        no resampling change a class's total weight.""",
+        """"M2" is AdaBoost.M2, as published, which uses the members' probabilities.
+        "SAMME" uses their labels, and suits stumps better. It starts from balanced
+        class weights, and keeps each class's total weight the same through
+        resampling.""",
     ),
     # Early stopping
     "n_iter_no_change": Parameter(
         integer(1) | NONE,
-        """Stop once this many rounds in a row have not raised the validation score by
-        `tol`, and keep the rounds up to the best. With few rare validation rows,
-        a least number of rounds is kept. None runs all rounds on all rows.""",
+        """Stop when this many rounds in a row have not raised the validation score by
+        `tol`, and keep the rounds up to the best. None turns early stopping off, and
+        holds out no rows. With fewer than 30 rare validation rows (10 if the loss is
+        scored) the score is noisy, so a minimum number of rounds is kept; the fewer the
+        rows, the higher that minimum.""",
     ),
     "tol": Parameter(
         number(0),
-        """The least rise in the validation score that counts. Where that score is
-        minus a loss, it is a share of the starting loss.""",
+        """The smallest rise in the validation score that counts as an improvement. If
+        the score is a negative loss, this is a share of the initial loss.""",
     ),
     "validation_fraction": Parameter(
         number(0, 1, "()") | having("splitter", "split"),
@@ -55,12 +61,12 @@ PARAMETERS: dict[str, Parameter] = {
     # Gradient boosting
     "gradient classifier.loss": Parameter(
         one_of(*CLASSIFICATION_LOSSES),
-        """What the rounds lower. The last two need two classes. "focal" discounts easy
-        rows, and so draws the probabilities towards one half.""",
+        """The loss to minimise. "exponential" and "focal" need two classes. "focal"
+        gives easy rows less weight, which moves the probabilities towards one half.""",
     ),
     "gradient regressor.loss": Parameter(
         one_of(*REGRESSION_LOSSES),
-        """What the rounds lower. "poisson" is for targets that are not negative.""",
+        """The loss to minimise. "poisson" needs targets that are not negative.""",
     ),
     "gradient classifier.class_weight": sampling.PARAMETERS["balancing.class_weight"],
     "gamma": Parameter(
@@ -68,14 +74,18 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "gradient regressor.alpha": Parameter(
         number(0, 1, "()"),
-        """The quantile to predict, or for "huber" the share of the residuals that count
-        as squared.""",
+        """For the "quantile" loss, the quantile to predict. For "huber", the share of
+        the residuals whose loss is squared; the larger ones count linearly.""",
     ),
     "gradient.n_estimators": Parameter(
-        integer(1), "The number of rounds. Of many classes, each gets a member a round."
+        integer(1),
+        """The number of rounds. With more than two classes, a round fits one member for
+        each class.""",
     ),
     "subsample": Parameter(
-        number(0, 1, "(]"), "The share of the rows, class by class, that a round sees."
+        number(0, 1, "(]"),
+        """The share of the rows that each round draws. A classifier draws it from each
+        class.""",
     ),
     "gradient.sampling_strategy": Parameter(
         sampling.PARAMETERS["sampling_strategy"].constraint | NONE,
@@ -84,37 +94,44 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "gradient.min_weight_fraction_leaf": Parameter(
         number(0, 0.5, "[]"),
-        """The least share of a tree's weight in a leaf. A row weighs its weight times
-        the curvature of its loss, which is 1 for all regression losses but Poisson.""",
+        """The minimum share of a tree's total weight in a leaf. A row counts as its
+        sample weight times its Hessian, which is 1 for all regression losses but
+        Poisson.""",
     ),
     "l1_regularization": Parameter(
-        number(0), "What is taken off the size of a leaf's summed gradient."
+        number(0),
+        """The L1 penalty on leaf values. It shrinks a leaf's sum of gradients towards
+        0.""",
     ),
     "l2_regularization": Parameter(
         number(0),
-        "What is added to a leaf's summed curvature, which shortens its step.",
+        """The L2 penalty on leaf values. It is added to a leaf's sum of Hessians.""",
     ),
     "max_bins": Parameter(
         integer(2, 255)._replace(text="int from 2 to 255"),
-        "The most bins of a column of numbers. Missing values have one more.",
+        """The maximum number of bins for a numeric column. Missing values get one
+        more.""",
     ),
     "init": Parameter(
         having("estimator", "fit", "predict") | one_of("zero") | NONE,
-        """Where the scores start: at this estimator's predictions, at zero, or at the
-        best constant.""",
+        """The initial predictions: those of this estimator, raw scores of zero, or with
+        None the best constant.""",
     ),
     "gradient.n_jobs": Parameter(
         JOBS | NONE,
-        "How many threads grow each tree; -1 uses all cores. The model is the same.",
+        """How many threads grow each tree; -1 uses all cores. It does not change the
+        model.""",
     ),
     "logit.estimator": Parameter(
         having("estimator", "fit", "predict") | NONE,
         """The member: any regressor or pipeline, with or without `sample_weight`. None
-        is the member named above. Decision trees run on the engine.""",
+        is the default member described above. Our decision trees, and scikit-learn's,
+        are grown by the fast built-in engine.""",
     ),
     "max_response": Parameter(
         number(1),
-        """The largest size of the working response that a member is fitted to. A row
-        whose response is cut gains weight, and so pulls as hard as before.""",
+        """The largest absolute value of the working response that a member is fitted
+        to. A row whose response is clipped gets more weight, so that its gradient is
+        unchanged.""",
     ),
 }

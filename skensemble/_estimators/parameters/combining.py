@@ -35,13 +35,14 @@ SPLITS = (
     )
     | NONE
 )
-SPLITS_TEXT = """An int is a number of folds, and a float the share of one random
-    hold-out part; both keep the classes' ratio, and keep `groups` whole. Any splitter
-    or list of (train, test) rows works: rows that it never tests are left out, and a
-    row that it tests several times gets the mean."""
-_CV_TEXT = f"""Which rows are held out. {SPLITS_TEXT} None is five folds in order.
-    "oob" fits a member just once if it has honest out-of-bag predictions and there are
-    no `groups`, and gives any other five shuffled folds."""
+SPLITS_TEXT = """An int is a number of folds, and a float is the share of the rows in
+    one random test set. Both are stratified, and keep each of `groups` together. Any
+    splitter or list of (train, test) indices also works. Rows that it never tests are
+    left out, and a row that it tests several times gets the mean prediction."""
+_CV_TEXT = f"""How the held-out predictions are made. None is five unshuffled folds, as
+    in scikit-learn, and never uses out-of-bag predictions. "oob" uses those of a forest
+    or bagger if they are reliable and there are no `groups`; other members then get
+    five folds, shuffled unless there are `groups`. {SPLITS_TEXT}"""
 
 PARAMETERS: dict[str, Parameter] = {
     "estimators": Parameter(
@@ -51,7 +52,7 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "meta.random_state": Parameter(
         SEED,
-        """The seed of a hold-out part, and of each member whose own `random_state` is
+        """The seed of a random test set, and of each member whose own `random_state` is
         None. An int gives the same model each time.""",
     ),
     "cv": Parameter(one_of("oob") | SPLITS, _CV_TEXT),
@@ -67,9 +68,10 @@ PARAMETERS: dict[str, Parameter] = {
             "trimmed",
             "power",
         ),
-        """How the members' support for a class is joined: by counting their labels, by
-        the mean of their probabilities, by adding their ranks, or by the named
-        statistic of their probabilities. One that has none gives 1 to its label.""",
+        """How the members are combined. "hard" counts their labels, "soft" averages
+        their probabilities, and "borda" adds the ranks that they give to each class.
+        The other rules take the named statistic of their probabilities. A member
+        without `predict_proba` gives its label a probability of 1.""",
     ),
     "regressor.voting": Parameter(
         one_of("mean", "median", "min", "max", "trimmed"),
@@ -83,8 +85,8 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "voting.scoring": Parameter(
         SCORING,
-        """What greedy weights maximise. None is minus the squared error of the values
-        or probabilities.""",
+        """The score that greedy weights maximise. None is the negative squared error of
+        the predictions or probabilities.""",
     ),
     "trim": Parameter(
         number(0, 0.5),
@@ -101,36 +103,39 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "final_estimator": Parameter(
         having("estimator", "fit") | NONE,
-        """What learns from the members' held-out outputs. None is the model named
-        above. Another stack here adds a layer.""",
+        """The estimator that is fitted on the members' held-out outputs. None is the
+        default described above. Give another stacking estimator to add a layer.""",
     ),
     "stacking.cv": Parameter(
         one_of("oob", "prefit") | SPLITS,
-        f"""{_CV_TEXT} With `passthrough`, or a final model that is not linear, "oob"
-        gives those folds to all members. "prefit" treats every member as frozen.""",
+        f"""{_CV_TEXT} With `passthrough`, or a final estimator that is not linear,
+        "oob" uses folds for all members. "prefit" uses the members as they are, already
+        fitted.""",
     ),
     "refit": Parameter(
         one_of("auto") | BOOL,
-        """Whether the members are finally fitted on all rows. False needs a single
-        split, and keeps its members. "auto" is False only if `cv` is a float.""",
+        """Whether the members are refitted on all rows at the end. False needs a single
+        split, and keeps the members fitted on it. "auto" is False only if `cv` is a
+        float.""",
     ),
     "stack_method": Parameter(
         one_of("auto", "predict_proba", "decision_function", "predict"),
-        """How members are asked. "auto" is the first of the three that each has.""",
+        """The method that is called on each member. "auto" takes the first of
+        "predict_proba", "decision_function" and "predict" that the member has.""",
     ),
     "passthrough": Parameter(
         BOOL, "Whether the final estimator gets the columns of X after the outputs."
     ),
     "thresholds": Parameter(
         number(0, 1, "[]") | ARRAY | NONE,
-        """For each stage but the last, the probability at which it answers. None
-        chooses them on held-out rows: for `error_rate` if that is given, and otherwise
-        so that there it loses at most 0.001 of the last stage's accuracy.""",
+        """For each stage but the last, the probability from which it predicts a row.
+        None chooses them on held-out rows: to meet `error_rate` if that is given, and
+        otherwise to lose at most 0.001 of accuracy against the last stage alone.""",
     ),
     "error_rate": Parameter(
         number(0, 1, "()") | NONE,
-        """The highest rate of errors among the rows that a stage answers. It binds the
-        last stage only with `defer=True`.""",
+        """The highest error rate allowed among the rows that a stage predicts. It
+        applies to the last stage only with `defer=True`.""",
     ),
     "defer": Parameter(
         BOOL | number(0, 1, "[]"),
@@ -139,8 +144,9 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "train_on": Parameter(
         one_of("all", "passed"),
-        """"passed" fits a stage only on the rows that the one before, held out, was
-        unsure or wrong about, if they hold enough of each class. It needs `thresholds`
-        or `error_rate`.""",
+        """With "all", every stage is fitted on all rows. With "passed", a stage is
+        fitted on the rows that the stage before it got wrong or was not confident
+        about, judged on held-out predictions; if those have fewer than 10 rows of some
+        class, all rows are used. "passed" needs `thresholds` or `error_rate`.""",
     ),
 }

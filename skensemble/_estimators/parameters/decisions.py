@@ -18,60 +18,75 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "calibrated.method": Parameter(
         one_of("sigmoid", "isotonic", "prior"),
-        """"sigmoid" is smooth and suits few rare rows. "isotonic" is any rising curve,
-        and needs hundreds. "prior" undoes the class shares of the bags by a formula,
-        and is only for forests and baggers that draw rows by class alone.""",
+        """"sigmoid" fits a smooth curve, and works with few rare rows. "isotonic" fits
+        any increasing curve, and needs hundreds. "prior" corrects for the class shares
+        of the bags by a formula; it is only for our forests and baggers that draw rows
+        at random within each class.""",
     ),
     "calibrated.cv": Parameter(
         SPLITS,
-        f"""Which rows are held out. None takes out-of-bag predictions from one fit if
-        there are honest ones and no `groups`, and otherwise five shuffled folds.
-        {SPLITS_TEXT} The estimator is finally fitted on all rows.""",
+        f"""How the held-out predictions are made. None uses the out-of-bag predictions
+        of a single fit if they are reliable and there are no `groups`. Otherwise it
+        uses five folds, shuffled unless there are `groups`. (In voting and stacking,
+        that is `cv="oob"`.) {SPLITS_TEXT} The estimator is refitted on all rows at the
+        end.""",
     ),
     "auto.cv": Parameter(
         SPLITS,
-        f"""Which rows are held out. None takes the forests' out-of-bag predictions if
-        there are no `groups`, and otherwise five folds. {SPLITS_TEXT} The members are
-        finally fitted on all rows.""",
+        f"""How the held-out predictions are made. None uses the forests' out-of-bag
+        predictions if they are reliable and there are no `groups`. For the rest it uses
+        five folds, shuffled unless there are `groups`. (In voting and stacking, that is
+        `cv="oob"`.) {SPLITS_TEXT} The members are refitted on all rows at the end.""",
     ),
     "auto.random_state": Parameter(
         SEED, "The seed. Without `time_budget`, an int gives the same model each time."
     ),
     "auto.categorical_features": Parameter(
         general.PARAMETERS["categorical_features"].constraint,
-        """Columns of numbers to treat as categories, by place, name or mask. Columns
-        of categories or text are categories in any case.""",
+        """Numeric columns to treat as categories, as indices, names or a mask. Columns
+        with a category or text dtype are always categories.""",
     ),
     "time_budget": Parameter(
         number(0, ends="()") | NONE,
-        """Seconds for `fit`. A candidate that is not expected to end in time is left
-        out. The first is always fitted, and none is cut short.""",
+        """The time allowed for `fit`, in seconds. A candidate that is not expected to
+        finish in time is skipped. The first is always fitted and none is interrupted,
+        so `fit` can take longer.""",
     ),
     "deciding.cost_matrix": Parameter(
         one_of("balanced")
         | Constraint("array-like", lambda v: hasattr(v, "__len__"))
         | NONE,
-        """The cost of each prediction (columns) for each truth (rows), in the order of
-        `classes_`. "balanced" makes an error on a class cost 1 over its prevalence, and
-        None makes all errors cost the same. Each of the rules below replaces it.""",
+        """The cost of each prediction (columns) for each true class (rows), in the
+        order of `classes_`. "balanced" makes an error on a class cost 1 over its
+        prevalence, and None makes all errors cost the same. Setting `scoring`,
+        `min_precision`, `min_recall` or `alert_rate` replaces the costs; set at most
+        one of them.""",
     ),
     "deciding.scoring": Parameter(
         SCORING,
-        "For two classes, take the threshold that is best by this score of labels.",
+        """For two classes, choose the threshold that maximises this score. It must be a
+        score of labels, such as "f1".""",
     ),
     "min_precision": Parameter(
-        _RATE, "For two classes, take the most recall with at least this precision."
+        _RATE,
+        """For two classes, choose the threshold with the highest recall that has at
+        least this precision. If none has, `fit` warns and takes the highest
+        precision.""",
     ),
     "min_recall": Parameter(
-        _RATE, "For two classes, take the best precision with at least this recall."
+        _RATE,
+        """For two classes, choose the threshold with the highest precision that has at
+        least this recall.""",
     ),
     "alert_rate": Parameter(
-        _RATE, "For two classes, call at most this share of the rows positive."
+        _RATE,
+        """For two classes, choose the threshold that labels at most this share of the
+        rows positive.""",
     ),
     "pos_label": Parameter(
         Constraint("label", lambda value: isinstance(value, Real | str | np.generic))
         | NONE,
-        """The class that a threshold is for. None is 1 if the other label is 0 or -1,
-        and otherwise the rarer class.""",
+        """The positive class, which the threshold applies to. None is 1 if the other
+        label is 0 or -1, and otherwise the rarer class.""",
     ),
 }

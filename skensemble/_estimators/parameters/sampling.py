@@ -18,16 +18,16 @@ _STRATEGIES = one_of(
 )
 _SAMPLER = having("sampler", "fit_resample") | NONE
 _CLASS_WEIGHTS = DICT | one_of("balanced") | NONE
-_CLASS_WEIGHT = """A factor on the row weights of each class, keyed by its label.
-More weight on a class raises its recall, also where leaves are pure. "balanced" makes
-the classes weigh the same"""
+_CLASS_WEIGHT = """A factor on the sample weights of each class, keyed by its label.
+More weight on a class raises its recall, even in trees with pure leaves. "balanced"
+gives all classes the same total weight"""
 
 PARAMETERS: dict[str, Parameter] = {
     "class_weight": Parameter(_CLASS_WEIGHTS, f"{_CLASS_WEIGHT}."),
     "balancing.class_weight": Parameter(
         _CLASS_WEIGHTS,
-        f"""{_CLASS_WEIGHT}. It applies to the rows that resampling gave, so imbalance
-        is not corrected twice.""",
+        f"""{_CLASS_WEIGHT}. The weights apply after resampling, so the imbalance is not
+        corrected twice.""",
     ),
     "forest.class_weight": Parameter(
         DICT | one_of("balanced", "balanced_subsample") | NONE,
@@ -45,7 +45,8 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "max_samples": Parameter(
         integer(1) | share(float("inf"), "()") | NONE,
-        "The size of that draw, as a count or a share of the rows. None is all rows.",
+        """The number of rows to draw for each member, as a count or as a share of the
+        rows. None draws as many as there are.""",
     ),
     "bagging.max_features": Parameter(
         integer(1) | share(), "How many columns a member sees, as a count or a share."
@@ -55,10 +56,11 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "sampling_strategy": Parameter(
         number(0, 1, "(]") | _STRATEGIES | DICT | CALLABLE,
-        """The class sizes that a member sees. A float is the ratio of the smallest to
-        the largest; classes that meet it are left alone. A string names the classes to
-        resample, and "auto" makes all equal. A dict gives the number of rows for each
-        label, and a callable makes such a dict from y.""",
+        """The class sizes that a member sees, as in imbalanced-learn. A float is the
+        wanted ratio of the smallest class to the largest; classes that already meet it
+        are not resampled. A string names the classes to resample, and "auto" makes all
+        equal. A dict gives the number of rows for each label, and a callable makes such
+        a dict from y.""",
     ),
     "replacement": Parameter(BOOL, "Whether under-sampling draws with replacement."),
     "sampler": Parameter(
@@ -73,33 +75,41 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "balancing_schedule": Parameter(
         one_of("uniform", "progressive"),
-        """"uniform" gives each member the class sizes of `sampling_strategy`.
-        "progressive" gives the first member the data's own, and moves to those in equal
-        steps. It rules out warm starts and early stopping.""",
+        """With "uniform", every member gets the class sizes of `sampling_strategy`.
+        With "progressive", the first member gets the class sizes of the data, the last
+        those of `sampling_strategy`, and the sizes change in equal steps between them.
+        It cannot be used with a warm start or early stopping.""",
     ),
     "k_bins": Parameter(
-        integer(1, 2**16), "Into how many bins of equal width the hardness is cut."
+        integer(1, 2**16),
+        """The number of equal-width bins into which rows are put by their hardness.""",
     ),
     "costs.rule": Parameter(
         one_of("adac2", "adacost", "adauboost", "asymboost"),
-        """How costs enter the row weights. "asymboost" spreads them over the rounds.
-        "adauboost" and "adacost" start from them, and let a costly row lose weight more
-        slowly. "adac2" multiplies by them in every round, so it needs few rounds or
-        mild costs, or it predicts the costliest class everywhere.""",
+        """How the costs change the row weights. "adauboost" and "adacost" start with
+        weights in proportion to the costs, and reduce a costly row's weight less when
+        it is classified correctly. "asymboost" applies an equal part of the costs in
+        each round, and cannot stop early. "adac2" multiplies the weights by the costs
+        in every round; use few rounds or mild costs, or it predicts the costliest class
+        everywhere.""",
     ),
     "class_cost": Parameter(
         DICT | one_of("auto", "balanced"),
         """The cost of an error on a row of each class, keyed by its label. "balanced"
-        is 1 over the class's share of the rows. So is "auto", unless there is a
-        `sample_cost` or `class_weight` is "balanced": then it is 1.""",
+        makes it inversely proportional to the size of the class. "auto" is "balanced",
+        unless `sample_cost` is given or `class_weight` is "balanced"; then every class
+        costs 1.""",
     ),
     "k_neighbors": Parameter(
         integer(1),
         """A synthetic row lies between a row and one of this many nearest rows of its
-        class, measured on standardised columns. Small classes use all they have.""",
+        class, measured on standardised columns. A smaller class uses all its other
+        rows, and a class of one row is copied.""",
     ),
     "m_neighbors": Parameter(
-        integer(1), "How many nearest rows, of any class, tell how hard a row is."
+        integer(1),
+        """The number of nearest rows, of any class, used to judge how hard a row
+        is.""",
     ),
     "alpha": Parameter(
         number(0), "How strongly hard rows are preferred as seeds. 0 ignores hardness."

@@ -15,56 +15,67 @@ from .validation import (
 PARAMETERS: dict[str, Parameter] = {
     "criterion": Parameter(
         one_of("gini", "entropy", "log_loss", "hellinger"),
-        """The impurity that a split lowers. "log_loss" is "entropy". "hellinger", the
-        square root of the product of two class shares, does not depend on the class
-        ratio; with more classes it adds up each class against the rest.""",
+        """The impurity that a split reduces. "log_loss" is the same as "entropy".
+        "hellinger" is the square root of the product of two class shares, and its best
+        split does not depend on the class ratio. With more classes it is summed over
+        each class against the rest.""",
     ),
     "regressor.criterion": Parameter(
         one_of("squared_error", "absolute_error", "poisson"),
-        """The impurity that a split lowers. "absolute_error" has medians in the
+        """The impurity that a split reduces. "absolute_error" puts medians in the
         leaves, and takes several times as long to fit. "poisson" is half the Poisson
-        deviance, for targets that are not negative; no leaf holds zeros alone.""",
+        deviance; it needs targets that are not negative, and makes no leaf whose
+        targets are all zero.""",
     ),
     "splitter": Parameter(
         one_of("best", "random"),
-        "Try every threshold of a column, or one that is drawn at random.",
+        """"best" tries every threshold of a column, and "random" draws one at
+        random.""",
     ),
     "max_depth": Parameter(
-        integer(1, sys.maxsize) | NONE, "The most splits between the root and a leaf."
+        integer(1, sys.maxsize) | NONE,
+        """The maximum number of splits between the root and a leaf. None sets no
+        limit.""",
     ),
     "min_samples_split": Parameter(
         integer(2) | share(),
-        "The fewest distinct rows in a node that is split, or their share of the bag.",
+        """The minimum number of distinct rows needed to split a node. A float is a
+        share of the rows that the tree is given.""",
     ),
     "min_samples_leaf": Parameter(
         integer(1) | share(ends="()"),
-        "The fewest distinct rows in a leaf, or their share of the bag.",
+        """The minimum number of distinct rows in a leaf. A float is a share of the rows
+        that the tree is given.""",
     ),
     "min_weight_fraction_leaf": Parameter(
-        number(0, 0.5, "[]"), "The least share of a tree's weight in a leaf."
+        number(0, 0.5, "[]"),
+        """The minimum share of the tree's total sample weight in a leaf.""",
     ),
     "max_features": Parameter(
         integer(1) | share() | one_of("sqrt", "log2") | NONE,
-        """How many random columns to try at each split: a count, a share, a function of
-        their number, or all. More are tried if all of these are constant.""",
+        """The number of random columns to try at each split: a count, a share, "sqrt"
+        or "log2" of their number, or None for all. More are tried if all of those are
+        constant in the node.""",
     ),
     "max_leaf_nodes": Parameter(
         integer(2, sys.maxsize) | NONE,
-        "Make the best splits first, and stop at this many leaves.",
+        """The maximum number of leaves. If it is set, the best splits are made
+        first.""",
     ),
     "min_impurity_decrease": Parameter(
         number(0),
-        "The least fall in impurity, times the node's share of weight, for a split.",
+        """A node is split only if the decrease in impurity, times the node's share of
+        the sample weight, is at least this.""",
     ),
     "ccp_alpha": Parameter(
         number(0),
-        """Prune each branch that lowers the impurity, times its share of the weight, by
-        no more than this for each of its splits.""",
+        """The parameter of minimal cost-complexity pruning. A branch is pruned if its
+        weighted decrease in impurity is at most this for each of its splits.""",
     ),
     "monotonic_cst": Parameter(
         ARRAY | NONE,
         """For each column, 1 if the prediction may only rise with it, -1 if it may only
-        fall, and 0 if it is free. It needs one target, or two classes, and then holds
-        for the probability of the second.""",
+        fall, and 0 for no constraint. A category must have 0. It needs one target or
+        two classes, and then applies to the probability of the second class.""",
     ),
 }

@@ -1,4 +1,4 @@
-"""Kinds of parameter values. Each knows how to describe itself."""
+"""Constraints on the values of parameters, each with its text for docstrings."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,8 @@ class ParameterError(ValueError, TypeError):
 
 
 class Constraint(NamedTuple):
+    """A test of a value, and its description. `a | b` accepts what either does."""
+
     text: str
     accepts: Callable[[Any], bool]
 
@@ -33,6 +35,7 @@ def instance(text: str, *types: type) -> Constraint:
 
 
 def having(text: str, *methods: str) -> Constraint:
+    """An object that has these methods."""
     return Constraint(
         text,
         lambda value: (
@@ -56,6 +59,8 @@ def integer(low: int, high: int = 2**31 - 1) -> Constraint:
 
 
 def number(low: float, high: float = math.inf, ends: str = "[)") -> Constraint:
+    """A number in an interval. `ends` tells which ends are included."""
+
     def accepts(value: Any) -> bool:
         above = isinstance(value, Real) and (
             low <= float(value) if ends[0] == "[" else low < float(value)
@@ -66,7 +71,7 @@ def number(low: float, high: float = math.inf, ends: str = "[)") -> Constraint:
 
 
 def share(high: float = 1.0, ends: str = "(]") -> Constraint:
-    """A float that stands beside an int, which means a count instead."""
+    """A float that is a share. An int is refused, since it would mean a count."""
     text, accepts = number(0, high, ends)
     return Constraint(
         text, lambda value: not isinstance(value, Integral) and accepts(value)

@@ -1,4 +1,4 @@
-"""Members that are AdaBoost on engine trees, all on the data binned once."""
+"""Members that are AdaBoost on engine trees, on the bins of their ensemble."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ def adaboost_parts(
     weights: Floats | None,
     n_classes: int,
 ) -> tuple[Any, Any]:
-    """The rule and the sampler: of SAMME, or with a loss, of AdaBoost.R2."""
+    """The rule and the sampler of SAMME or, if there is a loss, of AdaBoost.R2."""
     if loss is None:
         return Samme(targets, weights, rate, n_classes), all_rows(len(targets), None)
     return R2(targets, weights, rate, loss), BoostedBootstrap(len(targets))
@@ -43,7 +43,7 @@ class AdaBoostLearner:
 
 
 class _TreesOnBag:
-    """Boosts within one bag: its rows are all the rows there are."""
+    """A `RoundTrainer` whose training set is one bag of the outer ensemble."""
 
     def __init__(
         self, trees: TreeTrainer, data: TrainingData, bag: Bag, columns: Indices | None

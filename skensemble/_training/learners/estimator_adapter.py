@@ -62,7 +62,7 @@ class EstimatorAdapter:
 
 
 def draw_by_weight(bag: Bag, stream: Stream, n_rows: int) -> Bag:
-    """For a member that takes no weights."""
+    """Resample a bag in proportion to its weights, for a member that takes none."""
     n_real = len(bag.rows)
     pool = np.arange(len(bag.weights), dtype=np.int32)
     drawn = stream.draw(pool, bag.size, True, np.cumsum(bag.weights))

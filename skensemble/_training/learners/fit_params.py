@@ -1,4 +1,4 @@
-"""Handing labels, weights and metadata to the `fit` of any estimator."""
+"""Finding the keywords of an estimator's `fit`, and cutting metadata to some rows."""
 
 import inspect
 from typing import Any
@@ -14,10 +14,11 @@ from ..._typing import Indices
 
 
 def fit_keyword(estimator: Any, parameter: str, loosely: bool = False) -> str | None:
-    """The keyword under which an estimator, or a pipeline's last step, takes it.
+    """The keyword under which `fit` takes a parameter, or None if it does not.
 
-    `loosely` counts `**params` too, as searches and other wrappers have them. A
-    pipeline that resamples takes nothing by row, since its last step gets other rows.
+    For a pipeline, that is the keyword for its last step. With `loosely`, `**params`
+    counts too, as in searches and other wrappers. A pipeline that resamples takes
+    nothing by row, since its last step gets other rows.
     """
     if isinstance(estimator, Pipeline):
         if samplers_in(estimator):
@@ -37,6 +38,7 @@ def per_row(params: dict[str, Any], data: TrainingData) -> list[str]:
 def cut_to_rows(
     params: dict[str, Any], data: TrainingData, rows: Indices | None
 ) -> dict[str, Any]:
+    """The metadata, with each value by row cut to these rows of `data`."""
     places = (
         data.kept if rows is None else rows if data.kept is None else data.kept[rows]
     )

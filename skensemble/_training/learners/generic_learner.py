@@ -1,4 +1,4 @@
-"""Members that are any scikit-learn estimator."""
+"""Fitting members that are any scikit-learn estimator, and not engine trees."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -29,7 +29,8 @@ class GenericLearner:
     # Plain bagging passes counts as weights, which is quicker. Balanced bags repeat
     # their rows, so that a member which counts its classes sees them balanced.
     counts_as_weights: bool = False
-    # Boosting weights have no natural scale, and a penalised model would feel it.
+    # Boosting weights sum to 1. Rescale them to a mean of 1, or a member's penalty
+    # would outweigh the data.
     rescales_weights: bool = False
     fit_params: dict[str, Any] = field(default_factory=dict)  # routed metadata
     on_engine = False
@@ -82,7 +83,7 @@ class GenericTrainer:
             # A member may have asked for weights of its own, under an alias.
             keywords[name] = np.repeat(each, repeats) * keywords.get(name, 1)
 
-        # The weights are ours, not metadata that the member must have asked for.
+        # We pass the weights ourselves, so the member need not request them.
         with config_context(enable_metadata_routing=bool(self.fit_params)):
             on_codes = self.adapter.fit(estimator, X, data, origins, keywords, columns)
         self.members.estimators.append(estimator)

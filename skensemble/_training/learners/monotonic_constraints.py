@@ -13,9 +13,10 @@ _NAMES = "monotonic_cst", "monotone_constraints"
 def constraints_on(
     member: Any, columns: Indices, n_columns: int, names: Any = None
 ) -> dict[str, Any]:
-    """The member's constraints, also nested ones, cut to these columns: to set on it.
+    """Parameters that cut the member's constraints, nested ones too, to these columns.
 
-    Those of another length stay, as they are for what a pipeline makes of the columns.
+    Constraints of another length are left alone, since they refer to the output of a
+    pipeline's transformers.
     """
     cut: dict[str, Any] = {}
     for key, given in member.get_params().items():

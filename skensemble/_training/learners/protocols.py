@@ -1,4 +1,8 @@
-"""What the two loops need of members, whoever makes them."""
+"""What the two loops need in order to fit any kind of member.
+
+A `Learner` describes a member. On each worker it makes a `Trainer`, which fits members
+one at a time and returns them as `Members`.
+"""
 
 from typing import Any, Protocol
 
@@ -18,11 +22,11 @@ class Trainer(Protocol):
         """Fit one more member, and return the bag that it really got."""
 
     def finish(self) -> Members:
-        """Hand over the members since the last call, as Members."""
+        """Return the members fitted since the last call."""
 
 
 class RoundTrainer(Trainer, Protocol):
-    """A trainer that can be boosted."""
+    """A trainer for the boosting loop."""
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
         """(leaves, values): the last member gives row i `values[leaves[i]]`."""
@@ -31,7 +35,7 @@ class RoundTrainer(Trainer, Protocol):
 
 
 class Learner(Protocol):
-    """How to make a member. It travels to the workers."""
+    """The configuration of a member. It is pickled and sent to the workers."""
 
     on_engine: bool  # True if it grows engine trees on the shared bins
     n_rounds: int  # the number of weak learners in one member

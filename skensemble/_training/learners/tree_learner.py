@@ -1,4 +1,4 @@
-"""Members that are engine trees."""
+"""Fitting members that are engine trees."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -35,7 +35,7 @@ class TreeLearner:
 
 
 def _count_tried(max_features: Any, data: TrainingData, n_columns: int) -> int:
-    """A category's encodings each count as a column."""
+    """The columns to try at a split. Each encoding of a category counts as one."""
     widening = data.encoded.n_columns / data.X.n_columns
     if count_features(max_features, n_columns) >= n_columns:
         return data.encoded.n_columns
@@ -45,10 +45,13 @@ def _count_tried(max_features: Any, data: TrainingData, n_columns: int) -> int:
 
 
 def _rows_and_share(limit: float) -> tuple[float, float]:
+    """Split a limit into a number of rows and a share of the rows."""
     return (limit, 0.0) if isinstance(limit, Integral) else (1, limit)
 
 
 class TreeTrainer:
+    """Grows trees, one bag at a time, and collects them in a `Forest`."""
+
     def __init__(
         self,
         settings: TreeSettings,
@@ -89,7 +92,7 @@ class TreeTrainer:
             self._constrain(self.directions)
 
     def expect_biased_bags(self) -> None:
-        """Unseen values will follow a sample of all rows, and not the bag's rows."""
+        """Route unseen values by a sample of all rows, and not by the bag's rows."""
         data = self.data
         drawn = spread_over(data.X.all_rows, data.observed.weights, _SAMPLED_ROWS)
         rows, counts = tally([drawn], data.n_rows)
@@ -120,7 +123,8 @@ class TreeTrainer:
         if encoder is not None and encoder.statistics:
             is_all = columns is self.all_columns
             columns = self.encoded_columns if is_all else encoder.columns_of(columns)
-            # A sampler's own rows are in no fold, so their statistics would leak.
+            # Rows that a sampler made are in no fold, so their target statistics would
+            # leak the target. Leave those columns out.
             if not table.shares_bins(self.whole):
                 others = columns[~np.isin(columns, encoder.statistics)]
                 columns = others if len(others) else columns
@@ -139,8 +143,8 @@ class TreeTrainer:
         self.grower.constrain(np.pad(directions, (0, n_encodings)))
 
     def smooth_leaves(self, data: TrainingData, bag: Bag) -> None:
-        """Let the ensemble's class weights, and the tree's own, act on pure leaves."""
-        # A bootstrap that drew by the class weights has spent them.
+        """Give leaves pseudo-counts, so that class weights also change pure leaves."""
+        # If the bootstrap drew by the class weights, they have been applied already.
         shared = self.data.leaf_class_weight if bag.is_weighted else None
         given = [weight for weight in (shared, self.class_weight) if weight is not None]
         if not given:
@@ -162,11 +166,11 @@ class TreeTrainer:
         return whole.take(bag.rows, bag.synthetic, self.categories)
 
     def class_factors(self, labels: Indices, bag: Bag) -> Floats:
-        """For each weight of the bag. "balanced" refers to the bag's own classes."""
+        """The class weight of each row in the bag. "balanced" refers to the bag."""
         if isinstance(self.class_weight, str):
             return balancing_factors(np.bincount(labels, bag.repeats()))[labels]
         factors = self.class_weight[labels]
-        # A bag of weightless classes alone still makes a tree.
+        # If all of the bag's classes have weight 0, grow an unweighted tree.
         return factors if factors.any() else factors + 1
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
@@ -190,10 +194,11 @@ class TreeTrainer:
 
 
 def _categories_behind(data: TrainingData) -> Indices:
-    """For each column of the trees, the category that SMOTE copies it with, or -1.
+    """For each encoded column, its categorical source column, or -1.
 
-    Codes that stand alone are interpolated. Their levels have no lasting effect, and
-    copies of a rare row's level would make it look as if they had.
+    SMOTE copies all columns of one source from the same parent. A category that is
+    encoded only by its codes is interpolated instead: its levels showed no lasting
+    effect, and copies of a rare row's level would suggest one.
     """
     is_category = data.encoded.schema.n_levels > 0
     sources = np.arange(len(is_category), dtype=np.int32)
