@@ -25,6 +25,7 @@ from helpers import (
 from numpy.testing import assert_array_equal
 
 import skensemble
+from skensemble import _storage
 
 
 class PublicUnpickler(pickle.Unpickler):
@@ -190,3 +191,34 @@ def test_damaged_sparse_leaves_are_refused(many_classes):
             assert is_refused(model, path, np.zeros_like(array)), path
             assert is_refused(model, path, -array.astype(np.int64)), path
     assert is_refused(model, ["_model", "members", "values", "width"], 61)
+
+
+def test_every_earlier_format_has_a_migration():
+    assert list(_storage.MIGRATIONS) == list(range(1, _storage.FORMAT_VERSION))
+
+
+def test_migrations_run_in_order_on_older_models_only(monkeypatch):
+    model, X = fitted(skensemble.AdaBoostClassifier)
+    state, version = model.__getstate__(), _storage.FORMAT_VERSION
+    state["_model"]["alphas"] = state["_model"].pop("weights") / 2
+    state["rate"] = state.pop("learning_rate")
+
+    def rename(kind, parts):
+        if kind == "booster":
+            parts["weights"] = parts.pop("alphas")
+        if kind == _storage.ESTIMATOR and "rate" in parts:
+            parts["learning_rate"] = parts.pop("rate")
+
+    def rescale(kind, parts):
+        if kind == "booster":
+            parts["weights"] = 2 * parts["weights"]
+
+    monkeypatch.setattr(_storage, "FORMAT_VERSION", version + 2)
+    monkeypatch.setitem(_storage.MIGRATIONS, version, rename)
+    monkeypatch.setitem(_storage.MIGRATIONS, version + 1, rescale)
+    loaded = type(model).__new__(type(model))
+    loaded.__setstate__(state)
+    for migrated in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert vars(migrated).keys() == vars(model).keys()
+        assert_array_equal(migrated.estimator_weights_, model.estimator_weights_)
+        assert_same_answers(migrated, model, X)
