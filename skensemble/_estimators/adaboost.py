@@ -108,8 +108,8 @@ class AdaBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
     and the prediction is their weighted vote. The default member is a tree of one
     split.
 
-    Boosting ends early at a perfect member, or when no member beats chance. If that
-    happens in the first round, `fit` raises a ValueError.
+    Boosting ends early at a perfect member, or when no member beats chance. If not even
+    the first member does, `fit` raises a ValueError.
 
     References
     ----------

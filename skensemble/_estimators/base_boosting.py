@@ -43,7 +43,7 @@ class BaseBoosting(BaseEnsemble[Model]):
             With early stopping, the validation score after each round that was run.
         best_iteration_ : int
             With early stopping, the number of rounds that were kept: those up to the
-            best score. See `n_iter_no_change` for the least number.
+            best score. See `n_iter_no_change` for the minimum.
         """
 
     _: KW_ONLY

@@ -40,9 +40,7 @@ class BaseEnsemble(PublicEstimator[Model]):
     )
     _has_regressors: ClassVar[bool] = False  # as members, even in a classifier
     _has_warm_start: ClassVar[bool] = False  # it has the parameter `warm_start`
-    _uses_smote: ClassVar[bool] = (
-        False  # it reads the column types, whatever its member
-    )
+    _uses_smote: ClassVar[bool] = False  # SMOTE reads the column types
     _attributes = """
         estimator_ : estimator
             The unfitted member.

@@ -41,8 +41,7 @@ class Bag(NamedTuple):
     counts: Floats | None = None  # of the real rows; None if all are 1
     is_weighted: bool = False  # the weights are not just the counts
     synthetic: SyntheticRows | None = None
-    # True if the seed alone cannot draw this bag again, so that its rows must be
-    # stored.
+    # True if the seed alone cannot draw this bag again. Its rows are then stored.
     is_adaptive: bool = False
     # The rows that the user's sampler made of `rows`. The member is fitted on these.
     replacement: TrainingData | None = None
@@ -65,9 +64,8 @@ class Bag(NamedTuple):
         if self.replacement is None:
             return labels[self.origins()], self.weights
         made = self.replacement
-        return made.targets, np.ones(
-            made.n_rows
-        ) if made.weights is None else made.weights
+        weights = np.ones(made.n_rows) if made.weights is None else made.weights
+        return made.targets, weights
 
     def weighted(self, weights: Floats) -> "Bag":
         """With new weights in place of those of `labels_and_weights`."""

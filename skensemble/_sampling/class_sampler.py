@@ -15,9 +15,8 @@ from .schedule import Schedule
 from .smote import Smote
 
 DrawStep = tuple[int, bool]  # how many rows to draw, and whether with replacement
-ClassPlan = tuple[
-    Sequence[DrawStep], int
-]  # for one class: its steps, and how many rows to make
+# For one class: its steps, and how many synthetic rows to make.
+ClassPlan = tuple[Sequence[DrawStep], int]
 
 
 @stored_as("class sampler")

@@ -88,6 +88,5 @@ def _numbers_of(kind: Category) -> tuple[Floats, bool]:
     levels, numbers = list(kind.places), np.full(len(kind.levels), np.nan)
     own = [float(x) if kind.holds == NUMBERS else x / BILLION for x in levels]
     numbers[list(kind.places.values())] = own
-    return numbers, own == levels if kind.holds == NUMBERS else len(set(own)) == len(
-        own
-    )
+    is_exact = own == levels if kind.holds == NUMBERS else len(set(own)) == len(own)
+    return numbers, is_exact
