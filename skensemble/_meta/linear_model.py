@@ -1,4 +1,4 @@
-"""A logistic regression that reads whatever the trees read."""
+"""The linear member of AutoEnsemble: a logistic regression on any table."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +20,8 @@ from .._typing import Floats, Indices
 from .named_members import Candidate, NamedMember
 
 _MAX_STEPS = 100
-# The search magnifies last digits, which differ with the units of X and of the weights.
+# The solver magnifies rounding errors, which depend on the units of X and of the
+# weights. So its inputs are rounded to this grid.
 _GRID = 2.0**-16
 
 
@@ -60,7 +61,7 @@ class LinearModel:
 
 
 class LinearCandidate(Candidate):
-    """It needs no template."""
+    """Fits a `LinearModel`, and so has no template."""
 
     def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
         part = slice(None) if rows is None else rows
@@ -77,7 +78,7 @@ class LinearCandidate(Candidate):
 
 
 def _without_identifiers(values: Any, n_levels: Indices) -> Any:
-    """Their levels count as new, and so get no slope."""
+    """Treat levels that identify a row as unseen, so that they get no slope."""
     given = values
     for column in np.flatnonzero(n_levels).tolist():
         places = table_places(values[:, column], n_levels[column])
@@ -89,13 +90,18 @@ def _without_identifiers(values: Any, n_levels: Indices) -> Any:
 
 
 def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:
-    """The least log loss plus half the squared slopes, where the mean weight is 1."""
+    """Fit an L2-penalised logistic regression, and return its slopes and intercepts.
+
+    The objective is that of scikit-learn's `LogisticRegression(C=1)`, with weights of
+    mean 1. That class cannot precondition its solver, and so takes up to ten times as
+    long on tables with rare levels. It also cannot be cancelled in a worker thread.
+    """
     terms.data = _rounded(terms.data)
     weights = _rounded(weights / weights.mean()).clip(_GRID)
     n_rows, n_terms = terms.shape
     totals = np.bincount(labels, weights)
     truth = (labels == np.arange(len(totals))[:, None]) * weights
-    # The search runs on centred terms of like curvature, where it takes few steps.
+    # Precondition L-BFGS: centre the terms, and scale them to similar Hessians.
     means = weights @ terms / n_rows
     hessian = 1 - ((totals / totals.sum()) ** 2).sum()
     squares = (weights @ terms.power(2) - n_rows * means**2).clip(0)
