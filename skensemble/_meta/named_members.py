@@ -1,6 +1,7 @@
 """The members of meta-estimators: whole estimators, each under a name."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class NamedMember:
             return self.class_map.align(answer, answer.min())
         return answer
 
-    @property
+    @cached_property
     def class_map(self) -> ClassMap:
         return ClassMap(self.labels, self.places, self.n_classes)
 

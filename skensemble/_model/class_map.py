@@ -1,6 +1,6 @@
 """Translating a member's class labels to the class codes of its ensemble."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -8,18 +8,20 @@ from .._typing import Floats
 from .forest import one_hot
 
 
-class ClassMap(NamedTuple):
+class ClassMap:
     """A member may have been fitted on class codes, or on only some of the classes."""
 
-    labels: np.ndarray  # the member's own labels
-    places: np.ndarray  # the ensemble's code for each of them
-    n_classes: int  # of the ensemble
+    def __init__(self, labels: np.ndarray, places: np.ndarray, n_classes: int) -> None:
+        """`places` has, for each of the member's labels, the ensemble's code."""
+        self.places, self.n_classes = places, n_classes
+        order = np.argsort(labels)
+        self._sorted_labels, self._sorted_places = labels[order], places[order]
+        self._is_aligned = places.tolist() == list(range(n_classes))
 
     def codes(self, predicted: Any) -> np.ndarray:
         """The ensemble's code for each predicted label."""
-        order = np.argsort(self.labels)
-        found = np.searchsorted(self.labels[order], np.ravel(predicted))
-        return self.places[order].take(found)
+        found = self._sorted_labels.searchsorted(np.ravel(predicted))
+        return self._sorted_places.take(found)
 
     def votes(self, predicted: Any) -> Floats:
         """The predicted labels, one-hot encoded."""
@@ -27,7 +29,7 @@ class ClassMap(NamedTuple):
 
     def align(self, columns: Floats, absent: float = 0.0) -> Floats:
         """Turn a column for each label into a column for each class of the ensemble."""
-        if np.array_equal(self.places, np.arange(self.n_classes)):
+        if self._is_aligned:
             return columns
         aligned = np.full((len(columns), self.n_classes), absent)
         aligned[:, self.places] = columns

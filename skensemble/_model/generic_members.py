@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -54,10 +55,20 @@ class GenericMembers:
         result = np.asarray(answer(given, **(params or {})))
         return np.exp(result) if callee == "predict_log_proba" else result
 
-    def _class_map(self, member: int) -> ClassMap:
-        codes = np.arange(len(self.classes))
-        labels = codes if self.on_codes[member] else self.classes
-        return ClassMap(labels, codes, len(codes))
+    @cached_property
+    def _class_maps(self) -> dict[tuple[Any, ...], ClassMap]:
+        return {}
+
+    def _class_map(self, member: int, known: Any = None) -> ClassMap:
+        """For a member with the labels `known`, or all. Like members share one map."""
+        on_codes = self.on_codes[member]
+        key = on_codes, None if known is None else tuple(np.asarray(known).tolist())
+        if key not in self._class_maps:
+            labels = np.arange(len(self.classes)) if on_codes else self.classes
+            own = labels if known is None else np.asarray(known)
+            places = np.searchsorted(labels, own)
+            self._class_maps[key] = ClassMap(own, places, len(self.classes))
+        return self._class_maps[key]
 
     def output(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
         estimator = self.estimators[member]
@@ -67,9 +78,8 @@ class GenericMembers:
         if not hasattr(estimator, "predict_proba"):
             return self.vote(member, X, rows)
         shares = self.call(member, "predict_proba", X, rows).astype(np.float64, "C")
-        known = estimator.classes_  # Its bag may have lacked a class.
-        places = self._class_map(member).codes(known)
-        return ClassMap(known, places, len(self.classes)).align(shares)
+        # The member's bag may have lacked a class.
+        return self._class_map(member, estimator.classes_).align(shares)
 
     def vote(self, member: int, X: Features, rows: Indices | None = None) -> Floats:
         return self._class_map(member).votes(self.call(member, "predict", X, rows))
