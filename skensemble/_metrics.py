@@ -1,19 +1,20 @@
-"""scikit-learn's scorers, applied to outputs that are already at hand."""
+"""Scores of predictions that have already been computed."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, r2_score
 
 from ._typing import Floats
 
-Score = Callable[[Floats], float]  # of outputs; more is better
+Score = Callable[[Floats], float]  # maps outputs to a score; higher is better
 
 
-class _Answers(BaseEstimator):
-    """Stands in for a model that has `outputs` for `X`."""
+class _FixedOutputs(BaseEstimator):
+    """Stands in for a model, so that a scikit-learn scorer can score `outputs`."""
 
     X: Any
     outputs: Floats
@@ -24,15 +25,16 @@ class _Answers(BaseEstimator):
         return self.outputs
 
 
-class _Values(RegressorMixin, _Answers):
+class _Values(RegressorMixin, _FixedOutputs):
     def predict(self, X: Any) -> Floats:
         outputs = self._outputs_for(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
 
-class _Labels(ClassifierMixin, _Answers):
+class _Labels(ClassifierMixin, _FixedOutputs):
     classes_: np.ndarray
-    order = slice(None)  # undone here, so that a tie falls as in the model's `predict`
+    # Reorders the classes as in the model, so that ties break as in its `predict`.
+    order = slice(None)
 
     def predict(self, X: Any) -> np.ndarray:
         outputs = self._outputs_for(X)[:, self.order]
@@ -44,10 +46,58 @@ class _Probabilities(_Labels):
         return self._outputs_for(X)
 
 
-def positive_code(classes: np.ndarray, sizes: np.ndarray) -> int:
-    """Of two classes, 1 where the other is 0 or -1, and otherwise the rarer."""
-    is_signed = classes.tolist() in ([0, 1], [-1, 1])
-    return 1 if is_signed or sizes[1] <= sizes[0] else 0
+# A scorer puts the name of the model's class in its errors, so give these plain ones.
+_Values.__name__ = "A regressor"
+_Labels.__name__ = "A decision rule"
+_Probabilities.__name__ = "The classifier being scored"
+
+
+def positive_code(classes: Any, sizes: np.ndarray, pos_label: Any = None) -> int:
+    """The code of the positive class, given the rows or the weight of each class.
+
+    Without `pos_label` it is the label 1 if the other is 0 or -1, and otherwise the
+    rarer class. With any other number of classes than two, the result is not used.
+    """
+    known = [] if classes is None else classes.tolist()
+    if pos_label is not None:
+        if pos_label not in known:
+            raise ValueError(f"pos_label is {pos_label!r}, but y has {known}.")
+        return known.index(pos_label)
+    if len(known) != 2 or known in ([0, 1], [-1, 1]):
+        return 1
+    return 1 if sizes[1] <= sizes[0] else 0
+
+
+def positive_of_rows(classes: Any, targets: np.ndarray) -> int:
+    """`positive_code`, with the class sizes of these rows."""
+    return (
+        1 if classes is None else positive_code(classes, np.bincount(targets, None, 2))
+    )
+
+
+def score_or_default(
+    scoring: Any,
+    classes: Any,
+    targets: np.ndarray,
+    weights: Floats | None,
+    positive: int,
+    X: Any = None,
+) -> Score:
+    """`make_score`, where None means the mean ROC AUC, or R2 in regression."""
+    if scoring is not None:
+        return make_score(scoring, classes, targets, weights, positive, X=X)
+    if classes is None:
+        return partial(r2_score, targets, sample_weight=weights)
+    require_ranking(targets)
+    return _mean_auc(targets, weights)
+
+
+def require_ranking(targets: np.ndarray) -> None:
+    if not np.ptp(targets):
+        raise ValueError(
+            "The scored rows hold one class only, which gives no ranking to score. "
+            "Score other rows, or set another scoring."
+        )
 
 
 def make_score(
@@ -59,10 +109,11 @@ def make_score(
     gives_probabilities: bool = True,
     X: Any = None,
 ) -> Score:
-    """None is minus the squared error, which for probabilities is the Brier score.
+    """Turn `scoring` into a function of outputs. None is the negative squared error.
 
-    A scorer of the user's own sees the user's labels, and X if that is given. One that
-    is named cannot be told which class is positive, so it sees codes, with 1 for that.
+    For probabilities, that is the Brier score. A callable scorer sees the user's
+    labels, and X if it is given. A scorer given by name cannot be told the positive
+    class, so it sees class codes, with 1 for the positive class.
     """
     if scoring is None:
         truth = targets if classes is None else np.eye(len(classes))[targets]
@@ -94,7 +145,7 @@ def make_score(
 def class_weights_by_score(
     scores: Floats, is_own: np.ndarray, weights: Floats | None
 ) -> tuple[Floats, Floats]:
-    """The distinct scores, falling, and at each the weight of other and of own rows."""
+    """The distinct scores, descending, and the negative and positive weight at each."""
     distinct, places = np.unique(-scores, return_inverse=True)
     totals = np.bincount(2 * places + is_own, weights, 2 * len(distinct))
     return -distinct, totals.reshape(-1, 2).astype(np.float64)
@@ -103,9 +154,9 @@ def class_weights_by_score(
 def ranking_scores(
     outputs: Floats, labels: np.ndarray, weights: Floats | None, codes: Any
 ) -> Floats:
-    """Average precision and ROC area, as means over these classes against the rest.
+    """Average precision and ROC AUC, averaged over these classes against the rest.
 
-    scikit-learn's take longer than a round of boosting, or a forest's predictions.
+    scikit-learn's functions take longer than a round of boosting.
     """
     total = np.zeros(2)
     for code in codes:
@@ -118,7 +169,7 @@ def ranking_scores(
     return total / len(codes)
 
 
-def mean_auc(targets: np.ndarray, weights: Floats | None) -> Score:
+def _mean_auc(targets: np.ndarray, weights: Floats | None) -> Score:
     codes = np.unique(targets)
 
     def score(outputs: Floats) -> float:

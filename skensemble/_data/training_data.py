@@ -1,4 +1,4 @@
-"""A checked training set."""
+"""The checked training set, with its encoded and binned forms."""
 
 import zlib
 from copy import copy
@@ -16,14 +16,18 @@ from .bins import MOST_BINS, Bins
 from .encoder import Encoder
 from .features import Features
 from .level_folds import Observed
-from .level_statistics import FOR_ENSEMBLES, learn_encoder, out_of_fold
+from .level_statistics import FOR_ENSEMBLES, LevelLimits, learn_encoder, out_of_fold
+from .schema import Schema
 from .targets import check_labels, check_targets, check_weights, encode_labels
 
 _WEIGHT_RANGE = 1e50
 
 
 class TrainingData:
-    """The rows of positive weight.
+    """The training rows of positive weight.
+
+    Read its attributes, and change them only through its methods. Weights must be final
+    before `bins` is first read or `make_bins` is called.
 
     Attributes
     ----------
@@ -35,16 +39,12 @@ class TrainingData:
     classes : ndarray or None
     weights : ndarray or None
         None if all are 1.
-    class_weight : ndarray, "balanced" or None
-        The class weights that leaves lean by; "balanced" refers to each bag.
+    leaf_class_weight : ndarray, "balanced" or None
+        The class weights that give leaves their pseudo-counts; "balanced" refers to
+        each bag.
     kept : ndarray or None
         The rows' places in the user's X, if any were dropped.
     """
-
-    max_bins, n_threads = MOST_BINS, 1  # for `bins`
-    level_limits = FOR_ENSEMBLES  # for `encoder`
-    original: "TrainingData | None" = None  # if an outside sampler made these rows
-    class_weight: Any = None
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
         y = check_labels(y) if classify else check_targets(y)
@@ -62,7 +62,8 @@ class TrainingData:
             y, weights = y[self.kept], weights[self.kept]
         self.X, self.y, self.n_rows = X, y, X.n_rows
         self.weights = None if weights is None else unless_ones(moderate(weights))
-        self.costs: Floats | None = None  # of an error on each row of the user's X
+        self.leaf_class_weight: Any = None
+        self._original: TrainingData | None = None  # set if a sampler made these rows
         self.classes: Any = None
         self.targets: np.ndarray
         if classify:
@@ -71,21 +72,23 @@ class TrainingData:
         else:
             self.targets = y.reshape(len(y), -1)
             self.n_outputs = self.targets.shape[1]
-        # Class weights and boosting change the attributes above, but never these.
+        # The user's own targets and weights, which class weights and boosting never
+        # change.
         self.observed = Observed(self.targets, self.weights)
 
     @property
     def given_X(self) -> Features:
-        """With the rows of weight 0 too."""
+        """X as the user gave it, including the rows of weight 0."""
         return self.X if self.kept is None else self.X.like(self._given)
 
     @property
     def labels(self) -> Indices | None:
+        """The class codes, or None in regression."""
         return None if self.classes is None else self.targets
 
     @cached_property
     def pools(self) -> list[Indices]:
-        """The rows of each class; in regression, one pool of all rows."""
+        """The row indices of each class. In regression, all rows form one class."""
         return rows_by_class(self.labels, self.n_rows)
 
     @cached_property
@@ -94,7 +97,7 @@ class TrainingData:
 
     @cached_property
     def class_totals(self) -> Floats | None:
-        """The user's weight in each class."""
+        """The sum of the user's sample weights in each class."""
         if self.classes is None:
             return None
         if self.observed.weights is None:
@@ -103,17 +106,18 @@ class TrainingData:
 
     @cached_property
     def encoder(self) -> Encoder | None:
-        if self.original is not None:
-            return self.original.encoder
-        return learn_encoder(self.X, self.observed, self.level_limits)
+        """The encoder of categories with many levels, or None if none needs one."""
+        if self._original is not None:
+            return self._original.encoder
+        return learn_encoder(self.X, self.observed, FOR_ENSEMBLES)
 
     @cached_property
     def encoded(self) -> Features:
-        """The table that trees grow on."""
+        """X after `encoder`, with out-of-fold target statistics. Trees grow on it."""
         if self.encoder is None:
             return self.X
         X = self.X
-        if self.original is None:
+        if self._original is None:
             X = self.encoder.with_statistics(X, self.out_of_fold(self.encoder))
         return self.encoder.transform(X)
 
@@ -122,14 +126,38 @@ class TrainingData:
 
     @cached_property
     def bins(self) -> Bins:
-        X = self.encoded
-        return Bins(X, self.pools, self.weights, self.max_bins, self.n_threads)
+        """Made with the default settings, unless `make_bins` was called first."""
+        self.make_bins()
+        return self.bins
+
+    def make_bins(
+        self,
+        max_bins: int = MOST_BINS,
+        n_threads: int = 1,
+        level_limits: LevelLimits | None = None,
+    ) -> None:
+        """Encode the categories and bin the columns, under the present weights."""
+        if level_limits is not None:
+            self.encoder = learn_encoder(self.X, self.observed, level_limits)
+        self.bins = Bins(self.encoded, self.pools, self.weights, max_bins, n_threads)
+
+    def learn_schema(self) -> Schema:
+        """Fix the types and levels of the columns, so that subsets share them."""
+        return self.X.schema
+
+    def read_values(self) -> Any:
+        """Convert X for the engine now. That fixes the schema and refuses bad cells."""
+        return self.X.values
+
+    def set_fingerprint(self, fingerprint: int) -> None:
+        """Base `digest` on this checksum of X, for an X that is not in memory."""
+        self.digest = zlib.crc32(np.ascontiguousarray(self.targets).data, fingerprint)
 
     @cached_property
     def digest(self) -> int:
-        """Tells whether a later fit has the same rows in the same order."""
+        """A checksum that tells whether a later fit has the same rows in order."""
         digest = zlib.crc32(np.ascontiguousarray(self.targets).data)
-        if self.X.known_schema is None:  # only the members can read X
+        if self.X.known_schema is None:  # X may be anything that a member reads.
             return digest
         X, step = self.X, max(self.n_rows // 64, 1)
         if sparse.issparse(X.given):  # whether or not the engine reads a dense copy
@@ -148,25 +176,36 @@ class TrainingData:
         self.weights = None if self.weights is None else self.weights[rows]
         self.observed = Observed(self.targets, self.weights)
 
-    def for_regressors(self) -> "TrainingData":
-        """The same rows, and the same bins once made, with a target to overwrite."""
+    def for_regressors(self, y: np.ndarray | None = None) -> "TrainingData":
+        """The same rows and bins with the target y, or with zeros to overwrite."""
         other = copy(self)
         other.pools, other.classes, other.n_outputs = self.pools, None, 1
-        other.y, other.class_weight = np.zeros(self.n_rows), None
-        other.targets = other.y[:, None]
+        other.y = np.zeros(self.n_rows) if y is None else y
+        other.targets, other.leaf_class_weight = other.y[:, None], None
         return other
 
+    def set_weights(self, weights: Floats | None) -> None:
+        """Replace the weights that members train on. `observed` keeps the user's."""
+        self.weights = weights
+
+    def weigh_leaves(self, class_weight: Any) -> None:
+        """Set `leaf_class_weight`, for class weights that a sampler applies to bags."""
+        self.leaf_class_weight = class_weight
+
     def weigh_classes(self, class_weight: Any, in_leaves: bool = True) -> None:
-        """Fold class weights into the row weights. A class of weight 0 stays known."""
+        """Multiply the row weights by class weights. A class of weight 0 is kept.
+
+        With `in_leaves`, the class weights also give the leaves pseudo-counts.
+        """
         by_class = self.class_factors(class_weight)
-        self.class_weight = by_class if in_leaves else None
+        self.leaf_class_weight = by_class if in_leaves else None
         factors = by_class[self.targets]
         self.weights = unless_ones(
             factors if self.weights is None else factors * self.weights
         )
 
     def drop_constant_weights(self) -> None:
-        """For a model that only the ratios of the weights can change."""
+        """Drop weights that are all equal, for a model that ignores their scale."""
         if self.weights is not None and self.weights.min() == self.weights.max():
             self.weights = None
             self.observed = self.observed._replace(weights=None)
@@ -177,7 +216,8 @@ class TrainingData:
         if isinstance(class_weight, str):
             return balancing_factors(self.class_sizes)
         known = self.classes.tolist()
-        # A fold may lack a class, so spare keys are an error only if one is missing.
+        # A fold may lack a class, so an unknown key is an error only if some class also
+        # has no key.
         if any(label not in class_weight for label in known):
             for label in class_weight:
                 self.class_index(label, name)
@@ -215,12 +255,12 @@ class TrainingData:
         return Table(matrix, self.bins, codes, targets, self.n_outputs, n_real, weights)
 
     def resampled(self, X: Any, y: Any) -> "TrainingData":
-        """Other rows, with the same class codes."""
+        """The rows that a sampler made of these, with the same codes and encoder."""
         other = TrainingData(self.X.like(X), y, None, classify=True)
         other.targets = np.searchsorted(self.classes, other.y).astype(np.int32)
         other.classes, other.n_outputs = self.classes, self.n_outputs
         other.pools = [pool for pool in other.pools if len(pool)]
-        other.original = self
+        other._original = self
         return other
 
     def class_index(self, label: Any, parameter: str) -> int:
@@ -243,8 +283,18 @@ def rows_by_class(labels: np.ndarray | None, n_rows: int) -> list[Indices]:
 
 
 def balancing_factors(class_sizes: np.ndarray) -> Floats:
+    """The class weights under which all present classes weigh the same."""
     present = class_sizes > 0
     return class_sizes.sum() / present.sum() / np.where(present, class_sizes, 1)
+
+
+def weigh_rows(
+    weights: Floats | None, labels: np.ndarray, class_factors: Floats | None
+) -> Floats | None:
+    """The row weights times the factor of each row's class."""
+    if class_factors is None:
+        return weights
+    return class_factors[labels] * (1 if weights is None else weights)
 
 
 def unless_ones(weights: Floats) -> Floats | None:

@@ -1,89 +1,83 @@
 """Bagging of any member, plain and balanced."""
 
 from dataclasses import KW_ONLY
-from numbers import Integral
 from typing import Any
 
 from .._data.training_data import TrainingData
+from .._model.links import squeeze_single
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._sampling.generic_sampler import OutsideSampler, with_strategy
+from .._sampling.generic_sampler import GenericSampler, with_strategy
 from .._sampling.strategy import require_two_classes
-from .._training.averaging_loop import ColumnDraw
-from .any_member import (
-    AnyMemberClassifier,
-    AnyMemberEnsemble,
-    AnyMemberRegressor,
-    BalancingClassifier,
-)
-from .base import parameters, public
+from .._typing import Floats
+from .base_bagging import BaseBagging, BaseBaggingClassifier, BaseBalancedBagging
 from .decision_tree import DecisionTreeClassifier
-from .scheduled import Scheduled
+from .decorators import public
+from .mixins import RegressionMixin
 
 
-@parameters
-class BaseBagging(AnyMemberEnsemble):
-    _families = ("bagging",)
+@public
+class BaggingClassifier(BaseBaggingClassifier):
+    """A bagging classifier.
+
+    Each member is fitted on a random sample of the rows and columns, and their
+    probabilities are averaged. The default member is an unpruned tree. With
+    `bootstrap=False` the rows are drawn without replacement, which is known as pasting.
+
+    A member of another library whose sample lacks a class is given one row of it. A
+    member without `predict_proba` votes with its label.
+
+    References
+    ----------
+    Breiman, "Bagging predictors", Machine Learning 24, 1996.
+    """
 
     estimator: Any = None
     n_estimators: int = 10
     _: KW_ONLY
     max_features: float = 1.0
     bootstrap_features: bool = False
-
-    def _column_draw(self, n_columns: int) -> ColumnDraw:
-        size = self.max_features
-        if not isinstance(size, Integral):
-            size = max(int(size * n_columns), 1)
-        if size > n_columns:
-            raise ValueError(
-                f"max_features must be <= n_features ({n_columns}). Got {size}."
-            )
-        return ColumnDraw(int(size), self.bootstrap_features)
+    max_samples: float | None = None
+    bootstrap: bool = True
+    class_weight: Any = None
 
 
-@parameters
-class PlainBagging(BaseBagging):
+@public
+class BaggingRegressor(RegressionMixin, BaseBagging):
+    """A bagging regressor.
+
+    Each member is fitted on a random sample of the rows and columns, and their
+    predictions are averaged. The default member is an unpruned tree. With
+    `bootstrap=False` the rows are drawn without replacement, which is known as pasting.
+
+    References
+    ----------
+    Breiman, "Bagging predictors", Machine Learning 24, 1996.
+    """
+
+    estimator: Any = None
+    n_estimators: int = 10
     _: KW_ONLY
+    max_features: float = 1.0
+    bootstrap_features: bool = False
     max_samples: float | None = None
     bootstrap: bool = True
 
-    def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.random_rows(
-            data.n_rows, data.weights, self.max_samples, self.bootstrap
-        )
+    def predict(self, X: Any, **params: Any) -> Floats:
+        """Predict the targets of each row. `params` are routed to the members."""
+        return squeeze_single(self._answer("predict", X, params))
 
 
 @public
-class BaggingClassifier(AnyMemberClassifier, PlainBagging):
-    """The mean of members that each see random rows and columns.
-
-    The default member is an unpruned tree. Without `bootstrap` this is pasting.
-
-    References
-    ----------
-    Breiman, "Bagging predictors", Machine Learning 24, 1996.
-    """
-
-
-@public
-class BaggingRegressor(AnyMemberRegressor, PlainBagging):
-    """The mean of members that each see random rows and columns.
-
-    The default member is an unpruned tree. Without `bootstrap` this is pasting.
-
-    References
-    ----------
-    Breiman, "Bagging predictors", Machine Learning 24, 1996.
-    """
-
-
-@public
-class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
+class BalancedBaggingClassifier(BaseBalancedBagging):
     """Bagging in which each bag is balanced, by under-sampling or by any sampler.
 
-    The default member is an unpruned tree. A bag is first drawn class by class, in the
-    proportions of the data, and then balanced.
+    A bag is first drawn class by class, in the proportions of the data, and then
+    balanced. The default member is an unpruned tree. The probabilities refer to
+    balanced classes; `CalibratedEnsembleClassifier` calibrates them.
+
+    If `sampler` fails on a bag, for example on copies of one rare row, it is applied to
+    all training rows for that member.
 
     References
     ----------
@@ -93,8 +87,8 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
 
     _attributes = """
         sampler_ : sampler
-            The unfitted sampler. Without `sampler` it is imbalanced-learn's equivalent
-            of the built-in draw, and needs that package.
+            The unfitted sampler. If `sampler` is None, this is the equivalent
+            `RandomUnderSampler`, and reading it needs imbalanced-learn.
         """
 
     _: KW_ONLY
@@ -103,6 +97,12 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
     sampling_strategy: Any = "auto"
     replacement: bool = False
     sampler: Any = None
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier()
+
+    def _given_sampler(self) -> Any:
+        return self.sampler
 
     def _sampler(self, data: TrainingData) -> Sampler:
         require_two_classes(data)
@@ -117,7 +117,7 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
                 self._schedule_length(),
             )
         self._own_sampler = with_strategy(self.sampler, self.sampling_strategy)
-        return OutsideSampler(data, first, self._own_sampler, self._schedule_length())
+        return GenericSampler(data, first, self._own_sampler, self._schedule_length())
 
     @property
     def sampler_(self) -> Any:
@@ -134,12 +134,13 @@ class BalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
 
 
 @public
-class RoughlyBalancedBaggingClassifier(BalancingClassifier, BaseBagging, Scheduled):
+class RoughlyBalancedBaggingClassifier(BaseBalancedBagging):
     """Bagging in which the classes are balanced on average, and not in each bag.
 
-    Of two classes, the smaller keeps its size and the size of the other is negative
-    binomial. The sizes of more classes are multinomial. `sampling_strategy` gives the
-    mean sizes. The default member is an unpruned Hellinger tree.
+    With two classes, the smaller keeps its size, and the size of the larger is drawn
+    from a negative binomial distribution. With more classes, the sizes are multinomial.
+    `sampling_strategy` gives the mean sizes, and each bag has at least one row of every
+    class. The default member is an unpruned Hellinger tree.
 
     References
     ----------
@@ -151,39 +152,32 @@ class RoughlyBalancedBaggingClassifier(BalancingClassifier, BaseBagging, Schedul
     sampling_strategy: Any = "auto"
     replacement: bool = True
 
-    def _default_member(self) -> Any:
-        return DecisionTreeClassifier(criterion="hellinger")
-
     def _sampler(self, data: TrainingData) -> Sampler:
         return plans.rough_undersampling(
             data, self.sampling_strategy, self.replacement, self._schedule_length()
         )
 
 
-@parameters
-class OversampledBagging(BalancingClassifier, BaseBagging, Scheduled):
-    _families = ("over-bagging",)
-
-    n_estimators: int = 50
-    _: KW_ONLY
-    sampling_strategy: Any = "auto"
-    bootstrap: bool = False
-
-    def _default_member(self) -> Any:
-        return DecisionTreeClassifier(criterion="hellinger")
-
-
 @public
-class OverBaggingClassifier(OversampledBagging):
+class OverBaggingClassifier(BaseBalancedBagging):
     """Bagging that draws every class, with replacement, up to the size of the largest.
 
-    The default member is an unpruned Hellinger tree.
+    The default member is an unpruned Hellinger tree. Each member sees nearly all rows
+    of a small class, so `oob_score` is usually refused unless `bootstrap=True`.
 
     References
     ----------
     Wang and Yao, "Diversity analysis on imbalanced data sets by using ensemble models",
     2009.
     """
+
+    _families = ("over-bagging",)
+    _oversamples = True
+
+    n_estimators: int = 50
+    _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    bootstrap: bool = False
 
     def _sampler(self, data: TrainingData) -> Sampler:
         return plans.oversampling(
@@ -192,11 +186,13 @@ class OverBaggingClassifier(OversampledBagging):
 
 
 @public
-class SMOTEBaggingClassifier(OversampledBagging):
+class SMOTEBaggingClassifier(BaseBalancedBagging):
     """Bagging that fills the small classes with a mix of real and SMOTE rows.
 
-    The real share runs through 10%, 20%, ... 100% from member to member, so a multiple
-    of ten members works best. The default member is an unpruned Hellinger tree.
+    The share of real rows cycles through 10%, 20%, ... 100% from member to member, so a
+    multiple of ten members works best. The default member is an unpruned Hellinger
+    tree. The parents of a synthetic row are not out of bag, so `oob_score` is usually
+    refused.
 
     References
     ----------
@@ -204,7 +200,14 @@ class SMOTEBaggingClassifier(OversampledBagging):
     2009.
     """
 
+    _families = ("over-bagging",)
+    _oversamples = True
+    _uses_smote = True
+
+    n_estimators: int = 50
     _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    bootstrap: bool = False
     k_neighbors: int = 5
 
     def _sampler(self, data: TrainingData) -> Sampler:

@@ -1,17 +1,16 @@
-"""What all estimators share: constructors, validation, safe fitting and storage."""
+"""The base of all estimators: input checks, safe fitting and pickling."""
 
-import inspect
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import fields
 from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Generic, Self, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -22,55 +21,30 @@ from .._data.schema import Schema
 from .._data.targets import warn_of_other_order
 from .._data.training_data import TrainingData
 from .._model.split_levels import level_use
-from .._storage import FORMAT_VERSION, pack, require, unpack
+from .._storage import pack_state, unpack_state
 from .._training.out_of_fold_features import forests_of
-from .._typing import Floats
+from .._typing import Floats, Indices
 from .parameters import PARAMETERS
 from .parameters.validation import Parameter, ParameterError
 
-_Class = TypeVar("_Class", bound=type)
+Model = TypeVar("Model")  # the type of an estimator's fitted state
+
+# The fitted states of the estimators that an ensemble shows in `estimators_`.
+_MEMBER_MODELS: WeakSet[Any] = WeakSet()
 
 
-@dataclass_transform(eq_default=False)
-def parameters(cls: _Class) -> _Class:
-    """Make the class's annotated fields its constructor parameters."""
-    dataclass(repr=False, eq=False)(cls)
-    return cls
+class PublicEstimator(BaseEstimator, Generic[Model]):
+    """The base of all estimators. A subclass implements `_fit` and `_outputs`.
 
+    What it learns goes in `_model`. Its task comes from `ClassificationMixin` or
+    `RegressionMixin`.
+    """
 
-@dataclass_transform(eq_default=False)
-def public(cls: _Class) -> _Class:
-    """Finish a public estimator: its constructor, docstring and place in pickles."""
-    made: Any = parameters(cls)
-    entries = []
-    for name, given in inspect.signature(made).parameters.items():
-        kind, text = made._parameter(name)
-        text = textwrap.indent(textwrap.fill(" ".join(text.split()), 80), "    ")
-        default = "" if given.default is given.empty else f", default={given.default!r}"
-        entries.append(f"{name} : {kind.text}{default}\n{text}")
-    attributes = [
-        inspect.cleandoc(vars(base)["_attributes"])
-        for base in made.__mro__
-        if "_attributes" in vars(base)
-    ]
-    summary, _, rest = inspect.cleandoc(made.__doc__ or "").partition("\nReferences\n")
-    made.__doc__ = "\n\n".join(
-        [
-            summary.strip(),
-            "Parameters\n----------\n" + "\n\n".join(entries),
-            "Attributes\n----------\n" + "\n".join(attributes),
-            *([f"References\n{rest}"] if rest else []),
-        ]
-    )
-    made.__module__ = "skensemble"
-    return made
-
-
-@parameters
-class PublicEstimator(BaseEstimator):
-    """A subclass implements `_fit`, and keeps what it learns in `_model`."""
-
+    _model: Model
+    # Prefixes under which parameters are looked up first in the table of parameters.
     _families: ClassVar[tuple[str, ...]] = ()
+    # Keyword-only parameters that lead the signature, whichever class declares them.
+    _listed_first: ClassVar[tuple[str, ...]] = ()
     _takes_several_targets: ClassVar[bool] = True  # if it is a regressor
     _attributes = """
         n_features_in_ : int
@@ -84,26 +58,25 @@ class PublicEstimator(BaseEstimator):
     @classmethod
     @cache
     def _parameter(cls, name: str) -> Parameter:
+        """Look up a parameter's constraint and text, most specific family first."""
         families = [f for base in cls.__mro__ for f in vars(base).get("_families", ())]
         keys = [*(f"{family}.{name}" for family in families), name]
         return next(PARAMETERS[key] for key in keys if key in PARAMETERS)
 
-    def _settings(self) -> dict[str, Any]:
-        """Our own parameters. `get_params` follows the constructor of a subclass."""
-        ours: Any = next(filter(_is_ours, type(self).__mro__))
-        return {field.name: getattr(self, field.name) for field in fields(ours)}
-
     def _check_parameters(self) -> None:
-        for name, value in self._settings().items():
-            kind = self._parameter(name).kind
-            if not kind.accepts(value):
+        # Not `get_params`, which follows the constructor of a user's subclass.
+        ours: Any = next(filter(_is_ours, type(self).__mro__))
+        for field in fields(ours):
+            name, value = field.name, getattr(self, field.name)
+            constraint = self._parameter(name).constraint
+            if not constraint.accepts(value):
                 raise ParameterError(
                     f"The {name!r} parameter of {type(self).__name__} must be "
-                    f"{kind.text}. Got {value!r} instead."
+                    f"{constraint.text}. Got {value!r} instead."
                 )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -130,11 +103,13 @@ class PublicEstimator(BaseEstimator):
         uses_names: bool = True,
         **per_row: Any,
     ) -> Iterator[TrainingData]:
-        """Check all input, and afterwards note what it was, or undo a failed fit.
+        """Check the input of `fit`, and yield it as training data.
 
-        `per_row` is the other arguments of `fit` that have a value for each row.
+        On success, the fitted columns and classes are recorded. On any error, the
+        estimator returns to its earlier state. `per_row` holds the other arguments of
+        `fit` that have a value for each row.
         """
-        if hasattr(vars(self).get("_model"), "is_shown"):
+        if vars(self).get("_model") in _MEMBER_MODELS:
             raise ValueError(
                 "This is one of an ensemble's estimators_, and fitting it would not "
                 "change the ensemble. Fit sklearn.base.clone(member) instead."
@@ -163,6 +138,7 @@ class PublicEstimator(BaseEstimator):
             raise
 
     def _note_data(self, data: TrainingData) -> None:
+        """Record the columns, classes and number of targets of the training data."""
         self._schema: Any = data.X.known_schema
         self.n_outputs_ = data.n_outputs if data.classes is None else 1
         if data.classes is not None:
@@ -181,18 +157,20 @@ class PublicEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _outputs(self, X: Features) -> Floats:
-        """A column for each class or target."""
+        """Predict, with a column for each class or target."""
         raise NotImplementedError
 
     def _is_warm(self) -> bool:
+        """Whether the next fit adds to the present model."""
         return False
 
     def _features(
         self, X: Any, reset: bool = False, uses_names: bool = True
     ) -> Features:
+        """Wrap X and check its columns, or with `reset` record them."""
         if not reset:
             self._fitted()
-        is_read = isinstance(X, Features)  # by an ensemble around it, or from Dask
+        is_read = isinstance(X, Features)  # already wrapped by an ensemble or by Dask
         features = X if is_read else self._read(X, None if reset else self._schema)
         if not reset and self._has_the_fitted_columns(features.given):
             return features
@@ -232,7 +210,7 @@ class PublicEstimator(BaseEstimator):
                 )
 
     def _has_the_fitted_columns(self, X: Any) -> bool:
-        """Then there is nothing to check, and checking outlasts a small prediction."""
+        """A quick test, since the full check takes longer than a small prediction."""
         if (fitted := vars(self).get("feature_names_in_")) is not None:
             return names(X) == fitted.tolist()
         if _is_bare_table(X):
@@ -240,15 +218,16 @@ class PublicEstimator(BaseEstimator):
         return _column_labels(X) == vars(self).get("_column_labels")
 
     def _read(self, X: Any, schema: Any) -> Features:
-        raise NotImplementedError
+        return Features(X, schema, self.categorical_features)
 
     @classmethod
     def _takes_features(cls) -> bool:
-        """Whether `fit` takes what `_read` gives. One that overrides ours may not."""
+        """Whether `fit` accepts `Features`. A user's override of `fit` may not."""
         return _is_ours(cls.fit)
 
     @contextmanager
     def _progress(self, total: int) -> Iterator[Callable[..., object] | None]:
+        """With `verbose`, yield the function that advances a progress bar."""
         if not self.verbose:
             yield None
             return
@@ -262,7 +241,8 @@ class PublicEstimator(BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> Model:
+        """Return the fitted state, or raise NotFittedError."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._model
@@ -273,54 +253,16 @@ class PublicEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        is_regressor = isinstance(self, Regressor)
+        is_regressor = isinstance(self, RegressorMixin)
         tags.target_tags.multi_output = is_regressor and self._takes_several_targets
         return tags
 
-    def _schema_in_use(self) -> Schema:
-        """Without the levels that the model never tells from a new one."""
-        return without_unused(self._schema, self._level_use())
-
-    def _level_use(self) -> LevelUse:
-        return level_use(forests_of(self._model), self._schema)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(vars(self))
-        if state.get("_schema") is not None and self._schema.categories:
-            state["_schema"] = self._schema_in_use()
-        state = {name: pack(value) for name, value in state.items()}
-        return {**state, "_format_version": FORMAT_VERSION}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        version = state.pop("_format_version", None)
-        require(isinstance(version, int), "it has no format version")
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"This model has format {version}, and this skensemble reads formats "
-                f"up to {FORMAT_VERSION}. Upgrade skensemble."
-            )
-        self.__dict__.update({name: unpack(value) for name, value in state.items()})
-
-
-@parameters
-class Estimator(PublicEstimator):
-    """An estimator that can hand the columns of X to the engine."""
-
-    _attributes = """
-        feature_importances_ : ndarray
-            Each column's share of the fall in impurity, or the members' own measure.
-        """
-
-    _: KW_ONLY
-    categorical_features: Any = "from_dtype"
-
-    def _read(self, X: Any, schema: Any) -> Features:
-        return Features(X, schema, self.categorical_features)
-
-    def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
-        """Become a fitted member of the ensemble, on the given columns or all."""
+    def _adopt(
+        self, model: Model, ensemble: Any, columns: Indices | None, seed: int
+    ) -> Self:
+        """Become a fitted member of the ensemble, on the given columns or on all."""
         self._model, self.random_state = model, seed
+        _MEMBER_MODELS.add(model)
         self.n_outputs_ = ensemble.n_outputs_
         self.n_features_in_ = (
             ensemble.n_features_in_ if columns is None else len(columns)
@@ -328,10 +270,7 @@ class Estimator(PublicEstimator):
         self._schema = ensemble._schema
         if columns is not None:
             self._schema = self._schema.subset(columns)
-        # For display, the names or places that its columns had in the user's X.
-        origins = vars(ensemble).get(
-            "feature_names_in_", vars(ensemble).get("_origins")
-        )
+        origins = ensemble._column_origins()
         if columns is not None:
             origins = columns if origins is None else origins[columns]
         self._origins = origins
@@ -342,37 +281,26 @@ class Estimator(PublicEstimator):
             self.classes_, self.n_classes_ = ensemble.classes_, ensemble.n_classes_
         return self
 
+    def _column_origins(self) -> np.ndarray | None:
+        """The names of its columns, or for a member their places in the user's X."""
+        return vars(self).get("feature_names_in_", vars(self).get("_origins"))
 
-class Classifier(ClassifierMixin, PublicEstimator):
-    _attributes = """
-        classes_ : ndarray
-            The labels, in the order of the columns of `predict_proba`.
-        n_classes_ : int
-            Their number.
-        """
+    def _schema_in_use(self) -> Schema:
+        """The schema without the levels that the model treats as unseen ones."""
+        return without_unused(self._schema, self._level_use())
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`, for each row."""
-        return self._outputs(self._features(X))
+    def _level_use(self) -> LevelUse:
+        """Which levels of each category the model tells from an unseen level."""
+        return level_use(forests_of(self._model), self._schema)
 
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return logarithm(self.predict_proba(X))
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if state.get("_schema") is not None and self._schema.categories:
+            state["_schema"] = self._schema_in_use()
+        return pack_state(state)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class with the highest `predict_proba`, for each row."""
-        return self._labels(self.predict_proba(X))
-
-    def _labels(self, probabilities: Floats) -> np.ndarray:
-        return self.classes_.take(probabilities.argmax(axis=1))
-
-
-class Regressor(RegressorMixin, PublicEstimator):
-    _families = ("regressor",)
-
-    def predict(self, X: Any) -> Floats:
-        """The predicted targets of each row."""
-        return as_targets(self._outputs(self._features(X)))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(unpack_state(state))
 
 
 def _is_ours(definition: Any) -> bool:
@@ -386,12 +314,3 @@ def _column_labels(X: Any) -> tuple[str, ...]:
 
 def _is_bare_table(X: Any) -> bool:
     return (type(X) is np.ndarray or sparse.issparse(X)) and X.ndim == 2
-
-
-def logarithm(probabilities: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
-
-
-def as_targets(outputs: Floats) -> Floats:
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

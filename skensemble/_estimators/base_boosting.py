@@ -1,38 +1,49 @@
-"""What all boosters share: early stopping, and answers round by round."""
+"""What all boosters share: early stopping, and predictions after each round."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY
-from typing import Any, Self
+from dataclasses import KW_ONLY, replace
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
 from .._data.features import Features
 from .._data.targets import warn_of_other_order
-from .._data.training_data import TrainingData
-from .._training.boosting_loop import Tally
+from .._data.training_data import TrainingData, weigh_rows
+from .._engine.common.thread_pool import Team
+from .._model.additive_model import AdditiveModel, StagedScores
+from .._model.boosted_model import Booster
+from .._model.members import StagedPredictor
 from .._training.early_stopping import (
-    Stopper,
-    Validation,
+    EarlyStopping,
+    ValidationSet,
     given_rows,
     hold_out,
+    rare_row_shortfall,
     scorer_on,
-    shortfall,
 )
+from .._training.gradient_step import GradientStep
+from .._training.losses import Loss
 from .._typing import Floats
-from .base import Classifier, Regressor, parameters
-from .base_ensemble import Ensemble
+from .base_ensemble import BaseEnsemble
+from .decorators import parameters
+from .mixins import ClassificationMixin
+
+Model = TypeVar("Model", bound=Booster | AdditiveModel)
 
 
 @parameters
-class Rounds(Ensemble):
-    _families = ("rounds",)
+class BaseBoosting(BaseEnsemble[Model]):
+    """The base of all boosters. A subclass implements `_boost`."""
+
+    _families: ClassVar[tuple[str, ...]] = ("boosting",)
+    _takes_several_targets = False
     _attributes = """
         validation_score_ : ndarray
             With early stopping, the validation score after each round that was run.
         best_iteration_ : int
-            With early stopping, the number of rounds up to the best, which are kept.
-            With few rare validation rows, the first rounds cannot be the best.
+            With early stopping, the number of rounds that were kept: those up to the
+            best score. See `n_iter_no_change` for the minimum.
         """
 
     _: KW_ONLY
@@ -54,7 +65,7 @@ class Rounds(Ensemble):
         sample_weight_val: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -83,6 +94,7 @@ class Rounds(Ensemble):
         groups: Any = None,
         **options: Any,
     ) -> None:
+        """`given` is (X_val, y_val, sample_weight_val). `options` go to `_boost`."""
         seed = self._draw_seed()
         for name in ("validation_score_", "best_iteration_"):
             self.__dict__.pop(name, None)
@@ -93,13 +105,15 @@ class Rounds(Ensemble):
             self.best_iteration_ = len(self)
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: Validation | None
+        self, data: TrainingData, seed: int, validation: ValidationSet | None
     ) -> None:
+        """Run the boosting loop, and set `_model`."""
         raise NotImplementedError
 
     def _validation(
         self, data: TrainingData, given: tuple[Any, Any, Any], groups: Any, seed: int
-    ) -> Validation | None:
+    ) -> ValidationSet | None:
+        """The rows for early stopping: the user's, or some taken out of `data`."""
         X, y, weights = given
         is_given = any(part is not None for part in given)
         if is_given and (X is None or y is None or self.n_iter_no_change is None):
@@ -110,7 +124,7 @@ class Rounds(Ensemble):
         if self.n_iter_no_change is None:
             return None
         if self._engine_member(self._member()) is not None:
-            data.X.schema  # noqa: B018  Learnt now, so that both sides share it.
+            data.learn_schema()  # The training and validation rows must share it.
         if not is_given:
             return hold_out(data, self.validation_fraction, groups, seed)
         features = data.X.like(X)
@@ -122,24 +136,87 @@ class Rounds(Ensemble):
         warn_of_other_order(X_val=X, y_val=y, sample_weight_val=weights)
         return given_rows(data.classes, rows, "y_val")
 
-    def _stopper(
-        self, rows: Validation, tally: Tally, score: Callable[[], float] | None = None
-    ) -> Stopper:
-        """`score` is minus the family's own loss, for when `scoring` names none."""
+    def _early_stopping(
+        self,
+        rows: ValidationSet,
+        staged: StagedPredictor,
+        score: Callable[[], float] | None = None,
+    ) -> EarlyStopping:
+        """`score` returns the negative loss, and is used if `scoring` is None."""
         if self.scoring is not None or score is None:
-            score, start = scorer_on(rows, tally, self.scoring), None
+            score, start = scorer_on(rows, staged, self.scoring), None
         else:
             start = score()
-        # The best score of a few rare rows is luck, so the defaults have a say too.
+        # With few rare validation rows, an early best score may be luck. So keep a part
+        # of the default number of rounds, adjusted for the learning rate.
         cls, patience = type(self), self.n_iter_no_change
         usual = cls.n_estimators * cls.learning_rate / self.learning_rate
-        least = max(round(usual * shortfall(rows, is_loss=start is not None)), 1)
+        least = max(
+            round(usual * rare_row_shortfall(rows, is_loss=start is not None)), 1
+        )
         assert patience is not None
-        return Stopper(tally, score, patience, self.tol, rows.scores, least, start)
+        return EarlyStopping(
+            staged, score, patience, self.tol, rows.scores, least, start
+        )
 
-    def _stages(self, X: Features) -> Iterator[Any]:
-        """A Tally after each round."""
-        raise NotImplementedError
+    def _early_stopping_on_loss(
+        self,
+        rows: ValidationSet,
+        model: AdditiveModel,
+        loss: Loss,
+        class_factors: Floats | None,
+    ) -> EarlyStopping:
+        """Early stopping for an additive model.
+
+        The validation loss weighs the classes as training does. Otherwise it would rise
+        as soon as the model starts to favour the rare class.
+        """
+        staged = StagedScores(rows.X, model)
+        weights = weigh_rows(rows.weights, rows.targets, class_factors)
+        targets = rows.targets.ravel().astype(np.float64)
+        step = GradientStep(replace(loss), targets, weights, staged.scores, 0.0, Team())
+
+        def score() -> float:
+            step.scores[:] = staged.scores.T
+            return -step.measure() / loss.report_scale
+
+        return self._early_stopping(rows, staged, score)
+
+    def _conflict_with_schedule(self) -> str | None:
+        return None if self.n_iter_no_change is None else "n_iter_no_change=None"
+
+    def _prediction_threads(self, X: Features) -> int:
+        return 1
+
+    def _outputs(self, X: Features) -> Floats:
+        of_classes = isinstance(self, ClassificationMixin)
+        return self._model.outputs(X, of_classes, self._prediction_threads(X))
+
+    def _stages(self, X: Features) -> Iterator[StagedPredictor]:
+        return self._model.stages(X, isinstance(self, ClassificationMixin))
+
+    def _staged_outputs(self, X: Features) -> Iterator[Floats]:
+        return (staged.outputs() for staged in self._stages(X))
+
+    def _public_members(self) -> Any:
+        """An additive model shows a table, with a row for each round."""
+        members = super()._public_members()
+        if not isinstance(self._model, AdditiveModel):
+            return members
+        table = np.empty(len(members), dtype=object)
+        for place, member in enumerate(members):
+            table[place] = member
+        table.flags.writeable = False  # An edit would not reach the model.
+        return table.reshape(len(self), -1)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self._fitted().importances()
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield the result of `predict` after each round."""
+        for outputs in self._staged_outputs(self._features(X)):
+            yield outputs[:, 0]
 
     def __len__(self) -> int:
         return len(self._fitted().weights)
@@ -147,36 +224,36 @@ class Rounds(Ensemble):
     def staged_score(
         self, X: Any, y: Any, sample_weight: Any = None
     ) -> Iterator[float]:
-        """`score` after each round."""
-        metric = accuracy_score if isinstance(self, Classifier) else r2_score
+        """Yield the result of `score` after each round."""
+        metric = accuracy_score if isinstance(self, ClassificationMixin) else r2_score
         for predicted in self.staged_predict(X):
             yield metric(y, predicted, sample_weight=sample_weight)
 
 
 @parameters
-class RoundsClassifier(Classifier, Rounds):
+class BaseBoostingClassifier(ClassificationMixin, BaseBoosting[Model]):
     _: KW_ONLY
     class_weight: Any = None
 
+    def decision_function(self, X: Any) -> Floats:
+        """Return the raw score of each class; of two classes, only the second's.
+
+        It is the weighted vote in the AdaBoost family, and the sum of the members in
+        gradient boosting and LogitBoost.
+        """
+        features = self._features(X)
+        return self._model.decision(features, self._prediction_threads(features))
+
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
-        """`decision_function` after each round."""
-        for tally in self._stages(self._features(X)):
-            yield tally.decision()
+        """Yield the result of `decision_function` after each round."""
+        for staged in self._stages(self._features(X)):
+            yield staged.decision()
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
-        """`predict_proba` after each round."""
-        for tally in self._stages(self._features(X)):
-            yield tally.outputs()
+        """Yield the result of `predict_proba` after each round."""
+        for staged in self._stages(self._features(X)):
+            yield staged.outputs()
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
+        """Yield the result of `predict` after each round."""
         yield from map(self._labels, self.staged_predict_proba(X))
-
-
-class RoundsRegressor(Regressor, Rounds):
-    _takes_several_targets = False
-
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
-        """`predict` after each round."""
-        for tally in self._stages(self._features(X)):
-            yield tally.outputs()[:, 0]

@@ -1,7 +1,8 @@
 """Single decision trees."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY, fields, replace
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import clone
@@ -11,19 +12,26 @@ from sklearn.utils.metadata_routing import UNUSED
 from .._data.features import Features
 from .._data.level_statistics import FOR_A_TREE, FOR_AN_UNPRUNED_TREE
 from .._data.training_data import TrainingData
+from .._model.forest import Forest
+from .._model.links import squeeze_single
 from .._model.pruning_path import pruning_path
 from .._model.tree_view import TreeView, splits_by_depth
 from .._sampling.bag import Bag
-from .._training.learners.tree_learner import TreeRecipe, count_features
+from .._training.learners.tree_learner import TreeLearner, TreeTrainer
+from .._training.learners.tree_settings import TreeSettings, count_features
 from .._typing import Floats
-from .base import Classifier, Estimator, Regressor, as_targets, parameters, public
+from .base import PublicEstimator
+from .decorators import parameters, public
+from .mixins import ClassificationMixin, RegressionMixin
 
 _NO_METADATA = {"check_input": UNUSED}
+# The cache behind `tree_`, by fitted state, which each fit replaces.
+_VIEWS: WeakKeyDictionary[Forest, TreeView] = WeakKeyDictionary()
 
 
 @parameters
-class TreeLimits:
-    """The parameters that gradient boosting shares with its trees."""
+class TreeParametersMixin:
+    """The parameters that trees, forests and gradient boosting have in common."""
 
     _: KW_ONLY
     max_depth: int | None = None
@@ -36,18 +44,19 @@ class TreeLimits:
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
 
+    def _tree_parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in TREE_PARAMETERS}
 
-@parameters
-class TreeParameters(TreeLimits):
-    """Those that a forest shares with its trees."""
 
-    _: KW_ONLY
-    criterion: str = "gini"
+TREE_PARAMETERS = tuple(field.name for field in fields(TreeParametersMixin))
 
 
 @parameters
-class BaseTree(TreeParameters, Estimator):
+class BaseDecisionTree(PublicEstimator[Forest], TreeParametersMixin):
+    _listed_first = ("categorical_features",)
     _attributes = """
+        feature_importances_ : ndarray
+            Each column's share of the total decrease in impurity.
         tree_ : object
             A read-only view of the nodes, with the arrays of scikit-learn's `tree_`.
         max_features_ : int
@@ -56,13 +65,15 @@ class BaseTree(TreeParameters, Estimator):
     __metadata_request__fit: ClassVar = _NO_METADATA
 
     _: KW_ONLY
+    criterion: str = "gini"
+    categorical_features: Any = "from_dtype"
     splitter: str = "best"
     random_state: Any = None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True
     ) -> Self:
-        """Grow the tree. If that fails, an earlier fit stays as it was.
+        """Grow the tree. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -71,8 +82,8 @@ class BaseTree(TreeParameters, Estimator):
         sample_weight : array-like of shape (n_samples,), default=None
             A weight acts as a number of copies of its row.
         check_input : bool, default=True
-            False skips noting the names of the columns, and in other methods comparing
-            them. Shapes and values are checked in any case.
+            If False, the column names are not recorded here, nor compared in the other
+            methods. Shapes and values are checked in any case.
 
         Returns
         -------
@@ -82,23 +93,31 @@ class BaseTree(TreeParameters, Estimator):
             self._fit(data)
         return self
 
-    def _recipe(self) -> TreeRecipe:
-        self._check_parameters()
-        return TreeRecipe(self._settings())
+    def _settings(self) -> TreeSettings:
+        return TreeSettings(
+            **self._tree_parameters(),
+            criterion=self.criterion,
+            splitter=self.splitter,
+            class_weight=self._class_weight(),
+        )
 
-    def _is_unpruned(self) -> bool:
-        names = "max_depth", "max_leaf_nodes", "min_samples_split", "min_samples_leaf"
-        return all(getattr(self, name) == getattr(TreeLimits, name) for name in names)
+    def _learner(self) -> TreeLearner:
+        self._check_parameters()
+        return TreeLearner(self._settings())
 
     def _fit(self, data: TrainingData) -> None:
-        data.level_limits = FOR_AN_UNPRUNED_TREE if self._is_unpruned() else FOR_A_TREE
+        settings = self._settings()
+        settings.check(data)
         scale = 1.0 if data.weights is None else data.weights[0]
         data.drop_constant_weights()
-        trainer = self._recipe().trainer(data, data.X.n_columns)
+        limits = FOR_AN_UNPRUNED_TREE if settings.is_unpruned else FOR_A_TREE
+        data.make_bins(level_limits=limits)
+        trainer = TreeTrainer(settings, data, data.X.n_columns)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         trainer.grow(Bag(data.X.all_rows, weights, data.n_rows), self._draw_seed())
         self._model = tree = trainer.finish()
-        if data.weights is None and scale != 1:  # `tree_` still shows their sums.
+        # `tree_` must still show the sums of the user's weights.
+        if data.weights is None and scale != 1:
             tree.leaf_weights = tree.leaf_weights * scale
             tree.gains = tree.gains * scale
 
@@ -106,11 +125,11 @@ class BaseTree(TreeParameters, Estimator):
         return self._model.output(0, X)
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The leaf that each row ends in, as a node of `tree_`."""
+        """Return the leaf that each row ends in, as a node of `tree_`."""
         return self.tree_.apply(self._features(X, uses_names=check_input))
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
-        """A CSR matrix with a 1 for each row and each node that it passes."""
+        """Return a CSR matrix with a 1 for each row and each node that it passes."""
         return self.tree_.decision_path(self._features(X, uses_names=check_input))
 
     def cost_complexity_pruning_path(
@@ -121,14 +140,14 @@ class BaseTree(TreeParameters, Estimator):
         Returns
         -------
         Bunch
-            `ccp_alphas`, at which the branches fall, and `impurities`, the weighted
-            mean impurity of the leaves that remain at each.
+            `ccp_alphas`, at which the branches are pruned, and `impurities`, the
+            weighted mean impurity of the leaves that remain at each.
         """
         whole = clone(self)
-        whole.ccp_alpha = 0.0  # which the constructor of a subclass may not take
+        whole.ccp_alpha = 0.0  # Set here, as a subclass's constructor may lack it.
         with whole._training(X, y, sample_weight) as data:
-            if getattr(self, "class_weight", None) is not None:
-                # Pruning goes by the impurities of leaves without pseudo-counts.
+            if self._class_weight() is not None:
+                # Pruning needs the impurities of the leaves without pseudo-counts.
                 data.weigh_classes(whole.class_weight, in_leaves=False)
                 whole.class_weight = None
             whole._fit(data)
@@ -138,10 +157,10 @@ class BaseTree(TreeParameters, Estimator):
     @property
     def tree_(self) -> TreeView:
         model = self._fitted()
-        # Kept on the model, which stores its fields only and is replaced by each fit.
-        if not hasattr(model, "view"):
-            model.view = TreeView(replace(model), self._schema)
-        return model.view
+        if model not in _VIEWS:
+            # The view gets a copy, or it would keep its own key alive.
+            _VIEWS[model] = TreeView(replace(model), self._schema)
+        return _VIEWS[model]
 
     @property
     def feature_importances_(self) -> Floats:
@@ -152,17 +171,21 @@ class BaseTree(TreeParameters, Estimator):
         return count_features(self.max_features, self._fitted().n_inputs)
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
+        """Return the number of leaves."""
         return len(self._fitted().values)
 
     def get_depth(self) -> int:
-        """The most splits between the root and a leaf."""
+        """Return the largest number of splits between the root and a leaf."""
         return len(splits_by_depth(self._fitted()))
 
 
 @public
-class DecisionTreeClassifier(Classifier, BaseTree):
-    """A classification tree.
+class DecisionTreeClassifier(ClassificationMixin, BaseDecisionTree):
+    """A decision tree classifier.
+
+    It takes numbers, categories, text and dates, with missing values. An unseen
+    category, or a missing value in a column that had none, follows the branch with more
+    training rows.
 
     References
     ----------
@@ -176,17 +199,21 @@ class DecisionTreeClassifier(Classifier, BaseTree):
     class_weight: Any = None
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Floats:
-        """The share of each of `classes_` in each row's leaf."""
+        """Predict the share of each of `classes_` in each row's leaf."""
         return self._outputs(self._features(X, uses_names=check_input))
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The class with the highest `predict_proba`, for each row."""
+        """Predict the class with the highest `predict_proba`, for each row."""
         return self._labels(self.predict_proba(X, check_input))
 
 
 @public
-class DecisionTreeRegressor(Regressor, BaseTree):
-    """A regression tree.
+class DecisionTreeRegressor(RegressionMixin, BaseDecisionTree):
+    """A decision tree regressor.
+
+    It takes numbers, categories, text and dates, with missing values. An unseen
+    category, or a missing value in a column that had none, follows the branch with more
+    training rows.
 
     References
     ----------
@@ -199,5 +226,5 @@ class DecisionTreeRegressor(Regressor, BaseTree):
     criterion: str = "squared_error"
 
     def predict(self, X: Any, check_input: bool = True) -> Floats:
-        """The predicted targets of each row."""
-        return as_targets(self._outputs(self._features(X, uses_names=check_input)))
+        """Predict the targets of each row."""
+        return squeeze_single(self._outputs(self._features(X, uses_names=check_input)))

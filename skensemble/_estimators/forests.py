@@ -1,6 +1,6 @@
 """Forests: trees on random rows that try random columns at each split."""
 
-from dataclasses import KW_ONLY, fields
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,28 +10,36 @@ from sklearn.base import is_classifier
 from .._data.training_data import TrainingData
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .base import Classifier, Regressor, parameters, public
-from .base_averaging import AveragingEnsemble
-from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor, TreeParameters
-from .scheduled import Scheduled
+from .base_averaging import BaseAveraging
+from .base_ensemble import BaseEnsemble
+from .decision_tree import (
+    TREE_PARAMETERS,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    TreeParametersMixin,
+)
+from .decorators import parameters, public
+from .mixins import ClassificationMixin, RegressionMixin
 
 
 @parameters
-class BaseForest(AveragingEnsemble, TreeParameters):
+class BaseForest(BaseAveraging, TreeParametersMixin):
+    """The base of forests, whose member is a tree with the forest's parameters."""
+
     _families = ("forest",)
+    _listed_first = (*TREE_PARAMETERS, "criterion", *BaseEnsemble._listed_first)
     _splitter: ClassVar[str] = "best"
 
     n_estimators: int = 100
     _: KW_ONLY
+    criterion: str = "gini"
     bootstrap: bool = True
     max_samples: float | None = None
 
     def _default_member(self) -> Any:
         tree = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
-        shared = {
-            part.name: getattr(self, part.name) for part in fields(TreeParameters)
-        }
-        return tree(splitter=self._splitter, **shared)
+        shared = self._tree_parameters()
+        return tree(criterion=self.criterion, splitter=self._splitter, **shared)
 
     @property
     def estimator(self) -> Any:
@@ -49,61 +57,59 @@ class BaseForest(AveragingEnsemble, TreeParameters):
                 "`bootstrap=True` or set `max_sample=None`. (That is `max_samples`.)"
             )
 
-    def _sampler(self, data: TrainingData) -> Sampler:
-        return plans.random_rows(
-            data.n_rows, data.weights, self.max_samples, self.bootstrap
-        )
-
     def apply(self, X: Any) -> np.ndarray:
-        """The leaf that each row ends in, with a column for each tree."""
+        """Return the leaf that each row ends in, with a column for each tree."""
         features = self._features(X)
         return np.column_stack([tree.tree_.apply(features) for tree in self])
 
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
-        """The trees' `decision_path` side by side, and the column where each starts."""
+        """Return the trees' paths side by side, and the column where each starts."""
         features = self._features(X)
         paths = [tree.tree_.decision_path(features) for tree in self]
         starts = np.cumsum([0, *(path.shape[1] for path in paths)])
         return sparse.hstack(paths, format="csr"), starts
 
 
-@parameters
-class ForestClassifier(Classifier, BaseForest):
+@public
+class RandomForestClassifier(ClassificationMixin, BaseForest):
+    """A random forest classifier.
+
+    Each tree grows on a bootstrap sample of the rows, and tries a random subset of the
+    columns at each split. The trees' probabilities are averaged.
+
+    References
+    ----------
+    Breiman, "Random Forests", Machine Learning 45, 2001.
+    """
+
     _: KW_ONLY
     max_features: float | str | None = "sqrt"
     class_weight: Any = None
 
 
-@parameters
-class ForestRegressor(Regressor, BaseForest):
+@public
+class RandomForestRegressor(RegressionMixin, BaseForest):
+    """A random forest regressor.
+
+    Each tree grows on a bootstrap sample of the rows. The trees' predictions are
+    averaged.
+
+    References
+    ----------
+    Breiman, "Random Forests", Machine Learning 45, 2001.
+    """
+
     _: KW_ONLY
     criterion: str = "squared_error"
     max_features: float | str | None = 1.0
 
 
 @public
-class RandomForestClassifier(ForestClassifier):
-    """The mean of trees that each grow on a bootstrap of the rows.
+class ExtraTreesClassifier(ClassificationMixin, BaseForest):
+    """An extra-trees classifier.
 
-    References
-    ----------
-    Breiman, "Random Forests", Machine Learning 45, 2001.
-    """
-
-
-@public
-class RandomForestRegressor(ForestRegressor):
-    """The mean of trees that each grow on a bootstrap of the rows.
-
-    References
-    ----------
-    Breiman, "Random Forests", Machine Learning 45, 2001.
-    """
-
-
-@public
-class ExtraTreesClassifier(ForestClassifier):
-    """The mean of trees that take the best of a few random thresholds.
+    At each split, a tree draws one random threshold for each column that it tries, and
+    takes the best of them. The trees' probabilities are averaged.
 
     References
     ----------
@@ -113,12 +119,17 @@ class ExtraTreesClassifier(ForestClassifier):
     _splitter = "random"
 
     _: KW_ONLY
+    max_features: float | str | None = "sqrt"
+    class_weight: Any = None
     bootstrap: bool = False
 
 
 @public
-class ExtraTreesRegressor(ForestRegressor):
-    """The mean of trees that take the best of a few random thresholds.
+class ExtraTreesRegressor(RegressionMixin, BaseForest):
+    """An extra-trees regressor.
+
+    At each split, a tree draws one random threshold for each column that it tries, and
+    takes the best of them. The trees' predictions are averaged.
 
     References
     ----------
@@ -128,14 +139,18 @@ class ExtraTreesRegressor(ForestRegressor):
     _splitter = "random"
 
     _: KW_ONLY
+    criterion: str = "squared_error"
+    max_features: float | str | None = 1.0
     bootstrap: bool = False
 
 
 @public
-class BalancedRandomForestClassifier(ForestClassifier, Scheduled):
+class BalancedRandomForestClassifier(ClassificationMixin, BaseForest):
     """A random forest whose trees each see equally many rows of every class.
 
-    Its probabilities refer to balanced classes, not to the real rates.
+    Its probabilities refer to balanced classes, so they overstate a rare class.
+    `CalibratedEnsembleClassifier` calibrates them. Rows of a large class that a tree
+    did not draw count as out of bag.
 
     References
     ----------
@@ -146,6 +161,9 @@ class BalancedRandomForestClassifier(ForestClassifier, Scheduled):
     _is_balanced = True
 
     _: KW_ONLY
+    max_features: float | str | None = "sqrt"
+    balancing_schedule: str = "uniform"
+    class_weight: Any = None
     criterion: str = "hellinger"
     bootstrap: bool = False
     sampling_strategy: Any = "all"

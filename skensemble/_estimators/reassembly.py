@@ -1,4 +1,4 @@
-"""Building a forest or bagger from the members that a user assigns to it."""
+"""Rebuilding a forest or bagger when the user assigns to `estimators_`."""
 
 import weakref
 from dataclasses import dataclass, replace
@@ -12,36 +12,38 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.level_use import united
 from .._data.schema import Schema
 from .._engine.sampling.random_draws import Stream
+from .._model.averaged_model import UNKNOWN_ROWS, AveragedModel
+from .._model.boosted_model import BoostedMembers
 from .._model.forest import Forest
+from .._model.generic_members import GenericMembers
 from .._sampling.history import DrawHistory
-from .._training.averaging_loop import UNKNOWN_ROWS, Average
-from .._training.learners.adaboost_learner import BoostedMembers
-from .._training.learners.generic_learner import OutsideMembers
 from .._training.out_of_fold_features import forests_of
 from .._typing import Indices
+from .base import PublicEstimator
 
 
 @dataclass(eq=False)
 class _Origin:
-    """What only its ensemble knows of a member."""
+    """Where a member came from: the columns, classes and bag that it was fitted on."""
 
     n_columns: int
     names: Any
     classes: Any
     schema: Any
     columns: Indices | None = None
-    on_engine: Any = None  # the members that it is one of, on all columns
-    place: int = 0  # among those
+    on_engine: Any = None  # the engine's collection that holds it
+    place: int = 0  # its position in that collection
     on_codes: bool = False
     history: DrawHistory | None = None
-    index: int = 0  # of its stream
+    index: int = 0  # of its random stream
 
 
-# By the id of a member's fitted state. Kept here, so that no member's pickle holds it.
+# Keyed by the id of a member's fitted state. Kept outside the member, so that its
+# pickle stays small.
 _ORIGINS: dict[int, _Origin] = {}
 
 
-def note_origins(ensemble: Any, model: Average, shown: list[Any]) -> None:
+def note_origins(ensemble: Any, model: AveragedModel, shown: list[Any]) -> None:
     """Remember where each member came from, for as long as it lives."""
     table, members = _table_of(ensemble), model.members
     draws = [(h, index) for h in model.histories for index in h.indices.tolist()]
@@ -49,7 +51,7 @@ def note_origins(ensemble: Any, model: Average, shown: list[Any]) -> None:
         origin = replace(
             table, columns=model.columns[place], history=history, index=index
         )
-        if isinstance(members, OutsideMembers):
+        if isinstance(members, GenericMembers):
             state, origin.on_codes = member, members.on_codes[place]
         else:
             state, origin.on_engine, origin.place = member._model, members, place
@@ -58,9 +60,12 @@ def note_origins(ensemble: Any, model: Average, shown: list[Any]) -> None:
         _ORIGINS[id(state)] = origin
 
 
-def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, Any, list[Any]]:
-    """The new model, its schema, and each given member that can show it, or None."""
-    model: Average = ensemble._fitted()
+def reassemble(ensemble: Any, given: list[Any]) -> tuple[AveragedModel, Any, list[Any]]:
+    """Return the new model, its schema, and the new `estimators_`.
+
+    In that list, None stands for a member that must be wrapped anew.
+    """
+    model: AveragedModel = ensemble._fitted()
     if not given:
         raise ValueError("estimators_ needs at least one member.")
     origins, schema = [], ensemble._schema
@@ -75,7 +80,7 @@ def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, Any, list[Any]
 
     columns = [origin.columns for origin in origins]
     members: Any
-    if isinstance(model.members, OutsideMembers):
+    if isinstance(model.members, GenericMembers):
         on_codes = [origin.on_codes for origin in origins]
         members = replace(
             model.members, estimators=given, columns=list(columns), on_codes=on_codes
@@ -87,22 +92,26 @@ def reassemble(ensemble: Any, given: list[Any]) -> tuple[Average, Any, list[Any]
         for history, run in groupby(origins, lambda origin: origin.history)
     ]
     shown = [m if o.history else None for m, o in zip(given, origins, strict=True)]
-    return Average(members, columns, histories), schema, shown
+    return AveragedModel(members, columns, histories), schema, shown
 
 
 def _table_of(estimator: Any) -> _Origin:
+    """Describe the columns and classes that a fitted estimator was fitted on."""
+    is_ours = isinstance(estimator, PublicEstimator)
     return _Origin(
         getattr(estimator, "n_features_in_", 0),
-        getattr(estimator, "feature_names_in_", getattr(estimator, "_origins", None)),
+        estimator._column_origins()
+        if is_ours
+        else getattr(estimator, "feature_names_in_", None),
         getattr(estimator, "classes_", None),
-        getattr(estimator, "_schema", None),
+        estimator._schema if is_ours else None,
     )
 
 
 def _checked_origin(ensemble: Any, member: Any) -> _Origin:
     model, own = ensemble._fitted(), _table_of(ensemble)
-    if isinstance(model.members, OutsideMembers):
-        origin = _ORIGINS.get(id(member)) or _outside_origin(ensemble, member)
+    if isinstance(model.members, GenericMembers):
+        origin = _ORIGINS.get(id(member)) or _generic_origin(ensemble, member)
     else:
         origin = _engine_origin(ensemble, member)
     if not np.array_equal(origin.classes, own.classes):
@@ -127,7 +136,7 @@ def _checked_origin(ensemble: Any, member: Any) -> _Origin:
     return origin
 
 
-def _outside_origin(ensemble: Any, member: Any) -> _Origin:
+def _generic_origin(ensemble: Any, member: Any) -> _Origin:
     if not hasattr(member, "predict"):
         raise TypeError(f"must be a fitted estimator. Got {member!r}.")
     check_is_fitted(member, msg="is not fitted. Fit it first.")
@@ -167,6 +176,7 @@ def _engine_origin(ensemble: Any, member: Any) -> _Origin:
 
 
 def _alone(origin: _Origin) -> Any:
+    """The member as a collection of one, ready to be joined to others."""
     members, place = origin.on_engine, origin.place
     if isinstance(members, Forest):
         return members.member(place)
@@ -174,7 +184,7 @@ def _alone(origin: _Origin) -> Any:
 
 
 def _joint_schema(schema: Schema, origin: _Origin, names: Any) -> Schema:
-    """A split names a level by its place among those of the fit."""
+    """Add the member's levels to the schema. Their codes must agree with it."""
     if origin.schema is schema:
         return schema
     kinds = dict(schema.kind_of)
@@ -194,15 +204,17 @@ def _joint_schema(schema: Schema, origin: _Origin, names: Any) -> Schema:
 
 
 def _history_of(
-    history: DrawHistory | None, indices: list[int], model: Average
+    history: DrawHistory | None, indices: list[int], model: AveragedModel
 ) -> DrawHistory:
+    """The part of a history that covers these members, or a placeholder if unknown."""
     if history is None:
         last, no_sampler = model.histories[-1], cast(Any, None)
         unknown = np.full(len(indices), -1)
         return DrawHistory(no_sampler, last.seed, unknown, {}, None, UNKNOWN_ROWS)
     adaptive = {i: history.adaptive[i] for i in indices if i in history.adaptive}
     is_prefix = indices == list(range(len(indices)))
-    # A schedule goes by a member's place, which the member is about to lose.
+    # A schedule sizes a bag by the member's position, which is about to change. So
+    # store the rows now.
     if history.sampler is not None and history.sampler.schedule and not is_prefix:
         for index in set(indices) - set(adaptive):
             bag = history.sampler.draw(Stream(history.seed, index), index)

@@ -1,28 +1,33 @@
-"""AdaBoost.M2 with classes that are balanced afresh for each round."""
+"""AdaBoost.M2 with the classes resampled anew for each round."""
 
 import warnings
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 from .._data.training_data import TrainingData
+from .._model.boosted_model import Booster
 from .._sampling import plans
-from .._sampling.class_sampler import ClassSampler
-from .._sampling.class_totals import KeepingClassTotals
-from .._sampling.class_weights import WeighingClasses
-from .._sampling.generic_sampler import OutsideSampler, with_strategy
+from .._sampling.bag import Sampler
+from .._sampling.class_totals import ClassTotalSampler
+from .._sampling.class_weights import ClassWeightSampler
+from .._sampling.generic_sampler import GenericSampler, with_strategy
 from .._sampling.history import DrawHistory
 from .._sampling.strategy import require_two_classes
-from .._training.adaboost_rules import M2, Rule, Samme
+from .._training.adaboost_rules import M2, BoostingRule, Samme
+from .._training.early_stopping import ValidationSet
 from .._typing import Indices
-from .adaboost import BoostingClassifier
-from .base import parameters, public
+from .adaboost import BaseWeightBoosting
+from .base_boosting import BaseBoostingClassifier
 from .decision_tree import DecisionTreeClassifier
-from .scheduled import Scheduled
+from .decorators import parameters, public
 
 
 @parameters
-class ResampledBoosting(BoostingClassifier, Scheduled):
+class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting):
+    """The base of boosters that resample. A subclass implements `_sampler`."""
+
     _families = ("balancing",)
+    _records_rows = True
     _member_features: ClassVar[str | None] = "sqrt"
     _attributes = """
         estimators_samples_ : list of ndarray
@@ -30,35 +35,39 @@ class ResampledBoosting(BoostingClassifier, Scheduled):
         """
 
     _: KW_ONLY
+    balancing_schedule: str = "uniform"
     algorithm: str = "M2"
     sampling_strategy: Any = "auto"
 
     def _default_member(self) -> Any:
         return DecisionTreeClassifier(max_depth=6, max_features=self._member_features)
 
-    def _sampler(self, data: TrainingData) -> ClassSampler | OutsideSampler:
+    def _sampler(self, data: TrainingData) -> Sampler:
         raise NotImplementedError
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[Rule, Any]:
-        sampler: Any = self._sampler(data)
+    def _rule_and_sampler(self, data: TrainingData) -> tuple[BoostingRule, Sampler]:
+        sampler = self._sampler(data)
         weights = data.weights
         rule_class: type[Samme] = M2
         if self.algorithm == "SAMME" or self.class_weight is not None:
             in_bag = sampler.bag_sizes()
         if self.algorithm == "SAMME":
-            sampler = KeepingClassTotals(sampler, data.targets)
+            sampler = ClassTotalSampler(sampler, data.targets)
             rule_class, weights = Samme, sampler.starting_weights(weights, in_bag)
         if self.class_weight is not None:
-            sampler = WeighingClasses(sampler, data, self.class_weight)
+            sampler = ClassWeightSampler(sampler, data, self.class_weight)
             weights = sampler.starting_weights(weights, in_bag)
         rule = rule_class(data.targets, weights, self.learning_rate, data.n_outputs)
         rule.patience = 3
         return rule, sampler
 
-    def _note_draws(self, *draws: Any) -> None:
-        self._history = DrawHistory.of(*draws)
-
-    def _boost(self, data: TrainingData, seed: int, validation: Any) -> None:
+    def _boost(
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: ValidationSet | None,
+        **options: Any,
+    ) -> None:
         super()._boost(data, seed, validation)
         if len(self) < self.n_estimators and not validation:
             warnings.warn(
@@ -67,17 +76,21 @@ class ResampledBoosting(BoostingClassifier, Scheduled):
                 stacklevel=4,
             )
 
+    def _histories(self) -> list[DrawHistory]:
+        self._fitted()
+        return [self._history]
+
     @property
     def estimators_samples_(self) -> list[Indices]:
         return [self._history.seen(member) for member in range(len(self))]
 
 
 @public
-class RUSBoostClassifier(ResampledBoosting):
-    """Boosting in which each round sees a random part of the large classes.
+class RUSBoostClassifier(BaseResampledBoosting):
+    """Boosting with random under-sampling of the large classes in each round.
 
-    The default member is a tree of depth 6. A round that is no better than
-    chance is drawn again.
+    The default member is a tree of depth 6. A round that is no better than chance is
+    drawn again. After 60 such draws in a row, boosting ends with a warning.
 
     References
     ----------
@@ -90,7 +103,7 @@ class RUSBoostClassifier(ResampledBoosting):
     _: KW_ONLY
     replacement: bool = False
 
-    def _sampler(self, data: TrainingData) -> ClassSampler:
+    def _sampler(self, data: TrainingData) -> Sampler:
         return plans.undersampling(
             data,
             self.sampling_strategy,
@@ -100,11 +113,12 @@ class RUSBoostClassifier(ResampledBoosting):
 
 
 @public
-class SMOTEBoostClassifier(ResampledBoosting):
+class SMOTEBoostClassifier(BaseResampledBoosting):
     """Boosting in which each round sees all rows, and new SMOTE rows of small classes.
 
-    The default member is a tree of depth 6 that tries the square root of the
-    columns at each split. A synthetic row gets the mean weight, for one round only.
+    A synthetic row gets the mean weight, and is used for one round only. The default
+    member is a tree of depth 6 that tries the square root of the number of columns at
+    each split.
 
     References
     ----------
@@ -112,34 +126,45 @@ class SMOTEBoostClassifier(ResampledBoosting):
     Minority Class in Boosting", 2003.
     """
 
+    _uses_smote = True
+
     _: KW_ONLY
     k_neighbors: int = 5
 
-    def _sampler(self, data: TrainingData) -> ClassSampler:
+    def _sampler(self, data: TrainingData) -> Sampler:
         return plans.all_rows_and_smote(
             data, self.sampling_strategy, self._schedule_length(), self.k_neighbors
         )
 
 
 @public
-class RAMOBoostClassifier(ResampledBoosting):
+class RAMOBoostClassifier(BaseResampledBoosting):
     """SMOTEBoost that makes more synthetic rows around the hard rows of a class.
 
-    A row seeds new ones in proportion to its boosting weight, times a rank that rises
-    with the number of other classes' rows among its neighbours. The default member is
-    that of SMOTEBoost.
+    A row is chosen as the seed of a synthetic row in proportion to its boosting weight,
+    times a score that rises with the number of other classes' rows among its
+    `m_neighbors` nearest rows. The default member is that of `SMOTEBoostClassifier`.
+
+    This departs from the paper in three ways. The paper draws a weighted bootstrap
+    sample in each round, searches neighbours within it, and fits the member without
+    weights; here the member gets all rows with their boosting weights, and neighbours
+    are searched once, on standardised columns. The paper adds twice the size of the
+    minority class; here `sampling_strategy` sets the number, and by default balances
+    the classes. And the paper's member is a neural network, boosted for 20 rounds.
 
     References
     ----------
     Chen, He and Garcia, "RAMOBoost: Ranked Minority Oversampling in Boosting", 2010.
     """
 
+    _uses_smote = True
+
     _: KW_ONLY
     k_neighbors: int = 10
     m_neighbors: int = 5
     alpha: float = 0.3
 
-    def _sampler(self, data: TrainingData) -> ClassSampler:
+    def _sampler(self, data: TrainingData) -> Sampler:
         return plans.all_rows_and_smote(
             data,
             self.sampling_strategy,
@@ -150,11 +175,11 @@ class RAMOBoostClassifier(ResampledBoosting):
 
 
 @public
-class ResampleBoostClassifier(ResampledBoosting):
-    """Boosting in which any sampler resamples all rows afresh for each round.
+class ResampleBoostClassifier(BaseResampledBoosting):
+    """Boosting in which any sampler resamples the rows anew for each round.
 
-    A real row keeps its boosting weight, and a new row gets the mean weight, for one
-    round only. The default member is that of SMOTEBoost.
+    A real row keeps its boosting weight. A new row gets the mean weight, and is used
+    for one round only. The default member is that of `SMOTEBoostClassifier`.
     """
 
     _families = ("resample boost",)
@@ -162,11 +187,14 @@ class ResampleBoostClassifier(ResampledBoosting):
     _: KW_ONLY
     sampler: Any = None
 
-    def _sampler(self, data: TrainingData) -> ClassSampler | OutsideSampler:
+    def _given_sampler(self) -> Any:
+        return self.sampler
+
+    def _sampler(self, data: TrainingData) -> Sampler:
         strategy, n_scheduled = self.sampling_strategy, self._schedule_length()
         if self.sampler is None:
             return plans.repeating_small_classes(data, strategy, n_scheduled)
         require_two_classes(data)
         whole = plans.all_rows(data.n_rows, None)
         template = with_strategy(self.sampler, strategy)
-        return OutsideSampler(data, whole, template, n_scheduled)
+        return GenericSampler(data, whole, template, n_scheduled)

@@ -1,35 +1,36 @@
-"""Averages of members that each get rows which the earlier ones found hard."""
+"""Ensembles that draw each bag from the rows that the earlier members found hard."""
 
 from dataclasses import KW_ONLY
 from typing import Any
 
 from .._data.features import Features
 from .._data.training_data import TrainingData
+from .._model.boosted_model import Booster
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._sampling.class_weights import WeighingClasses
-from .._sampling.hardness import SelfPaced, ShrinkingPools
+from .._sampling.class_weights import ClassWeightSampler
+from .._sampling.hardness import BalanceCascadeSampler, SelfPacedSampler
 from .._sampling.history import DrawHistory
 from .._training.adaboost_rules import Hardness
 from .._training.boosting_loop import boost
-from .._training.learners.generic_learner import OutsideRecipe
+from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats, Indices
-from .adaboost import AdaBoostClassifier
-from .any_member import AnyMemberEnsemble
-from .base import Classifier, parameters, public
-from .base_ensemble import Ensemble
+from .adaboost import AdaBoostClassifier, engine_tree_or_adaboost
+from .base_ensemble import BaseEnsemble
 from .decision_tree import DecisionTreeClassifier
-from .scheduled import Scheduled
+from .decorators import parameters, public
+from .mixins import ClassificationMixin
 
 
 @parameters
-class SequentialEnsemble(Classifier, Ensemble):
+class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble[Booster]):
+    """The members are fitted one after another in the boosting loop, and averaged."""
+
     _families = ("balancing",)
     _attributes = """
         estimators_samples_ : list of ndarray
             The rows that each member saw, as often as they were drawn.
         """
-    _engine_member = AnyMemberEnsemble._engine_member
 
     estimator: Any = None
     n_estimators: int = 50
@@ -38,8 +39,11 @@ class SequentialEnsemble(Classifier, Ensemble):
     replacement: bool = False
     class_weight: Any = None
 
-    def _outside_recipe(self, member: Any) -> OutsideRecipe:
-        return OutsideRecipe(member)
+    def _engine_member(self, member: Any) -> Any:
+        return engine_tree_or_adaboost(member)
+
+    def _generic_learner(self, member: Any) -> GenericLearner:
+        return GenericLearner(member)
 
     def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
         raise NotImplementedError
@@ -50,18 +54,28 @@ class SequentialEnsemble(Classifier, Ensemble):
             data.drop_constant_weights()
         rule, sampler = self._rule_and_sampler(data)
         if self.class_weight is not None:
-            sampler = WeighingClasses(sampler, data, self.class_weight)
+            sampler = ClassWeightSampler(sampler, data, self.class_weight)
         trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
-        if member.on_engine:  # The bags lean to hard rows, which look like rare ones.
-            trainer.expect_biased_bags()
+        # The bags favour hard rows, so they do not show where most rows go.
+        trainer.expect_biased_bags()
         with self._progress(self.n_estimators) as on_round:
             self._model, indices, adaptive = boost(
-                trainer, rule, sampler, self.n_estimators, seed, on_round
+                trainer,
+                rule,
+                sampler,
+                self.n_estimators,
+                seed,
+                on_round,
+                records_rows=True,
             )
         self._history = DrawHistory.of(data, sampler, seed, indices, adaptive)
 
     def _outputs(self, X: Features) -> Floats:
         return self._model.members.total(X) / len(self)
+
+    def _histories(self) -> list[DrawHistory]:
+        self._fitted()
+        return [self._history]
 
     @property
     def estimators_samples_(self) -> list[Indices]:
@@ -73,12 +87,13 @@ class SequentialEnsemble(Classifier, Ensemble):
 
 
 @public
-class SelfPacedEnsembleClassifier(SequentialEnsemble, Scheduled):
+class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
     """Under-sampling that moves from the easy rows of a large class to the hard ones.
 
-    A row's hardness is the mean error of the members so far. Rows are drawn from bins
-    of hardness: at first mostly from the easy bins, and in the end equally from each.
-    The default member is a Hellinger tree with at least two rows in a leaf.
+    A row's hardness is the mean error of the members so far. The rows are put into bins
+    by hardness. Early members draw mostly from the easy bins, and the last draws
+    equally from each. The default member is a Hellinger tree with at least two rows in
+    a leaf.
 
     References
     ----------
@@ -87,6 +102,7 @@ class SelfPacedEnsembleClassifier(SequentialEnsemble, Scheduled):
     """
 
     _: KW_ONLY
+    balancing_schedule: str = "uniform"
     k_bins: int = 5
 
     def _default_member(self) -> Any:
@@ -100,16 +116,18 @@ class SelfPacedEnsembleClassifier(SequentialEnsemble, Scheduled):
             n_scheduled=self._schedule_length(),
         )
         rule = Hardness(data.targets, data.n_outputs, accumulates=True)
-        return rule, SelfPaced(first, self.n_estimators, self.k_bins)
+        return rule, SelfPacedSampler(first, self.n_estimators, self.k_bins)
 
 
 @public
-class BalanceCascadeClassifier(SequentialEnsemble):
-    """Under-sampling from a pool that loses its easiest rows at each stage.
+class BalanceCascadeClassifier(BaseSequentialEnsemble):
+    """Under-sampling from a pool that loses its easiest rows after each member.
 
     The pool shrinks by the same share each time, down to the size of a bag. The default
-    member is AdaBoost with 20 trees of depth 4. The members are averaged: the paper's
-    moved thresholds would flag most rows, and are left out.
+    member is AdaBoost with 20 trees of depth 4.
+
+    The members' probabilities are averaged. The paper also shifts each member's
+    threshold, which is left out here because it would label most rows positive.
 
     References
     ----------
@@ -124,4 +142,4 @@ class BalanceCascadeClassifier(SequentialEnsemble):
     def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
         first = plans.undersampling(data, self.sampling_strategy, self.replacement)
         rule = Hardness(data.targets, data.n_outputs, accumulates=False)
-        return rule, ShrinkingPools(first, self.n_estimators)
+        return rule, BalanceCascadeSampler(first, self.n_estimators)

@@ -1,4 +1,4 @@
-"""Maps from a classifier's outputs to probabilities at the real class rates."""
+"""Calibrators, which map a classifier's outputs to calibrated probabilities."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,11 +11,12 @@ from .._storage import require, stored_as
 from .._typing import Floats
 from .voting_rules import FLOOR, normalized
 
-# From the logit, which suits calibrated members, to nearly the probability itself.
-_SOFTNESSES = (1e-9, 0.01, 0.1, 1.0)
-_LEAST_SLOPE = 1e-3  # for a deviation of the scores; it keeps their order
-_MOST_POINTS = 500  # for each side of a sigmoid's fit
-_MOST_STEPS = 100
+# The values of `Sigmoid.softness` to try. The first makes z the logit, which suits
+# calibrated members, and the last makes it nearly linear in the probability.
+_SOFTNESS_GRID = (1e-9, 0.01, 0.1, 1.0)
+_MIN_SLOPE = 1e-3  # per standard deviation; it keeps the scores' order
+_MAX_POINTS = 500  # of each class, in the fit of a sigmoid
+_MAX_STEPS = 100
 
 
 @stored_as("sigmoid")
@@ -37,19 +38,25 @@ class Sigmoid:
     def fit(
         cls, scores: Floats, is_true: np.ndarray, weights: Floats, are_shares: bool
     ) -> Self:
-        """Platt's fit, with his softened targets, at the softness that fits best."""
+        """Platt scaling with smoothed targets, at the softness that fits best."""
         sides = [_summary(scores[mask], weights[mask]) for mask in (~is_true, is_true)]
         points, counts = map(np.concatenate, zip(*sides, strict=True))
         sizes = np.bincount(is_true, minlength=2)
-        # A side's doubt must not outweigh the other side, however light its rows are.
+        # Platt moves each class's target 1 / (n + 2) away from 0 or 1. Scale that by
+        # the other class's relative mean weight. Otherwise the smoothing of a heavy
+        # class would outweigh all rows of a light one.
         mean_weights = np.bincount(is_true, weights, 2) / sizes.clip(1)
-        lightness = mean_weights / mean_weights.max() if sizes.all() else np.ones(2)
-        doubts = lightness[::-1] / (sizes + 2)
-        targets = np.repeat([doubts[0], 1 - doubts[1]], [len(s[0]) for s in sides])
+        relative_weights = (
+            mean_weights / mean_weights.max() if sizes.all() else np.ones(2)
+        )
+        smoothing = relative_weights[::-1] / (sizes + 2)
+        targets = np.repeat(
+            [smoothing[0], 1 - smoothing[1]], [len(s[0]) for s in sides]
+        )
         counts /= counts.sum()
         fits = [
             (*_logistic(_stretched(points, softness), targets, counts), softness)
-            for softness in (_SOFTNESSES if are_shares else [None])
+            for softness in (_SOFTNESS_GRID if are_shares else [None])
         ]
         _, slope, intercept, softness = min(fits, key=lambda fit: fit[0])
         return cls(softness, slope, intercept)
@@ -58,7 +65,7 @@ class Sigmoid:
 @stored_as("isotonic")
 @dataclass(eq=False)
 class Isotonic:
-    """Straight lines between these points, and level beyond them."""
+    """Linear interpolation between these points, and constant beyond them."""
 
     scores: Floats
     probabilities: Floats
@@ -73,7 +80,7 @@ class Isotonic:
     def fit(
         cls, scores: Floats, is_true: np.ndarray, weights: Floats, are_shares: bool
     ) -> Self:
-        """Each end gets half a row of the other side, as no sample proves 0 or 1."""
+        """Fit, with half a row of the other class at each end to avoid 0 and 1."""
         sides = [side for side in (is_true, ~is_true) if side.any()]
         half = min(weights[side].mean() for side in sides) / 2
         fitted = IsotonicRegression(y_min=FLOOR, y_max=1 - FLOOR).fit(
@@ -96,7 +103,7 @@ class ClassCurves:
         return rates if len(self.curves) == 1 else normalized(rates)
 
     def rates(self, outputs: Floats) -> Floats:
-        """Each class's own rate. Those of many classes need not sum to 1."""
+        """Each class's calibrated probability. With many classes, not normalised."""
         if len(self.curves) == 1:
             second = self.curves[0](outputs[:, -1])
             return np.column_stack([1 - second, second])
@@ -126,7 +133,7 @@ class ClassCurves:
 @stored_as("prior shift")
 @dataclass(eq=False)
 class PriorShift:
-    """A factor for each class: its real share over its share in training."""
+    """A factor for each class: its share in the data over its share in the bags."""
 
     factors: Floats
 
@@ -135,6 +142,7 @@ class PriorShift:
 
 
 def _stretched(scores: Floats, softness: float | None) -> Floats:
+    """The z of `Sigmoid`."""
     if softness is None:
         return scores
     shares = scores.clip(0, 1)
@@ -142,19 +150,19 @@ def _stretched(scores: Floats, softness: float | None) -> Floats:
 
 
 def _summary(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The means and weights of runs of like scores, which are short at both ends."""
-    if len(scores) <= _MOST_POINTS:
+    """Merge sorted scores into weighted means, with the finest groups at the ends."""
+    if len(scores) <= _MAX_POINTS:
         return scores, weights
     order = np.argsort(scores)
     scores, weights = scores[order], weights[order]
-    shares = (1 - np.cos(np.linspace(0, np.pi, _MOST_POINTS, endpoint=False))) / 2
+    shares = (1 - np.cos(np.linspace(0, np.pi, _MAX_POINTS, endpoint=False))) / 2
     starts = np.unique((shares * len(scores)).astype(np.intp))
     totals = np.add.reduceat(weights, starts)
     return np.add.reduceat(weights * scores, starts) / totals, totals
 
 
 def _logistic(x: Floats, targets: Floats, shares: Floats) -> tuple[float, float, float]:
-    """The least log loss of a rising line, with its slope and intercept."""
+    """Fit a rising logistic curve. Return its log loss, slope and intercept."""
     center = shares @ x
     deviation = np.sqrt(shares @ (x - center) ** 2)
     scale = deviation if deviation > 1e-12 * np.abs(x).max() else np.inf
@@ -165,15 +173,15 @@ def _logistic(x: Floats, targets: Floats, shares: Floats) -> tuple[float, float,
         return float(shares @ (np.logaddexp(0, z) - targets * z))
 
     rate = min(float(shares @ targets), 1 - 1e-15)
-    line = np.array([_LEAST_SLOPE, np.log(rate / (1 - rate))])
+    line = np.array([_MIN_SLOPE, np.log(rate / (1 - rate))])
     least = loss(line)
     # The loss is convex: if it rises with the slope here, no steeper line is better.
     if design[0] @ (shares * (expit(line @ design) - targets)) < 0:
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             fitted = expit(line @ design)
             gradient = design @ (shares * (fitted - targets))
-            curvature = (design * (shares * fitted * (1 - fitted))) @ design.T
-            step = np.linalg.solve(curvature + 1e-12 * least * np.eye(2), gradient)
+            hessian = (design * (shares * fitted * (1 - fitted))) @ design.T
+            step = np.linalg.solve(hessian + 1e-12 * least * np.eye(2), gradient)
             if step @ gradient < 1e-12 * least:
                 break
             while (tried := loss(line - step)) > least:

@@ -1,4 +1,4 @@
-"""The one way to fit unlike members, and get their outputs for rows they never saw."""
+"""Fitting the members of meta-estimators, and getting their held-out outputs."""
 
 import time
 from collections.abc import Callable, Generator
@@ -12,14 +12,14 @@ import numpy as np
 from .._data.training_data import TrainingData
 from .._model.forest import one_hot
 from .._parallel import map_jobs
-from .._sampling.folds import Folds, Split
+from .._sampling.folds import Folds, FoldSplit
 from .._typing import Floats, Indices
-from .named_members import VOTE, Candidate, Member
+from .named_members import VOTE, Candidate, NamedMember
 
 
 @dataclass(eq=False)
 class HeldOut:
-    """The rows for which every member has an honest output, in their order in X."""
+    """The rows for which every member has a held-out output, in their order in X."""
 
     rows: Indices
     targets: np.ndarray  # class codes, or a column of values
@@ -39,12 +39,12 @@ class HeldOut:
 
 @dataclass(eq=False)
 class _Task:
-    """One fit. Each field after `train` is a way to get honest outputs from it."""
+    """One fit. With `test` or `is_unsplit`, it also gives held-out outputs."""
 
     candidate: Candidate
     train: Indices | None  # None for all rows
     test: Indices | None = None
-    is_unsplit: bool = False  # frozen, or perhaps out of bag
+    is_unsplit: bool = False  # frozen, or to be tried out of bag
 
 
 class _Result(NamedTuple):
@@ -55,18 +55,18 @@ class _Result(NamedTuple):
 
 
 @dataclass(eq=False)
-class Fitter:
-    """Fits candidates on one training set, members and folds side by side."""
+class CrossFitter:
+    """Fits candidates on one training set, in parallel over members and folds."""
 
     folds: Folds
     n_jobs: int | None
     on_member: Callable[[], object]
-    uses_bags: bool = True  # out-of-bag outputs, wherever the folds allow them
+    uses_bags: bool = True  # use out-of-bag outputs where `cv` allows
 
     def fit(
         self, candidates: list[Candidate], rows: Indices | None = None
-    ) -> list[Member]:
-        """The members alone, fitted on the given rows or on all."""
+    ) -> list[NamedMember]:
+        """Fit the members on the given rows, or on all, and hold nothing out."""
         members = []
         for result in self._run([_Task(c, rows) for c in candidates], keeps=True):
             members.append(result.member)
@@ -78,22 +78,23 @@ class Fitter:
         candidates: list[Candidate],
         refit: bool = True,
         rows: Indices | None = None,
-    ) -> tuple[list[Member], HeldOut]:
-        """The members, and their honest outputs.
+    ) -> tuple[list[NamedMember], HeldOut]:
+        """Return the fitted members, and their outputs for rows they did not see.
 
-        A frozen member answers for all rows, and a bagger out of bag if the folds allow
-        it. Any other is fitted again for each split. Without `refit`, the members are
-        those of the only split. With `rows`, no member is fitted on any other row.
+        A frozen member predicts all rows. A bagger predicts out of bag if `cv` allows
+        it. Any other member is fitted again for each split. Without `refit`, the
+        returned members are those of the only split. With `rows`, members are fitted on
+        those rows only.
         """
-        return self._gather(self._honest_results(candidates, refit, rows))
+        return self._gather(self._held_out_results(candidates, refit, rows))
 
     def hold_out_until(
         self, deadline: float, candidates: list[Candidate], efforts: list[float]
-    ) -> tuple[list[Member], HeldOut]:
+    ) -> tuple[list[NamedMember], HeldOut]:
         """`hold_out` for the first candidate, and for each other one that has time.
 
-        The deadline is on `time.perf_counter`. A candidate is expected to be as slow
-        for its effort as the earlier ones were for theirs.
+        The deadline is on `time.perf_counter`. A candidate's time is estimated from its
+        effort, and the seconds per effort so far.
         """
         results: list[_Result] = []
         start, spent = time.perf_counter(), 0.0
@@ -103,19 +104,23 @@ class Fitter:
             if results and now + (now - start) * effort / spent > deadline:
                 self.on_member()
                 continue
-            results += self._honest_results([candidate], True, None)
+            results += self._held_out_results([candidate], True, None)
             spent += effort
         return self._gather(results)
 
     def _may_skip_folds(self, candidate: Candidate) -> bool:
-        return self.uses_bags and self.folds.allows_out_of_bag and _is_bagger(candidate)
+        return (
+            self.uses_bags
+            and self.folds.allows_out_of_bag
+            and _has_out_of_bag_outputs(candidate)
+        )
 
     def _fold_share(self) -> float:
         """The rows that all splits fit on, as a multiple of the training set."""
         n_rows = sum(len(train) for train, _ in self.folds.splits)
         return n_rows / self.folds.data.n_rows
 
-    def _honest_results(
+    def _held_out_results(
         self, candidates: list[Candidate], refit: bool, rows: Indices | None
     ) -> list[_Result]:
         """For each candidate, its member and its outputs for all rows, or NaN."""
@@ -136,7 +141,7 @@ class Fitter:
             next(folded, None)  # Closing it unfinished would kill the idle workers.
         return results
 
-    def _gather(self, results: list[_Result]) -> tuple[list[Member], HeldOut]:
+    def _gather(self, results: list[_Result]) -> tuple[list[NamedMember], HeldOut]:
         members, _, outputs, seconds = map(list, zip(*results, strict=True))
         return members, _known_rows(self.folds.data, outputs, seconds)
 
@@ -161,13 +166,13 @@ class Fitter:
         return map_jobs(_fit, ((data, task, keeps) for task in tasks), self.n_jobs)
 
 
-def _is_bagger(candidate: Candidate) -> bool:
-    """Whether the output that is wanted of it may be had out of bag."""
+def _has_out_of_bag_outputs(candidate: Candidate) -> bool:
+    """Whether the method that is wanted of it can be replaced by out-of-bag outputs."""
     template = candidate.template
     means = (
         ("predict_proba", VOTE) if hasattr(template, "predict_proba") else ["predict"]
     )
-    return hasattr(template, "_honest_outputs") and candidate.method in means
+    return candidate.is_bagger and candidate.method in means
 
 
 def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:
@@ -176,7 +181,7 @@ def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:
     if task.test is not None or (task.is_unsplit and task.candidate.is_frozen):
         outputs = member.output(data.X.select(task.test))
     elif task.is_unsplit:
-        outputs = member.estimator._honest_outputs(data)
+        outputs = member.estimator._out_of_bag_outputs(data)
         if outputs is not None and member.method == VOTE:
             votes = one_hot(outputs.argmax(axis=1), outputs.shape[1])
             outputs = np.where(np.isnan(outputs), np.nan, votes)
@@ -184,14 +189,14 @@ def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:
     return _Result(member if keeps else None, task.test, outputs, seconds)
 
 
-def _within(splits: list[Split], rows: Indices | None) -> list[Split]:
+def _within(splits: list[FoldSplit], rows: Indices | None) -> list[FoldSplit]:
     if rows is None:
         return splits
     return [(train[np.isin(train, rows)], test) for train, test in splits]
 
 
 def _by_row(results: list[_Result], n_rows: int) -> Floats:
-    """NaN for a row that no split tests, and the mean for one that several do."""
+    """Each row's mean output over the splits that test it, or NaN if none does."""
     if results[0].rows is None:
         return results[0].outputs
     totals = np.zeros((n_rows, results[0].outputs.shape[1]))
@@ -205,6 +210,7 @@ def _by_row(results: list[_Result], n_rows: int) -> Floats:
 def _known_rows(
     data: TrainingData, outputs: list[Floats], seconds: list[float]
 ) -> HeldOut:
+    """Keep the rows for which all members have an output."""
     is_known = ~np.any([np.isnan(output[:, 0]) for output in outputs], axis=0)
     rows = np.flatnonzero(is_known).astype(np.int32)
     targets = data.targets[rows]

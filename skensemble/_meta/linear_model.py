@@ -1,4 +1,4 @@
-"""A logistic regression that reads whatever the trees read."""
+"""The linear member of AutoEnsemble: a logistic regression on any table."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,16 +17,17 @@ from .._data.training_data import TrainingData
 from .._engine.common.cancellation import raise_if_cancelled
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
-from .named_members import Candidate, Member
+from .named_members import Candidate, NamedMember
 
-_MOST_STEPS = 100
-# The search magnifies last digits, which differ with the units of X and of the weights.
+_MAX_STEPS = 100
+# The solver magnifies rounding errors, which depend on the units of X and of the
+# weights. So its inputs are rounded to this grid.
 _GRID = 2.0**-16
 
 
 @stored_as("linear")
 @dataclass(eq=False)
-class Linear:
+class LinearModel:
     """The softmax of `terms @ slopes + intercepts`."""
 
     classes_: np.ndarray
@@ -60,9 +61,9 @@ class Linear:
 
 
 class LinearCandidate(Candidate):
-    """It needs no template."""
+    """Fits a `LinearModel`, and so has no template."""
 
-    def fit(self, data: TrainingData, rows: Indices | None = None) -> Member:
+    def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
         part = slice(None) if rows is None else rows
         values, schema = data.X.values[part], data.X.schema
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
@@ -71,13 +72,13 @@ class LinearCandidate(Candidate):
         design = Design.learn(values, schema.n_levels)
         slopes, intercepts = _logistic(design(values), labels, weights[part])
         known = data.classes[places]
-        model = Linear(known, schema, design, slopes, intercepts)
+        model = LinearModel(known, schema, design, slopes, intercepts)
         model.schema = without_unused(schema, model._level_use())
-        return Member(self.name, model, self.method, data.n_outputs, known, places)
+        return NamedMember(self.name, model, self.method, data.n_outputs, known, places)
 
 
 def _without_identifiers(values: Any, n_levels: Indices) -> Any:
-    """Their levels count as new, and so get no slope."""
+    """Treat levels that identify a row as unseen, so that they get no slope."""
     given = values
     for column in np.flatnonzero(n_levels).tolist():
         places = table_places(values[:, column], n_levels[column])
@@ -89,17 +90,22 @@ def _without_identifiers(values: Any, n_levels: Indices) -> Any:
 
 
 def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:
-    """The least log loss plus half the squared slopes, where the mean weight is 1."""
+    """Fit an L2-penalised logistic regression, and return its slopes and intercepts.
+
+    The objective is that of scikit-learn's `LogisticRegression(C=1)`, with weights of
+    mean 1. That class cannot precondition its solver, and so takes up to ten times as
+    long on tables with rare levels. It also cannot be cancelled in a worker thread.
+    """
     terms.data = _rounded(terms.data)
     weights = _rounded(weights / weights.mean()).clip(_GRID)
     n_rows, n_terms = terms.shape
     totals = np.bincount(labels, weights)
     truth = (labels == np.arange(len(totals))[:, None]) * weights
-    # The search runs on centred terms of like curvature, where it takes few steps.
+    # Precondition L-BFGS: centre the terms, and scale them to similar Hessians.
     means = weights @ terms / n_rows
-    curvature = 1 - ((totals / totals.sum()) ** 2).sum()
+    hessian = 1 - ((totals / totals.sum()) ** 2).sum()
     squares = (weights @ terms.power(2) - n_rows * means**2).clip(0)
-    units = 1 / np.sqrt(1 + curvature / 4 * np.append(squares, n_rows))[:, None]
+    units = 1 / np.sqrt(1 + hessian / 4 * np.append(squares, n_rows))[:, None]
     # Of two classes, the first keeps the score 0.
     first = int(len(totals) == 2)
 
@@ -122,7 +128,7 @@ def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, 
         return value, (units * np.vstack([gradient, sums])).ravel()
 
     start = np.zeros((n_terms + 1) * (len(totals) - first))
-    options = {"maxiter": _MOST_STEPS, "ftol": 1e-6}
+    options = {"maxiter": _MAX_STEPS, "ftol": 1e-6}
     return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
 
 

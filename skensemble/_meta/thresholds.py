@@ -1,4 +1,4 @@
-"""From real-rate probabilities to classes: by costs, or by a threshold."""
+"""Turning calibrated probabilities into classes, by costs or by a threshold."""
 
 import warnings
 from collections.abc import Callable
@@ -14,8 +14,8 @@ from .cascade_thresholds import running_totals
 
 _CUTS_AT_ONCE = 100
 _ROUNDING = 1e-12
-_FEWEST_BEHIND = 20  # a share of fewer rows has a standard error of up to .11 or more
-# The commonest scores at all cuts at once, from (tp, fp, fn, tn).
+_MIN_BEHIND = 20  # with fewer rows, a rate has a standard error above .11
+# Common scores, up to a constant factor, for all thresholds at once.
 _SCORES: dict[str, Callable[..., Floats]] = {
     "accuracy": lambda tp, fp, fn, tn: tp + tn,
     "balanced_accuracy": lambda tp, fp, fn, tn: tp / (tp + fn) + tn / (tn + fp),
@@ -25,7 +25,7 @@ _SCORES: dict[str, Callable[..., Floats]] = {
 
 @dataclass(frozen=True, eq=False)
 class Costs:
-    """The class of least expected cost. Rows of `matrix` are the truth."""
+    """Predicts the class of least expected cost. Rows of `matrix` are true classes."""
 
     matrix: Floats  # or one for each row
 
@@ -56,7 +56,7 @@ class Costs:
         return cls(matrix)
 
     def as_threshold(self, positive: int) -> "Threshold":
-        """The same rule for two classes, but for ties."""
+        """The equivalent threshold for two classes, except for exact ties."""
         regrets = self.matrix[:, positive] - self.matrix[:, 1 - positive]
         false_alarm, miss = regrets[1 - positive], -regrets[positive]
         if false_alarm + miss <= 0:
@@ -80,7 +80,7 @@ class Threshold:
 
 @stored_as("held-out tally")
 @dataclass(eq=False)
-class Tally:
+class ScoreHistogram:
     """The weight of each of two classes at each held-out probability of the second."""
 
     scores: Floats  # falling
@@ -94,13 +94,16 @@ class Tally:
         return cls(*class_weights_by_score(scores, labels, weights))
 
 
-class Curve:
-    """What each threshold would do on the held-out rows, from no alerts to all."""
+class ThresholdCurve:
+    """The figures of each threshold on the held-out rows, from no positives to all."""
 
-    def __init__(self, tally: Tally, positive: int) -> None:
+    def __init__(self, histogram: ScoreHistogram, positive: int) -> None:
         self.positive = positive
-        scores = tally.scores if positive else 1 - tally.scores
-        hits, misses = tally.weights[:, positive], tally.weights[:, 1 - positive]
+        scores = histogram.scores if positive else 1 - histogram.scores
+        hits, misses = (
+            histogram.weights[:, positive],
+            histogram.weights[:, 1 - positive],
+        )
         self.scores, tp, fp = running_totals(scores, hits, misses)
         self.tp, self.fp = np.append(0, tp), np.append(0, fp)
         alerts = self.tp + self.fp
@@ -130,7 +133,7 @@ class Curve:
         return self.threshold(search(value))
 
     def check_support(self, target: str, threshold: Threshold, units: Floats) -> None:
-        """Warn if few rows back the target. `units` are the classes' weights of one."""
+        """Warn if the target rests on few rows. `units` are the weights of one row."""
         hits, misses = (
             self.tp / units[self.positive],
             self.fp / units[1 - self.positive],
@@ -142,10 +145,10 @@ class Curve:
             count, rows = min(hits[-1], misses[-1]), "rows of the rarer class"
         else:
             count, rows = hits[place] + misses[place], "alerts"
-        if place and round(count) < _FEWEST_BEHIND:
+        if place and round(count) < _MIN_BEHIND:
             _warn(
                 f"too few {rows} back {target}: about {max(count, 1):.0f}, where "
-                f"{_FEWEST_BEHIND} independent ones are needed. New rows may fare very "
+                f"{_MIN_BEHIND} independent ones are needed. New rows may fare very "
                 "differently. Give more rows, or use cost_matrix"
             )
 
@@ -175,8 +178,8 @@ class Curve:
         cells = np.array([tp, fp, tp[-1] - tp, fp[-1] - fp])
         if not needs_scorer(scoring):
             return int(_SCORES[scoring](*cells).argmax())
-        # A scorer is slow, so it sees only corners, where one more alert gains nothing
-        # and one less loses a hit; and of many, first a coarse grid.
+        # A scorer is slow, so try only the corners of the ROC curve. If there are many,
+        # search a coarse grid first, and then around its best point.
         places = np.flatnonzero(
             (np.diff(tp, prepend=-1) > 0) & (np.diff(fp, append=np.inf) > 0)
         )

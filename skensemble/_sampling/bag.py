@@ -1,6 +1,6 @@
 """The rows that one member is fitted on."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,71 +12,70 @@ if TYPE_CHECKING:
     from .class_sampler import ClassSampler
 
 
-class Synthetic(NamedTuple):
-    """New rows, each `steps` of the way from a seed row to a partner row."""
+class SyntheticRows(NamedTuple):
+    """New rows, each a fraction `steps` of the way from a seed row to a partner row."""
 
     seeds: Indices
     partners: Indices
     steps: Floats
     levels: Floats | None = None  # their values in the categorical columns
 
-    def take(self, places: Indices) -> "Synthetic":
+    def take(self, places: Indices) -> "SyntheticRows":
         parts: Any = (None if part is None else part[places] for part in self)
-        return Synthetic(*parts)
+        return SyntheticRows(*parts)
 
     @staticmethod
-    def join(several: list["Synthetic"]) -> "Synthetic":
+    def join(several: list["SyntheticRows"]) -> "SyntheticRows":
         if len(several) == 1:
             return several[0]
         parts: Any = zip(*several, strict=True)
-        return Synthetic(*(np.concatenate(p) for p in parts if p[0] is not None))
+        return SyntheticRows(*(np.concatenate(p) for p in parts if p[0] is not None))
 
 
 class Bag(NamedTuple):
-    """Distinct real rows, then synthetic ones. X is never copied."""
+    """A member's distinct real rows, and then its synthetic ones. X is not copied."""
 
     rows: Indices
     weights: Floats  # of each real and synthetic row, repeats included
     size: int  # in rows, repeats included
     counts: Floats | None = None  # of the real rows; None if all are 1
-    is_weighted: bool = False  # the weights say more than the counts
-    synthetic: Synthetic | None = None
-    # The seed alone cannot draw this bag again.
+    is_weighted: bool = False  # the weights are not just the counts
+    synthetic: SyntheticRows | None = None
+    # True if the seed alone cannot draw this bag again. Its rows are then stored.
     is_adaptive: bool = False
-    # What an outside sampler made of `rows`; the member is fitted on this instead.
+    # The rows that the user's sampler made of `rows`. The member is fitted on these.
     replacement: TrainingData | None = None
 
     def origins(self) -> Indices:
-        """For each weight, the row whose target it has."""
+        """For each real or synthetic row, the training row whose target it has."""
         if self.synthetic is None:
             return self.rows
         return np.concatenate([self.rows, self.synthetic.seeds])
 
     def repeats(self) -> np.ndarray:
-        """For each weight, how many rows it stands for."""
+        """For each real or synthetic row, how often it was drawn."""
         repeats = np.ones(len(self.weights), dtype=np.intp)
         if self.counts is not None:
             repeats[: len(self.counts)] = self.counts
         return repeats
 
     def labels_and_weights(self, labels: Indices) -> tuple[Indices, Floats]:
-        """Of what the member is fitted on, given the labels of the training rows."""
+        """The labels and weights that the member is fitted on."""
         if self.replacement is None:
             return labels[self.origins()], self.weights
         made = self.replacement
-        return made.targets, np.ones(
-            made.n_rows
-        ) if made.weights is None else made.weights
+        weights = np.ones(made.n_rows) if made.weights is None else made.weights
+        return made.targets, weights
 
     def weighted(self, weights: Floats) -> "Bag":
         """With new weights in place of those of `labels_and_weights`."""
         if self.replacement is None:
             return self._replace(weights=weights, is_weighted=True)
-        self.replacement.weights = weights
+        self.replacement.set_weights(weights)
         return self
 
     def seen(self) -> Indices:
-        """Real rows as often as they were drawn, and undrawn parents once."""
+        """The real rows as often as they were drawn, and other SMOTE parents once."""
         rows = self.rows
         if self.counts is not None:
             rows = np.repeat(rows, self.counts.astype(np.intp))
@@ -86,12 +85,37 @@ class Bag(NamedTuple):
         return np.sort(np.concatenate([rows, np.setdiff1d(parents, rows)]))
 
 
-class Sampler(Protocol):
-    on_engine: bool  # it calls no other library, so threads serve it well
+class Sampler:
+    """The base of all samplers, which draw the bag of each member.
+
+    A model does not store its bags. It stores `class_sampler` and the seed, and draws
+    them again for `estimators_samples_` and out-of-bag predictions. That is only right
+    if `draw` gives the same rows as `class_sampler.draw`, so a class that overrides
+    `draw` has its rows stored instead, unless it sets `is_replayable` itself.
+    """
+
+    on_engine = True  # False if it calls another library, which may hold the GIL
+    # True promises that `class_sampler` can draw again each bag not marked adaptive.
+    is_replayable = False
+
+    def __init_subclass__(cls) -> None:
+        if "draw" in vars(cls) and "is_replayable" not in vars(cls):
+            cls.is_replayable = False
+
+    def __init__(self, class_sampler: "ClassSampler") -> None:
+        self._class_sampler = class_sampler
 
     @property
-    def first(self) -> "ClassSampler":
+    def class_sampler(self) -> "ClassSampler":
         """The random draw that it builds on, which is all that a model stores of it."""
+        return self._class_sampler
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        """The bag of member `index`. A booster passes its current row weights."""
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        """Draw the bag of member `index`. A booster passes its current row weights."""
+        raise NotImplementedError
+
+    def bag_sizes(self) -> np.ndarray:
+        """The rows of each class in a bag, synthetic ones too, after any schedule."""
+        return self.class_sampler.bag_sizes()

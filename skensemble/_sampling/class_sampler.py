@@ -10,35 +10,39 @@ from .._data.training_data import rows_by_class
 from .._engine.sampling.random_draws import Stream, tally
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
-from .bag import Bag, Synthetic
+from .bag import Bag, Sampler, SyntheticRows
 from .schedule import Schedule
 from .smote import Smote
 
-Step = tuple[int, bool]  # how many rows to draw, and whether with replacement
-Plan = tuple[Sequence[Step], int]  # for one class: its steps, and how many rows to make
+DrawStep = tuple[int, bool]  # how many rows to draw, and whether with replacement
+# For one class: its steps, and how many synthetic rows to make.
+ClassPlan = tuple[Sequence[DrawStep], int]
 
 
 @stored_as("class sampler")
 @dataclass(eq=False)
-class ClassSampler:
+class ClassSampler(Sampler):
     """Draws each class through a chain of steps, and adds synthetic rows.
 
-    A first step with replacement draws in proportion to weight and passes on only the
-    counts. Other draws are uniform, and pass on the weights.
+    If the first step is with replacement, it draws in proportion to the sample weights,
+    and the bag's weights are the counts. Other draws are uniform, and the bag keeps the
+    sample weights.
     """
 
     n_rows: int
     labels: np.ndarray | None  # None draws from all rows as one class
     weights: Floats | None
-    steps: list[list[Step]]  # each step draws from the last; none keeps a class whole
+    # For each class. Each step draws from the one before; an empty list keeps all rows.
+    steps: list[list[DrawStep]]
     smote: list[Smote | None] = field(default_factory=list)
-    # Without these, a class with a Smote follows the schedule of SMOTEBagging.
+    # If this is None, a class with a Smote gets the mix of rows of SMOTEBagging.
     n_synthetic: list[int] | None = None
     schedule: Schedule | None = None
-    on_engine = True
+    is_replayable = True
+    has_random_sizes = False  # True if the class sizes differ from bag to bag by chance
 
     @property
-    def first(self) -> "ClassSampler":
+    def class_sampler(self) -> "ClassSampler":
         return self
 
     def check(self) -> None:
@@ -55,7 +59,7 @@ class ClassSampler:
 
     @cached_property
     def _cumulative(self) -> list[Floats | None]:
-        """For each class that is drawn in proportion to weight, the running weights."""
+        """The cumulative weights of each class that is drawn by weight."""
         return [
             np.cumsum(self.weights[pool])
             if self.weights is not None and steps and steps[0][1]
@@ -65,12 +69,14 @@ class ClassSampler:
 
     @cached_property
     def _passed_weights(self) -> Floats | None:
+        """The row weights that a bag keeps, or None if the draw has used them all."""
         by_weight = [cumulative is not None for cumulative in self._cumulative]
         if self.weights is None or all(by_weight):
             return None
         if not any(by_weight):
             return self.weights
-        # Beside classes that pass on counts, weights must be on the scale of counts.
+        # Other classes are weighted by their counts, so bring these weights to a mean
+        # of 1.
         passed = np.ones(self.n_rows)
         for pool, drawn_by_weight in zip(self.pools, by_weight, strict=True):
             if not drawn_by_weight:
@@ -95,7 +101,8 @@ class ClassSampler:
         """The rows of each class in a bag, synthetic ones too, after any schedule."""
         return np.array(self.drawn_sizes()) + (self.n_synthetic or 0)
 
-    def plan(self, code: int, index: int) -> Plan:
+    def plan(self, code: int, index: int) -> ClassPlan:
+        """The steps and the number of synthetic rows for one class of one member."""
         steps = self.steps[code]
         n_synthetic = self.n_synthetic[code] if self.n_synthetic else 0
         if schedule := self.schedule:
@@ -112,14 +119,17 @@ class ClassSampler:
         n_real = max(round(size * (1 + index % 10) / 10), 1)
         return [*earlier, (n_real, True)], size - n_real
 
-    def _plans(self, stream: Stream, index: int) -> list[Plan]:
+    def _plans(self, stream: Stream, index: int) -> list[ClassPlan]:
         return [self.plan(code, index) for code in range(len(self.steps))]
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
         drawn, made = [], []
         for code, (steps, n_synthetic) in enumerate(self._plans(stream, index)):
-            # Boosting weights already hold the user's, and are passed on whole.
-            cumulative = self._cumulative[code] if boosted is None else None
+            # Boosting weights include the user's, so the draw is uniform and the bag
+            # keeps them.
+            cumulative = self._cumulative[code] if row_weights is None else None
             source = rows = self.pools[code]
             for size, replace in steps:
                 source, rows = rows, stream.draw(rows, size, replace, cumulative)
@@ -130,9 +140,9 @@ class ClassSampler:
                 chances = self.weights
                 if len(steps) > 1:
                     chances = np.bincount(source, minlength=self.n_rows).astype(float)
-                made.append(smote.draw(stream, n_synthetic, chances, boosted))
+                made.append(smote.draw(stream, n_synthetic, chances, row_weights))
 
-        passed = self._passed_weights if boosted is None else boosted
+        passed = self._passed_weights if row_weights is None else row_weights
         if any(self.steps):
             rows, counts = tally(drawn, self.n_rows)
             weights = counts if passed is None else counts * passed.take(rows)
@@ -141,12 +151,13 @@ class ClassSampler:
             weights = self._ones if passed is None else passed
         size, synthetic = sum(map(len, drawn)), None
         if made:
-            synthetic = Synthetic.join(made)
+            synthetic = SyntheticRows.join(made)
             # A synthetic row weighs as much as the mean real one.
             added = np.full(len(synthetic.steps), weights.sum() / size)
             weights, size = np.concatenate([weights, added]), size + len(added)
-        # Drawn again without the boosting weights, it would follow the user's instead.
-        is_adaptive = boosted is not None and any(
+        # Without the boosting weights, the same seed would draw by the user's weights,
+        # and give other rows.
+        is_adaptive = row_weights is not None and any(
             c is not None for c in self._cumulative
         )
         return Bag(

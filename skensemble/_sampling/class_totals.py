@@ -1,7 +1,8 @@
-"""Resampling that leaves each class its total boosting weight.
+"""Resampling that keeps each class's total boosting weight.
 
-SAMME cannot use a member that leans to one class, as members do once boosting weights
-and resampling both favour it. So the balancing moves into the starting weights.
+If both the boosting weights and the resampling favour a class, the members predict it
+too often, and SAMME rejects them. So the classes are balanced once, in the starting
+weights.
 """
 
 import numpy as np
@@ -11,21 +12,27 @@ from .._typing import Floats, Indices
 from .bag import Bag, Sampler
 
 
-class KeepingClassTotals:
+class ClassTotalSampler(Sampler):
+    """Rescales another sampler's bags to the classes' total boosting weights."""
+
     def __init__(self, inner: Sampler, labels: Indices) -> None:
-        self.inner, self.first, self.on_engine = inner, inner.first, inner.on_engine
+        super().__init__(inner.class_sampler)
+        self.inner = inner
+        self.on_engine, self.is_replayable = inner.on_engine, inner.is_replayable
         self.labels = labels
 
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
-        """Row weights under which the classes stand as they do in a bag."""
+        """Row weights that give the classes the same shares as they have in a bag."""
         factors = (in_bag / np.bincount(self.labels))[self.labels]
         return factors if weights is None else factors * weights
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        assert boosted is not None
-        bag = self.inner.draw(stream, index, boosted)
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        assert row_weights is not None
+        bag = self.inner.draw(stream, index, row_weights)
         labels, weights = bag.labels_and_weights(self.labels)
         if bag.synthetic is not None:  # These weigh as their seeds do.
-            weights = boosted[bag.origins()] * bag.repeats()
-        totals = np.bincount(self.labels, boosted)[labels]
+            weights = row_weights[bag.origins()] * bag.repeats()
+        totals = np.bincount(self.labels, row_weights)[labels]
         return bag.weighted(weights * (totals / np.bincount(labels, weights)[labels]))

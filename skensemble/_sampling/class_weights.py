@@ -1,4 +1,4 @@
-"""Class weights on rows that have been resampled, so nothing is corrected twice."""
+"""Class weights that apply after resampling, so that nothing is corrected twice."""
 
 from typing import Any
 
@@ -8,59 +8,65 @@ from .._data.training_data import TrainingData, balancing_factors, moderate
 from .._engine.sampling.random_draws import Stream
 from .._typing import Floats
 from .bag import Bag, Sampler
-from .rough import RoughSampler
 
 # A class weight of 2 can outvote a leaf of one row, and one of 30 a leaf of 17.
 _PSEUDO_ROWS = 4.0
 
 
-class WeighingClasses:
-    """Multiplies the weights in another sampler's bags. It changes no draw."""
+class ClassWeightSampler(Sampler):
+    """Multiplies the weights in another sampler's bags, and draws the same rows."""
 
     def __init__(self, inner: Sampler, data: TrainingData, class_weight: Any) -> None:
-        self.inner, self.first = inner, inner.first
-        self.on_engine = inner.on_engine
+        super().__init__(inner.class_sampler)
+        self.inner = inner
+        self.on_engine, self.is_replayable = inner.on_engine, inner.is_replayable
         self.labels = data.targets
         is_fixed = isinstance(class_weight, dict)
         self.fixed = data.class_factors(class_weight) if is_fixed else None
-        data.class_weight = self.fixed if is_fixed else "balanced"
-        if not is_fixed and isinstance(inner, RoughSampler):
-            # Its bags are unbalanced by chance, which no leaf should lean against.
-            data.class_weight = balancing_factors(inner.bag_sizes())
-        self.in_boosted: Floats | float = 1.0
+        if is_fixed:
+            data.weigh_leaves(self.fixed)
+        elif inner.class_sampler.has_random_sizes:
+            # Such bags are unbalanced by chance, which the leaves should not correct.
+            data.weigh_leaves(balancing_factors(inner.bag_sizes()))
+        else:
+            data.weigh_leaves("balanced")
+        self.starting_factors: Floats | float = 1.0
 
     def starting_weights(self, weights: Floats | None, in_bag: np.ndarray) -> Floats:
         """Row weights for a booster whose bags have classes of the given sizes.
 
-        Its rule must know the class weights, or it would take the members' leaning for
-        error, and undo it.
+        The boosting rule must include the class weights. Otherwise it would count their
+        effect on the members as error, and undo it.
         """
-        factors = self.in_boosted = moderate(self._factors(in_bag))[self.labels]
+        factors = self.starting_factors = moderate(self._factors(in_bag))[self.labels]
         return factors if weights is None else factors * weights
 
     def _factors(self, class_sizes: np.ndarray) -> Floats:
         return balancing_factors(class_sizes) if self.fixed is None else self.fixed
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        if boosted is not None:
-            # Taken out and put back, so that synthetic rows get them too.
-            boosted = boosted / self.in_boosted
-        bag = self.inner.draw(stream, index, boosted)
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        if row_weights is not None:
+            # Divide the class weights out, and apply them after the draw, so that
+            # synthetic rows get them too.
+            row_weights = row_weights / self.starting_factors
+        bag = self.inner.draw(stream, index, row_weights)
         labels, weights = bag.labels_and_weights(self.labels)
         repeats = bag.repeats() if bag.replacement is None else None
         factors = self._factors(np.bincount(labels, repeats))[labels]
-        # A bag of weightless classes alone still makes a member.
+        # If all of the bag's classes have weight 0, leave it unweighted.
         if not factors.any() or (factors == 1).all():
             return bag
         return bag.weighted(weights * factors)
 
 
 def pseudo_counts(factors: Floats) -> tuple[Floats, Floats]:
-    """What a leaf adds to each class, and the inverses of the classes' weights.
+    """The rows that a leaf adds to each class, and the inverse class weights.
 
-    No weight changes a pure leaf, so the heavier classes also get some rows that are
-    not there. Their number grows with the root of the weight, or they would
-    soon outvote every leaf of a small bag.
+    Weights cannot change a pure leaf, so each leaf also gets pseudo-counts for the
+    heavier classes. They grow with the square root of the weight; growing linearly,
+    they would outvote every leaf of a small bag.
     """
     is_used = factors > 0
     if not is_used.any() or factors[is_used].min() == factors.max():

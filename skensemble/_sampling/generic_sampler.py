@@ -1,6 +1,5 @@
 """Samplers from imbalanced-learn, or anything else with `fit_resample`."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +12,13 @@ from .._data.features import select
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream, tally
 from .._typing import Floats, Indices
-from .bag import Bag
+from .bag import Bag, Sampler
 from .class_sampler import ClassSampler
 from .plans import all_rows
 from .row_matching import RowFinder, are_same_rows
 from .schedule import progress
+from .seeding import seeded_clone
 from .small_classes import adapt_to_small_classes
-
-
-def seeded_clone(template: Any, stream: Stream) -> Any:
-    """A copy in which every `random_state`, nested ones too, has its own seed."""
-    copy = clone(template)
-    names = sorted(copy.get_params(deep=True))
-    seeds = {name: stream.seed() for name in names if _leaf(name) == "random_state"}
-    return copy.set_params(**seeds) if seeds else copy
 
 
 def with_strategy(sampler: Any, strategy: Any) -> Any:
@@ -35,46 +27,57 @@ def with_strategy(sampler: Any, strategy: Any) -> Any:
     return copy if strategy == "auto" else copy.set_params(sampling_strategy=strategy)
 
 
-def _leaf(name: str) -> str:
-    return name.rpartition("__")[2]
+class GenericSampler(Sampler):
+    """Passes the rows that `class_sampler` drew to a copy of the user's sampler.
 
+    With `n_scheduled`, its effect grows from none to full over that many members.
+    """
 
-@dataclass(eq=False)
-class OutsideSampler:
-    """Hands the rows that `first` drew to a copy of the user's sampler."""
-
-    data: TrainingData
-    first: ClassSampler
-    template: Any
-    n_scheduled: int | None = None  # over so many members, its effect grows to the full
     on_engine = False
+    is_replayable = True  # It marks the bags whose rows the user's sampler picked.
+
+    def __init__(
+        self,
+        data: TrainingData,
+        class_sampler: ClassSampler,
+        template: Any,
+        n_scheduled: int | None = None,
+    ) -> None:
+        super().__init__(class_sampler)
+        self.data, self.template, self.n_scheduled = data, template, n_scheduled
 
     @cached_property
     def _finder(self) -> RowFinder:
         return RowFinder(self.data)
 
     def bag_sizes(self) -> np.ndarray:
-        """The rows of each class in a bag after any schedule, found by trying."""
+        """The rows of each class in a bag after any schedule, from a trial draw."""
         bag = self.draw(
             Stream(0), (self.n_scheduled or 1) - 1, np.ones(self.data.n_rows)
         )
         labels, weights = bag.labels_and_weights(self.data.targets)
         return np.bincount(labels, weights, self.data.n_outputs)
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
         share = progress(index, self.n_scheduled or 1)
-        bag, is_boosted = self.first.draw(stream, index, boosted), boosted is not None
+        bag, has_row_weights = (
+            self.class_sampler.draw(stream, index, row_weights),
+            row_weights is not None,
+        )
         try:
-            return self._resample(bag, stream, share, is_boosted)
+            return self._resample(bag, stream, share, has_row_weights)
         except (RuntimeError, ValueError):
-            if not any(self.first.steps):
+            if not any(self.class_sampler.steps):
                 raise
         # A sampler may fail on an unlucky draw, such as copies of one rare row.
         whole = all_rows(self.data.n_rows, self.data.weights).draw(
-            stream, index, boosted
+            stream, index, row_weights
         )
-        # Weights that the draw had spent must now pass through the sampler.
-        weighs_new_rows = is_boosted or (whole.is_weighted and not bag.is_weighted)
+        # The first draw used up the sample weights, so now the new rows must carry
+        # them.
+        weighs_new_rows = has_row_weights or (whole.is_weighted and not bag.is_weighted)
         whole = self._resample(whole, stream, share, weighs_new_rows)
         return whole._replace(is_adaptive=True)
 
@@ -128,9 +131,9 @@ class OutsideSampler:
             kept = self._thin(finder.is_real(made), len(rows), share, stream)
             made = self.data.resampled(select(X, kept, None), made.y[kept])
         if keeps_weights:
-            made.weights = each[picks][kept]
+            made.set_weights(each[picks][kept])
         elif finder and weighs_new_rows:
-            made.weights = finder.weights(made, rows, each)
+            made.set_weights(finder.weights(made, rows, each))
         return bag._replace(replacement=made)
 
     def _thin(
@@ -151,7 +154,7 @@ def _some(places: np.ndarray, share: float, stream: Stream) -> Indices:
 
 
 def _part_way(counts: np.ndarray, share: float, stream: Stream) -> Indices:
-    """Places, with only a share of the repeats and removals that `counts` tells."""
+    """Row indices with only a share of the repeats and removals in `counts`."""
     repeats = np.repeat(np.arange(len(counts)), np.maximum(counts - 1, 0))
     restored = _some(np.flatnonzero(counts == 0), 1 - share, stream)
     return np.concatenate(

@@ -1,6 +1,6 @@
-"""Under-sampling that follows how hard the members so far found each row.
+"""Under-sampling by hardness: the error of the members so far on each row.
 
-The loop's rule passes that hardness where a booster passes its row weights.
+The boosting loop passes these errors to `draw` as its row weights.
 """
 
 import math
@@ -9,53 +9,68 @@ import numpy as np
 
 from .._engine.sampling.random_draws import Stream, sort_into_bins, tally
 from .._typing import Floats, Indices
-from .bag import Bag
+from .bag import Bag, Sampler
 from .class_sampler import ClassSampler
 from .schedule import progress
 
 
-class _ByHardness:
-    """Takes its class sizes from `first`, and chooses the rows itself."""
+class _HardnessSampler(Sampler):
+    """Takes its class sizes from `class_sampler`, and chooses the rows itself."""
 
-    on_engine = True
-
-    def __init__(self, first: ClassSampler, n_members: int) -> None:
-        self.first, self.n_members = first, n_members
+    def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
+        super().__init__(class_sampler)
+        self.n_members = n_members
 
     def _choose(
-        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+        self,
+        stream: Stream,
+        index: int,
+        code: int,
+        step: tuple[int, bool],
+        errors: Floats,
     ) -> list[Indices]:
         raise NotImplementedError
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        assert boosted is not None
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        assert row_weights is not None
         drawn = []
-        for code, pool in enumerate(self.first.pools):
-            steps, _ = self.first.plan(code, index)
+        for code, pool in enumerate(self.class_sampler.pools):
+            steps, _ = self.class_sampler.plan(code, index)
             drawn += (
-                self._choose(stream, index, code, steps[0], boosted)
+                self._choose(stream, index, code, steps[0], row_weights)
                 if steps
                 else [pool]
             )
-        rows, counts = tally(drawn, self.first.n_rows)
-        given = self.first.weights
+        rows, counts = tally(drawn, self.class_sampler.n_rows)
+        given = self.class_sampler.weights
         weights = counts if given is None else counts * given[rows]
         size = sum(map(len, drawn))
-        return Bag(rows, weights, size, counts, given is not None, is_adaptive=True)
+        return Bag(rows, weights, size, counts, given is not None)
 
 
-class SelfPaced(_ByHardness):
-    """Bins of equal width in hardness. The harder ones get more rows as time passes."""
+class SelfPacedSampler(_HardnessSampler):
+    """Draws from equal-width bins of hardness. Later members get more hard rows."""
 
-    def __init__(self, first: ClassSampler, n_members: int, n_bins: int) -> None:
-        super().__init__(first, n_members)
+    def __init__(
+        self, class_sampler: ClassSampler, n_members: int, n_bins: int
+    ) -> None:
+        super().__init__(class_sampler, n_members)
         self.n_bins = n_bins
 
     def _choose(
-        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+        self,
+        stream: Stream,
+        index: int,
+        code: int,
+        step: tuple[int, bool],
+        errors: Floats,
     ) -> list[Indices]:
         size, replace = step
-        bins, means = sort_into_bins(self.first.pools[code], of, self.n_bins)
+        bins, means = sort_into_bins(
+            self.class_sampler.pools[code], errors, self.n_bins
+        )
         shares = [1.0] * len(bins)
         if 0 < index < self.n_members - 1:
             pace = math.tan(math.pi / 2 * progress(index, self.n_members))
@@ -68,7 +83,7 @@ class SelfPaced(_ByHardness):
 
 
 def apportion(total: int, shares: list[float], limits: list[int]) -> list[int]:
-    """Whole parts by largest remainder. What a full part cannot take goes to others."""
+    """Split a total into integers in proportion to the shares, within the limits."""
     exact = [0.0] * len(shares)
     rest, rest_share = float(total), sum(shares)
     for i in sorted(range(len(shares)), key=lambda i: limits[i] / shares[i]):
@@ -81,27 +96,34 @@ def apportion(total: int, shares: list[float], limits: list[int]) -> list[int]:
     return parts
 
 
-class ShrinkingPools(_ByHardness):
-    """Each stage keeps the same share of a class's pool: the rows it found hardest."""
+class BalanceCascadeSampler(_HardnessSampler):
+    """Draws from pools that shrink, after each member, to their hardest rows."""
 
-    def __init__(self, first: ClassSampler, n_members: int) -> None:
-        super().__init__(first, n_members)
-        self.pools = list(first.pools)
+    def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
+        super().__init__(class_sampler, n_members)
+        self.pools = list(class_sampler.pools)
 
     def _choose(
-        self, stream: Stream, index: int, code: int, step: tuple[int, bool], of: Floats
+        self,
+        stream: Stream,
+        index: int,
+        code: int,
+        step: tuple[int, bool],
+        errors: Floats,
     ) -> list[Indices]:
         size, replace = step
         pool = self.pools[code]
         if index:
-            share = (size / len(self.first.pools[code])) ** (1 / (self.n_members - 1))
+            share = (size / len(self.class_sampler.pools[code])) ** (
+                1 / (self.n_members - 1)
+            )
             n_kept = max(math.ceil(share * len(pool)), size)
-            pool = self.pools[code] = _hardest(stream, pool, of.take(pool), n_kept)
+            pool = self.pools[code] = _hardest(stream, pool, errors.take(pool), n_kept)
         return [stream.draw(pool, size, replace)]
 
 
 def _hardest(stream: Stream, pool: Indices, hardness: Floats, size: int) -> Indices:
-    """Ties are broken at random."""
+    """The `size` hardest rows of the pool. Ties are broken at random."""
     # Most rows often tie at the bottom, which would slow the partition.
     cut = hardness.min()
     above = hardness[hardness > cut]

@@ -1,7 +1,7 @@
-"""The draws that define each method.
+"""Functions that build the sampler of each method.
 
-With `n_scheduled`, class sizes move from the data's own to the target over that many
-members.
+With `n_scheduled`, the class sizes move from those of the data to the target over that
+many members.
 """
 
 from numbers import Integral
@@ -12,8 +12,8 @@ import numpy as np
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import Stream, tally
 from .._typing import Floats
-from .bag import Bag
-from .class_sampler import ClassSampler, Step
+from .bag import Bag, Sampler
+from .class_sampler import ClassSampler, DrawStep
 from .rough import RoughSampler
 from .schedule import Schedule
 from .smote import prepare_smote
@@ -41,17 +41,17 @@ def all_rows(n_rows: int, weights: Floats | None) -> ClassSampler:
 def random_rows(
     n_rows: int, weights: Floats | None, max_samples: Any, replace: bool
 ) -> ClassSampler:
-    """A bootstrap, or without replacement a pasting."""
+    """A bootstrap sample, or without replacement a random subset."""
     size = bag_size(max_samples, n_rows, replace)
     return ClassSampler(n_rows, None, weights, [_steps(n_rows, size, replace)])
 
 
-def _steps(available: int, size: int, replace: bool) -> list[Step]:
+def _steps(available: int, size: int, replace: bool) -> list[DrawStep]:
     return [(size, replace)] if replace or size < available else []
 
 
 def _shares(sizes: list[int], max_samples: Any, replace: bool) -> list[int]:
-    """Each class's part of a bag. None is left out."""
+    """Split a bag's size among the classes, with at least one row for each."""
     total = bag_size(max_samples, sum(sizes), replace)
     ends = np.round(np.cumsum(sizes) * (total / sum(sizes))).astype(np.int64)
     parts = np.diff(ends, prepend=0)
@@ -59,7 +59,9 @@ def _shares(sizes: list[int], max_samples: Any, replace: bool) -> list[int]:
 
 
 def _by_class(
-    data: TrainingData, steps: list[list[Step]], kind: type[ClassSampler] = ClassSampler
+    data: TrainingData,
+    steps: list[list[DrawStep]],
+    kind: type[ClassSampler] = ClassSampler,
 ) -> ClassSampler:
     labels = data.targets.astype(np.min_scalar_type(data.n_outputs))
     sampler = kind(data.n_rows, labels, data.weights, steps)
@@ -84,7 +86,7 @@ def undersampling(
     before: ClassSampler | None = None,
     n_scheduled: int | None = None,
 ) -> ClassSampler:
-    """Cut classes down, each from its own rows or from what `before` drew of them."""
+    """Under-sample the classes, from all rows or from what `before` draws."""
     sampler = before or _by_class(data, [[] for _ in data.pools])
     sizes = sampler.drawn_sizes()
     for code, wanted in target_sizes(strategy, data, sizes, down=True).items():
@@ -95,7 +97,7 @@ def undersampling(
 def _scheduled(
     sampler: ClassSampler, first_sizes: list[int], n_scheduled: int | None
 ) -> ClassSampler:
-    """For the first member, no step so far changes the size of its class."""
+    """Add a schedule under which the first member's classes have `first_sizes`."""
     if n_scheduled is not None:
         pairs = zip(first_sizes, sampler.steps, strict=True)
         starts = [[size] * len(steps) for size, steps in pairs]
@@ -174,17 +176,19 @@ def all_rows_and_smote(
     return _scheduled(sampler, data.class_sizes.tolist(), n_scheduled)
 
 
-class BoostedBootstrap:
+class BoostedBootstrap(Sampler):
     """AdaBoost.R2's draw: as many rows as there are, by their boosting weights."""
 
-    on_engine = True
-
     def __init__(self, n_rows: int) -> None:
-        self.first = all_rows(n_rows, None)
+        super().__init__(all_rows(n_rows, None))
 
-    def draw(self, stream: Stream, index: int, boosted: Floats | None = None) -> Bag:
-        assert boosted is not None
-        n_rows = len(boosted)
-        drawn = stream.draw(self.first.pools[0], n_rows, True, np.cumsum(boosted))
+    def draw(
+        self, stream: Stream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        assert row_weights is not None
+        n_rows = len(row_weights)
+        drawn = stream.draw(
+            self.class_sampler.pools[0], n_rows, True, np.cumsum(row_weights)
+        )
         rows, counts = tally([drawn], n_rows)
         return Bag(rows, counts, n_rows, counts)

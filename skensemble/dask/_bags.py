@@ -1,4 +1,4 @@
-"""Bags that were drawn from the whole table, and are fitted where their rows arrive."""
+"""Bags that are drawn in this process and fitted on the workers."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -11,53 +11,56 @@ from .._data.features import Features
 from .._data.training_data import TrainingData, rows_by_class
 from .._engine.sampling.random_draws import Stream, tally
 from .._sampling.bag import Bag
-from .._training.averaging_loop import Batch, Draw, Job, fit_draws
+from .._training.averaging_loop import FitContext, MemberBatch, MemberDraw, fit_draws
 from .._typing import Floats, Indices
 from ._collections import stack
 from ._encoding import RowReader
 
 
-class Order(NamedTuple):
-    """One member's draw, in few bytes."""
+class PackedBag(NamedTuple):
+    """One member's draw, in a compact form to send to a worker."""
 
     member: int
     rows: Indices  # of the whole table
-    counts: np.ndarray  # 0 for a spare row
+    counts: np.ndarray  # 0 for a spare row, which is sent but not drawn
     weights: Floats | None  # None if they are the counts
     stream: Stream
     columns: Indices | None
+    is_adaptive: bool
 
-    def draw(self, places: Indices) -> Draw:
-        """Within a table that holds `rows` at these places."""
+    def draw(self, places: Indices) -> MemberDraw:
+        """Unpack the draw, for a table that holds `rows` at these positions."""
         is_drawn = self.counts > 0
         counts = self.counts[is_drawn].astype(np.float64)
         weights = counts if self.weights is None else self.weights
         is_weighted = self.weights is not None
         bag = Bag(places[is_drawn], weights, int(counts.sum()), counts, is_weighted)
+        bag = bag._replace(is_adaptive=self.is_adaptive)
         # A copy, because Dask may run a task again.
-        return Draw(bag, copy(self.stream), self.columns)
+        return MemberDraw(bag, copy(self.stream), self.columns)
 
 
-def draw_orders(job: Job, members: range) -> Iterator[Order]:
-    """Spare rows show a worker the classes or the extreme targets that a bag missed."""
-    data = job.data
+def draw_packed_bags(context: FitContext, members: range) -> Iterator[PackedBag]:
+    """Draw the bags, with spare rows for any class or extreme target they missed."""
+    data = context.data
     if data.labels is None:
         extremes = np.union1d(data.targets.argmin(axis=0), data.targets.argmax(axis=0))
     for member in members:
-        bag, stream, columns = job.draw(member)
+        bag, stream, columns = context.draw(member)
         if data.labels is None:
             spare = extremes[~np.isin(extremes, bag.rows)]
         else:
-            spare = _of_missed_classes(data, bag, Stream(job.seed + 1, member))
+            spare = _of_missed_classes(data, bag, Stream(context.seed + 1, member))
         places = np.searchsorted(bag.rows, spare)
         counts = np.insert(bag.repeats(), places, 0)
-        yield Order(
+        yield PackedBag(
             member,
             np.insert(bag.rows, places, spare),
             counts.astype(np.min_scalar_type(counts.max())),
             bag.weights if bag.is_weighted else None,
             stream,
             columns,
+            bag.is_adaptive,
         )
 
 
@@ -67,38 +70,54 @@ def _of_missed_classes(data: TrainingData, bag: Bag, stream: Stream) -> Indices:
     return np.sort(np.array(rows, dtype=np.int32))
 
 
-class Shared:
+class SharedState:
     """What the tasks of one fit have in common."""
 
     def __init__(
-        self, job: Job, reader: RowReader, bins: Bins | None, header: Any
+        self, context: FitContext, reader: RowReader, bins: Bins | None, header: Any
     ) -> None:
-        self.recipe, self.n_columns, self.bins = job.recipe, job.columns.size, bins
-        self.classes, self.class_totals = job.data.classes, job.data.class_totals
-        self.reader, self.class_weight = reader, job.data.class_weight
+        self.learner, self.n_columns, self.bins = (
+            context.learner,
+            context.columns.size,
+            bins,
+        )
+        self.classes, self.class_totals = (
+            context.data.classes,
+            context.data.class_totals,
+        )
+        self.reader, self.class_weight = reader, context.data.leaf_class_weight
         self.header = header  # no rows, but the types and levels of all partitions
 
-    def training_data(self, pieces: Any, rows: "Consignment") -> TrainingData:
-        table, classify = stack([self.header, *pieces]), self.classes is not None
-        y = self.classes[rows.targets] if classify else rows.targets
-        data = TrainingData(Features(table, self.reader.schema), y, None, classify)
-        data.class_weight = self.class_weight
-        if self.bins is not None:
-            data.observed = data.observed._replace(weights=rows.weights)
-            data.class_totals, data.encoder = self.class_totals, self.reader.encoder
-            data.encoded = self.reader.encoded(table, rows.statistics)
-            data.bins = self.bins.of_rows(data.encoded)
-        return data
+
+class GatheredData(TrainingData):
+    """The rows that a worker gathered, with the encoder and bins of the whole table."""
+
+    def __init__(self, shared: SharedState, pieces: Any, rows: "BagBatch") -> None:
+        table, classify = stack([shared.header, *pieces]), shared.classes is not None
+        y = shared.classes[rows.targets] if classify else rows.targets
+        super().__init__(Features(table, shared.reader.schema), y, None, classify)
+        self.weigh_leaves(shared.class_weight)
+        if shared.bins is not None:
+            self.observed = self.observed._replace(weights=rows.weights)
+            self.class_totals, self.encoder = shared.class_totals, shared.reader.encoder
+            self.encoded = shared.reader.encoded(table, rows.statistics)
+            self.bins = shared.bins.of_rows(self.encoded)
+
+    def limit_pools(self, places: Indices) -> None:
+        """Make a member that needs a row of a missed class take its own spare row."""
+        if self.labels is not None:
+            pools = rows_by_class(self.labels[places], len(places))
+            self.pools = [places[pool] for pool in pools]
 
 
-class Consignment:
-    """The orders that one task fits. Rows that they share are fetched once."""
+class BagBatch:
+    """The bags that one task fits. Rows that they share are fetched once."""
 
     def __init__(
-        self, data: TrainingData, orders: list[Order], statistics: np.ndarray
+        self, data: TrainingData, bags: list[PackedBag], statistics: np.ndarray
     ) -> None:
-        self.orders = orders
-        self.rows, _ = tally([order.rows for order in orders], data.n_rows)
+        self.bags = bags
+        self.rows, _ = tally([packed.rows for packed in bags], data.n_rows)
         weights = data.observed.weights
         self.weights = None if weights is None else weights[self.rows]
         self.statistics = statistics[self.rows]
@@ -108,18 +127,15 @@ class Consignment:
             dtype = np.min_scalar_type(data.n_outputs)
             self.targets = data.targets[self.rows].astype(dtype)
 
-    def fit(self, shared: Shared, *pieces: Any) -> Batch:
-        data = shared.training_data(pieces, self)
-        trainer = shared.recipe.trainer(data, shared.n_columns)
+    def fit(self, shared: SharedState, *pieces: Any) -> MemberBatch:
+        data = GatheredData(shared, pieces, self)
+        trainer = shared.learner.trainer(data, shared.n_columns)
         batch = fit_draws(trainer, self._draws(data))
         adaptive = {index: self.rows[seen] for index, seen in batch.adaptive.items()}
         return batch._replace(adaptive=adaptive)
 
-    def _draws(self, data: TrainingData) -> Iterator[tuple[int, Draw]]:
-        for order in self.orders:
-            places = np.searchsorted(self.rows, order.rows).astype(np.int32)
-            if data.labels is not None:
-                # A member that needs a row of a missed class gets its own spare one.
-                pools = rows_by_class(data.labels[places], len(places))
-                data.pools = [places[pool] for pool in pools]
-            yield order.member, order.draw(places)
+    def _draws(self, data: GatheredData) -> Iterator[tuple[int, MemberDraw]]:
+        for packed in self.bags:
+            places = np.searchsorted(self.rows, packed.rows).astype(np.int32)
+            data.limit_pools(places)
+            yield packed.member, packed.draw(places)

@@ -1,7 +1,7 @@
-"""The bins of the whole table, found without holding it.
+"""The bins of the whole table, found without holding it in memory.
 
-Bins depend on a sample of the rows, and otherwise only on a few telling values of each
-column. So the sample and a short table of those values give the very same bins.
+Bins depend on a sample of the rows, and otherwise only on a few boundary values of each
+column. So the sample and a short table of those values give the same bins.
 """
 
 from typing import Any, NamedTuple
@@ -18,10 +18,10 @@ from ._collections import compute, fold, rows_of, stack, task
 from ._encoding import RowReader
 from ._partitions import Partitions
 
-_CELLS_AT_A_TIME, _FEWEST_ROWS = 2**21, 2**12
+_CELLS_AT_A_TIME, _MIN_ROWS = 2**21, 2**12
 
 
-class Sample(NamedTuple):
+class BinSample(NamedTuple):
     values: Any  # encoded, equally many rows of each pool
     n_pools: int
     schema: Schema  # of those values
@@ -32,7 +32,7 @@ class Sample(NamedTuple):
 def learn_bins(
     table: Partitions, data: TrainingData, reader: RowReader, statistics: np.ndarray
 ) -> Bins:
-    """On the way a bad cell is refused, whether or not any bag has its row."""
+    """Find the bins. This reads every cell, so it also refuses bad ones."""
     n_columns = len(reader.encoder.sources) if reader.encoder else data.X.n_columns
     rows = sampled_rows(data.pools, data.weights, n_columns)
     distinct, places = np.unique(rows, return_inverse=True)
@@ -40,12 +40,14 @@ def learn_bins(
     values = X.values[places]
     columns, _ = _distinct(*_cells(values))
     has_few = np.bincount(columns, minlength=values.shape[1]) <= MOST_BINS
-    sample = Sample(values, len(data.pools), X.schema, has_few, reader)
+    sample = BinSample(values, len(data.pools), X.schema, has_few, reader)
 
     shared = dask.delayed(sample, traverse=False, pure=False)
     pairs = zip(np.split(statistics, table.starts[1:-1]), table.blocks, strict=True)
     found = [task(_of_block, own)(shared, block) for own, block in pairs]
-    bins = _bins(sample, fold(lambda *parts: task(_telling)(shared, *parts), found))
+    bins = _bins(
+        sample, fold(lambda *parts: task(_boundary_values)(shared, *parts), found)
+    )
     bins.codes = None
     return bins
 
@@ -71,31 +73,28 @@ def _distinct(columns: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.nd
     return columns[is_kept], cells[is_kept]
 
 
-def _bins(sample: Sample, values: Any) -> Bins:
+def _bins(sample: BinSample, values: Any) -> Bins:
     table = stack([sample.values, values])
     X = Features(table, sample.schema)
     X.values = table
-    data = TrainingData(X, np.zeros(X.n_rows), None, classify=False)
     sampled = np.arange(sample.values.shape[0], dtype=np.int32)
-    data.encoder = None
-    data.pools = np.split(sampled, sample.n_pools)
-    return data.bins
+    return Bins(X, np.split(sampled, sample.n_pools), None, MOST_BINS, 1)
 
 
-def _of_block(statistics: np.ndarray, sample: Sample, block: Any) -> Any:
+def _of_block(statistics: np.ndarray, sample: BinSample, block: Any) -> Any:
     n_rows, n_columns = block.shape
-    step = max(_CELLS_AT_A_TIME // n_columns, _FEWEST_ROWS)
+    step = max(_CELLS_AT_A_TIME // n_columns, _MIN_ROWS)
     step = n_rows if sparse.issparse(block) else step
     found: list[Any] = []
     for start in range(0, n_rows, step):
         part = slice(start, start + step)
         values = sample.reader.encoded(rows_of(block)[part], statistics[part]).values
-        found = [_telling(sample, *found, values)]
+        found = [_boundary_values(sample, *found, values)]
     return found[0]
 
 
-def _telling(sample: Sample, *parts: Any) -> Any:
-    """The ends of each bin, and all values of a column in which the sample has few."""
+def _boundary_values(sample: BinSample, *parts: Any) -> Any:
+    """The lowest and highest value in each bin, and all values of columns with few."""
     values = stack(list(parts))
     bins = _bins(sample, values)
     held = np.flatnonzero(bins.lowest <= bins.highest)
@@ -106,7 +105,8 @@ def _telling(sample: Sample, *parts: Any) -> Any:
         np.concatenate([owners, owners, mixed[places]]),
         np.concatenate([bins.lowest[held], bins.highest[held], more]),
     )
-    # The values of a column go one below the other. Gaps repeat one that it has anyway.
+    # Stack each column's values in a table. Pad short columns with a value from the
+    # sample, which changes no bin.
     rows = np.arange(len(columns)) - columns.searchsorted(columns)
     table = sample.values[np.zeros(rows.max(initial=0) + 1, dtype=np.intp)]
     table = table.astype(np.result_type(table.dtype, values.dtype))

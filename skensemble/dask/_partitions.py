@@ -1,4 +1,4 @@
-"""A table that lies in partitions, and what the fitting process knows of it."""
+"""A partitioned table, and what the fitting process knows of it."""
 
 import zlib
 from typing import Any, NamedTuple, Self
@@ -17,7 +17,7 @@ from ._collections import compute, fold, rows_of, stack, task
 _SAMPLE_CELLS = 2**20
 
 
-class Survey(NamedTuple):
+class PartitionSummary(NamedTuple):
     n_rows: int
     n_bytes: int
     sample: Any
@@ -25,12 +25,12 @@ class Survey(NamedTuple):
 
 
 class Partitions:
-    """The partitions that hold rows. Making one reads them all, once."""
+    """The partitions that are not empty. The constructor reads each of them once."""
 
     def __init__(self, blocks: list[Any]) -> None:
-        surveys = compute([task(_survey, len(blocks))(block) for block in blocks])
-        pairs = [pair for pair in zip(blocks, surveys, strict=True) if pair[1]]
-        self.n_rows = sum(survey.n_rows for _, survey in pairs)
+        summaries = compute([task(_summarize, len(blocks))(block) for block in blocks])
+        pairs = [pair for pair in zip(blocks, summaries, strict=True) if pair[1]]
+        self.n_rows = sum(summary.n_rows for _, summary in pairs)
         if not 0 < self.n_rows <= MAX_ROWS:
             raise ValueError(
                 f"X has {self.n_rows} rows, but needs from 1 to {MAX_ROWS}."
@@ -56,7 +56,7 @@ class Partitions:
         return [task(_take, places)(block) for places, block in pairs if len(places)]
 
     def learn_schema(self, categorical_features: Any) -> Schema:
-        """The one that all rows together would give."""
+        """Learn the schema that all rows together would give."""
         columns = Schema.unsettled(self.sample, categorical_features)
         values = {}
         if columns:
@@ -73,7 +73,7 @@ class Partitions:
 
 
 class PartitionedFeatures(Features):
-    """Stands for X in a fit that reads no row itself. `given` is only a sample."""
+    """A stand-in for X whose rows stay on the workers. `given` is only a sample."""
 
     def __init__(
         self, partitions: Partitions, schema: Schema | None, categorical_features: Any
@@ -141,13 +141,15 @@ def _fingerprint(block: Any) -> int:
     return zlib.crc32(repr((block.shape, cells.tolist())).encode())
 
 
-def _survey(n_blocks: int, block: Any) -> Survey | None:
+def _summarize(n_blocks: int, block: Any) -> PartitionSummary | None:
     if not block.shape[0]:
         return None
     block = Features(block).given
     size = int(np.clip(_SAMPLE_CELLS // block.shape[1], 256, 8192)) // n_blocks + 1
     n_bytes = block.nbytes if isinstance(block, np.ndarray) else sizeof(block)
-    return Survey(block.shape[0], n_bytes, _spread(block, size), _fingerprint(block))
+    return PartitionSummary(
+        block.shape[0], n_bytes, _spread(block, size), _fingerprint(block)
+    )
 
 
 def _same_rows(fingerprint: int, block: Any) -> Any:

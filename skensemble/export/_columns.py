@@ -1,4 +1,4 @@
-"""The numbers by which an exported model knows the user's columns."""
+"""The numeric encoding of the user's columns in an exported model."""
 
 from typing import Any
 
@@ -7,8 +7,13 @@ import numpy as np
 from .._data.column_values import BILLION, NUMBERS, TEXT
 from .._data.encoder import table_places
 from .._data.feature_types import Category
-from .._estimators.base import Estimator
-from .._estimators.description import bare
+from .._estimators.interface import (
+    BaseDecisionTree,
+    BaseEnsemble,
+    read_features,
+    schema_of,
+    unwrap,
+)
 from .._typing import Floats
 
 
@@ -29,16 +34,16 @@ def encode(model: Any, X: Any) -> Any:
     -------
     ndarray of shape (n_samples, n_features)
     """
-    model = bare(model)
-    if not isinstance(model, Estimator):
+    model = unwrap(model)
+    if not isinstance(model, BaseDecisionTree | BaseEnsemble):
         raise TypeError(
             f"encode takes a model of skensemble's trees. Got {type(model).__name__}."
         )
-    features = model._features(X)
+    features = read_features(model, X)
     # Not left sparse: treelite reads a cell that is not stored as missing.
     values = features.values.toarray() if features.is_sparse else features.values
     values = values.astype(np.float64, order="C")
-    for column, numbers in level_numbers(model, model._schema.categories).items():
+    for column, numbers in level_numbers(model, schema_of(model).categories).items():
         whole = np.arange(len(numbers) + 1.0)
         table = np.append(numbers, [whole[~np.isin(whole, numbers)][0], np.nan])
         values[:, column] = table[table_places(values[:, column], len(numbers))]
@@ -46,18 +51,18 @@ def encode(model: Any, X: Any) -> Any:
 
 
 def categories(model: Any) -> dict[int, Category]:
-    """With only the levels that the model uses."""
-    return model._schema_in_use().categories
+    """The model's categorical columns, with only the levels that it uses."""
+    return schema_of(model, only_used_levels=True).categories
 
 
 def level_numbers(model: Any, kinds: dict[int, Category]) -> dict[int, Floats]:
-    """For each category, the number that stands for each level; NaN for a vacancy."""
+    """For each category, the number that stands for each level; NaN if it is unused."""
     numbers = {}
-    for column, kind in model._schema.kind_of.items():
+    for column, kind in schema_of(model).kind_of.items():
         if column in kinds:
             numbers[column], is_exact = _numbers_of(kinds[column])
         else:
-            is_exact = not kind.offset
+            is_exact = isinstance(kind, Category) or not kind.offset
         if not is_exact:
             raise ValueError(
                 f"Column {column_name(model, column)!r} has values that float64 cannot "
@@ -68,7 +73,7 @@ def level_numbers(model: Any, kinds: dict[int, Category]) -> dict[int, Floats]:
 
 
 def time_columns(model: Any) -> set[int]:
-    kinds = model._schema.kind_of.items()
+    kinds = schema_of(model).kind_of.items()
     return {column for column, kind in kinds if kind.holds not in (NUMBERS, TEXT)}
 
 
@@ -77,12 +82,11 @@ def column_name(model: Any, column: int) -> Any:
 
 
 def _numbers_of(kind: Category) -> tuple[Floats, bool]:
-    """Also, whether each stands for its level alone."""
+    """The number of each level, and whether float64 keeps all levels apart."""
     if kind.holds == TEXT:
         return np.arange(len(kind.levels), dtype=np.float64), True
     levels, numbers = list(kind.places), np.full(len(kind.levels), np.nan)
     own = [float(x) if kind.holds == NUMBERS else x / BILLION for x in levels]
     numbers[list(kind.places.values())] = own
-    return numbers, own == levels if kind.holds == NUMBERS else len(set(own)) == len(
-        own
-    )
+    is_exact = own == levels if kind.holds == NUMBERS else len(set(own)) == len(own)
+    return numbers, is_exact

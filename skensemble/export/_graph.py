@@ -13,7 +13,7 @@ MOST_BYTES = 2**31 - 1  # of a protobuf message
 _BYTES_A_NODE = 300  # for names, at most
 
 
-class Node(NamedTuple):
+class OnnxNode(NamedTuple):
     operator: str
     inputs: list[str]
     outputs: list[str]
@@ -23,10 +23,10 @@ class Node(NamedTuple):
 
 @dataclass
 class Graph:
-    """Tensors go by their names. Most are float64 matrices with a row for each of X."""
+    """A list of nodes. Tensors are names, mostly of float64 matrices by row of X."""
 
     unique_name: Callable[[str], str]
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[OnnxNode] = field(default_factory=list)
     n_bytes: int = 0
 
     def __call__(
@@ -47,7 +47,7 @@ class Graph:
                     numpy_helper.from_array(value) if is_tensor else value.tolist()
                 )
         output = self.unique_name(f"skensemble_{operator}")
-        self.nodes.append(Node(operator, names, [output], domain, attributes))
+        self.nodes.append(OnnxNode(operator, names, [output], domain, attributes))
         return output
 
     def check_room(self, n_bytes: int) -> None:
@@ -104,8 +104,8 @@ class Graph:
 
 
 @dataclass
-class Table:
-    """Blocks of columns, side by side. It notes which hold strings, and which times."""
+class InputTable:
+    """The input tensors, as blocks of columns. It records which hold text or times."""
 
     graph: Graph
     widths: dict[str, int]  # of each block, by its name
@@ -117,7 +117,11 @@ class Table:
         levels: dict[int, tuple[dict[str, int], int]] | None = None,
         times: Container[int] = (),
     ) -> str:
-        """One matrix. `levels` has a column's number by string, and for all others."""
+        """Join the blocks into one float matrix.
+
+        `levels` has, for each text column, the code of each string and a code for all
+        others.
+        """
         graph, parts, first, levels = self.graph, [], 0, levels or {}
         for block, width in self.widths.items():
             own = range(first, first + width)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.description import TreeSum, describe
+from .._estimators.interface import tree_sums
 from .._model.forest import Forest
+from .._model.links import IDENTITY, LOG, LOGIT, MEDIAN, PROBABILITY, SOFTMAX
+from .._model.tree_sum import TreeSum
 from .._typing import Floats
-from ._graph import ML, Graph, Table
+from ._graph import ML, Graph, InputTable
 from ._onnx_columns import encoded_columns, model_columns
 
 _EXACT_BITS = 23  # float32 holds whole numbers up to twice this size
@@ -17,9 +19,9 @@ _SPLIT_BYTES, _VALUE_BYTES = 58, 14  # at least, of a split with a leaf and of a
 _NOWHERE, _INSIDE, _OUTSIDE = -3, -2, -1  # outside a set is where missing values go
 
 
-def tree_outputs(model: Any, table: Table) -> str:
+def tree_outputs(model: Any, table: InputTable) -> str:
     """A column for each class or target."""
-    graph, parts = table.graph, describe(model)
+    graph, parts = table.graph, tree_sums(model)
     # Refuse before the work: the nodes take far more memory than they do in a file.
     graph.check_room(
         sum(
@@ -36,30 +38,32 @@ def tree_outputs(model: Any, table: Table) -> str:
             encoded[key] = encoded_columns(graph, X, encoder)
         answers.append(_linked(graph, part, encoded[key]))
     outputs = graph.mean(answers)
-    is_halved = parts[0].link == "share" and model.n_classes_ == 2
+    is_halved = parts[0].link is PROBABILITY and model.n_classes_ == 2
     return graph.both_shares(outputs) if is_halved else outputs
 
 
 def _linked(graph: Graph, part: TreeSum, X: str) -> str:
     scores = graph("Div", _totals(graph, part, X), float(part.divisor))
     scores = graph("Add", scores, part.base)
-    match part.link:
-        case "logit":
-            return graph.from_logit(scores)
-        case "softmax":
-            return graph("Softmax", scores, axis=1)
-        case "log":
-            return graph("Exp", scores)
-        case "median":
-            return _weighted_median(graph, scores, part.weights)
-    return scores
+    if part.link in (IDENTITY, PROBABILITY):
+        return scores
+    if part.link is LOGIT:
+        return graph.from_logit(scores)
+    if part.link is SOFTMAX:
+        return graph("Softmax", scores, axis=1)
+    if part.link is LOG:
+        return graph("Exp", scores)
+    if part.link is MEDIAN:
+        return _weighted_median(graph, scores, part.weights)
+    raise NotImplementedError(f"The {part.link.name} link has no ONNX form.")
 
 
 def _totals(graph: Graph, part: TreeSum, X: str) -> str:
-    """The operator adds in float64 but answers in float32.
+    """Sum the trees without losing precision.
 
-    So each value is cut into a whole number of small units, whose sum float32 holds
-    exactly, and the rest. The two sums are joined in float64.
+    The operator adds in float64 but returns float32. So each leaf value is split into a
+    whole number of small units, whose sum float32 holds exactly, and a remainder. The
+    two sums are added in float64.
     """
     values, n_scores = part.trees.values, len(part.base)
     largest = part.by_score(np.maximum.reduceat(np.abs(values), part.leaf_starts))
@@ -141,11 +145,13 @@ def _nodes(tree: Forest) -> dict[str, np.ndarray]:
 
 
 def _chain(cuts: Floats) -> tuple[Floats, np.ndarray]:
-    """A set as tests at the ends of its runs: their cuts, and where each branch leads.
+    """Express a set of levels as a chain of threshold tests.
 
-    The operator has no sets. onnxruntime lets only true branches meet, and loads a
-    chain by recursion. So a long one is cut into groups, which a first chain chooses
-    among, and which each end in a leaf that no row reaches.
+    Return the thresholds, and where the two branches of each test lead. The operator
+    has no set tests, so there is a test at each end of each run of levels. onnxruntime
+    lets only true branches share a target, and loads a chain recursively. So a long
+    chain is split into groups: a first chain picks the group, and each group ends in a
+    leaf that no row reaches.
     """
     size = max(isqrt(len(cuts)), _SHORTEST_GROUP)
     n_groups = (len(cuts) - 1) // size

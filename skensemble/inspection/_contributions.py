@@ -1,4 +1,4 @@
-"""Each column's share in each prediction: TreeSHAP on the engine."""
+"""Each column's contribution to each prediction, by TreeSHAP."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
@@ -10,21 +10,23 @@ from sklearn.pipeline import Pipeline
 from .._data.containers import column_of
 from .._data.features import Features
 from .._engine.explain.tree_shap import Shapley
-from .._estimators.description import TreeSum, bare, describe
-from .._estimators.meta.base_meta import Composite
-from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
+from .._estimators.interface import (
+    BaseDecisionTree,
+    BaseEnsemble,
+    BaseMetaEstimator,
+    CalibratedEnsembleClassifier,
+    fitted_model,
+    read_features,
+    tree_sums,
+    unwrap,
+)
 from .._model.forest import Forest
+from .._model.links import MEDIAN, PROBABILITY
+from .._model.tree_sum import TreeSum
 from .._parallel import count_jobs, map_threads
 from .._typing import Floats
 
-_OUTPUTS = {
-    "share": "probability",
-    "logit": "log odds",
-    "softmax": "softmax score",
-    "identity": "prediction",
-    "log": "log prediction",
-}
-_VISITS_IN_A_TASK = 10_000_000  # rows times leaves; Ctrl-C is heard between tasks
+_VISITS_IN_A_TASK = 10_000_000  # rows times leaves; Ctrl-C acts between tasks
 _BLOCK_ROWS = 32  # as in the engine
 
 
@@ -107,11 +109,14 @@ def contributions(
     Lundberg and others, "From local explanations to global understanding with
     explainable AI for trees", 2020. Yu, Xu, Bifet and Read, "Linear TreeShap", 2022.
     """
-    model = outer = bare(model)
+    model = outer = unwrap(model)
     while isinstance(model, CalibratedEnsembleClassifier):
-        model = bare(model.estimator_)
+        model = unwrap(model.estimator_)
     explainer = _explainer_of(model)
-    rows, classes = model._features(X), getattr(outer, "classes_", np.empty(0)).tolist()
+    rows, classes = (
+        read_features(model, X),
+        getattr(outer, "classes_", np.empty(0)).tolist(),
+    )
     if pos_label is not None and (len(classes) != 2 or pos_label not in classes):
         raise ValueError(
             f"pos_label must be one of two classes, but it is {pos_label!r} and the "
@@ -119,21 +124,21 @@ def contributions(
         )
     if pos_label is None and len(classes) == 2:
         pos_label = classes[classes.index(getattr(outer, "pos_label_", classes[1]))]
-    values = explainer.credits(rows, n_jobs)
+    values = explainer.shap_values(rows, n_jobs)
     base_values = explainer.base[None].repeat(rows.n_rows, axis=0)
     if len(explainer.base) == 1:
         values, base_values = values[:, :, 0], base_values[:, 0]
     if pos_label is not None and pos_label == classes[0]:  # Trees score the second.
         values *= -1
-        base_values = (explainer.output == "probability") - base_values
+        base_values = (explainer.output == PROBABILITY.score_name) - base_values
     names = list(explainer.names)
     return Contributions(values, base_values, names, explainer.output, pos_label, rows)
 
 
 class _Explainer:
     def __init__(self, model: Any) -> None:
-        parts = describe(model)
-        if parts[0].link == "median":
+        parts = tree_sums(model)
+        if parts[0].link is MEDIAN:
             _refuse(
                 model, "takes a weighted median. Use shap.Explainer(model.predict, X)"
             )
@@ -150,12 +155,12 @@ class _Explainer:
         )
         self.most_rows = _VISITS_IN_A_TASK // len(trees.values)
         self.base = np.mean([_expected_scores(part) for part in parts], axis=0)
-        self.output = "mean " * (len(parts) > 1) + _OUTPUTS[parts[0].link]
+        self.output = "mean " * (len(parts) > 1) + parts[0].link.score_name
         places = [f"x{column}" for column in range(trees.n_inputs)]
         self.names = getattr(model, "feature_names_in_", places)
 
-    def credits(self, X: Features, n_jobs: int | None) -> Floats:
-        """By row, column and score."""
+    def shap_values(self, X: Features, n_jobs: int | None) -> Floats:
+        """The SHAP values, by row, column and score."""
         values = np.zeros((X.n_rows, X.n_columns, len(self.base)))
         X = self.encoder.transform(X) if self.encoder else X
         if X.n_rows <= _BLOCK_ROWS:
@@ -170,20 +175,24 @@ class _Explainer:
         return values
 
 
-# By fitted state, which each fit replaces. Preparing costs as much as a few rows.
+# A cache by fitted state, which each fit replaces. Building an explainer costs as much
+# as explaining a few rows.
 _EXPLAINERS: WeakKeyDictionary[Any, _Explainer] = WeakKeyDictionary()
 
 
 def _explainer_of(model: Any) -> _Explainer:
     if isinstance(model, Pipeline):
         _refuse(model, "transforms X first. Pass its last step, and the transformed X")
-    if isinstance(model, Composite):
+    if isinstance(model, BaseMetaEstimator):
         _refuse(
             model, "works on the answers of whole models. Explain each of its members"
         )
-    if getattr(model, "_model", model) not in _EXPLAINERS:
-        _EXPLAINERS[model._model] = _Explainer(model)
-    return _EXPLAINERS[model._model]
+    if not isinstance(model, BaseDecisionTree | BaseEnsemble):
+        return _Explainer(model)  # which raises the error for any other object
+    fitted = fitted_model(model)
+    if fitted not in _EXPLAINERS:
+        _EXPLAINERS[fitted] = _Explainer(model)
+    return _EXPLAINERS[fitted]
 
 
 def _refuse(model: Any, why: str) -> NoReturn:

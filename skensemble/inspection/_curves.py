@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.features import Features
-from .._estimators.meta.decision_mixin import DecidingClassifier
-from .._meta.thresholds import Costs, Curve, Tally
+from .._estimators.interface import DecisionMixin, decision_threshold
+from .._meta.thresholds import Costs, ScoreHistogram, ThresholdCurve
 from .._metrics import positive_code
 from .._model.forest import to_shares
 from ._arguments import check_arguments, labelled_rows
@@ -145,10 +145,12 @@ class CostCurveDisplay(Display):
         X, y : rows that it was not fitted on
         cost_matrix : "balanced" or array-like of shape (2, 2), default=None
             A row for each true class and a column for each prediction, in the order
-            of `classes_`. None is the calibrated wrapper's own, or else "balanced",
-            under which the cost is the sum of the two classes' rates of error.
+            of `classes_`. None is the estimator's `cost_matrix` if it has one, or else
+            "balanced", under which the cost is the sum of the two classes' rates of
+            error.
         pos_label : label, default=None
-            None is the calibrated wrapper's own; or 1 beside 0 or -1; or the rarer.
+            None is the estimator's `pos_label_` if it has one. Otherwise it is 1 if the
+            other label is 0 or -1, and else the rarer class.
         sample_weight : array-like of shape (n_samples,), default=None
         name : str, default=None
             For the legend. None is the name of the class.
@@ -167,22 +169,19 @@ class CostCurveDisplay(Display):
             )
         shares = to_shares(np.bincount(rows.targets, rows.weights))
         positive, in_use, own_costs = positive_code(classes, shares), None, "balanced"
-        if isinstance(estimator, DecidingClassifier):
-            rule, own_costs = estimator._threshold(), estimator.cost_matrix
+        if isinstance(estimator, DecisionMixin):
+            rule, own_costs = decision_threshold(estimator), estimator.cost_matrix
             positive, in_use = rule.positive, rule.cut
         if pos_label is not None:
-            known = classes.tolist()
-            if pos_label not in known:
-                raise ValueError(f"pos_label is {pos_label!r}, but y has {known}.")
-            if in_use is not None and known[positive] != pos_label:
+            own, positive = positive, positive_code(classes, shares, pos_label)
+            if in_use is not None and positive != own:
                 in_use = 1 - in_use
-            positive = known.index(pos_label)
 
         given = own_costs if cost_matrix is None else cost_matrix
         order = [1 - positive, positive]
         matrix = Costs.of(given, shares).matrix[np.ix_(order, order)]
-        tally = Tally.of(rows.X.given[:, 1], rows.targets, rows.weights)
-        curve = Curve(tally, positive)
+        histogram = ScoreHistogram.of(rows.X.given[:, 1], rows.targets, rows.weights)
+        curve = ThresholdCurve(histogram, positive)
         tp, fp = curve.tp[::-1], curve.fp[::-1]
         costs = matrix.ravel() @ [fp[0] - fp, fp, tp[0] - tp, tp] / (tp[0] + fp[0])
         # The last threshold lies above every score, and so alerts on no row.

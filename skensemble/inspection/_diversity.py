@@ -7,11 +7,17 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._data.features import Features
-from .._estimators.base_ensemble import Ensemble
-from .._estimators.meta.base_meta import Composite
-from .._estimators.meta.calibrated import CalibratedEnsembleClassifier
-from .._meta.named_members import Member
-from .._model.additive_model import Additive, to_outputs
+from .._estimators.interface import (
+    BaseEnsemble,
+    BaseMetaEstimator,
+    CalibratedEnsembleClassifier,
+    fitted_model,
+    read_features,
+)
+from .._meta.named_members import NamedMember
+from .._model.additive_model import AdditiveModel
+from .._model.links import LINKS
+from .._model.members import EnsembleModel
 from .._typing import Floats
 from ._arguments import labelled_rows
 
@@ -26,7 +32,7 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
     Parameters
     ----------
     ensemble : estimator
-        A fitted ensemble of this package, or the calibrated wrapper of one.
+        A fitted ensemble of this package, or a `CalibratedEnsembleClassifier` of one.
     X, y : rows that the ensemble was not fitted on
     sample_weight : array-like of shape (n_samples,), default=None
 
@@ -57,19 +63,19 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
     """
     if isinstance(ensemble, CalibratedEnsembleClassifier):
         ensemble = ensemble.estimator_
-    if not isinstance(ensemble, Ensemble | Composite):
+    if not isinstance(ensemble, BaseEnsemble | BaseMetaEstimator):
         raise TypeError(
             f"ensemble must be an ensemble of skensemble. Got {type(ensemble)}. To "
             "compare other models, put them in a VotingClassifier or VotingRegressor."
         )
-    features, classes = ensemble._features(X), getattr(ensemble, "classes_", None)
+    features, classes = read_features(ensemble, X), getattr(ensemble, "classes_", None)
     rows = labelled_rows(features, y, sample_weight, classes)
-    if isinstance(ensemble, Composite):
-        members = ensemble._fitted()
+    if isinstance(ensemble, BaseMetaEstimator):
+        members = fitted_model(ensemble)
         names = [member.name for member in members]
         answers = [_answer(member, rows.X, classes) for member in members]
     else:
-        answers = list(_answers(ensemble._model, rows.X, classes is not None))
+        answers = list(_answers(fitted_model(ensemble), rows.X, classes is not None))
         names = [str(place) for place in range(len(answers))]
 
     predicted = np.array(answers)
@@ -83,7 +89,7 @@ def diversity(ensemble: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Bu
     return Bunch(names=names, errors=errors, **pairs, **means)
 
 
-def _answer(member: Member, X: Features, classes: Any) -> np.ndarray:
+def _answer(member: NamedMember, X: Features, classes: Any) -> np.ndarray:
     predicted = member.output(X.given, "predict")
     if classes is None:
         return predicted
@@ -91,9 +97,11 @@ def _answer(member: Member, X: Features, classes: Any) -> np.ndarray:
     return np.rint(predicted[:, 0]).clip(0, len(classes) - 1).astype(np.int32)
 
 
-def _answers(model: Any, X: Features, of_classes: bool) -> Iterator[np.ndarray]:
+def _answers(
+    model: EnsembleModel, X: Features, of_classes: bool
+) -> Iterator[np.ndarray]:
     members = model.members
-    if isinstance(model, Additive):
+    if isinstance(model, AdditiveModel):
         outputs = _rounds_alone(model, X)
     else:
         ask = members.vote if of_classes else members.output
@@ -102,12 +110,12 @@ def _answers(model: Any, X: Features, of_classes: bool) -> Iterator[np.ndarray]:
         yield output.argmax(axis=1).astype(np.int32) if of_classes else output
 
 
-def _rounds_alone(model: Additive, X: Features) -> Iterator[Floats]:
-    """The mean of their scores is the model's."""
+def _rounds_alone(model: AdditiveModel, X: Features) -> Iterator[Floats]:
+    """For each round, yield the outputs of a model that repeats only that round."""
     start = before = model.start(X)
-    for tally in model.stages(X):
-        step, before = tally.scores - before, tally.scores.copy()
-        yield to_outputs(model.link, start + len(model.weights) * step)
+    for staged in model.stages(X):
+        step, before = staged.scores - before, staged.scores.copy()
+        yield LINKS[model.link].to_outputs(start + len(model.weights) * step)
 
 
 def _compare_classes(

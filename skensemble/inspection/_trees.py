@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ._axes import class_colors, pyplot
-from ._wording import Wording
+from ._tree_formatter import TreeFormatter
 
 _FONT_SIZE = 9  # points
 _WRAPPER = textwrap.TextWrapper(34, subsequent_indent="  ", break_on_hyphens=False)
-_MOST_LEVELS = 6
-_MOST_BRANCHES = 256
+_MAX_LEVELS = 6
+_MAX_BRANCHES = 256
 _PAD, _GAP_ACROSS, _GAP_DOWN = 4, 30, 14  # points
 
 
@@ -48,7 +48,7 @@ def export_text(
     -------
     str
     """
-    words = Wording(
+    words = TreeFormatter(
         tree, feature_names, class_names, max_depth, precision, show_missing
     )
     lines = []
@@ -86,7 +86,7 @@ def export_graphviz(
     -------
     str
     """
-    words = Wording(
+    words = TreeFormatter(
         tree, feature_names, class_names, max_depth, precision, show_missing
     )
     lines = ["digraph Tree {", "node [shape=box, style=rounded];"]
@@ -132,14 +132,14 @@ def plot_tree(
     -------
     matplotlib Axes
     """
-    words = Wording(
+    words = TreeFormatter(
         tree, feature_names, class_names, max_depth, precision, show_missing
     )
     shown = list(words.walk())
-    if (n_branches := (len(shown) + 1) // 2) > _MOST_BRANCHES:
+    if (n_branches := (len(shown) + 1) // 2) > _MAX_BRANCHES:
         raise ValueError(
             f"The drawing would have {n_branches} branches, and can hold "
-            f"{_MOST_BRANCHES}. Lower max_depth, or use export_text."
+            f"{_MAX_BRANCHES}. Lower max_depth, or use export_text."
         )
     is_new = ax is None
     if is_new:
@@ -171,10 +171,10 @@ def plot_tree(
 
 
 def _box(
-    ax: Any, words: Wording, node: int, parent: int, is_end: bool, color: Any
+    ax: Any, words: TreeFormatter, node: int, parent: int, is_end: bool, color: Any
 ) -> Any:
     parts = (
-        words.condition(node, parent, _MOST_LEVELS),
+        words.condition(node, parent, _MAX_LEVELS),
         *words.predictions(node),
         words.size(node, is_end),
     )
@@ -190,7 +190,7 @@ def _box(
     )
 
 
-def _colors(words: Wording, nodes: list[int]) -> np.ndarray:
+def _colors(words: TreeFormatter, nodes: list[int]) -> np.ndarray:
     values = words.nodes.value[nodes].reshape(len(nodes), -1)
     if words.classes:
         hues = class_colors(len(words.classes))[values.argmax(axis=1)]

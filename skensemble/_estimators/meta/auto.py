@@ -14,31 +14,35 @@ from ..._data.level_use import LevelUse, add_use
 from ..._data.training_data import TrainingData
 from ..._engine.sampling.random_draws import Stream
 from ..._meta.blending import Blend, cross_blend
-from ..._meta.cross_fitting import Fitter, HeldOut
+from ..._meta.cross_fitting import CrossFitter, HeldOut
 from ..._meta.linear_model import LinearCandidate
-from ..._meta.named_members import Candidate, Member, with_seeds
+from ..._meta.named_members import Candidate, NamedMember
 from ..._meta.score_ties import with_final_ties
 from ..._metrics import ranking_scores
 from ..._sampling.folds import Folds
+from ..._sampling.seeding import with_seeds
 from ..._typing import Floats
-from ..base import public
-from .auto_candidates import Entry, portfolio
-from .base_meta import Composite
-from .decision_mixin import DecidingClassifier
+from ..base_averaging import BaseAveraging
+from ..decorators import public
+from .auto_candidates import PortfolioEntry, portfolio
+from .base_meta import BaseMetaEstimator
+from .decision_mixin import DecisionMixin
 
-_FEWEST_TO_SELECT = 20  # held-out rows, or groups, outside the largest class
+_MIN_TO_SELECT = 20  # rare held-out rows or groups needed to learn weights
 _BLEND_PARTS = 3
 
 
 @public
-class AutoEnsembleClassifier(DecidingClassifier, Composite):
-    """Forests, boosters and a linear model, weighted by how they do on unseen rows.
+class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]):
+    """Forests, boosters and a linear model, weighted by their held-out performance.
 
-    It takes a raw table. `predict_proba` gives real rates. `predict` takes the least
-    expected cost, or a threshold chosen on held-out rows, and so is not the most
-    probable class. If rows share a customer or follow in time, give `groups` or a
-    splitter. With fewer than 20 rare rows, or groups that have one, all candidates
-    weigh the same.
+    It takes a raw table, and `predict_proba` is calibrated. `predict` returns the class
+    of least expected cost, or applies a threshold chosen on held-out rows, so it is not
+    always the most probable class.
+
+    If rows share a customer or follow each other in time, give `groups` or a splitter
+    as `cv`. With fewer than 20 rare rows, or groups that have one, all candidates get
+    the same weight.
 
     References
     ----------
@@ -51,8 +55,8 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
         leaderboard_ : dict of ndarray
             Columns for a data frame: "name", the held-out "average_precision" and
             "roc_auc", "weight" and "fit_seconds". The first row is the "blend", scored
-            on rows that had no say in its weights. The candidates follow, best first,
-            and last comes "chance".
+            on rows that were not used to choose its weights. The candidates follow,
+            best first, and last comes "chance".
         named_estimators_ : Bunch
             The members of positive weight, fitted on all rows. "linear" has only
             `predict` and `predict_proba`.
@@ -65,7 +69,7 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
     categorical_features: Any = "from_dtype"
 
     def _templates(self) -> dict[str, Any]:
-        return {}  # The members are ours, so they change no tags and ask for nothing.
+        return {}  # Our own members change no tags and request no metadata.
 
     def _splitting(self) -> Any:
         return "oob" if self.cv is None else self.cv
@@ -76,23 +80,23 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
     def _candidates(self, folds: Folds, routed: Any) -> list[Candidate]:
         candidates: list[Candidate] = []
         for place, (name, (template, _)) in enumerate(_entries(folds.data).items()):
-            kind: type[Candidate] = LinearCandidate
-            if template is not None:
-                template.set_params(categorical_features=self.categorical_features)
-                kind, template = (
-                    Candidate,
-                    with_seeds(template, Stream(folds.seed, place)),
-                )
-            candidates.append(kind(name, template, "predict_proba", 0))
+            if template is None:
+                candidates.append(LinearCandidate(name, None, "predict_proba", 0))
+                continue
+            template.set_params(categorical_features=self.categorical_features)
+            template = with_seeds(template, Stream(folds.seed, place))
+            candidate = Candidate(name, template, "predict_proba", 0)
+            candidate.is_bagger = isinstance(template, BaseAveraging)
+            candidates.append(candidate)
         return candidates
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         start, folds, data = time.perf_counter(), fitter.folds, fitter.folds.data
         self._check_rule(data)
-        data.X.values  # noqa: B018  Bad cells are refused now, and the schema is set.
+        data.read_values()  # Refuse bad cells now, and fix the schema for all members.
         data.drop_constant_weights()
-        if data.weights is not None:  # Penalties count rows of the mean weight.
-            data.weights = data.weights / data.weights.mean()
+        if data.weights is not None:  # The penalties assume a mean weight of 1.
+            data.set_weights(data.weights / data.weights.mean())
         with parallel_config(prefer="threads"):
             if self.time_budget is None:
                 members, held = fitter.hold_out(candidates)
@@ -101,9 +105,9 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
                 deadline = start + self.time_budget
                 members, held = fitter.hold_out_until(deadline, candidates, efforts)
 
-        selects = folds.count_rare(held.rows) >= _FEWEST_TO_SELECT
+        selects = folds.count_rare(held.rows) >= _MIN_TO_SELECT
         self._blend = blend = Blend.fit(held, selects)
-        self._model: list[Member] = blend.keep(members)
+        self._model = blend.keep(members)
         rates = blend(blend.keep(held.outputs))
         if data.n_outputs == 2:
             second = with_final_ties(
@@ -120,6 +124,7 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
         self._rank([member.name for member in members], held, unseen)
 
     def _rank(self, names: list[str], held: HeldOut, blended: Floats) -> None:
+        """Set `leaderboard_`."""
         is_binary = blended.shape[1] == 2
         codes = [self._binary_positive()] if is_binary else np.unique(held.targets)
         scores = np.array(
@@ -157,5 +162,5 @@ class AutoEnsembleClassifier(DecidingClassifier, Composite):
         return self._blend.weights[self._blend.weights > 0]
 
 
-def _entries(data: TrainingData) -> dict[str, Entry]:
+def _entries(data: TrainingData) -> dict[str, PortfolioEntry]:
     return portfolio(data.n_rows, data.X.n_columns, data.n_outputs)

@@ -1,4 +1,4 @@
-"""The bases of estimators that are made of other, whole estimators."""
+"""The bases of meta-estimators, whose members are whole estimators."""
 
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
@@ -16,21 +16,24 @@ from sklearn.utils.metadata_routing import (
 from ..._data.features import Features
 from ..._data.passthrough import Rows
 from ..._engine.sampling.random_draws import Stream
-from ..._meta.cross_fitting import Fitter
-from ..._meta.named_members import Candidate, Member, with_seeds
+from ..._meta.cross_fitting import CrossFitter
+from ..._meta.named_members import Candidate, NamedMember
 from ..._sampling.folds import Folds, encode_groups
+from ..._sampling.seeding import with_seeds
 from ..._training.learners.fit_params import fit_keyword
-from ..base import PublicEstimator, parameters
+from ..base import Model, PublicEstimator
+from ..base_averaging import BaseAveraging
+from ..decorators import parameters
 from ..member_list import MemberList
-from ..metadata_routing import is_routing, requests_of, require_routing, settle_groups
+from ..metadata_routing import is_routing, request_groups, requests_of, require_routing
 from ..parameters.validation import ParameterError
 
 
 @parameters
-class Composite(PublicEstimator):
-    """A subclass names its members, and implements `_combine`."""
+class BaseMetaEstimator(PublicEstimator[Model]):
+    """A subclass implements `_templates`, `_method` and `_combine`."""
 
-    _families = ("composite",)
+    _families = ("meta",)
     _takes_several_targets = False
     _mixes_tasks: ClassVar[bool] = False  # a classifier may have regressors as members
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
@@ -42,19 +45,22 @@ class Composite(PublicEstimator):
     verbose: int = 0
 
     def _templates(self) -> dict[str, Any]:
+        """The unfitted members by name."""
         raise NotImplementedError
 
     def _method(self, name: str, template: Any) -> str:
-        """How the member is asked for its outputs."""
+        """The name of the method that gives the member's outputs."""
         raise NotImplementedError
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
+        """Fit the members and whatever combines them, and set `_model`."""
         raise NotImplementedError
 
     def _is_frozen(self, template: Any) -> bool:
         return isinstance(template, FrozenEstimator)
 
     def _splitting(self) -> Any:
+        """The value of `cv` that `Folds` gets."""
         return self.cv
 
     def _read(self, X: Any, schema: Any) -> Features:
@@ -69,7 +75,7 @@ class Composite(PublicEstimator):
         groups: Any = None,
         **fit_params: Any,
     ) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -81,8 +87,8 @@ class Composite(PublicEstimator):
         groups : array-like of shape (n_samples,), default=None
             Rows that belong together, such as one customer's, are held out together.
         **fit_params
-            With metadata routing on, what the members have asked for. They must then
-            say whether they want `sample_weight` too.
+            With metadata routing on, the metadata that the members have requested. They
+            must then also set a request for `sample_weight`.
 
         Returns
         -------
@@ -97,7 +103,7 @@ class Composite(PublicEstimator):
             folds = Folds(data, self._splitting(), codes, seed)
             candidates = self._candidates(folds, routed)
             with self._progress(len(candidates)) as on_member:
-                fitter = Fitter(folds, self.n_jobs, on_member or (lambda: None))
+                fitter = CrossFitter(folds, self.n_jobs, on_member or (lambda: None))
                 self._combine(fitter, candidates)
         return self
 
@@ -116,6 +122,7 @@ class Composite(PublicEstimator):
         if self.random_state is not None:
             template = with_seeds(template, stream)
         candidate = Candidate(name, template, method, stream.seed())
+        candidate.is_bagger = isinstance(template, BaseAveraging)
         if routed is not None:
             candidate.is_weighted = False
             asked = routed[name]["fit"].items()
@@ -140,7 +147,7 @@ class Composite(PublicEstimator):
         mapping = MethodMapping().add(caller="fit", callee="fit")
         for name, template in self._templates().items():
             requests = requests_of(None if self._is_frozen(template) else template)
-            router.add(method_mapping=mapping, **{name: settle_groups(requests)})
+            router.add(method_mapping=mapping, **{name: request_groups(requests)})
         return router
 
     def __sklearn_tags__(self) -> Tags:
@@ -154,8 +161,8 @@ class Composite(PublicEstimator):
 
 
 @parameters
-class NamedEnsemble(Composite):
-    """A composite of a list of named members. `_model` is the list of fitted ones."""
+class BaseHeterogeneousEnsemble(BaseMetaEstimator[list[NamedMember]]):
+    """A meta-estimator with a list of named members in `estimators`."""
 
     _attributes = """
         estimators_ : list of estimators
@@ -167,7 +174,7 @@ class NamedEnsemble(Composite):
     estimators: Any
 
     def _pairs(self) -> list[tuple[str, Any]]:
-        """`estimators`, or nothing if malformed: only `fit` may complain of that."""
+        """`estimators`, or an empty list if it is malformed. Only `fit` may raise."""
         pairs = self.estimators if isinstance(self.estimators, list | tuple) else []
         is_named = all(
             isinstance(pair, list | tuple)
@@ -224,7 +231,7 @@ class NamedEnsemble(Composite):
             self.estimators = [(n, params.pop(n, old)) for n, old in self._pairs()]
         return super().set_params(**params)
 
-    def _members(self) -> list[Member]:
+    def _members(self) -> list[NamedMember]:
         return self._fitted()
 
     @property
@@ -242,7 +249,7 @@ class NamedEnsemble(Composite):
         return Bunch(**{name: "drop" for name, _ in self._pairs()} | fitted)
 
     def _output_names(self, widths: list[int]) -> list[str]:
-        """For columns of outputs, so many from each member."""
+        """The names of the output columns, given how many each member has."""
         return [
             f"{type(self).__name__.lower()}_{member.name}{column if width > 1 else ''}"
             for member, width in zip(self._members(), widths, strict=True)

@@ -1,4 +1,4 @@
-"""Real-rate probabilities and a decision rule, around any classifier."""
+"""Calibrated probabilities and a decision rule, around any classifier."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -8,31 +8,40 @@ import numpy as np
 from ..._data.features import Features
 from ..._data.training_data import TrainingData
 from ..._meta.calibration import ClassCurves, PriorShift
-from ..._meta.cross_fitting import Fitter
-from ..._meta.named_members import Candidate
+from ..._meta.cross_fitting import CrossFitter
+from ..._meta.named_members import Candidate, NamedMember
 from ..._meta.score_ties import with_final_ties
 from ..._model.forest import to_shares
 from ..._typing import Floats
-from ..bagging import BaseBagging, OversampledBagging
-from ..base import public
-from ..base_ensemble import engine_tree
-from ..forests import BaseForest
+from ..base_averaging import BaseAveraging
+from ..decorators import public
+from ..engine_trees import engine_tree
 from ..parameters.validation import ParameterError
-from .base_meta import Composite
-from .decision_mixin import DecidingClassifier
+from .base_meta import BaseMetaEstimator
+from .decision_mixin import DecisionMixin
 
-_RANDOM_SAMPLERS = ("NoneType", "RandomUnderSampler", "RandomOverSampler", "SMOTE")
-_LEANINGS = ("class_weight", "sampling_strategy", "scale_pos_weight", "learning_rate")
+# imbalanced-learn need not be installed, so its samplers are known by name.
+_OVER_SAMPLERS = ("RandomOverSampler", "SMOTE")
+_RANDOM_SAMPLERS = ("RandomUnderSampler", *_OVER_SAMPLERS)
+_BALANCING_PARAMETERS = (
+    "class_weight",
+    "sampling_strategy",
+    "scale_pos_weight",
+    "learning_rate",
+)
 
 
 @public
-class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
-    """Probabilities at the real class rates, and decisions that follow your costs.
+class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator[NamedMember]):
+    """Calibrated probabilities for any classifier, and decisions that follow costs.
 
     `predict_proba` is calibrated on rows that the estimator has not seen. `predict`
-    takes the least expected cost, or a threshold chosen on those rows, and so is not
-    the most probable class. `set_params` changes that rule without a refit. If rows
-    share a customer or follow in time, give `groups` or a splitter.
+    returns the class of least expected cost, or applies a threshold chosen on those
+    rows, so it is not always the most probable class. `set_params` changes that rule
+    without a refit.
+
+    If rows share a customer or follow each other in time, give `groups` or a splitter
+    as `cv`.
 
     References
     ----------
@@ -76,7 +85,7 @@ class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
             f"'estimator' needs predict_proba or decision_function. Got {template!r}."
         )
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         data = fitter.folds.data
         self._check_rule(data)
         if self.method == "prior" and self._target() is None and self.cv is None:
@@ -108,13 +117,13 @@ class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
         self._learn_rule(fitter.folds, held, self._calibrated(scores), raw)
 
     def _calibrated(self, scores: Floats) -> Floats:
-        """The probabilities of two classes, from the estimator's for the second."""
+        """Calibrate the estimator's scores for the second of two classes."""
         return self._calibrator(np.column_stack([1 - scores, scores]))
 
     def _prior_shift(self, data: TrainingData, candidate: Candidate) -> PriorShift:
         real = to_shares(np.bincount(data.targets, data.weights))
         is_weighted = candidate.is_weighted or "sample_weight" in candidate.params
-        # A copy, as a bagger folds its class weights into the data.
+        # Use a copy, since a bagger multiplies the data's weights by its class weights.
         own = TrainingData(
             self.estimator_._features(data.X.given),
             data.y,
@@ -133,22 +142,25 @@ class CalibratedEnsembleClassifier(DecidingClassifier, Composite):
 
 
 def _draws_by_class_alone(estimator: Any) -> bool:
-    if not isinstance(estimator, BaseForest | BaseBagging):
+    """Whether the bags differ from the data only in their class shares."""
+    if not (isinstance(estimator, BaseAveraging) and estimator._has_plain_mean):
         return False
-    leans = any(
+    has_balancing_member = any(
         name.startswith("estimator__")
-        and name.endswith(_LEANINGS)
+        and name.endswith(_BALANCING_PARAMETERS)
         and value is not None
         for name, value in estimator.get_params().items()
     )
-    sampler = type(getattr(estimator, "sampler", None)).__name__
-    # Neither weights nor copies move a pure leaf as the formula expects.
+    sampler = estimator._given_sampler()
+    # The formula assumes that weights and repeated rows change a leaf's class shares,
+    # and in a pure leaf they do not.
     tree = engine_tree(estimator._member())
     is_reweighted = (
         estimator.class_weight is not None
-        or isinstance(estimator, OversampledBagging)
-        or sampler in ("RandomOverSampler", "SMOTE")
+        or estimator._oversamples
+        or type(sampler).__name__ in _OVER_SAMPLERS
     )
-    if is_reweighted and tree is not None and tree._is_unpruned():
+    if is_reweighted and tree is not None and tree._settings().is_unpruned:
         return False
-    return sampler in _RANDOM_SAMPLERS and not leans
+    is_random = sampler is None or type(sampler).__name__ in _RANDOM_SAMPLERS
+    return is_random and not has_balancing_member

@@ -8,20 +8,21 @@ import numpy as np
 
 from ..._data.features import Features
 from ..._meta.cascade_thresholds import threshold_for_error, threshold_for_loss
-from ..._meta.cross_fitting import Fitter, HeldOut
+from ..._meta.cross_fitting import CrossFitter, HeldOut
 from ..._meta.named_members import VOTE, Candidate
 from ..._meta.score_ties import with_final_ties
 from ..._typing import Floats, Indices
-from ..base import Classifier, public
+from ..decorators import public
+from ..mixins import ClassificationMixin
 from ..parameters.validation import ParameterError
-from .base_meta import NamedEnsemble
+from .base_meta import BaseHeterogeneousEnsemble
 
 _ALLOWED_LOSS = 0.001  # of accuracy, beside the last stage alone
-_LEAST_PASSED = 10  # rows of each class
+_MIN_PASSED = 10  # rows of each class
 
 
 class Answers(NamedTuple):
-    """What a cascade says of each row."""
+    """The result of `CascadeClassifier.answer`, with an entry for each row."""
 
     labels: np.ndarray  # for a deferred row, the last stage's guess
     probabilities: Floats
@@ -30,11 +31,12 @@ class Answers(NamedTuple):
 
 
 @public
-class CascadeClassifier(Classifier, NamedEnsemble):
-    """Stages from cheap to costly, of which the first that is sure answers a row.
+class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
+    """A chain of classifiers in which the first confident one predicts a row.
 
-    A stage is sure if its highest probability reaches its threshold. The last one takes
-    all rows that are left, or defers some of them to a person.
+    List the stages from cheap to costly. A stage is confident if its highest
+    probability reaches its threshold. The last stage predicts all rows that are left,
+    and can mark the doubtful ones as deferred, for a person to decide.
 
     References
     ----------
@@ -75,7 +77,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
         return isinstance(self.defer, bool | np.bool_) and bool(self.defer)
 
     def _given_thresholds(self) -> Floats:
-        """One for every stage in use, with NaN for those that are to be chosen."""
+        """A threshold for each stage in use, or NaN where it must be chosen."""
         is_used = [member != "drop" for _, member in self.estimators]
         given = np.full(len(is_used), np.nan)
         if self.thresholds is not None:
@@ -101,14 +103,14 @@ class CascadeClassifier(Classifier, NamedEnsemble):
             "it is. Wrap it in CalibratedEnsembleClassifier."
         )
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         thresholds = self._given_thresholds()
         if self.train_on == "passed":
             self._fit_in_turn(fitter, candidates, thresholds)
         elif not np.isnan(thresholds).any():
             self._model = fitter.fit(candidates)
         else:
-            # The costliest stage is fitted just once where nothing depends on it.
+            # The last stage is not cross-validated if no threshold depends on it.
             is_free = self.error_rate is not None and not self._chooses_deferral()
             n_judged = len(candidates) - is_free
             self._model, held = fitter.hold_out(candidates[:n_judged])
@@ -116,7 +118,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
             data = fitter.folds.data
             is_left = np.ones(data.n_rows, dtype=bool)
             for stage, outputs in enumerate(held.outputs):
-                self._settle(thresholds, stage, outputs, held, is_left, data.X)
+                self._apply_stage(thresholds, stage, outputs, held, is_left, data.X)
         if np.isinf(thresholds).all():
             warnings.warn(
                 f"No stage meets error_rate={self.error_rate:g} on held-out rows, so "
@@ -126,26 +128,27 @@ class CascadeClassifier(Classifier, NamedEnsemble):
         self.thresholds_, self.defer_threshold_ = thresholds[:-1], float(thresholds[-1])
 
     def _fit_in_turn(
-        self, fitter: Fitter, candidates: list[Candidate], thresholds: Floats
+        self, fitter: CrossFitter, candidates: list[Candidate], thresholds: Floats
     ) -> None:
+        """Fit each stage on the rows that the stage before it passed on."""
         data = fitter.folds.data
         is_left, is_passed = np.ones((2, data.n_rows), dtype=bool)
         self._model = []
         for stage, candidate in enumerate(candidates):
             sizes = np.bincount(data.targets[is_passed], minlength=data.n_outputs)
             rows: Indices | None = None
-            if stage and sizes.min() >= _LEAST_PASSED:
+            if stage and sizes.min() >= _MIN_PASSED:
                 rows = np.flatnonzero(is_passed).astype(np.int32)
             if candidate is candidates[-1] and not np.isnan(thresholds[-1]):
                 self._model += fitter.fit([candidate], rows)
                 return
             members, held = fitter.hold_out([candidate], rows=rows)
             self._model += members
-            self._settle(thresholds, stage, held.outputs[0], held, is_left, data.X)
+            self._apply_stage(thresholds, stage, held.outputs[0], held, is_left, data.X)
             of_truth = held.outputs[0][np.arange(len(held.rows)), held.targets]
             is_passed[held.rows[of_truth >= thresholds[stage]]] = False
 
-    def _settle(
+    def _apply_stage(
         self,
         thresholds: Floats,
         stage: int,
@@ -154,7 +157,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
         is_left: np.ndarray,
         X: Features,
     ) -> None:
-        """Choose a stage's threshold if it has none, and strike the rows it answers."""
+        """Choose a stage's threshold if needed, and clear its rows from `is_left`."""
         confidences, reach = outputs.max(axis=1), is_left[held.rows]
         if np.isnan(thresholds[stage]):
             weights = np.ones(len(reach)) if held.weights is None else held.weights
@@ -180,6 +183,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
         is_left[held.rows[confidences >= thresholds[stage]]] = False
 
     def _run(self, X: Features) -> tuple[Floats, np.ndarray]:
+        """Return each row's probabilities, and the stage that gave them."""
         probabilities = np.empty((X.n_rows, self.n_classes_))
         stages = np.empty(X.n_rows, dtype=np.intp)
         rows = X.all_rows
@@ -195,7 +199,7 @@ class CascadeClassifier(Classifier, NamedEnsemble):
         return self._run(X)[0]
 
     def answer(self, X: Any) -> Answers:
-        """Run the cascade once, and tell all that it found.
+        """Run the cascade once, and return the predictions with their stages.
 
         Returns
         -------

@@ -1,18 +1,18 @@
-"""The base of classifiers whose `predict` is a decision on real-rate probabilities."""
+"""A `predict` that applies costs or a threshold to calibrated probabilities."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..._data.training_data import TrainingData
 from ..._meta.cross_fitting import HeldOut
-from ..._meta.threshold_optimism import HeldScores
+from ..._meta.selection_bias import HeldOutScores
 from ..._meta.thresholds import (
     Costs,
-    Curve,
-    Tally,
+    ScoreHistogram,
     Threshold,
+    ThresholdCurve,
     needs_scorer,
     score_cells,
 )
@@ -21,7 +21,8 @@ from ..._model.forest import to_shares
 from ..._sampling.folds import Folds
 from ..._storage import stored_as
 from ..._typing import Floats
-from ..base import Classifier, parameters
+from ..decorators import parameters
+from ..mixins import ClassificationMixin
 from ..parameters.validation import ParameterError
 
 _TARGETS = ("scoring", "min_precision", "min_recall", "alert_rate")
@@ -29,32 +30,32 @@ _TARGETS = ("scoring", "min_precision", "min_recall", "alert_rate")
 
 @stored_as("evidence")
 @dataclass(eq=False)
-class Evidence:
-    """All that any rule needs, so that the rule can change without a refit."""
+class DecisionData:
+    """What any decision rule needs, so that the rule can change without a refit."""
 
     classes: np.ndarray
     prevalences: Floats
-    tally: Tally | None = None  # for two classes
-    held: HeldScores | None = None  # likewise; formats 1 and 2 have none
+    tally: ScoreHistogram | None = None  # for two classes
+    held: HeldOutScores | None = None  # for two classes; absent in formats 1 and 2
 
     def __post_init__(self) -> None:
-        self.chosen: tuple[Any, Any] = None, None  # the last settings, and their rule
-        self.reported: tuple[Any, Any] = None, None  # the last rule, and its figures
+        self.chosen: tuple[Any, Any] = None, None  # a cache of (settings, rule)
+        self.reported: tuple[Any, Any] = None, None  # a cache of (settings, figures)
 
 
 @parameters
-class DecidingClassifier(Classifier):
-    """`_fit` calls `_check_rule` before its long work, and `_learn_rule` after it."""
+class DecisionMixin(ClassificationMixin):
+    """A subclass calls `_check_rule` before fitting, and `_learn_rule` after it."""
 
-    _families = ("deciding",)
+    _families: ClassVar[tuple[str, ...]] = ("deciding",)
     _attributes = """
         threshold_ : float
-            For two classes, the probability of `pos_label_` from which it is predicted.
+            For two classes, `pos_label_` is predicted from this probability up.
         pos_label_ : label
             For two classes, the positive one.
         held_out_precision_, held_out_recall_, held_out_alert_rate_ : float
-            For two classes, what to expect of that threshold on new rows: its figures
-            on the held-out rows, less what it gains from being chosen on them.
+            For two classes, the figures to expect on new rows. They are measured on the
+            held-out rows, and corrected for choosing the threshold on the same rows.
         """
 
     _: KW_ONLY
@@ -66,7 +67,7 @@ class DecidingClassifier(Classifier):
     pos_label: Any = None
 
     def _target(self) -> str | None:
-        """The name of the rule that replaces the costs, if any."""
+        """The name of the parameter that sets a threshold, or None if costs decide."""
         names = [name for name in _TARGETS if getattr(self, name) is not None]
         if not (self.cost_matrix is None or isinstance(self.cost_matrix, str)):
             names.insert(0, "cost_matrix")
@@ -79,17 +80,17 @@ class DecidingClassifier(Classifier):
     def _check_rule(self, data: TrainingData) -> None:
         if data.n_outputs < 2:
             raise ValueError(f"y has one class, but {type(self).__name__} needs two.")
-        self._check_against(_evidence_of(data))
+        self._check_against(_decision_data_of(data))
 
-    def _check_against(self, evidence: Evidence) -> None:
-        target, classes = self._target(), evidence.classes
-        Costs.of(self.cost_matrix, evidence.prevalences)
+    def _check_against(self, stored: DecisionData) -> None:
+        target, classes = self._target(), stored.classes
+        Costs.of(self.cost_matrix, stored.prevalences)
         if len(classes) > 2 and (target or self.pos_label is not None):
             raise ParameterError(
                 f"{target or 'pos_label'} needs two classes, but y has {len(classes)}. "
                 "Use cost_matrix."
             )
-        positive = self._positive(evidence)
+        positive = self._positive(stored)
         if target == "scoring":
             try:
                 score_cells(self.scoring, classes, positive, np.ones(4))
@@ -99,13 +100,8 @@ class DecidingClassifier(Classifier):
                     "which no threshold changes. Use a score of labels, like 'f1'."
                 ) from error
 
-    def _positive(self, evidence: Evidence) -> int:
-        if self.pos_label is None:
-            return positive_code(evidence.classes, evidence.prevalences)
-        known = evidence.classes.tolist()
-        if self.pos_label not in known:
-            raise ParameterError(f"pos_label is {self.pos_label!r}, but y has {known}.")
-        return known.index(self.pos_label)
+    def _positive(self, stored: DecisionData) -> int:
+        return positive_code(stored.classes, stored.prevalences, self.pos_label)
 
     def _learn_rule(
         self,
@@ -114,52 +110,53 @@ class DecidingClassifier(Classifier):
         probabilities: Any = None,
         before_isotonic: Floats | None = None,
     ) -> None:
-        """`probabilities` are the calibrated ones of the held-out rows.
+        """Store what the rules need, from the held-out rows' calibrated probabilities.
 
-        If an isotonic curve made them, `before_isotonic` has the scores that it read.
+        After isotonic calibration, `before_isotonic` holds the uncalibrated scores.
         """
         data = folds.data
-        self._evidence = _evidence_of(data)
+        self._evidence = _decision_data_of(data)
         if held is not None and data.n_outputs == 2:
-            self._evidence.tally = Tally.of(
+            self._evidence.tally = ScoreHistogram.of(
                 probabilities[:, 1], held.targets, held.weights
             )
             is_isotonic = before_isotonic is not None
             scores: Any = before_isotonic if is_isotonic else probabilities[:, 1]
-            self._evidence.held = HeldScores.of(scores, held, folds, is_isotonic)
+            self._evidence.held = HeldOutScores.of(scores, held, folds, is_isotonic)
         elif held is not None:
-            # A class of a few rows may get a flat rate above its prevalence, and would
-            # then be the cheapest answer for every row of the largest class. One more
-            # row for each class settles near ties in favour of the larger one.
+            # Calibration may give a tiny class a constant probability above its
+            # prevalence. With balanced costs it would then be predicted for every row
+            # of the largest class. So use the larger of the two rates, and add one row
+            # to each class to break near ties.
             rates = np.average(probabilities, axis=0, weights=held.weights)
             rates = np.maximum(self._evidence.prevalences, rates)
             self._evidence.prevalences = rates + 1 / len(held.rows)
-        self._rule()  # so that it is `fit` that warns of a target out of reach
+        self._rule()  # Warn now, in `fit`, if the target cannot be met.
 
     def _rule(self) -> Costs | Threshold:
         """The rule that the parameters now describe."""
         self._fitted()
-        evidence, target = self._evidence, self._target()
+        stored, target = self._evidence, self._target()
         if target is None:
-            return Costs.of(self.cost_matrix, evidence.prevalences)
+            return Costs.of(self.cost_matrix, stored.prevalences)
         value = getattr(self, target)
-        settings, rule = evidence.chosen
+        settings, rule = stored.chosen
         if settings != (target, value, self.pos_label):
             self._check_parameters()
-            self._check_against(evidence)
-            if evidence.tally is None:
+            self._check_against(stored)
+            if stored.tally is None:
                 raise ValueError(
                     f"{target} needs held-out rows. Fit again with it set."
                 )
             curve = self._curve()
-            rule = curve.choose(target, value, evidence.classes)
-            if evidence.held is not None:
-                curve.check_support(target, rule, evidence.held.units)
-            evidence.chosen = (target, value, self.pos_label), rule
+            rule = curve.choose(target, value, stored.classes)
+            if stored.held is not None:
+                curve.check_support(target, rule, stored.held.units)
+            stored.chosen = (target, value, self.pos_label), rule
         return rule
 
     def predict(self, X: Any, cost_matrix: Any = None) -> np.ndarray:
-        """The class that the decision rule picks for each row.
+        """Predict the class that the decision rule picks for each row.
 
         Parameters
         ----------
@@ -185,30 +182,32 @@ class DecidingClassifier(Classifier):
         positive, rule = self._binary_positive(), self._rule()
         return rule.as_threshold(positive) if isinstance(rule, Costs) else rule
 
-    def _curve(self) -> Curve:
+    def _curve(self) -> ThresholdCurve:
         positive = self._binary_positive()
         if self._evidence.tally is None:
             raise AttributeError("This fit held no rows out.")
-        return Curve(self._evidence.tally, positive)
+        return ThresholdCurve(self._evidence.tally, positive)
 
     def _figures(self) -> list[float]:
-        """The precision, recall and alert rate to expect, worked out on first use."""
-        threshold, evidence, target = self._threshold(), self._evidence, self._target()
+        """The precision, recall and alert rate to expect, computed on first use."""
+        threshold, stored, target = self._threshold(), self._evidence, self._target()
         settings = threshold, target, target and getattr(self, target)
-        if evidence.reported[0] != settings:
+        if stored.reported[0] != settings:
             curve = self._curve()
             figures = np.array([curve.precision, curve.recall, curve.alert_rate])
             figures = figures[:, curve.place_of(threshold)]
-            if figures[2]:  # A rule that never alerts has no luck to take off.
-                figures -= self._optimism(*settings)
-            evidence.reported = settings, figures.clip(0, 1).tolist()
-        return evidence.reported[1]
+            if figures[2]:  # A rule that never alerts has no selection bias.
+                figures -= self._selection_bias(*settings)
+            stored.reported = settings, figures.clip(0, 1).tolist()
+        return stored.reported[1]
 
-    def _optimism(self, threshold: Threshold, target: str | None, value: Any) -> Any:
+    def _selection_bias(
+        self, threshold: Threshold, target: str | None, value: Any
+    ) -> Any:
         held = self._evidence.held
         if held is None or not (target or held.is_isotonic):
-            return 0.0  # Costs set their threshold without a look at the rows.
-        return held.optimism(
+            return 0.0  # A threshold from costs does not depend on these rows.
+        return held.selection_bias(
             lambda on: on.choose(target, value, self.classes_) if target else threshold,
             threshold.positive,
             is_slow=target == "scoring" and needs_scorer(value),
@@ -236,5 +235,7 @@ class DecidingClassifier(Classifier):
         return self._figures()[2]
 
 
-def _evidence_of(data: TrainingData) -> Evidence:
-    return Evidence(data.classes, to_shares(np.bincount(data.targets, data.weights)))
+def _decision_data_of(data: TrainingData) -> DecisionData:
+    return DecisionData(
+        data.classes, to_shares(np.bincount(data.targets, data.weights))
+    )

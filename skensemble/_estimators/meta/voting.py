@@ -1,4 +1,4 @@
-"""A fixed rule over the outputs of unlike members."""
+"""Voting: a fixed rule that combines the outputs of different estimators."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -9,22 +9,24 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Tags
 
 from ..._data.features import Features
-from ..._meta.cross_fitting import Fitter
-from ..._meta.named_members import VOTE, Candidate, Member
+from ..._meta.cross_fitting import CrossFitter
+from ..._meta.named_members import VOTE, Candidate, NamedMember
 from ..._meta.voting_rules import MEAN_RULES, WEIGHTED_RULES, VotingRule, greedy_weights
 from ..._metrics import make_score, positive_code
 from ..._typing import Floats
-from ..base import Classifier, Regressor, parameters, public
+from ..decorators import parameters, public
+from ..mixins import ClassificationMixin, RegressionMixin
 from ..parameters.validation import ParameterError
-from .base_meta import NamedEnsemble
+from .base_meta import BaseHeterogeneousEnsemble
 
 
 @parameters
-class Voting(TransformerMixin, NamedEnsemble):
+class BaseVoting(TransformerMixin, BaseHeterogeneousEnsemble):
     _families = ("voting",)
     _attributes = """
         weights_ : ndarray or None
-            The weight of each of `estimators_`. One of weight 0 is never asked.
+            The weight of each of `estimators_`. A member of weight 0 is not used to
+            predict.
         held_out_scores_ : ndarray
             With greedy weights, each member's own `scoring` on the held-out rows.
         """
@@ -34,6 +36,9 @@ class Voting(TransformerMixin, NamedEnsemble):
     scoring: Any = None
     trim: float = 0.25
     verbose: int = False
+
+    def _voting_rule(self) -> VotingRule:
+        return VotingRule(self.voting, self.trim)
 
     def _join(self, outputs: Floats, weights: Floats | None) -> Floats:
         raise NotImplementedError
@@ -71,7 +76,7 @@ class Voting(TransformerMixin, NamedEnsemble):
             )
         return weights.astype(np.float64)
 
-    def _combine(self, fitter: Fitter, candidates: list[Candidate]) -> None:
+    def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         self._learnt_weights = None
         self.__dict__.pop("held_out_scores_", None)
         if not isinstance(self.weights, str):
@@ -79,8 +84,7 @@ class Voting(TransformerMixin, NamedEnsemble):
             return
         data = fitter.folds.data
         self._model, held = fitter.hold_out(candidates)
-        is_binary = data.classes is not None and data.n_outputs == 2
-        positive = positive_code(data.classes, data.class_sizes) if is_binary else 1
+        positive = positive_code(data.classes, data.class_sizes)
         score = make_score(
             self.scoring, data.classes, held.targets, held.weights, positive
         )
@@ -98,20 +102,19 @@ class Voting(TransformerMixin, NamedEnsemble):
             raise ValueError("weights='greedy' was set after the fit. Fit again.")
         return self._learnt_weights
 
-    def _ask(self, members: list[Member], X: Features) -> Floats:
+    def _ask(self, members: list[NamedMember], X: Features) -> Floats:
         # The rule is read now, so that it can change without a refit.
         return np.array(
             [m.output(X.given, self._method(m.name, m.estimator)) for m in members]
         )
 
-    def _voters(self) -> tuple[list[Member], Floats | None]:
-        """The members that have a say, and their weights."""
+    def _voters(self) -> tuple[list[NamedMember], Floats | None]:
+        """The members of positive weight, and their weights."""
         members, weights = self._members(), self.weights_
         if weights is None:
             return members, None
-        return [members[place] for place in np.flatnonzero(weights)], weights[
-            weights > 0
-        ]
+        places = np.flatnonzero(weights)
+        return [members[place] for place in places], weights[places]
 
     def _outputs(self, X: Features) -> Floats:
         members, weights = self._voters()
@@ -133,10 +136,12 @@ class Voting(TransformerMixin, NamedEnsemble):
 
 
 @public
-class VotingClassifier(Classifier, Voting):
-    """A vote among unlike classifiers, by one of nine rules.
+class VotingClassifier(ClassificationMixin, BaseVoting):
+    """A vote among different classifiers, by one of nine rules.
 
-    `predict_proba` is each class's share of the support, under every rule.
+    `predict_proba` is available under every rule. It is each class's share of the
+    combined votes, ranks or probabilities. `voting`, and weights that you give, can be
+    changed without a refit.
 
     References
     ----------
@@ -158,7 +163,10 @@ class VotingClassifier(Classifier, Voting):
         return "predict_proba" if is_soft else VOTE
 
     def _join(self, outputs: Floats, weights: Floats | None) -> Floats:
-        return VotingRule(self.voting, self.trim, self.power).shares(outputs, weights)
+        return self._voting_rule().shares(outputs, weights)
+
+    def _voting_rule(self) -> VotingRule:
+        return VotingRule(self.voting, self.trim, self.power)
 
     @property
     def le_(self) -> LabelEncoder:
@@ -181,7 +189,7 @@ class VotingClassifier(Classifier, Voting):
 
 
 @public
-class VotingRegressor(Regressor, Voting):
+class VotingRegressor(RegressionMixin, BaseVoting):
     """The mean, or another statistic, of the predictions of unlike regressors."""
 
     _: KW_ONLY
@@ -191,7 +199,7 @@ class VotingRegressor(Regressor, Voting):
         return "predict"
 
     def _join(self, outputs: Floats, weights: Floats | None) -> Floats:
-        return VotingRule(self.voting, self.trim).values(outputs, weights)
+        return self._voting_rule().values(outputs, weights)
 
     def transform(self, X: Any) -> Floats:
         """Each member's predictions, side by side."""

@@ -1,30 +1,37 @@
-"""The base of averaging ensembles that take any member, and pass metadata to it."""
+"""The bases of baggers: ensembles that average any kind of member."""
 
 from dataclasses import KW_ONLY, replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
 from .._data.features import Features
-from .._training.averaging_loop import Average
-from .._training.learners.generic_learner import OutsideRecipe
+from .._model.averaged_model import AveragedModel
+from .._model.generic_members import GenericMembers
+from .._model.links import log_probabilities
+from .._training.averaging_loop import ColumnDraw
+from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats, Indices
-from .adaboost import AdaBoostClassifier, AdaBoostRegressor
-from .base import Classifier, Regressor, as_targets, logarithm, parameters
-from .base_averaging import AveragingEnsemble
-from .base_ensemble import engine_tree, marks_categories
+from .adaboost import engine_tree_or_adaboost
+from .base_averaging import BaseAveraging
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from .decorators import parameters
 from .member_list import MemberList
 from .metadata_routing import member_router, route
+from .mixins import ClassificationMixin
 
 
-class AnyMemberEnsemble(AveragingEnsemble):
+class BaseBagging(BaseAveraging):
+    """The base of averaging ensembles that take any member and route metadata."""
+
+    _families = ("bagging",)
     _attributes = """
         estimators_features_ : list of ndarray
-            The columns that each member sees. They follow an assigned member.
+            The columns that each member sees. An assigned member keeps its columns.
         """
 
     def _default_member(self) -> Any:
@@ -33,21 +40,23 @@ class AnyMemberEnsemble(AveragingEnsemble):
         )
 
     def _engine_member(self, member: Any) -> Any:
-        if type(member) not in (AdaBoostClassifier, AdaBoostRegressor):
-            return engine_tree(member)
-        is_plain = (
-            getattr(member, "class_weight", None) is None
-            and member.n_iter_no_change is None
-            and not marks_categories(member)
-            and engine_tree(member._member()) is not None
-        )
-        return clone(member) if is_plain else None
+        return engine_tree_or_adaboost(member)
 
-    def _outside_recipe(self, member: Any) -> OutsideRecipe:
-        return OutsideRecipe(member, counts_as_weights=not self._is_balanced)
+    def _column_draw(self, n_columns: int) -> ColumnDraw:
+        size = self.max_features
+        if not isinstance(size, Integral):
+            size = max(int(size * n_columns), 1)
+        if size > n_columns:
+            raise ValueError(
+                f"max_features must be <= n_features ({n_columns}). Got {size}."
+            )
+        return ColumnDraw(int(size), self.bootstrap_features)
+
+    def _generic_learner(self, member: Any) -> GenericLearner:
+        return GenericLearner(member, counts_as_weights=not self._is_balanced)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
-        """Fit the model. If that fails, an earlier fit stays as it was.
+        """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
         ----------
@@ -56,8 +65,9 @@ class AnyMemberEnsemble(AveragingEnsemble):
         sample_weight : array-like of shape (n_samples,), default=None
             A weight acts as a number of copies of its row.
         **fit_params
-            With metadata routing on, what the members' `fit` has asked for. A value
-            with an entry for each row follows the rows into each bag.
+            With metadata routing on, the metadata that the members' `fit` has
+            requested. A value with an entry for each row is cut to the rows of each
+            bag.
 
         Returns
         -------
@@ -72,15 +82,18 @@ class AnyMemberEnsemble(AveragingEnsemble):
         own = super().get_metadata_routing()
         return member_router(type(self).__name__, own, self._member())
 
-    def _model_for(self, caller: str, params: dict[str, Any]) -> Average:
-        """The model, with members that pass on the metadata."""
+    def _model_for(self, caller: str, params: dict[str, Any]) -> AveragedModel:
+        """The model, with members that get the routed metadata when they predict."""
         model = self._fitted()
         if not params:
             return model
         callee, routed = route(self, caller, params)
+        if not isinstance(model.members, GenericMembers):  # Engine trees take none.
+            return model
         return replace(model, members=model.members.calling(callee, routed))
 
     def _answer(self, caller: str, X: Any, params: dict[str, Any]) -> Floats:
+        """The ensemble's outputs, for the public method named `caller`."""
         return self._mean(self._model_for(caller, params), self._features(X))
 
     @property
@@ -94,7 +107,7 @@ class AnyMemberEnsemble(AveragingEnsemble):
 
     @estimators_features_.setter
     def estimators_features_(self, given: list[Indices]) -> None:
-        """Scripts for scikit-learn set this too. As there, a surplus is ignored."""
+        """Code for scikit-learn assigns this with `estimators_`, so accept it."""
         own = self.estimators_features_
         if len(given) < len(own) or not all(map(np.array_equal, own, given)):
             raise ValueError(
@@ -103,32 +116,28 @@ class AnyMemberEnsemble(AveragingEnsemble):
             )
 
 
-@parameters
-class AnyMemberClassifier(Classifier, AnyMemberEnsemble):
-    _: KW_ONLY
-    class_weight: Any = None
+class BaseBaggingClassifier(ClassificationMixin, BaseBagging):
+    """The base of bagging classifiers. A subclass declares `class_weight`."""
 
     def predict_proba(self, X: Any, **params: Any) -> Floats:
-        """The probability of each of `classes_`. `params` are routed to the members."""
+        """Predict the probability of each class. `params` are routed to the members."""
         return self._answer("predict_proba", X, params)
 
     def predict_log_proba(self, X: Any, **params: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return logarithm(self._answer("predict_log_proba", X, params))
+        """Return the logarithm of `predict_proba`."""
+        return log_probabilities(self._answer("predict_log_proba", X, params))
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The class with the highest `predict_proba`, for each row."""
+        """Predict the class with the highest `predict_proba`, for each row."""
         return self._labels(self.predict_proba(X, **params))
 
     def _has_decision_function(self) -> bool:
-        member = getattr(self, "estimator_", None)
-        return hasattr(
-            self._member() if member is None else member, "decision_function"
-        )
+        member = self.estimator_ if self.__sklearn_is_fitted__() else self._member()
+        return hasattr(member, "decision_function")
 
     @available_if(_has_decision_function)
     def decision_function(self, X: Any, **params: Any) -> Floats:
-        """The members' joint `decision_function`. `params` are routed to them."""
+        """Combine the members' `decision_function`. `params` are routed to them."""
         model = self._model_for("decision_function", params)
         return self._decision(model.members, self._features(X))
 
@@ -137,12 +146,20 @@ class AnyMemberClassifier(Classifier, AnyMemberEnsemble):
         return sum(decisions, np.zeros(1)) / len(members)
 
 
-class BalancingClassifier(AnyMemberClassifier):
+@parameters
+class BaseBalancedBagging(BaseBaggingClassifier):
+    """The base of baggers that rebalance each bag. A subclass implements `_sampler`."""
+
     _families = ("balancing",)
     _is_balanced = True
 
+    estimator: Any = None
+    n_estimators: int = 10
+    _: KW_ONLY
+    balancing_schedule: str = "uniform"
+    max_features: float = 1.0
+    bootstrap_features: bool = False
+    class_weight: Any = None
 
-class AnyMemberRegressor(Regressor, AnyMemberEnsemble):
-    def predict(self, X: Any, **params: Any) -> Floats:
-        """The predicted targets of each row. `params` are routed to the members."""
-        return as_targets(self._answer("predict", X, params))
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier(criterion="hellinger")

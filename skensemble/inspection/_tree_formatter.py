@@ -1,4 +1,4 @@
-"""The nodes of a tree in the user's terms."""
+"""Describing the nodes of a tree with the user's column names and levels."""
 
 import math
 from collections.abc import Iterator
@@ -9,15 +9,15 @@ import numpy as np
 
 from .._data.column_values import BILLION, DATES, NUMBERS, TEXT
 from .._data.feature_types import NUMBER, Category, Ordered
-from .._estimators.decision_tree import BaseTree
+from .._estimators.interface import BaseDecisionTree, column_names, schema_of
 from .._estimators.parameters.validation import BOOL, NONE, integer
 from .._model.split_levels import without_new_level
-from ._arguments import check_arguments, checked_names, column_names
+from ._arguments import check_arguments, checked_names
 
-_MOST_CLASSES = 3  # named in a node
+_MAX_CLASSES = 3  # named in a node
 
 
-class Wording:
+class TreeFormatter:
     def __init__(
         self,
         tree: Any,
@@ -27,7 +27,7 @@ class Wording:
         precision: int,
         show_missing: bool,
     ) -> None:
-        if not isinstance(tree, BaseTree):
+        if not isinstance(tree, BaseDecisionTree):
             raise TypeError(
                 f"tree must be a decision tree of skensemble. Got {type(tree)}. Take "
                 "one from an ensemble's estimators_; sklearn.tree shows its own trees."
@@ -37,7 +37,7 @@ class Wording:
             precision=(precision, integer(1)),
             show_missing=(show_missing, BOOL),
         )
-        self.nodes, self.kinds = tree.tree_, tree._schema.kind_of
+        self.nodes, self.kinds = tree.tree_, schema_of(tree).kind_of
         self.max_depth, self.precision = max_depth, precision
         self.show_missing = show_missing
         self.columns = checked_names(
@@ -104,7 +104,7 @@ class Wording:
         values = self.nodes.value[node].ravel()
         if not self.classes:
             return [f"{value:.{self.precision}g}" for value in values]
-        order = np.argsort(-values, kind="stable")[:_MOST_CLASSES]
+        order = np.argsort(-values, kind="stable")[:_MAX_CLASSES]
         return [f"{self.classes[c]}: {values[c]:.1%}" for c in order if values[c]]
 
     def size(self, node: int, is_end: bool) -> str:
@@ -123,7 +123,7 @@ def _level(kind: Category, place: int) -> str:
 
 
 def _time(holds: str, seconds: float) -> str:
-    # The last digits of a threshold are a nudge past the midpoint.
+    # Round off the tiny amount by which a threshold lies above its midpoint.
     span = timedelta(seconds=float(f"{abs(seconds):.14g}"))
     if holds != DATES:
         return f"-({span})" if seconds < 0 else str(span)

@@ -1,0 +1,291 @@
+"""The fitting of gradient boosting: initial scores, rounds and warm start."""
+
+from dataclasses import KW_ONLY, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from .._data.features import Features
+from .._data.level_statistics import FOR_GRADIENT_BOOSTING
+from .._data.training_data import TrainingData, weigh_rows
+from .._engine.common.thread_pool import Team
+from .._model.additive_model import AdditiveModel
+from .._model.links import LINKS
+from .._model.members import Members
+from .._parallel import count_jobs
+from .._sampling.class_sampler import ClassSampler
+from .._training.boosting_loop import Callback, boost
+from .._training.early_stopping import ValidationSet
+from .._training.gradient_step import (
+    GradientStep,
+    GradientTreeTrainer,
+    useful_thread_count,
+)
+from .._training.init_estimator import fit_init
+from .._training.learners.tree_settings import TreeSettings, count_features
+from .._training.losses import Loss
+from .._training.out_of_fold_features import out_of_fold_X, target_encoders
+from .._typing import Floats
+from .base_boosting import BaseBoosting
+from .decision_tree import TREE_PARAMETERS, DecisionTreeRegressor, TreeParametersMixin
+from .decorators import parameters
+
+_OUT_OF_BAG_ATTRIBUTES = ("oob_scores_", "oob_score_", "oob_improvement_")
+
+
+@parameters
+class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
+    """A subclass implements `_loss` and `_sampler`."""
+
+    _families = ("gradient",)
+    _listed_first = TREE_PARAMETERS
+    _has_regressors = _has_warm_start = True
+    _attributes = """
+        estimators_ : ndarray of shape (n_rounds, n_trees_per_round)
+            The fitted trees.
+        n_estimators_, n_trees_per_iteration_, max_features_ : int
+            The numbers of rounds, of trees in a round, and of columns tried at a split.
+        init_ : estimator or "zero"
+            The estimator that gives the initial predictions.
+        train_score_ : ndarray
+            The mean training loss after each round, on the rows that it sampled.
+        oob_scores_, oob_improvement_, oob_score_ : ndarray, ndarray, float
+            Only with `subsample` below 1. The mean loss of the rows that each round
+            left out, its decrease from the round before, and its last value.
+        """
+
+    _: KW_ONLY
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    subsample: float = 1.0
+    min_samples_leaf: float = 10
+    l1_regularization: float = 0.0
+    l2_regularization: float = 5.0
+    max_bins: int = 255
+    init: Any = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        monitor: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        with self._training(X, y, sample_weight, groups=groups) as data:
+            self._fit(data, (X_val, y_val, sample_weight_val), groups, monitor=monitor)
+        return self
+
+    fit.__doc__ = str(BaseBoosting.fit.__doc__).replace(
+        "X_val, y_val",
+        """monitor : callable, default=None
+            Called after each round with its index, this estimator as fitted so far, and
+            a dict that has the rows' "raw_predictions". Returning True ends the fit.
+        X_val, y_val""",
+    )
+
+    def _loss(self, data: TrainingData) -> Loss:
+        raise NotImplementedError
+
+    def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
+        """The sampler, and the factor by which training weighs each class, if any."""
+        raise NotImplementedError
+
+    def _default_member(self) -> Any:
+        return DecisionTreeRegressor(**self._tree_parameters())
+
+    def _given_member(self) -> Any:
+        return None
+
+    def _undersamples(self) -> bool:
+        """Whether the rounds see other class shares than those of the data."""
+        return False
+
+    def _earlier_seed(self) -> int:
+        return self._seed
+
+    def _draw_seed(self) -> int:
+        self._seed: int = super()._draw_seed()  # A warm start holds out the same rows.
+        return self._seed
+
+    def _boost(
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: ValidationSet | None,
+        monitor: Any = None,
+    ) -> None:
+        if not (monitor is None or callable(monitor)):
+            raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
+        loss, self.estimator_ = self._loss(data), self._default_member()
+        settings = TreeSettings(**self._tree_parameters(), criterion="newton")
+        settings.check(data)
+        # Constant weights matter only to the penalties, and only if they are above 1.
+        is_penalized = self.l1_regularization or self.l2_regularization
+        if data.weights is not None and not (is_penalized and data.weights[0] > 1):
+            data.drop_constant_weights()
+        given_weights = data.weights
+        sampler, factors = self._sampler(data)
+        targets = data.targets.ravel().astype(np.float64)
+        weights = weigh_rows(given_weights, data.targets, factors)
+        constant = loss.start(targets, weights)
+        if self._is_warm():
+            self._check_warm_start(data, "estimators_.shape[0]")
+            self._check_same_link(loss)
+        else:
+            self._begin(data, loss, constant, seed)
+        model, first, n_new = self._model, len(self), self.n_estimators - len(self)
+
+        callbacks: list[Callback] = []
+        if validation:
+            early_stopping = self._early_stopping_on_loss(
+                validation, model, loss, factors
+            )
+            callbacks.append(early_stopping)
+            for index, weight in enumerate(model.weights):
+                if early_stopping.is_done(model.members, 0.0, weight, index):
+                    return
+        if not n_new:
+            return
+        # Under weights, a few large gradients make even a decisive set of levels look
+        # like chance, so the limits on sets of levels then stay at their defaults.
+        limits = FOR_GRADIENT_BOOSTING if data.weights is None else None
+        n_threads = count_jobs(self.n_jobs)
+        data.make_bins(self.max_bins, n_threads, limits)
+        scores = (
+            model.scores(_as_trained_on(model, data)) if first else model.start(data.X)
+        )
+        rate, unit = self.learning_rate, loss.hessian_unit(constant)
+        n_threads = min(n_threads, useful_thread_count(data))
+        with Team(n_threads) as team, self._progress(n_new) as on_round:
+            rule = GradientStep(
+                loss, targets, weights, scores, rate, team, self.subsample < 1
+            )
+            trainer = GradientTreeTrainer(
+                rule,
+                data,
+                settings,
+                self.l1_regularization,
+                self.l2_regularization,
+                unit,
+            )
+            if self._undersamples():
+                trainer.members.expect_biased_bags()
+            if monitor is not None:
+                self._note_data(data)
+                callbacks.append(_Monitor(monitor, self, rule))
+            unmonitored = dict(vars(self))
+            rounds, _, _ = boost(
+                trainer, rule, sampler, n_new, seed, on_round, callbacks, first
+            )
+        self.__dict__ = unmonitored
+        if not validation or early_stopping.best_round > first:
+            self._extend(rounds.members, rounds.errors, rule, 0)
+
+    def _begin(
+        self, data: TrainingData, loss: Loss, constant: Floats, seed: int
+    ) -> None:
+        """Start a new model with no rounds."""
+        is_estimator = not (self.init is None or isinstance(self.init, str))
+        init = fit_init(self.init, data, seed) if is_estimator else None
+        baseline = constant if self.init is None else np.zeros_like(constant)
+        self._model = AdditiveModel.without_rounds(loss.link, baseline, init)
+        self.train_score_ = np.empty(0)
+        for name in _OUT_OF_BAG_ATTRIBUTES:
+            self.__dict__.pop(name, None)
+
+    def _extend(
+        self, trees: Members, losses: Any, rule: GradientStep, first: int
+    ) -> None:
+        """Append rounds. `first` is their position in the rule's record of losses."""
+        model, n_old, n_new = self._model, len(self), len(losses)
+        self._model = replace(
+            model,
+            members=trees.join([model.members, trees]) if n_old else trees,
+            weights=np.append(model.weights, np.full(n_new, rule.rate)),
+        )
+        self.train_score_ = np.append(self.train_score_, losses)
+        scores, last, falls = (
+            self.__dict__.pop(name, np.zeros(n_old)) for name in _OUT_OF_BAG_ATTRIBUTES
+        )
+        if rule.out_of_bag_losses:
+            before, *new = rule.out_of_bag_losses[first : first + n_new + 1]
+            before = before if np.ndim(last) else float(last)
+            self.oob_scores_, self.oob_score_ = np.append(scores, new), new[-1]
+            self.oob_improvement_ = np.append(falls, -np.diff(new, prepend=before))
+
+    def _check_same_link(self, loss: Loss) -> None:
+        if loss.link.name != self._model.link:
+            raise ValueError(
+                "warm_start needs a loss whose scores mean the same as in the first "
+                "fit. Set warm_start=False to start anew."
+            )
+
+    def _prediction_threads(self, X: Features) -> int:
+        return 1 if X.n_rows < 100 else count_jobs(self.n_jobs)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the leaf of each row in each round; for a classifier, in each tree."""
+        features, trees = self._features(X), self.estimators_
+        leaves = np.column_stack([tree.tree_.apply(features) for tree in trees.flat])
+        return leaves.reshape(-1, *trees.shape) if is_classifier(self) else leaves
+
+    @property
+    def n_estimators_(self) -> int:
+        return len(self)
+
+    @property
+    def n_trees_per_iteration_(self) -> int:
+        return self._fitted().n_scores
+
+    @property
+    def max_features_(self) -> int:
+        self._fitted()
+        return count_features(self.estimator_.max_features, self.n_features_in_)
+
+    @property
+    def init_(self) -> Any:
+        model = self._fitted()
+        if model.init is not None:
+            return model.init.estimators[0]
+        if self.init == "zero":
+            return "zero"
+        outputs = LINKS[model.link].to_outputs(model.baseline[None])[0]
+        X = np.zeros((len(outputs), self.n_features_in_))
+        if is_classifier(self):
+            return DummyClassifier().fit(X, self.classes_, outputs)
+        return DummyRegressor().fit(X, outputs)
+
+
+def _as_trained_on(model: AdditiveModel, data: TrainingData) -> Features:
+    """X as the earlier rounds saw it: with out-of-fold statistics if it is the same."""
+    keys = [encoder.key for encoder in target_encoders(model)]
+    is_same = data.encoder is not None and keys == [data.encoder.key]
+    return out_of_fold_X(model, data) if is_same else data.X
+
+
+class _Monitor:
+    """A callback that shows the user's `monitor` the model as fitted so far."""
+
+    def __init__(
+        self, monitor: Any, model: BaseGradientBoosting, rule: GradientStep
+    ) -> None:
+        self.monitor, self.model, self.rule = monitor, model, rule
+        self.first = len(model)
+
+    def is_done(self, members: Members, error: float, weight: float) -> bool:
+        index = len(self.model)
+        self.model._extend(members, [error], self.rule, index - self.first)
+        scores = {"raw_predictions": self.rule.scores.T.copy()}
+        return bool(self.monitor(index, self.model, scores))
+
+    def count_kept(self, n_rounds: int) -> int:
+        return n_rounds
