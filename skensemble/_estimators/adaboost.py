@@ -31,7 +31,8 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
         estimator_weights_ : ndarray
             The weight of each member in the ensemble's vote or median.
         estimator_errors_ : ndarray
-            Each member's weighted error on the training rows.
+            Each member's weighted error on the training rows, before `class_weight`
+            adds any pseudo-counts to its leaves.
         """
 
     estimator: Any = None
@@ -107,6 +108,9 @@ class AdaBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
     Each member is fitted with more weight on the rows that the earlier ones got wrong,
     and the prediction is their weighted vote. The default member is a tree of one
     split.
+
+    `predict_proba` is the softmax of the votes, scaled so that no two logits differ by
+    more than 20.
 
     Boosting ends early at a perfect member, or when no member beats chance. If not even
     the first member does, `fit` raises a ValueError.

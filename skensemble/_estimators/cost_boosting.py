@@ -30,7 +30,8 @@ class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBo
     `fit`. Only their ratios matter. The default member is a tree of depth 3.
 
     `predict_proba` favours the costly classes, so it is not calibrated. If no member
-    beats chance at these costs, `fit` warns.
+    beats chance at these costs, `fit` warns. `estimator_weights_` are on SAMME's scale,
+    which is twice that of the papers.
 
     References
     ----------

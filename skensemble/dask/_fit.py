@@ -18,7 +18,9 @@ def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Es
     """Fit an ensemble on a table that no single worker could hold.
 
     Each bag is drawn across all partitions. Its rows are sent to a worker, which fits
-    the member. The model is the one that `estimator.fit` would give in memory.
+    the member. The model is the one that `estimator.fit` would give in memory. One
+    exception: if a bag misses a class, a member from another library gets one row of
+    it, which may be another row than in memory.
 
     Parameters
     ----------

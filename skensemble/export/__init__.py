@@ -20,7 +20,8 @@ def to_onnx(model: Any, X: Any = None) -> Any:
     model fitted on a frame has an input of shape (n_samples, 1) for each column, under
     its name: strings for a category of text, and else float64. NaN marks a missing
     number, and the empty string a missing category. Levels must match exactly. A
-    column whose name is empty has the input "_".
+    column whose name is empty has the input "_". ONNX cannot parse times, so times
+    beside other text need a frame.
 
     Parameters
     ----------
@@ -37,7 +38,8 @@ def to_onnx(model: Any, X: Any = None) -> Any:
     -------
     onnx.ModelProto
         A classifier has the outputs "label" and "probabilities". A regressor has
-        "value", of shape (n_samples, n_targets).
+        "value", of shape (n_samples, n_targets). Integer labels become int64. An output
+        gets a trailing "_" if a column has its name.
     """
     if X is None:
         from ._onnx import convert

@@ -28,6 +28,9 @@ def to_shap(model: Any, X: Any = None) -> dict[str, Any]:
         For an explainer with background rows: those, and the rows to explain. Such an
         explainer rounds thresholds to float32. They are then chosen so that each of
         these rows takes the same path as in the model, or the export is refused.
+        Without X, the rounding is exact for float32 columns and for decimals of up to
+        six digits. Where it probably is not, as with times, the explainer refuses
+        background rows.
 
     Returns
     -------

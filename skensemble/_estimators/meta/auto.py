@@ -42,7 +42,7 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
 
     If rows share a customer or follow each other in time, give `groups` or a splitter
     as `cv`. With fewer than 20 rare rows, or groups that have one, all candidates get
-    the same weight.
+    the same weight. Of two classes, each needs at least two rows or groups.
 
     References
     ----------

@@ -39,12 +39,15 @@ PARAMETERS: dict[str, Parameter] = {
         `tol`, and keep the rounds up to the best. None turns early stopping off, and
         holds out no rows. With fewer than 30 rare validation rows (10 if the loss is
         scored) the score is noisy, so a minimum number of rounds is kept; the fewer the
-        rows, the higher that minimum.""",
+        rows, the higher that minimum. A warm start holds out the same rows again, and
+        never removes the rounds of an earlier fit. Counts in `sampling_strategy` refer
+        to the rows that are not held out.""",
     ),
     "tol": Parameter(
         number(0),
         """The smallest rise in the validation score that counts as an improvement. If
-        the score is a negative loss, this is a share of the initial loss.""",
+        the score is a negative loss, this is a share of the initial loss. A scorer
+        counts as a loss if its first score is negative.""",
     ),
     "validation_fraction": Parameter(
         number(0, 1, "()") | having("splitter", "split"),
@@ -105,7 +108,9 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "l2_regularization": Parameter(
         number(0),
-        """The L2 penalty on leaf values. It is added to a leaf's sum of Hessians.""",
+        """The L2 penalty on leaf values. It is added to a leaf's sum of Hessians. For
+        the Poisson loss, both penalties are multiplied by the mean target, so that its
+        unit does not matter.""",
     ),
     "max_bins": Parameter(
         integer(2, 255)._replace(text="int from 2 to 255"),

@@ -71,7 +71,9 @@ PARAMETERS: dict[str, Parameter] = {
         """How the members are combined. "hard" counts their labels, "soft" averages
         their probabilities, and "borda" adds the ranks that they give to each class.
         The other rules take the named statistic of their probabilities. A member
-        without `predict_proba` gives its label a probability of 1.""",
+        without `predict_proba` gives its label a probability of 1. "borda" gives tied
+        classes their mean rank, and "product" raises probabilities to at least
+        1e-15.""",
     ),
     "regressor.voting": Parameter(
         one_of("mean", "median", "min", "max", "trimmed"),

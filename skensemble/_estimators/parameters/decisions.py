@@ -21,7 +21,9 @@ PARAMETERS: dict[str, Parameter] = {
         """"sigmoid" fits a smooth curve, and works with few rare rows. "isotonic" fits
         any increasing curve, and needs hundreds. "prior" corrects for the class shares
         of the bags by a formula; it is only for our forests and baggers that draw rows
-        at random within each class.""",
+        at random within each class, and not for unpruned trees with `class_weight` or
+        over-sampling. It holds out rows only for a target or a given `cv`. No method
+        gives exactly 0 or 1, except "prior".""",
     ),
     "calibrated.cv": Parameter(
         SPLITS,
@@ -60,12 +62,15 @@ PARAMETERS: dict[str, Parameter] = {
         order of `classes_`. "balanced" makes an error on a class cost 1 over its
         prevalence, and None makes all errors cost the same. Setting `scoring`,
         `min_precision`, `min_recall` or `alert_rate` replaces the costs; set at most
-        one of them.""",
+        one of them. With more than two classes, "balanced" takes a prevalence to be at
+        least the class's mean held-out probability plus one row. Otherwise a class of
+        one or two rows could be the cheapest answer everywhere.""",
     ),
     "deciding.scoring": Parameter(
         SCORING,
         """For two classes, choose the threshold that maximises this score. It must be a
-        score of labels, such as "f1".""",
+        score of labels, such as "f1". Accuracy, balanced accuracy and F1 try every
+        threshold, and other scorers search from coarse to fine.""",
     ),
     "min_precision": Parameter(
         _RATE,
