@@ -12,7 +12,7 @@ from .._engine.binning.bin_edges import Cutter
 from .._typing import Floats, Indices
 from .features import Features
 
-MOST_BINS = MISSING = 255  # the code after the last bin
+MOST_BINS = bin_codes.MISSING  # every code below it can be a bin
 _CELLS_AT_A_TIME = 2**22  # bounds the memory, and the wait after Ctrl-C
 _ROWS_WORTH_THREADS = 16_384
 _LARGEST_SAMPLE = 4096

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._engine.binning.bin_codes import MISSING
 from .._engine.binning.column_major import list_cells, transpose
+from .._engine.gbdt.gradient_histograms import COLUMN_LAYOUT_DTYPE, FEW_LEVELS, PLANE
 from .._typing import Indices
-from .bins import MISSING, Bins
+from .bins import Bins
 from .features import Features
 
 _GROUP = 20  # dense columns whose buckets the cache can keep up with
-_PLANE = 264  # as in the engine
 _UNLISTED_SHARE = 0.85  # a column whose commonest code has as many rows is listed
 _FEWEST_LISTED = 12  # a row's list costs about as much as this many dense cells
-_FEW_LEVELS = 32
 
 
 class Group(NamedTuple):
@@ -34,7 +34,7 @@ class Layout:
 
     def __init__(self, X: Features, bins: Bins, n_threads: int) -> None:
         # Here each of a category's many levels has a bin, however many there are.
-        has_many_levels = bins.n_levels > _FEW_LEVELS
+        has_many_levels = bins.n_levels > FEW_LEVELS
         n_bins = np.where(has_many_levels, bins.n_levels, bins.n_bins)
         self.by_column: Any = None
         if X.is_sparse:
@@ -58,14 +58,15 @@ class Layout:
         missing = np.where(is_listed, n_bins, MISSING)
         unlisted = np.where(commonest == MISSING, n_bins, commonest)
         unlisted[is_recoded] = 0  # any will do, as all their rows are listed
-        n_buckets = np.where(is_listed, n_bins + has_missing, _PLANE)
+        n_buckets = np.where(is_listed, n_bins + has_missing, PLANE)
         n_cuts = np.where(has_missing, 2 * n_bins - 1, n_bins - 1)
-        self.places = np.zeros((len(columns) + 1, 6), dtype=np.int32)
-        self.places[:-1, 0], self.places[:-1, 1] = columns, n_bins[columns]
-        self.places[1:, 2] = np.cumsum(n_buckets[columns])
-        self.places[1:, 3] = np.cumsum(n_cuts[columns])
-        self.places[:-1, 4] = np.where(has_missing, missing, -1)[columns]
-        self.places[:-1, 5] = np.where(is_listed, unlisted, -1)[columns]
+        # One more item marks the end of the last column.
+        self.places = places = np.zeros(len(columns) + 1, dtype=COLUMN_LAYOUT_DTYPE)
+        places["column"][:-1], places["n_bins"][:-1] = columns, n_bins[columns]
+        places["first_bucket"][1:] = np.cumsum(n_buckets[columns])
+        places["first_cut"][1:] = np.cumsum(n_cuts[columns])
+        places["missing_bucket"][:-1] = np.where(has_missing, missing, -1)[columns]
+        places["unlisted_bucket"][:-1] = np.where(is_listed, unlisted, -1)[columns]
         self.place_of = np.full(X.n_columns, -1, dtype=np.int32)
         self.place_of[columns] = np.arange(len(columns))
 
@@ -94,7 +95,7 @@ class Layout:
             left_out = np.where(is_recoded, -1, commonest.astype(np.int32))
             cells = list_cells(self.by_column, columns, left_out[columns])
             cells = sparse.csc_array(cells, shape=(X.n_rows, len(columns)))
-        n_bins = self.places[len(self.places) - 1 - len(columns) : -1, 1]
+        n_bins = self.places["n_bins"][-1 - len(columns) : -1]
         ends = np.repeat(n_bins, np.diff(cells.indptr))
         cells.data = np.where(cells.data == MISSING, ends, cells.data)
         for place in np.flatnonzero(is_recoded[columns]):
@@ -106,7 +107,7 @@ class Layout:
     def _listed_groups(
         self, cells: Any, first: int, n_threads: int
     ) -> list[list[Group]]:
-        first_buckets = self.places[first:, 2]
+        first_buckets = self.places["first_bucket"][first:]
         cells.data += np.repeat(first_buckets[:-1], np.diff(cells.indptr))
         work = cells.indptr + first_buckets - first_buckets[0]
         bounds = np.searchsorted(work, np.linspace(0, work[-1], n_threads + 1))

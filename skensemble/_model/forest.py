@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.encoder import Encoder
 from .._data.features import Features
+from .._engine.common.routing import CATEGORICAL
 from .._engine.predict import batch_predictor
 from .._engine.predict.check_trees import are_starts, find_damage
 from .._engine.predict.traversal import Walker
@@ -17,7 +18,6 @@ from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .batch_plan import SweepPlan
 
-MISSING_LEFT, CATEGORICAL = 1, 2  # the flags of a split
 _ROWS_FOR_A_PLAN = 200
 _STEPS_FOR_A_THREAD = 200_000  # rows times trees
 
@@ -39,7 +39,7 @@ class Forest:
 
     columns: Indices
     thresholds: Floats  # `value <= threshold` goes left
-    flags: np.ndarray  # 1 if missing values go left, plus 2 if a category is split
+    flags: np.ndarray  # MISSING_LEFT and CATEGORICAL, of `_engine.common.routing`
     children: Indices
     gains: Floats  # the fall in weight times impurity
 

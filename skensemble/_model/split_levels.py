@@ -8,8 +8,9 @@ import numpy as np
 from .._data.encoder import Encoder
 from .._data.level_use import LevelUse, add_use
 from .._data.schema import Schema
+from .._engine.common.routing import CATEGORICAL, MISSING_LEFT
 from .._typing import Indices
-from .forest import CATEGORICAL, MISSING_LEFT, Forest
+from .forest import Forest
 
 
 def level_use(forests: list[Forest], schema: Schema) -> LevelUse:

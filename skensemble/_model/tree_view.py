@@ -9,6 +9,7 @@ from sklearn import get_config
 
 from .._data.features import Features
 from .._data.schema import Schema
+from .._engine.common.routing import MISSING_LEFT
 from .._typing import Floats
 from .forest import Forest
 from .split_levels import with_level_sets
@@ -82,7 +83,7 @@ class TreeView:
         self.children_right = of_splits(numbers[children[:, 1]], _NO_CHILD)
         self.feature = of_splits(tree.columns.astype(np.intp), _UNDEFINED)
         self.threshold = of_splits(thresholds, _UNDEFINED)
-        self.missing_go_to_left = of_splits(tree.flags & 1, 0)
+        self.missing_go_to_left = of_splits(tree.flags & MISSING_LEFT, 0)
         self.split_levels: dict[int, Any] = {
             int(numbers[split]): levels[split] for split in on_levels
         }
@@ -163,4 +164,6 @@ def leaf_impurities(tree: Forest) -> Floats:
         return (shares * (1 - shares)).sum(axis=1)
     if tree.criterion == "hellinger":
         return np.sqrt(shares * (1 - shares)).sum(axis=1) / 2
-    return entr(shares).sum(axis=1) / np.log(2)
+    if tree.criterion in ("entropy", "log_loss"):
+        return entr(shares).sum(axis=1) / np.log(2)
+    raise ValueError(f"The impurity of criterion {tree.criterion!r} is not known.")

@@ -9,8 +9,11 @@ from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 
+cpdef enum:
+    MISSING = 255  # the code of NaN, which follows that of the last possible bin
+
+
 cdef enum:
-    MISSING = 255  # the code of NaN
     N_CODES = 256
     GRID_CELLS = 1024
     BLOCK_ROWS = 128  # coded together, one column at a time

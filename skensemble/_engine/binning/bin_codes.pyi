@@ -5,6 +5,8 @@ import numpy as np
 from ..._typing import Indices
 from ..common.matrix import Matrix
 
+MISSING: int
+
 def make_room(bins: Any, by_column: Any) -> None: ...
 def lay_grids(bins: Any, columns: Indices) -> None: ...
 def encode(

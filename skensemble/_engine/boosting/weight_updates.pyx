@@ -165,6 +165,8 @@ def update_regression(
     const double[:, ::1] values, str loss, double rate,
 ):
     """AdaBoost.R2 with a linear, square or exponential loss."""
+    if loss not in ("linear", "square", "exponential"):
+        raise ValueError(f"loss must be 'linear', 'square' or 'exponential', not {loss!r}.")
     cdef bint is_square = loss == "square", is_exponential = loss == "exponential"
     cdef Py_ssize_t i, n = weights.shape[0]
     cdef double alpha, worst = 0.0, error = 0.0

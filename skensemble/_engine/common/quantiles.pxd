@@ -28,7 +28,7 @@ cdef inline Py_ssize_t move_ahead(
     return n_moved
 
 
-cdef inline double weighted_quantile(
+cdef inline double select_quantile(
     Weighted* ranked, Py_ssize_t n, double wanted, bint averages
 ) noexcept nogil:
     """The least value at which the weight so far reaches `wanted`. It reorders them.

@@ -1,5 +1,8 @@
 from ..._typing import Floats, Indices
 
+def weighted_quantile(
+    values: Floats, weights: Floats | None, share: float, averages: bool = True
+) -> float: ...
 def group_quantiles(
     values: Floats, weights: Floats | None, groups: Indices, n_groups: int, share: float
 ) -> Floats: ...

@@ -12,6 +12,28 @@ cdef enum:
     ABREAST = 32  # rows whose medians are sought together
 
 
+def weighted_quantile(
+    const double[::1] values, const double[::1] weights, double share, bint averages=True
+):
+    """The smallest value at which the cumulative weight reaches this quantile.
+
+    If the weight divides exactly there, `average` gives the midpoint to the next value,
+    as NumPy's "averaged_inverted_cdf" does. `weights` may be None.
+    """
+    cdef vector[Weighted] ranked
+    cdef Py_ssize_t i, n = values.shape[0]
+    cdef double result, total = 0.0
+    if n == 0 or weights is not None and weights.shape[0] != n:
+        raise ValueError("A quantile needs at least one value, and a weight for each.")
+    with nogil:
+        ranked.resize(n)
+        for i in range(n):
+            ranked[i] = Weighted(values[i], 1.0 if weights is None else weights[i])
+            total += ranked[i].second
+        result = select_quantile(ranked.data(), n, share * total, averages)
+    return result
+
+
 def group_quantiles(
     const double[::1] values, const double[::1] weights, const int32_t[::1] groups,
     Py_ssize_t n_groups, double share,
@@ -36,7 +58,7 @@ def group_quantiles(
             ends[groups[i]] += 1
             out[groups[i]] += weight
         for group in range(n_groups):
-            out[group] = weighted_quantile(
+            out[group] = select_quantile(
                 ranked.data() + start, ends[group] - start, share * out[group], True
             )
             start = ends[group]

@@ -7,10 +7,10 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from ..common.level_set cimport has_level
+from ..common.routing cimport CATEGORICAL, MISSING_LEFT, level_goes_right, number_goes_right
 from ..common.matrix cimport Matrix, Values, value_at
 from ..common.portable cimport vectorized
-from ..predict.traversal cimport CATEGORICAL, MISSING_LEFT, Splits, Walker
+from ..predict.traversal cimport Splits, Walker
 
 
 cdef struct Stray:
@@ -151,8 +151,8 @@ cdef class Permuter:
 cdef inline bint goes_right(const Test* test, Py_ssize_t row) noexcept nogil:
     cdef double value = value_at(&test.values, row, test.column)
     if test.level_set:
-        return test.missing_left == has_level(test.level_set, value)
-    return value > test.threshold if test.missing_left else not value <= test.threshold
+        return level_goes_right(value, test.level_set, test.missing_left)
+    return number_goes_right(value, test.threshold, test.missing_left)
 
 
 cdef vectorized hand_down(Test test, Shuffles shuffles, Parts* parts) noexcept nogil:

@@ -9,11 +9,9 @@
 # edge.
 #
 # Every row visits every node, so rows are the lanes of the vectors.
-from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from ..common.level_set cimport has_level
-from ..predict.traversal cimport CATEGORICAL, MISSING_LEFT
+from ..common.routing cimport CATEGORICAL, MISSING_LEFT, level_goes_right, number_goes_right
 
 
 cdef enum:
@@ -75,20 +73,18 @@ cdef inline void open_split(
     cdef Step* step = walk.path + depth
     cdef const double* cells = walk.cells + walk.columns[step.node] * lanes
     cdef double threshold = walk.thresholds[step.node]
-    cdef int64_t missing_right = not walk.flags[step.node] & MISSING_LEFT
+    cdef bint missing_left = walk.flags[step.node] & MISSING_LEFT
     cdef Py_ssize_t i, size = walk.width * walk.n_points * lanes
     cdef double* sums = walk.sums + depth * size
     step.n_visited = 0
     if walk.flags[step.node] & CATEGORICAL:
         for i in range(lanes):
-            step.goes_right[i] = missing_right != has_level(
-                walk.level_sets + <Py_ssize_t>threshold, cells[i]
+            step.goes_right[i] = level_goes_right(
+                cells[i], walk.level_sets + <Py_ssize_t>threshold, missing_left
             )
     else:
         for i in range(lanes):
-            step.goes_right[i] = (
-                missing_right if isnan(cells[i]) else cells[i] > threshold
-            )
+            step.goes_right[i] = number_goes_right(cells[i], threshold, missing_left)
     for i in range(size):
         sums[i] = 0.0
 

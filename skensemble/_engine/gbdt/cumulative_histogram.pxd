@@ -25,7 +25,6 @@ cdef enum:
 
 
 cdef struct Place:
-    # As in `skensemble._data.histogram_layout.Layout.places`.
     int32_t column, n_bins, first_bucket, first_cut
     int32_t missing_bucket  # or -1 if no value is missing
     int32_t unlisted_bucket  # or -1 if the column is dense

@@ -5,9 +5,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from ..tree.histogram cimport Entry, Lanes
+from ..tree.histogram cimport PLANE, Entry, Lanes
+from ..tree.categorical_split cimport FEW_LEVELS
 from ..common.buffer cimport Buffer
-from ..tree.criteria cimport Penalty, leaf_score
+from ..tree.criteria cimport NEWTON, Penalty, leaf_score
 from .gradient_split cimport read_split, scan_column
 from .cumulative_histogram cimport AHEAD, CUT_PADDING, Group, Place
 from ..common.splitmix cimport next_below
@@ -28,6 +29,8 @@ from .node_task cimport (
 from ..binning.dataset cimport Table
 from ..common.thread_pool cimport OWNED_ROWS, Team
 
+import numpy as np
+
 
 cdef enum:
     POOL_BYTES = 256 * 1024 * 1024  # beyond this, waiting nodes give up their cuts
@@ -35,6 +38,11 @@ cdef enum:
     ROWS_WORTH_DIVIDING = 512
     CELLS_WORTH_THREADS = 4096
     CELLS_FOR_A_CUT = 3  # what a cut costs, beside adding a cell to its bucket
+
+# `skensemble._data.histogram_layout` fills an array of this struct.
+cdef Place any_column
+COLUMN_LAYOUT_DTYPE = np.asarray(<Place[:1]>&any_column).dtype
+globals().update(PLANE=PLANE, FEW_LEVELS=FEW_LEVELS)
 
 
 cdef vectorized measure_task(void* job, int part, int n_parts) noexcept nogil:
@@ -96,7 +104,7 @@ cdef class NewtonSource(Source):
     cdef vector[int32_t] unscreened[2]  # the drawn places that need the usual scan
 
     def __init__(self, layout, Team team, l1, l2, least_curvature, longest_step):
-        cdef const int32_t[:, ::1] places = layout.places
+        cdef const Place[::1] places = layout.places
         cdef const int32_t[::1] first_groups = layout.first_groups
         self.layout, self.team, self.place_of = layout, team, layout.place_of
         self.by_column = layout.by_column
@@ -104,7 +112,7 @@ cdef class NewtonSource(Source):
         self.least_curvature, self.longest_step = least_curvature, longest_step
         for group in layout.groups:
             self.groups.push_back(view_group(group))
-        self.survey.places, self.n_places = <const Place*>&places[0, 0], len(places) - 1
+        self.survey.places, self.n_places = &places[0], len(places) - 1
         self.survey.groups, self.survey.first_groups = self.groups.data(), &first_groups[0]
         self.survey.n_threads = team.n_threads
         self.survey.n_buckets = self.survey.places[self.n_places].first_bucket + 8
@@ -126,6 +134,8 @@ cdef class NewtonSource(Source):
             self.gradients.rows, self.gradients.n = &rows[0], rows.shape[0]
 
     cdef int visit(self, Table table, const double[::1] weights) except -1:
+        if self.objective.criterion != NEWTON:
+            raise ValueError("Gradient histograms need the criterion 'newton'.")
         if weights is not None and weights.shape[0] != self.gradients.n:
             raise ValueError("The rows and their weights differ in number.")
         self.table, self.bag_arrays[3] = table, weights

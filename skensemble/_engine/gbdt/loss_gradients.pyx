@@ -2,7 +2,7 @@
 
 The pull is the negative gradient, and the curvature the Hessian or its stand-in.
 """
-from libc.math cimport M_LN2, fabs
+from libc.math cimport M_LN2, NAN, fabs, isnan
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
@@ -12,7 +12,7 @@ from ..common.ordered_sums cimport ordered_sum
 from ..common.thread_pool cimport OWNED_ROWS, Team
 
 
-cdef enum Loss:
+cpdef enum LossKernel:
     LOG_LOSS
     EXPONENTIAL
     FOCAL
@@ -20,17 +20,6 @@ cdef enum Loss:
     QUANTILE
     HUBER
     POISSON
-
-
-LOSSES = {
-    "log_loss": LOG_LOSS,
-    "exponential": EXPONENTIAL,
-    "focal": FOCAL,
-    "squared_error": SQUARED_ERROR,
-    "quantile": QUANTILE,
-    "huber": HUBER,
-    "poisson": POISSON,
-}
 
 
 cdef enum:
@@ -101,8 +90,28 @@ cdef inline Point poisson(double target, double score) noexcept nogil:
     return Point(target * (own - score) - target + mean, target - mean, mean)
 
 
+cdef inline Point evaluate_row(
+    LossKernel loss, double target, double score, double parameter
+) noexcept nogil:
+    if loss == LOG_LOSS:
+        return log_loss(target, score)
+    if loss == EXPONENTIAL:
+        return exponential(target, score)
+    if loss == FOCAL:
+        return focal(target, score, parameter)
+    if loss == SQUARED_ERROR:
+        return squared_error(target, score)
+    if loss == QUANTILE:
+        return quantile(target, score, parameter)
+    if loss == HUBER:
+        return huber(target, score, parameter)
+    if loss == POISSON:
+        return poisson(target, score)
+    return Point(NAN, NAN, NAN)
+
+
 cdef struct Descent:
-    Loss loss
+    LossKernel loss
     double parameter, rate
     Py_ssize_t n_rows, n_scores, n_values
     const double* targets
@@ -118,7 +127,7 @@ cdef struct Descent:
 
 
 cdef inline void measure(
-    const Descent* job, Loss loss, Py_ssize_t start, Py_ssize_t n, double* losses
+    const Descent* job, LossKernel loss, Py_ssize_t start, Py_ssize_t n, double* losses
 ) noexcept nogil:
     """The loss is a constant once inlined."""
     cdef const double* targets = job.targets + start
@@ -129,20 +138,7 @@ cdef inline void measure(
     cdef Point point
     cdef Py_ssize_t i
     for i in range(n):
-        if loss == LOG_LOSS:
-            point = log_loss(targets[i], scores[i])
-        elif loss == EXPONENTIAL:
-            point = exponential(targets[i], scores[i])
-        elif loss == FOCAL:
-            point = focal(targets[i], scores[i], parameter)
-        elif loss == SQUARED_ERROR:
-            point = squared_error(targets[i], scores[i])
-        elif loss == QUANTILE:
-            point = quantile(targets[i], scores[i], parameter)
-        elif loss == HUBER:
-            point = huber(targets[i], scores[i], parameter)
-        else:
-            point = poisson(targets[i], scores[i])
+        point = evaluate_row(loss, targets[i], scores[i], parameter)
         losses[i], pulls[i], curvatures[i] = point.loss, point.pull, point.curvature
 
 
@@ -193,6 +189,7 @@ cdef vectorized descend_blocks(void* shared, int part, int n_parts) noexcept nog
             first = label * job.n_rows + start
             for i in range(first, first + n):
                 job.scores[i] += job.rate * job.values[label * job.n_values + job.leaves[i]]
+        # Passing the loss as a constant gives each one a vectorised loop of its own.
         if job.n_scores > 1:
             measure_classes(&job, start, n, losses)
         elif job.loss == LOG_LOSS:
@@ -207,8 +204,10 @@ cdef vectorized descend_blocks(void* shared, int part, int n_parts) noexcept nog
             measure(&job, QUANTILE, start, n, losses)
         elif job.loss == HUBER:
             measure(&job, HUBER, start, n, losses)
-        else:
+        elif job.loss == POISSON:
             measure(&job, POISSON, start, n, losses)
+        else:  # correct for any loss, but not vectorised
+            measure(&job, job.loss, start, n, losses)
         for i in range(n if job.weights else 0):
             losses[i] *= job.weights[start + i]
         for i in range(n if job.row_losses else 0):
@@ -217,7 +216,7 @@ cdef vectorized descend_blocks(void* shared, int part, int n_parts) noexcept nog
 
 
 def descend(
-    Team team, str loss, double parameter, const double[::1] targets,
+    Team team, loss, double parameter, const double[::1] targets,
     const double[::1] weights, double[:, ::1] scores, double[:, ::1] pulls,
     double[:, ::1] curvatures, double[::1] row_losses, const int32_t[:, ::1] leaves=None,
     const double[:, ::1] values=None, double rate=0.0,
@@ -226,10 +225,16 @@ def descend(
 
     The pulls and curvatures, which it writes, are not weighted; `row_losses` are.
     """
+    if isinstance(loss, str):
+        loss = LossKernel[loss.upper()]
+    if isnan(evaluate_row(loss, 1.0, 0.5, 0.5).loss):
+        raise NotImplementedError(f"evaluate_row lacks a branch for the loss {loss!r}.")
+    if scores.shape[0] > 1 and loss != LOG_LOSS:
+        raise ValueError(f"The loss {loss!r} takes only one score for each row.")
     cdef vector[double] losses
     losses.resize((scores.shape[1] + OWNED_ROWS - 1) // OWNED_ROWS)
     cdef Descent job = Descent(
-        LOSSES[loss], parameter, rate, scores.shape[1], scores.shape[0], 0, &targets[0],
+        loss, parameter, rate, scores.shape[1], scores.shape[0], 0, &targets[0],
         NULL, NULL, NULL, &scores[0, 0], &pulls[0, 0], &curvatures[0, 0], losses.data(),
         NULL,
     )

@@ -5,6 +5,12 @@ import numpy as np
 from ..._typing import Floats, Indices
 from ..common.matrix import Matrix
 
+VECTOR_SPLIT_DTYPE: np.dtype
+COLUMN_CODING_DTYPE: np.dtype
+PAGE_ROWS: int
+PLANE_LIMITS: int
+
+def to_ordered_ints(values: Floats) -> np.ndarray: ...
 def choose_sweeps(
     forest: Any,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Indices, float]: ...

@@ -5,12 +5,13 @@ from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
 from ..common.buffer cimport Buffer
-from .column_page cimport KEY_STRIDE, PAGE_ROWS, Places, copy_values, make_keys
+from .column_page cimport KEY_STRIDE, PAGE_ROWS, Places, copy_values, key_of, make_keys
 from ..common.matrix cimport Matrix, Values
 from .branchless_tree cimport Slot, pack, walk_on
 from ..common.portable cimport vectorized
-from .vectorized_splits cimport Recipe, Sweep, look_up_levels, rank_numbers, sweep_page
-from .traversal cimport CATEGORICAL, Splits, Sums, Walker, add_leaves, view_sums
+from ..common.routing cimport CATEGORICAL
+from .vectorized_splits cimport PLANE_LIMITS, Recipe, Sweep, look_up_levels, rank_numbers, sweep_page
+from .traversal cimport Splits, Sums, Walker, add_leaves, view_sums
 
 import numpy as np
 
@@ -24,6 +25,23 @@ cdef enum:
 
 # A split is swept if it has this share of the rows.
 cdef double BUSY_NUMBER = 0.015, BUSY_CATEGORY = 0.08
+
+# `skensemble._model.batch_plan` fills arrays of these structs.
+cdef Sweep any_split
+cdef Recipe any_column
+VECTOR_SPLIT_DTYPE = np.asarray(<Sweep[:1]>&any_split).dtype
+COLUMN_CODING_DTYPE = np.asarray(<Recipe[:1]>&any_column).dtype
+globals().update(PAGE_ROWS=PAGE_ROWS, PLANE_LIMITS=PLANE_LIMITS)
+
+
+def to_ordered_ints(const double[::1] values):
+    """Integers that compare as the values do, as in a page of rows."""
+    result = np.empty(values.shape[0], dtype=np.int64)
+    cdef int64_t[::1] out = result
+    cdef Py_ssize_t i
+    for i in range(values.shape[0]):
+        out[i] = key_of(values[i])
+    return result
 
 
 def choose_sweeps(forest):
@@ -137,14 +155,14 @@ def add_values(
     cdef const int32_t[::1] columns = plan.columns, of_columns = plan.places
     cdef const int32_t[::1] ends = plan.ends
     cdef const uint8_t[::1] is_category = plan.is_category, tables = plan.tables
-    cdef const uint8_t[::1] sweeps = plan.sweeps.view(np.uint8)
-    cdef const int32_t[:, ::1] recipes = plan.recipes
+    cdef const Sweep[::1] sweeps = plan.sweeps
+    cdef const Recipe[::1] recipes = plan.recipes
     cdef const int64_t[::1] limits = plan.limits, starts = plan.starts
     cdef Batch batch
     batch.places = Places(len(columns), &columns[0], &of_columns[0], &is_category[0], 0)
     if has_missing or plan.is_category.any():
         batch.places.second = len(columns)
-    batch.recipes, batch.n_recipes = <const Recipe*>&recipes[0, 0], len(recipes)
+    batch.recipes, batch.n_recipes = &recipes[0], len(recipes)
     batch.limits, batch.tables = &limits[0], &tables[0]
     batch.second_planes = plan.n_planes * PAGE_ROWS * has_missing
     batch.key_size = (batch.places.n + batch.places.second) * KEY_STRIDE
@@ -168,7 +186,7 @@ def add_values(
                 tree.index, tree.splits = index, walker.splits_of(index)
                 tree.n_splits = walker.starts[index + 1] - walker.starts[index]
                 tree.n_sweeps = starts[index + 1] - starts[index]
-                tree.sweeps = <const Sweep*>&sweeps[0] + starts[index]
+                tree.sweeps = &sweeps[starts[index]]
                 tree.ends, tree.weight = &ends[starts[index] + index], weights[index]
                 tree.first_leaf = walker.starts[index] + index
                 add_tree(batch, tree, sums)

@@ -3,9 +3,9 @@
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from .column_page cimport KEY_STRIDE, OTHER_LEVEL, PAGE_ROWS, Places, key_of
-from ..common.level_set cimport has_level
+from ..common.routing cimport CATEGORICAL, MISSING_LEFT, level_goes_right
 from ..common.portable cimport rarely
-from .traversal cimport CATEGORICAL, MISSING_LEFT, Splits
+from .traversal cimport Splits
 
 
 cdef enum:
@@ -65,9 +65,10 @@ cdef inline Py_ssize_t step(
         return <Py_ssize_t>slot.left + (keys[slot.offset] > slot.limit)
     cdef int64_t key = keys[slot.offset & -8]
     if rarely(slot.offset & MANY_LEVELS):
-        return slot.left + ((splits.flags[slot.limit] & MISSING_LEFT) == has_level(
-            splits.level_sets + <Py_ssize_t>splits.thresholds[slot.limit], key
-        ))
+        return slot.left + level_goes_right(
+            key, splits.level_sets + <Py_ssize_t>splits.thresholds[slot.limit],
+            splits.flags[slot.limit] & MISSING_LEFT,
+        )
     return <Py_ssize_t>slot.left + (
         (key > slot.limit) & ~slot.offset | ((key & slot.limit) != 0) & slot.offset
     )

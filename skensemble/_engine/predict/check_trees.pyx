@@ -4,7 +4,7 @@ from libc.string cimport memchr
 from libcpp.vector cimport vector
 
 from ..common.portable cimport vectorized
-from .traversal cimport CATEGORICAL
+from ..common.routing cimport CATEGORICAL
 
 
 def are_starts(const int64_t[::1] starts, int64_t n_items):

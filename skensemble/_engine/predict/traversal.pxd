@@ -5,12 +5,6 @@ from ..common.matrix cimport Matrix, Values
 from ..common.portable cimport bits_of, from_bits
 
 
-# The flags of a stored split.
-cdef enum:
-    MISSING_LEFT = 1
-    CATEGORICAL = 2
-
-
 cdef struct Splits:
     const int32_t* columns
     const double* thresholds

@@ -1,10 +1,9 @@
 """Prediction: sending raw rows down stored trees."""
 cimport cython
-from libc.math cimport isnan
 
-from ..common.level_set cimport has_level
 from ..common.matrix cimport dense_value, value_at
-from ..common.portable cimport rarely, vectorized
+from ..common.portable cimport vectorized
+from ..common.routing cimport CATEGORICAL, MISSING_LEFT, level_goes_right, number_goes_right
 
 import numpy as np
 
@@ -161,13 +160,15 @@ cdef inline int32_t child_of(
     const Splits* splits, Py_ssize_t node, const Values* values, Py_ssize_t row
 ) noexcept nogil:
     cdef double value = value_at(values, row, splits.columns[node])
-    cdef Py_ssize_t goes_right = value > splits.thresholds[node]
+    cdef double threshold = splits.thresholds[node]
+    cdef bint missing_left = splits.flags[node] & MISSING_LEFT
+    cdef Py_ssize_t goes_right
     if splits.level_sets and splits.flags[node] & CATEGORICAL:
-        goes_right = (splits.flags[node] & MISSING_LEFT) == has_level(
-            splits.level_sets + <Py_ssize_t>splits.thresholds[node], value
+        goes_right = level_goes_right(
+            value, splits.level_sets + <Py_ssize_t>threshold, missing_left
         )
-    elif rarely(isnan(value)):
-        goes_right = not splits.flags[node] & MISSING_LEFT
+    else:
+        goes_right = number_goes_right(value, threshold, missing_left)
     return splits.children[2 * node + goes_right]
 
 

@@ -15,7 +15,6 @@ cdef enum:
 
 
 cdef struct Sweep:
-    # As in `skensemble._model.batch_plan`.
     int32_t plane
     uint8_t name, mask, limit  # rows of the name go right if code & mask > limit
     uint8_t missing_left

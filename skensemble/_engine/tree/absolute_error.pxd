@@ -1,30 +1,15 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
-from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from ..binning.bin_codes cimport N_CODES
+from .absolute_error_bins cimport Content, Shortlist
 from .histogram cimport GROUP, Buckets
 from .running_medians cimport Ranked, Ranking, Sweep
 from .nodes cimport Node
-from .search_state cimport Search, Span
+from .search_state cimport Keyed, Search, Span
 from .splits cimport Split
 from .splitter cimport Splitter
-
-ctypedef pair[double, int32_t] Keyed
-
-
-cdef struct Content:
-    # Of a bucket.
-    Py_ssize_t n_rows
-    double error  # at the node's median
-    double prospect  # about the most that a cut inside it can gain
-
-
-cdef struct Shortlist:
-    # The buckets of a column that may hide a better cut, keyed by minus their prospect.
-    Keyed[N_CODES] buckets
-    int n
 
 
 @cython.final
@@ -64,15 +49,10 @@ cdef class AbsoluteSplitter:
     ) noexcept nogil
     cdef bint try_bins(self, int column, int j) noexcept nogil
     cdef bint refine(self, int column, int j) noexcept nogil
-    cdef void subdivide(
-        self, Buckets* buckets, int column, const Shortlist* shortlist, uint8_t* is_merged
-    ) noexcept nogil
-    cdef void centre_threshold(self) noexcept nogil
     cdef bint try_random_cut(
         self, int column, int j, int least, int greatest
     ) noexcept nogil
     cdef bint try_category(self, int column) noexcept nogil
-    cdef void order_by_medians(self, Buckets* buckets, int output) noexcept nogil
     cdef void try_levels(
         self, const Buckets* buckets, int column, int n_levels, double trust
     ) noexcept nogil

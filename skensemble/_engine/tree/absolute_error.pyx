@@ -9,35 +9,29 @@ Bins that may hide a better cut are subdivided by raw values. With heavy tails, 
 is off by a row or two can cost much of the gain.
 """
 cimport cython
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 
-from .best_split cimport MARKED_ROWS, holds_many_values, is_too_coarse, threshold_of
+from .best_split cimport MARKED_ROWS, holds_many_values, threshold_of
+from .absolute_error_bins cimport centre_threshold, fill_shortlist, is_clearly_above, is_clearly_below, keep_promising, note_prospects, subdivide
+from .absolute_error_levels cimport order_by_medians, trust_top_level
 from ..binning.bin_codes cimport MISSING
-from .histogram cimport Column, Entry, code_in, fill, list_filled, list_marked
+from .histogram cimport Entry, fill, list_filled, list_marked
 from .categorical_split cimport (
     FEW_LEVELS, MOST_ORDERS, list_levels, measure_levels, order_levels, write_drawn_sets,
     write_sets,
 )
 from .feature_sampling cimport draw_columns, wants_columns
 from ..common.splitmix cimport next_below
-from ..common.matrix cimport midpoint
 from .running_medians cimport add_gains
 from .fixed_point cimport moment_of
 from .random_split cimport draw_cut, gather, move_between_bins
 from .split_scan cimport Scan, cheapest_cut, run_sums
-from .search_state cimport Level, direction_of
-from .sparse_columns cimport column_of, forget_node, index_node, keep_touched
-from ..binning.dataset cimport Rows, raw_value
-
-
-cdef enum:
-    MOST_REFINED = 32  # buckets of a column at a time
-    PARTS = MISSING - 2 * MOST_REFINED - 1  # spares buckets for their borders and the rest
-
-cdef double MARGIN = 1e-10  # gains that differ by a smaller share are equal
+from .search_state cimport direction_of
+from .sparse_columns cimport forget_node, index_node, keep_touched
+from ..binning.dataset cimport Rows
 
 
 @cython.final
@@ -119,7 +113,7 @@ cdef class AbsoluteSplitter:
         if search.rows.codes == NULL:
             forget_node(search, span)
         if node.split.is_rough:
-            self.centre_threshold()
+            centre_threshold(search, span, self.best)
         return self.splitter.keep(&node.split)
 
     cdef inline bint is_solved(self) noexcept nogil:
@@ -238,8 +232,8 @@ cdef class AbsoluteSplitter:
                 gain = sweep.gains[k] * (1.0 if k == buckets.n - 1 else trust)
                 if k + 1 < buckets.n:
                     note_prospects(self.contents, buckets, scan, sweep, k)
-                if gain < self.best_gain * (1 - MARGIN) or (
-                    gain <= self.best_gain * (1 + MARGIN)
+                if is_clearly_below(gain, self.best_gain) or (
+                    not is_clearly_above(gain, self.best_gain)
                     and trust * scan.costs[k] >= self.best_rank_cost
                 ):
                     continue
@@ -255,10 +249,7 @@ cdef class AbsoluteSplitter:
         self, Buckets* buckets, int column, Shortlist* shortlist, const uint8_t* is_merged
     ) noexcept nogil:
         """Try the rows' buckets of numbers, and list those that may hide a better cut."""
-        cdef const double* running = self.search.scan.running
-        cdef Content* content
         cdef Py_ssize_t i, row
-        cdef double before, weight
         cdef int k
         self.sum_buckets(buckets, True)
         for k in range(buckets.n):
@@ -282,24 +273,10 @@ cdef class AbsoluteSplitter:
             row = self.span.entries[i].row
             self.contents[self.bucket_of[row]].n_rows += 1
             self.contents[self.bucket_of[row]].error += self.errors[row]
-        cdef bint is_coarse = not is_merged and is_too_coarse(buckets, self.span.n)
-        for k in range(buckets.n):
-            content = &self.contents[buckets.order[k]]
-            before = running[k - 1] if k else 0.0
-            weight = running[k] - before
-            # Outliers near an end move no median of whole buckets, but may gain alone.
-            if weight >= min(before, running[buckets.n - 1] - running[k]):
-                content.prospect += content.error
-            if is_coarse:
-                content.prospect = INFINITY
-            if (
-                content.prospect > self.best_gain * (1 + MARGIN)
-                and content.n_rows > 1
-                and holds_many_values(buckets, k)
-                and not (is_merged and is_merged[buckets.order[k]])
-            ):
-                shortlist.buckets[shortlist.n] = Keyed(-content.prospect, buckets.order[k])
-                shortlist.n += 1
+        fill_shortlist(
+            shortlist, self.contents, buckets, self.search.scan.running, is_merged,
+            self.span.n, self.best_gain,
+        )
 
     cdef bint try_bins(self, int column, int j) noexcept nogil:
         """Try the group's column `j` by whole bins. Tell whether it fills several."""
@@ -319,76 +296,13 @@ cdef class AbsoluteSplitter:
         use_bins(&buckets, self.search, column)
         self.read_codes(j)
         while keep_promising(shortlist, self.best_gain):
-            self.subdivide(&buckets, column, shortlist, is_merged)
+            subdivide(
+                &self.search.rows, self.span, column, shortlist, &buckets,
+                self.bucket_of.data(), is_merged, self.lowest, self.highest,
+                self.keyed.data(),
+            )
             self.try_thresholds(&buckets, column, shortlist, is_merged)
         return buckets.n + buckets.has_missing > 1
-
-    cdef void subdivide(
-        self, Buckets* buckets, int column, const Shortlist* shortlist, uint8_t* is_merged
-    ) noexcept nogil:
-        """Cut the shortlisted buckets into finer ones, and merge those between them."""
-        cdef Keyed* keyed = self.keyed.data()
-        cdef uint8_t* bucket_of = self.bucket_of.data()
-        cdef uint8_t[N_CODES] is_listed, is_occupied, renamed
-        cdef double[N_CODES] lowest, highest
-        cdef Py_ssize_t i, row, room, n = 0, n_values = 1
-        cdef int old, first, bucket = -1
-        memset(is_listed, 0, N_CODES)
-        memset(is_occupied, 0, N_CODES)
-        for i in range(shortlist.n):
-            is_listed[shortlist.buckets[i].second] = True
-        for i in range(self.span.n):
-            row = self.span.entries[i].row
-            is_occupied[bucket_of[row]] = True
-            if is_listed[bucket_of[row]]:
-                keyed[n] = Keyed(raw_value(&self.search.rows, row, column), row)
-                n += 1
-        sort(keyed, keyed + n)
-        for i in range(1, n):
-            n_values += keyed[i].first != keyed[i - 1].first
-
-        i, renamed[<int>MISSING] = 0, MISSING
-        for old in range(MISSING):
-            if is_occupied[old] and not is_listed[old]:
-                if bucket < 0 or not is_merged[bucket]:
-                    bucket += 1
-                    is_merged[bucket], lowest[bucket] = True, buckets.lowest[old]
-                highest[bucket] = buckets.highest[old]
-            renamed[old], room, first = bucket, 0, bucket + 1
-            while i < n and bucket_of[keyed[i].second] == old:
-                if bucket < first or keyed[i].first != highest[bucket]:
-                    if room == 0:
-                        bucket, room = bucket + 1, (n_values + PARTS - 1) // PARTS
-                        is_merged[bucket], lowest[bucket] = False, keyed[i].first
-                    highest[bucket], room = keyed[i].first, room - 1
-                keyed[i].first = bucket  # its value is no longer needed
-                i += 1
-
-        for i in range(self.span.n):
-            row = self.span.entries[i].row
-            bucket_of[row] = renamed[bucket_of[row]]
-        for i in range(n):
-            bucket_of[keyed[i].second] = <uint8_t>keyed[i].first
-        for old in range(bucket + 1):
-            self.lowest[old], self.highest[old] = lowest[old], highest[old]
-        buckets.lowest, buckets.highest = self.lowest, self.highest
-
-    cdef void centre_threshold(self) noexcept nogil:
-        """Move a threshold between two bins half-way between the node's own values."""
-        cdef Split* best = self.best
-        cdef Column codes = column_of(self.search, self.span, best.column)
-        cdef double value, low = -INFINITY, high = INFINITY
-        cdef Py_ssize_t i
-        cdef int code
-        for i in range(self.span.n):
-            code = code_in(codes, &self.span.entries[i])
-            if best.first_undecided <= code < best.first_right:
-                value = raw_value(&self.search.rows, self.span.entries[i].row, best.column)
-                if value <= best.threshold:
-                    low = max(low, value)
-                else:
-                    high = min(high, value)
-        best.threshold, best.is_rough = midpoint(low, high), False
 
     cdef bint try_random_cut(
         self, int column, int j, int least, int greatest
@@ -443,29 +357,14 @@ cdef class AbsoluteSplitter:
                 )
             self.sum_buckets(&buckets, False)
             self.try_levels(&buckets, column, n_levels, trust)
-            self.order_by_medians(&buckets, output)
+            order_by_medians(
+                &buckets, self.rankings[output].rows, self.span.n, self.bucket_of.data(),
+                self.keyed.data(),
+            )
             run_sums(&search.scan, &buckets, True)
             if buckets.n > 2:
                 self.try_levels(&buckets, column, n_levels, trust)
         return trust > 0
-
-    cdef void order_by_medians(self, Buckets* buckets, int output) noexcept nogil:
-        """The planes must still hold the buckets' weights."""
-        cdef const Ranked* rows = self.rankings[output].rows
-        cdef double[N_CODES] remaining
-        cdef Py_ssize_t i, bucket, n = 0
-        for i in range(buckets.n):
-            remaining[buckets.order[i]] = 0.5 * buckets.planes.sums[buckets.order[i]]
-        remaining[<int>MISSING] = 0.0
-        for i in range(self.span.n):
-            bucket = self.bucket_of[rows[i].row]
-            if 0 < remaining[bucket] <= rows[i].weight:
-                self.keyed[n] = Keyed(rows[i].target, bucket)
-                n += 1
-            remaining[bucket] -= rows[i].weight
-        sort(self.keyed.data(), self.keyed.data() + n)
-        for i in range(n):
-            buckets.order[i] = self.keyed[i].second
 
     cdef void try_levels(
         self, const Buckets* buckets, int column, int n_levels, double trust
@@ -490,53 +389,6 @@ cdef inline void use_bins(
 ) noexcept nogil:
     buckets.lowest = search.rows.bins.lowest + search.rows.bins.starts[column]
     buckets.highest = search.rows.bins.highest + search.rows.bins.starts[column]
-
-
-cdef inline double trust_top_level(const Search* search, int n_levels) noexcept nogil:
-    """The share of the most extreme level's spread in rank that is no chance.
-
-    Ranks hide how far one level lies from the rest, so it hardly shows in their total.
-    """
-    cdef const Level* level
-    cdef double own, spread, noise = 0.0, top = 0.0
-    cdef int k
-    for k in range(n_levels):
-        level = search.levels + search.keyed[k].second
-        noise += level.squares / level.weight / n_levels
-    for k in range(n_levels if noise > 0 else 0):
-        level = search.levels + search.keyed[k].second
-        own, spread = level.squares / level.weight, level.residual**2 / level.weight
-        # Rows must agree with each other. A squared rank is at most 3 times the average.
-        top = max(top, (spread - own) / max(noise, own / 3))
-    # The largest of n chi-squared values seldom passes 2 log n + 2.
-    return max(0.0, 1.0 - (2 * log(n_levels) + 2) / top) if top > 0 else 0.0
-
-
-cdef inline void note_prospects(
-    Content* contents, const Buckets* buckets, const Scan* scan, const Sweep* sweep, int cut
-) noexcept nogil:
-    """A row that crosses the cut gains at most the distance between the two medians."""
-    cdef Content* content
-    cdef double weight
-    cdef int k
-    for k in range(cut, cut + 2):
-        content = &contents[buckets.order[k]]
-        weight = scan.running[k] - (scan.running[k - 1] if k else 0.0)
-        content.prospect = max(
-            content.prospect, sweep.gains[cut] + 0.5 * weight * sweep.shifts[cut]
-        )
-
-
-cdef inline int keep_promising(Shortlist* shortlist, double best_gain) noexcept nogil:
-    """Keep the best buckets of those that may beat the gain. Count them."""
-    cdef int k, n = 0
-    for k in range(shortlist.n):
-        shortlist.buckets[n] = shortlist.buckets[k]
-        n += -shortlist.buckets[k].first > best_gain * (1 + MARGIN)
-    if n > MOST_REFINED:
-        sort(&shortlist.buckets[0], &shortlist.buckets[0] + n)
-    shortlist.n = min(n, MOST_REFINED)
-    return shortlist.n
 
 
 cdef inline int cheapest_side(Scan* scan, int n_cuts, bint missing_left) noexcept nogil:

@@ -10,10 +10,10 @@ from libcpp.algorithm cimport sort
 
 from ..binning.bin_codes cimport MISSING
 from .histogram cimport Buckets, Column, Entry, add_entry, code_in
-from .criteria cimport HELLINGER, NEWTON, class_cost
+from .criteria cimport NEWTON, class_cost, is_for_classes
 from ..common.splitmix cimport next_below, next_bits
 from .split_scan cimport Scan, run_sums, try_cuts
-from .search_state cimport KeyedLevel, Level, Search, Span
+from .search_state cimport Keyed, Level, Search, Span
 from .sparse_columns cimport column_of
 from .splits cimport Split
 from ..binning.dataset cimport raw_value
@@ -27,13 +27,14 @@ cdef enum:
 cdef inline int count_orders(const Scan* scan) noexcept nogil:
     if scan.criterion == NEWTON:
         return 1
-    if scan.criterion > HELLINGER:
+    if not is_for_classes(scan.criterion):
         return scan.n_lanes - 1 - (scan.count >= 0)
     return scan.n_own if scan.n_own > 2 else 1
 
 
 cdef inline int ordering_lane(const Scan* scan, int order) noexcept nogil:
-    return scan.lanes[order % count_orders(scan) + (scan.criterion > HELLINGER)]
+    cdef int first = 0 if is_for_classes(scan.criterion) else 1
+    return scan.lanes[first + order % count_orders(scan)]
 
 
 cdef inline void write_sets(
@@ -70,7 +71,7 @@ cdef inline bint try_few_levels(
             sums, weight = buckets.planes.sums + buckets.order[k], 0
             for position in range(scan.n_own):
                 weight += sums[scan.lanes[position] * stride]
-            search.keyed[k] = KeyedLevel(
+            search.keyed[k] = Keyed(
                 sums[ordering_lane(scan, first + order) * stride]
                 / (weight + scan.penalty.l2),
                 buckets.order[k],
@@ -197,7 +198,7 @@ cdef inline bint cut_levels(
     if cut < 0:
         return False
 
-    for k in range(scan.n_own if scan.criterion <= HELLINGER else 0):
+    for k in range(scan.n_own if is_for_classes(scan.criterion) else 0):
         node_cost += class_cost(scan.criterion, scan.totals[k], scan.weight)
     # Parting the missing values from the rest takes no ordering, so there is no doubt.
     if cut == buckets.n - 1:

@@ -1,5 +1,6 @@
 # What a set of rows costs: its weight times its impurity.
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, M_LN2, NAN, fabs, isnan, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -16,6 +17,10 @@ cdef enum Criterion:
 
 cdef struct Penalty:
     double l1, l2
+
+
+cdef inline bint is_for_classes(Criterion criterion) noexcept nogil:
+    return criterion in (GINI, ENTROPY, HELLINGER)
 
 
 cdef inline double binary_log(double x) noexcept nogil:
@@ -45,7 +50,9 @@ cdef inline double class_cost(
         return part * (whole - part) / whole
     if criterion == ENTROPY:
         return part * binary_log(whole / max(part, 1.0))
-    return 0.5 * sqrt(part * (whole - part))
+    if criterion == HELLINGER:
+        return 0.5 * sqrt(part * (whole - part))
+    return NAN
 
 
 cdef inline double two_class_cost(
@@ -54,9 +61,9 @@ cdef inline double two_class_cost(
     cdef double whole = first + second
     if criterion == GINI:
         return 2.0 * first * second / whole
-    if criterion == ENTROPY:
-        return class_cost(ENTROPY, first, whole) + class_cost(ENTROPY, second, whole)
-    return sqrt(first * second)
+    if criterion == HELLINGER:
+        return sqrt(first * second)
+    return class_cost(criterion, first, whole) + class_cost(criterion, second, whole)
 
 
 cdef inline double squared_error_gain(
@@ -78,6 +85,54 @@ cdef inline double poisson_gain(
         return -INFINITY
     return left_moment * binary_log(left_moment / left_weight / mean) + (
         right_moment * binary_log(right_moment / (weight - left_weight) / mean)
+    )
+
+
+cdef inline double target_gain(
+    Criterion criterion, double left_weight, double left_moment, double weight,
+    double moment,
+) noexcept nogil:
+    """One target's gain from a regression split, in fixed-point units."""
+    if criterion == SQUARED_ERROR:
+        return squared_error_gain(left_weight, left_moment, weight, moment)
+    if criterion == POISSON:
+        return poisson_gain(left_weight, left_moment, weight, moment)
+    return NAN
+
+
+cdef inline double gain_factor(Criterion criterion, double unit) noexcept nogil:
+    """This times `unit` converts a gain from fixed point to the target's units."""
+    if criterion in (SQUARED_ERROR, NEWTON):
+        return unit
+    if criterion == POISSON:
+        return M_LN2
+    return NAN
+
+
+cdef inline double target_loss(
+    Criterion criterion, double target, double prediction
+) noexcept nogil:
+    """One row's term of the impurity of a regression leaf."""
+    cdef double ratio
+    if criterion == SQUARED_ERROR:
+        return (target - prediction) * (target - prediction)
+    if criterion == ABSOLUTE_ERROR:
+        return fabs(target - prediction)
+    if criterion == POISSON:
+        ratio = target / max(prediction, DBL_MIN)
+        return target * log(ratio) if ratio > 0 else 0.0
+    return NAN
+
+
+cdef inline bint has_formulas(Criterion criterion) noexcept nogil:
+    """Whether each function above that the criterion needs has a branch for it."""
+    if criterion in (ABSOLUTE_ERROR, NEWTON):  # They compute their own gains.
+        return True
+    if is_for_classes(criterion):
+        return not isnan(class_cost(criterion, 1.0, 2.0))
+    return not isnan(
+        target_gain(criterion, 1.0, 1.0, 2.0, 3.0) + gain_factor(criterion, 1.0)
+        + target_loss(criterion, 1.0, 2.0)
     )
 
 

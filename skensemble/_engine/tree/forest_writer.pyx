@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 from .search_state cimport Span
 from .splits cimport singled_out
-from ..predict.traversal cimport CATEGORICAL, MISSING_LEFT
+from ..common.routing cimport CATEGORICAL, MISSING_LEFT
 
 import numpy as np
 

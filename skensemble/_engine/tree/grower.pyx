@@ -73,6 +73,8 @@ cdef class Grower:
         max_leaves, min_split_rows, min_leaf_rows, min_split_share, min_leaf_share,
         min_weight_share, min_decrease, ccp_alpha,
     ):
+        if criterion not in CRITERIA:
+            raise ValueError(f"criterion must be one of {list(CRITERIA)}, not {criterion!r}.")
         self.writer, self.router = ForestWriter(), Router()
         self.source = source
         self.splitter = source.splitter = Splitter()
@@ -114,6 +116,8 @@ cdef class Grower:
             self.prepare(leaf_rows > 1)
             self.plant_root()
             self.split_nodes()
+            if self.splitter.search.scan.has_unknown_criterion:
+                raise NotImplementedError("split_scan.pxd lacks a branch for this criterion.")
             if self.ccp_alpha > 0:
                 self.nodes.resize(prune(
                     self.nodes.data(), self.nodes.size(), self.sums.data(), self.n_lanes,

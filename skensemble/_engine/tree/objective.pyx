@@ -7,12 +7,12 @@ moments.
 cimport cython
 from libc.float cimport DBL_MIN
 from libc.stdint cimport int64_t
-from libc.math cimport INFINITY, M_LN2, copysign, fabs, frexp, ldexp, log
+from libc.math cimport INFINITY, copysign, fabs, frexp, ldexp
 
 from .histogram cimport WEIGHT_BITS, Entry
-from .criteria cimport ABSOLUTE_ERROR, NEWTON, POISSON, SQUARED_ERROR, class_cost, shrink
+from .criteria cimport ABSOLUTE_ERROR, NEWTON, POISSON, class_cost, gain_factor, has_formulas, is_for_classes, shrink, target_loss
 from .fixed_point cimport MOMENT_BITS, TARGET_BITS, moment_of
-from ..common.quantiles cimport weighted_quantile
+from ..common.quantiles cimport select_quantile
 
 
 cdef enum:
@@ -70,11 +70,15 @@ cdef inline double mean_of(
 @cython.final
 cdef class Objective:
     def __init__(self, Criterion criterion):
+        if not has_formulas(criterion):
+            raise NotImplementedError("criteria.pxd lacks a formula for this criterion.")
         self.criterion = criterion
         self.memory = Buffer()
 
     cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil:
         cdef Py_ssize_t n_ranked = rows.n_rows if self.criterion == ABSOLUTE_ERROR else 0
+        if is_for_classes(self.criterion) != (rows.labels != NULL):
+            raise ValueError("The criterion does not suit the type of the target.")
         self.rows, self.lanes = rows, lanes
         self.origins = <double*>self.memory.reserve(
             8 * rows.n_outputs + n_ranked * sizeof(Weighted)
@@ -89,7 +93,7 @@ cdef class Objective:
         if self.rows.labels:
             return span.sums[span.entries[0].lane] != node.weight
         cdef double enough = 0.0
-        if self.criterion == SQUARED_ERROR:
+        if self.criterion not in (ABSOLUTE_ERROR, POISSON):
             enough = ldexp(node.target_span, LEAST_TARGET_BITS - TARGET_BITS)
         cdef double spread = self.target_spread(span, enough)
         if spread == 0:
@@ -160,7 +164,7 @@ cdef class Objective:
             gain /= self.rows.n_outputs
         else:
             gain *= self.unit(node) / self.rows.n_outputs
-            gain *= M_LN2 if self.criterion == POISSON else self.unit(node)
+            gain *= gain_factor(self.criterion, self.unit(node))
         return max(gain, 0.0)
 
     cdef double summarize(self, Span span, double weight, double* values) noexcept nogil:
@@ -188,12 +192,7 @@ cdef class Objective:
                 values[output] = mean_of(rows, span, weight, output)
             for i in range(span.n):
                 target = target_of(rows, &span.entries[i], output)
-                loss = fabs(target - values[output])
-                if self.criterion == SQUARED_ERROR:
-                    loss *= loss
-                elif self.criterion == POISSON:
-                    loss = target / max(values[output], DBL_MIN)
-                    loss = target * log(loss) if loss > 0 else 0.0
+                loss = target_loss(self.criterion, target, values[output])
                 impurity += span.entries[i].weight / weight * loss
         return impurity / rows.n_outputs
 
@@ -203,4 +202,4 @@ cdef class Objective:
         for i in range(span.n):
             ranked[i].first = target_of(self.rows, &span.entries[i], output)
             ranked[i].second = span.entries[i].weight
-        return weighted_quantile(ranked, span.n, 0.5 * weight, True)
+        return select_quantile(ranked, span.n, 0.5 * weight, True)

@@ -7,7 +7,7 @@ from .split_scan cimport Scan
 from ..binning.dataset cimport Rows
 from .refine_split cimport Zoom
 
-ctypedef pair[double, int32_t] KeyedLevel
+ctypedef pair[double, int32_t] Keyed
 
 
 cdef struct Level:
@@ -39,7 +39,7 @@ cdef struct Search:
 
     # For categories.
     Level* levels  # indexed by level, and by -1 for missing values
-    KeyedLevel* keyed
+    Keyed* keyed
     int64_t stamp_of_levels
     int32_t* level_sets  # of the tree's splits, with room for one more split
     Py_ssize_t n_level_items

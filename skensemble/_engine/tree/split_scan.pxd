@@ -6,8 +6,9 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 from ..binning.bin_codes cimport MISSING
 from .histogram cimport PLANE, Buckets
 from .criteria cimport (
-    ENTROPY, GINI, HELLINGER, NEWTON, POISSON, SQUARED_ERROR, Criterion, Penalty,
-    class_cost, leaf_score, newton_score, poisson_gain, squared_error_gain, two_class_cost,
+    ABSOLUTE_ERROR, ENTROPY, GINI, HELLINGER, NEWTON, POISSON, SQUARED_ERROR, Criterion,
+    Penalty, class_cost, is_for_classes, leaf_score, newton_score, target_gain,
+    two_class_cost,
 )
 from .splits cimport Split
 
@@ -18,6 +19,7 @@ cdef enum:
 
 cdef struct Scan:
     Criterion criterion
+    bint has_unknown_criterion  # The scan cannot raise, so the grower does.
     Penalty penalty
     double min_rows, min_weight  # of a leaf
     # Monotonic constraints: of each cut, or of all if the mask is 0; and the bounds on
@@ -111,13 +113,11 @@ cdef inline void weigh_left_sides(
 cdef inline double lane_cost(
     Criterion criterion, double left, double total, double left_weight, double weight
 ) noexcept nogil:
-    if criterion <= HELLINGER:
+    if is_for_classes(criterion):
         return class_cost(criterion, left, left_weight) + class_cost(
             criterion, total - left, weight - left_weight
         )
-    if criterion == POISSON:
-        return -poisson_gain(left_weight, left, weight, total)
-    return -squared_error_gain(left_weight, left, weight, total)
+    return -target_gain(criterion, left_weight, left, weight, total)
 
 
 cdef inline void cost_lanes(
@@ -126,8 +126,8 @@ cdef inline void cost_lanes(
     """Costs as a sum over the classes, or over the targets."""
     cdef double[CUTS] costs
     cdef Py_ssize_t block, j, position
-    cdef int first = 0 if criterion <= HELLINGER else 1
-    if criterion <= HELLINGER and scan.n_own == 2:
+    cdef int first = 0 if is_for_classes(criterion) else 1
+    if is_for_classes(criterion) and scan.n_own == 2:
         cost_two_classes(scan, criterion, n)
         return
     weigh_left_sides(scan, n)
@@ -201,8 +201,11 @@ cdef inline int cheapest_cut(
         cost_lanes(scan, POISSON, n)
     elif scan.criterion == NEWTON:
         cost_newton(scan, n)
-    else:
+    elif scan.criterion in (SQUARED_ERROR, ABSOLUTE_ERROR):  # the latter on ranks
         cost_lanes(scan, SQUARED_ERROR, n)
+    else:
+        scan.has_unknown_criterion = True
+        return -1
 
     if scan.count >= 0:
         forbid_small_sides(

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from ..binning.bin_codes cimport MISSING, N_CODES, code_of
-from ..common.level_set cimport has_level
+from ..common.routing cimport level_goes_right, number_goes_right
 from ..binning.dataset cimport Rows
 
 
@@ -40,10 +40,9 @@ cdef inline const int32_t* singled_out(
 cdef inline bint goes_right(
     const Split* split, const int32_t* level_sets, double value
 ) noexcept nogil:
-    """For a value that is not missing."""
     if split.levels < 0:
-        return value > split.threshold
-    return has_level(singled_out(split, level_sets), value) == split.missing_left
+        return number_goes_right(value, split.threshold, split.missing_left)
+    return level_goes_right(value, singled_out(split, level_sets), split.missing_left)
 
 
 cdef inline void locate_threshold(Split* split, const Rows* rows) noexcept nogil:

@@ -4,7 +4,7 @@ from libcpp.vector cimport vector
 
 from .histogram cimport Lanes, Planes
 from ..common.buffer cimport Buffer
-from .search_state cimport KeyedLevel, Level, Search, Span
+from .search_state cimport Keyed, Level, Search, Span
 from .splits cimport Split
 from ..binning.dataset cimport Rows
 
@@ -18,7 +18,7 @@ cdef class Splitter:
     cdef vector[uint8_t] spread_codes
     cdef vector[uint64_t] members
     cdef vector[Level] levels
-    cdef vector[KeyedLevel] keyed
+    cdef vector[Keyed] keyed
     cdef Buffer values, scratch, level_sets
 
     cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil

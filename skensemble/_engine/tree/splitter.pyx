@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from .best_split cimport try_best_cuts
 from .histogram cimport GROUP, PLANE, fill
 from .categorical_split cimport FEW_LEVELS, try_crowded_columns
-from .criteria cimport HELLINGER
+from .criteria cimport is_for_classes
 from .feature_sampling cimport draw_columns, wants_columns
 from .partition cimport divide_rows, sum_entries
 from ..common.portable cimport vectorized
@@ -159,7 +159,7 @@ cdef vectorized find_split(
             any_varies |= try_best_cuts(search, node, whole, group, width, best)
         if search.rows.most_levels > FEW_LEVELS:
             any_varies |= try_crowded_columns(search, node, group, width, best)
-        if search.scan.criterion <= HELLINGER and best.cost == 0:
+        if is_for_classes(search.scan.criterion) and best.cost == 0:
             break
     if search.rows.codes == NULL:
         forget_node(search, node)

@@ -6,7 +6,7 @@ from libcpp.vector cimport vector
 
 from .absolute_error cimport AbsoluteSplitter
 from .histogram cimport Entry, Lanes, Planes
-from .criteria cimport ABSOLUTE_ERROR
+from .criteria cimport ABSOLUTE_ERROR, NEWTON
 from .histogram_pool cimport HistogramPool
 from .nodes cimport Node, largest_leaf
 from .root_histogram cimport Roots
@@ -51,6 +51,8 @@ cdef class PlaneSource(Source):
         self.pool, self.roots = HistogramPool(), Roots()
 
     cdef int visit(self, Table table, const double[::1] weights) except -1:
+        if self.objective.criterion == NEWTON:
+            raise ValueError("The criterion 'newton' needs gradient histograms.")
         if weights.shape[0] != table.rows.n_rows:
             raise ValueError("The table and its weights differ in length.")
         self.table, self.weights = table, weights

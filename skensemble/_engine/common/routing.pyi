@@ -1,0 +1,2 @@
+MISSING_LEFT: int
+CATEGORICAL: int

@@ -1,0 +1,1 @@
+"""Gives Python the flags of a stored split, which `routing.pxd` defines."""
