@@ -8,32 +8,36 @@ import numpy as np
 from scipy import sparse
 
 from .._engine.binning import bin_codes, refine_edges
-from .._engine.binning.bin_edges import Cutter
+from .._engine.binning.bin_edges import EdgeFinder
 from .._typing import Floats, Indices
 from .features import Features
 
 MOST_BINS = bin_codes.MISSING  # every code below it can be a bin
-_CELLS_AT_A_TIME = 2**22  # bounds the memory, and the wait after Ctrl-C
-_ROWS_WORTH_THREADS = 16_384
-_LARGEST_SAMPLE = 4096
+_VALUES_AT_A_TIME = 2**22  # bounds the memory, and the wait after Ctrl-C
+_MIN_ROWS_FOR_THREADS = 16_384
+_MAX_SAMPLE_SIZE = 4096
 # The same in every fit. NumPy keeps this generator's stream from version to version.
-_OFFSETS = np.random.RandomState(0).random_sample(_LARGEST_SAMPLE)
+_OFFSETS = np.random.RandomState(0).random_sample(_MAX_SAMPLE_SIZE)
 
 
 class Bins:
-    """A byte code for each cell of X, and the range of values in each bin.
+    """A one-byte bin code for each value of X, and the range of values in each bin.
 
-    A column of at most `max_bins` distinct values gets a bin for each. Other columns
-    are cut at the quantiles of a sample in which all classes weigh the same, so that a
-    rare class in a tail gets bins of its own.
+    A column with at most `max_bins` distinct values gets a bin for each. Other columns
+    get edges at the quantiles of a sample in which all classes weigh the same, so that
+    a rare class in a tail gets bins of its own.
 
     Attributes
     ----------
     edges, lowest, highest : ndarray
         Each bin's upper edge and range of values, column after column.
     starts : ndarray
-        Where each column's bins start in those. A sparse column takes room in
-        proportion to its distinct values.
+        Each column's offset in those. A sparse column takes space in proportion to
+        its distinct values.
+    codes : ndarray or tuple
+        The codes of X. If X is sparse, what `code_cells` returns.
+    is_exact : ndarray
+        For each column, whether no bin holds two distinct values.
     """
 
     edges: Floats
@@ -51,11 +55,11 @@ class Bins:
     ) -> None:
         self.n_threads = n_threads
         self.n_levels = X.schema.n_levels
-        self.most_bins = np.where(self.n_levels, MOST_BINS, max_bins).astype(np.int32)
+        self.max_bins = np.where(self.n_levels, MOST_BINS, max_bins).astype(np.int32)
         rows = sampled_rows(pools, weights, X.n_columns)
-        self.n_bins = self.most_bins.copy()
+        self.n_bins = self.max_bins.copy()
         by_column = X.values.tocsc() if X.is_sparse else None
-        bin_codes.make_room(self, by_column)
+        bin_codes.allocate_bins(self, by_column)
         self.codes: Any = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
         columns = np.flatnonzero(~self._code_indicators(X)).astype(np.int32)
         few_values = self._choose_edges(X, rows, columns)
@@ -66,10 +70,10 @@ class Bins:
             refine_edges.add_edges(X.matrix, by_column, self, overlooked)
             self._encode(X, by_column, overlooked)
         refine_edges.center_edges(self)
-        bin_codes.lay_grids(self, np.arange(X.n_columns, dtype=np.int32))
+        bin_codes.build_grids(self, np.arange(X.n_columns, dtype=np.int32))
 
     def _code_indicators(self, X: Features) -> np.ndarray:
-        """If most columns hold only 0 and 1, those are their own codes. Tell which."""
+        """If most columns are 0/1, use those values as codes. Return their mask."""
         if X.is_sparse or not _has_mostly_indicators(X.values):
             return np.zeros(X.n_columns, dtype=bool)
         is_indicator = np.ones(X.n_columns, dtype=bool)
@@ -82,22 +86,22 @@ class Bins:
         is_indicator &= has_zero
         self.n_bins[is_indicator] = 1 + has_one[is_indicator]
         for code, columns in enumerate((is_indicator, is_indicator & has_one)):
-            places = self.starts[:-1][columns] + code
-            self.lowest[places] = self.highest[places] = code
+            indices = self.starts[:-1][columns] + code
+            self.lowest[indices] = self.highest[indices] = code
         return is_indicator
 
     def _choose_edges(self, X: Features, rows: Indices, columns: Indices) -> np.ndarray:
-        """Tell in which of the columns each value of these rows has its own bin."""
+        """Set the edges. Return where each sampled value got a bin of its own."""
         rows, counts = np.unique(rows, return_counts=True)
-        cutter = Cutter(self, counts.astype(np.int32))
+        finder = EdgeFinder(self, counts.astype(np.int32))
         if X.is_sparse:
-            return cutter.cut_sparse(X.values[rows].tocsc())
-        return cutter.cut_dense(X.matrix, rows.astype(np.int32), columns)
+            return finder.fit_sparse(X.values[rows].tocsc())
+        return finder.fit_dense(X.matrix, rows.astype(np.int32), columns)
 
     def _encode(self, X: Features, by_column: Any, columns: Indices) -> None:
-        bin_codes.lay_grids(self, columns)
+        bin_codes.build_grids(self, columns)
         if X.is_sparse:
-            self.codes = self.code_cells(by_column, widens=True)
+            self.codes = self.code_cells(by_column, updates_ranges=True)
         elif len(columns):
             self._encode_dense(X, columns)
         self.is_exact: Any = refine_edges.find_exact(self)
@@ -106,23 +110,25 @@ class Bins:
         def encode(bins: Bins, part: slice) -> None:
             bin_codes.encode(X.matrix, bins, part.start, part.stop, columns)
 
-        if self.n_threads == 1 or X.n_rows < _ROWS_WORTH_THREADS:
+        if self.n_threads == 1 or X.n_rows < _MIN_ROWS_FOR_THREADS:
             for part in _row_blocks(X.n_rows, len(columns)):
                 encode(self, part)
             return
-        # Each thread widens ranges of its own.
-        own = [copy(self) for _ in range(self.n_threads)]
-        for bins in own:
+        # Each thread updates its own copy of the bins' ranges.
+        copies = [copy(self) for _ in range(self.n_threads)]
+        for bins in copies:
             bins.lowest, bins.highest = self.lowest.copy(), self.highest.copy()
         with ThreadPoolExecutor(self.n_threads) as threads:
             for block in _row_blocks(X.n_rows, max(len(columns) // self.n_threads, 1)):
-                bounds = np.linspace(block.start, block.stop, len(own) + 1, dtype=int)
-                list(threads.map(encode, own, map(slice, bounds[:-1], bounds[1:])))
-        self.lowest = np.min([bins.lowest for bins in own], axis=0)
-        self.highest = np.max([bins.highest for bins in own], axis=0)
+                bounds = np.linspace(
+                    block.start, block.stop, len(copies) + 1, dtype=int
+                )
+                list(threads.map(encode, copies, map(slice, bounds[:-1], bounds[1:])))
+        self.lowest = np.min([bins.lowest for bins in copies], axis=0)
+        self.highest = np.max([bins.highest for bins in copies], axis=0)
 
     def of_rows(self, X: Features) -> "Bins":
-        """The same bins, with the codes of some rows of the table that made them."""
+        """The same bins, with the codes of X, a subset of the rows that made them."""
         bins = deepcopy(self)
         bins.n_threads = 1
         bins.codes = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
@@ -130,9 +136,11 @@ class Bins:
         bins._encode(X, X.values.tocsc() if X.is_sparse else None, columns)
         return bins
 
-    def code_cells(self, by_column: Any, widens: bool = False) -> tuple[Any, Any, Any]:
+    def code_cells(
+        self, by_column: Any, updates_ranges: bool = False
+    ) -> tuple[Any, Any, Any]:
         """The codes of a CSC matrix as CSR and as CSC, and the codes of zero."""
-        codes, zero_codes = bin_codes.encode_cells(by_column, self, widens)
+        codes, zero_codes = bin_codes.encode_csc(by_column, self, updates_ranges)
         parts = codes, by_column.indices, by_column.indptr
         coded = sparse.csc_array(parts, shape=by_column.shape)
         return coded.tocsr(), coded, zero_codes
@@ -144,25 +152,26 @@ def _has_mostly_indicators(values: np.ndarray) -> bool:
     return 2 * int(np.count_nonzero(is_indicator)) >= len(is_indicator)
 
 
-def _row_blocks(n_rows: int, cells_of_a_row: int) -> list[slice]:
-    step = max(_CELLS_AT_A_TIME // cells_of_a_row, 1)
+def _row_blocks(n_rows: int, values_per_row: int) -> list[slice]:
+    step = max(_VALUES_AT_A_TIME // values_per_row, 1)
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
 def sampled_rows(
     pools: list[Indices], weights: Floats | None, n_columns: int
 ) -> Indices:
-    """The rows that choose the edges: equally many of each pool."""
-    total = int(np.clip(2**16 // n_columns, 2048, _LARGEST_SAMPLE))
+    """The sample from which edges are computed: equally many rows of each pool."""
+    total = int(np.clip(2**16 // n_columns, 2048, _MAX_SAMPLE_SIZE))
     size = max(total // len(pools), 1)
     return np.concatenate([spread_over(pool, weights, size) for pool in pools])
 
 
 def spread_over(pool: Indices, weights: Floats | None, size: int) -> Indices:
-    """A row from each equal share of the pool's weight: the same rows as if repeated.
+    """One row from each of `size` equal slices of the pool's cumulative weight.
 
-    Its place in the share is irregular. Even steps would see only one phase of a table
-    whose rows take turns, as the readings of several sensors do.
+    A weight of k gives the same result as k repeated rows. The offset within a slice is
+    irregular, because even steps would miss whole groups in periodic data, such as
+    interleaved readings of several sensors.
     """
     steps = (np.arange(size) + _OFFSETS[:size]) / size
     if weights is None:

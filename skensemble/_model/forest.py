@@ -11,24 +11,25 @@ from .._data.encoder import Encoder
 from .._data.features import Features
 from .._engine.common.routing import CATEGORICAL
 from .._engine.predict import batch_predictor
-from .._engine.predict.check_trees import are_starts, find_damage
-from .._engine.predict.traversal import Walker
+from .._engine.predict.check_trees import are_valid_offsets, find_corruption
+from .._engine.predict.traversal import ForestPredictor
 from .._parallel import map_threads
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
-from .batch_plan import SweepPlan
+from .batch_plan import BatchPlan
 
-_ROWS_FOR_A_PLAN = 200
-_STEPS_FOR_A_THREAD = 200_000  # rows times trees
+_MIN_ROWS_FOR_PLAN = 200
+_MIN_WORK_PER_THREAD = 200_000  # rows times trees
 
 
 @stored_as("forest", counts=("columns", "leaf_rows", "leaf_weights", "leaf_impurities"))
 @dataclass(eq=False)
 class Forest:
-    """Tree t owns the splits from `starts[t]` to `starts[t + 1]`, and one leaf more.
+    """Many trees in concatenated arrays.
 
-    A child c is split c of its tree if c >= 0, and leaf ~c otherwise. Split 0 is the
-    root, and a split comes before its children.
+    Tree t owns the splits from `starts[t]` to `starts[t + 1]`, and has one more leaf
+    than splits. A child c is split c of its tree if c >= 0, and leaf ~c otherwise.
+    Split 0 is the root, and a split comes before its children.
     """
 
     n_columns: int
@@ -41,30 +42,30 @@ class Forest:
     thresholds: Floats  # `value <= threshold` goes left
     flags: np.ndarray  # MISSING_LEFT and CATEGORICAL, of `_engine.common.routing`
     children: Indices
-    gains: Floats  # the fall in weight times impurity
+    gains: Floats  # the decrease in weight times impurity
 
-    # A split of a category has, in place of a threshold, where its set starts among its
-    # tree's. A set is its size, then the levels that part from the missing values.
-    # The level after a column's last stands for a new one.
+    # For a categorical split, `thresholds` holds the offset of its level set among
+    # those of its tree. A set is its size, followed by the levels that go opposite to
+    # the missing values. The level after a column's last stands for any new one.
     level_starts: np.ndarray
     level_sets: Indices
 
     values: Floats  # class shares, or targets; of two classes, only the second
     leaf_rows: Indices
     leaf_weights: Floats
-    leaf_impurities: Floats  # empty for classes, whose shares tell it
+    leaf_impurities: Floats  # empty in classification, where `values` implies it
 
-    # If there is one, `columns` and `n_columns` refer to the table that it makes of X.
+    # With an encoder, `columns` and `n_columns` refer to its output, and not to X.
     encoder: Encoder | None = None
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def check(self) -> None:
-        """Traversal has no bounds checks, so nothing loaded is trusted."""
+        """Validate a loaded forest, because traversal has no bounds checks."""
         n_splits = len(self.columns)
         require(
-            self.starts.ndim == 1 and are_starts(self.starts, n_splits),
+            self.starts.ndim == 1 and are_valid_offsets(self.starts, n_splits),
             "the trees overlap",
         )
         n_leaves = n_splits + len(self)
@@ -79,15 +80,15 @@ class Forest:
         )
         require(
             self.level_starts.shape == self.starts.shape
-            and are_starts(self.level_starts, len(self.level_sets)),
+            and are_valid_offsets(self.level_starts, len(self.level_sets)),
             "level sets are missing",
         )
         require(
             self.encoder is None or len(self.encoder.sources) == self.n_columns,
             "its encodings do not match its columns",
         )
-        damage = find_damage(self)
-        require(damage is None, str(damage))
+        fault = find_corruption(self)
+        require(fault is None, str(fault))
 
     @property
     def n_inputs(self) -> int:
@@ -101,18 +102,18 @@ class Forest:
         return self.columns if encoder is None else encoder.sources[self.columns]
 
     def encoded(self, X: Features) -> Features:
-        """The table that the splits read."""
+        """X as the splits read it, after any encoding."""
         return X if self.encoder is None else self.encoder.transform(X)
 
     def levels_of(self, split: int) -> Indices | None:
-        """In a single tree, the levels that a split parts from the missing values."""
+        """In a single tree, the level set of a split, or None if it is numeric."""
         if not self.flags[split] & CATEGORICAL:
             return None
         first = int(self.thresholds[split]) + 1
         return self.level_sets[first : first + self.level_sets[first - 1]]
 
     def listed_levels(self, splits: np.ndarray) -> tuple[Indices, Indices]:
-        """The sets of some splits of categories, end to end, and the size of each."""
+        """The concatenated level sets of some categorical splits, and their sizes."""
         trees = np.searchsorted(self.starts, splits, side="right") - 1
         firsts = self.level_starts[trees] + self.thresholds[splits].astype(np.int64)
         counts = self.level_sets[firsts]
@@ -139,15 +140,15 @@ class Forest:
 
     @classmethod
     def _with_one_encoder(cls, parts: list[Self]) -> list[Self]:
-        """For trees of several fits, as after a warm start on other rows."""
+        """Merge the encoders of several fits, as after a warm start on other rows."""
         own = [part.encoder or Encoder.identity(part.n_columns) for part in parts]
-        encoder, places = Encoder.union(own)
+        encoder, positions = Encoder.union(own)
         n_columns = len(encoder.sources)
         return [
             replace(
                 part, n_columns=n_columns, columns=to[part.columns], encoder=encoder
             )
-            for part, to in zip(parts, places, strict=True)
+            for part, to in zip(parts, positions, strict=True)
         ]
 
     def _leaves_of(self, tree: int) -> slice:
@@ -160,9 +161,11 @@ class Forest:
         encoder = self.encoder
         if encoder is not None:
             encoder, columns = encoder.on_inputs(columns)
-        places = np.searchsorted(columns, self.columns).astype(np.int32)
-        require((places < len(columns)).all(), "a tree reads a column outside its own")
-        return replace(self, n_columns=len(columns), columns=places, encoder=encoder)
+        positions = np.searchsorted(columns, self.columns).astype(np.int32)
+        require(
+            (positions < len(columns)).all(), "a tree reads a column outside its own"
+        )
+        return replace(self, n_columns=len(columns), columns=positions, encoder=encoder)
 
     def member(self, tree: int, columns: Indices | None = None) -> Self:
         splits, leaves = slice(*self.starts[tree : tree + 2]), self._leaves_of(tree)
@@ -189,15 +192,15 @@ class Forest:
         ).on_columns(columns)
 
     @cached_property
-    def walker(self) -> Walker:
-        return Walker(self)
+    def walker(self) -> ForestPredictor:
+        return ForestPredictor(self)
 
     def leaves(self, tree: int, X: Features, rows: Indices | None = None) -> Indices:
         rows = X.all_rows if rows is None else rows
         return self.walker.leaves(self.encoded(X).matrix, rows, tree)
 
     def widen(self, values: Floats, total: Any = 1.0) -> Floats:
-        """Restore the first of two classes, given what both add up to."""
+        """For two classes, restore the first as `total` minus the stored second."""
         if self.n_classes != 2:
             return values
         return np.concatenate([np.maximum(total - values, 0), values], axis=1)
@@ -224,7 +227,7 @@ class Forest:
         weights = np.ones(len(self)) if weights is None else weights
         totals = np.zeros((X.n_rows, self.values.shape[1]))
         self.add_to(totals, X, weights, votes, n_threads)
-        # Added in the kernel's order, so that a class with no share gets 0.
+        # cumsum adds in the kernel's order, so an absent class gets exactly 0.
         return self.widen(totals, weights.cumsum()[-1])
 
     def add_to(
@@ -236,19 +239,20 @@ class Forest:
         n_threads: int = 1,
         skipped: np.ndarray | None = None,
     ) -> None:
-        """Where `totals` is wider than a leaf, the trees take its columns in turn.
+        """Add each tree's weighted leaf values to `totals`.
 
-        `skipped` has for each tree a bit for each row, lowest first, to leave it out.
+        If `totals` is wider than a leaf, the trees cycle through its columns. `skipped`
+        has a row of little-endian bits per tree, set for the rows of X to leave out.
         """
         X = self.encoded(X)
         values, matrix = self._votes if votes else self.values, X.matrix
-        if X.n_rows < _ROWS_FOR_A_PLAN:
+        if X.n_rows < _MIN_ROWS_FOR_PLAN:
             self.walker.add_values(
                 matrix, 0, X.n_rows, values, weights, totals, skipped
             )
             return
         kernel: Any = partial(self.walker.add_values, matrix)
-        # Planning costs about as much as a few steps for each split.
+        # Building a plan costs about as much as a few traversal steps per split.
         if 4 * X.n_rows * len(self) >= len(self.columns) and self._plan.pays_for(X):
             kernel = partial(
                 batch_predictor.add_values, self._plan, matrix, X.has_missing
@@ -258,7 +262,7 @@ class Forest:
             kernel(*bounds, values, weights, totals, skipped)
 
         n_threads = min(
-            n_threads, X.n_rows * len(self) // _STEPS_FOR_A_THREAD, X.n_rows
+            n_threads, X.n_rows * len(self) // _MIN_WORK_PER_THREAD, X.n_rows
         )
         if n_threads <= 1:
             add((0, X.n_rows))
@@ -267,13 +271,13 @@ class Forest:
         list(map_threads(add, zip(pairwise(bounds)), n_threads))
 
     @cached_property
-    def _plan(self) -> SweepPlan:
-        return SweepPlan(self)
+    def _plan(self) -> BatchPlan:
+        return BatchPlan(self)
 
     def total_of_unseen(
         self, X: Features, seen: np.ndarray, n_unseen: Floats
     ) -> Floats:
-        """`total`, in which each tree leaves out the rows that `seen` has bits for."""
+        """The out-of-bag `total`: each tree skips the rows set in its `seen` bits."""
         totals = np.zeros((X.n_rows, self.values.shape[1]))
         self.add_to(totals, X, np.ones(len(self)), skipped=seen)
         return self.widen(totals, n_unseen[:, None])

@@ -15,8 +15,8 @@ _Branch = tuple[float, float, int]
 def pruning_path(tree: Forest) -> tuple[Floats, Floats]:
     """The alphas of weakest-link pruning, and the leaves' total impurity after each.
 
-    A split falls together with those branches below it that would outlast it, so one
-    pass from the leaves up finds all branches, with a heap of them for each subtree.
+    A split is pruned together with the branches below it that gain at least as much per
+    split. So one pass from the leaves up finds all branches, with a heap per subtree.
     """
     total_weight = tree.leaf_weights.sum()
     gains, children = (tree.gains / total_weight).tolist(), tree.children.tolist()

@@ -1,4 +1,4 @@
-"""A forest's splits in terms of the user's levels, whatever encodings it splits."""
+"""Expressing splits on encoded columns as sets of the original levels."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,6 +14,7 @@ from .forest import Forest
 
 
 def level_use(forests: list[Forest], schema: Schema) -> LevelUse:
+    """For each category, the levels that the forests treat unlike a new level."""
     use: LevelUse = {}
     categories = schema.categories
     for forest in forests:
@@ -29,36 +30,38 @@ def level_use(forests: list[Forest], schema: Schema) -> LevelUse:
             elif categories[source].is_ordered:
                 is_used = np.ones(n_levels, dtype=bool)
             else:
-                is_used = _parted_from_new(forest, column, n_levels)
+                is_used = _separated_from_new(forest, column, n_levels)
             use = add_use(use, {source: is_used})
     return use
 
 
-def _parted_from_new(forest: Forest, column: int, n_levels: int) -> np.ndarray:
-    """Which levels some split of the column parts from a new one."""
+def _separated_from_new(forest: Forest, column: int, n_levels: int) -> np.ndarray:
+    """A mask of the levels that some split of the column separates from a new one."""
     levels, counts = forest.listed_levels(np.flatnonzero(forest.columns == column))
     splits = np.arange(len(counts)).repeat(counts)
     lists_new = np.bincount(splits[levels == n_levels], minlength=len(counts)) > 0
     with_new, without_new = (
-        np.bincount(levels[is_of_kind], minlength=n_levels)[:n_levels]
-        for is_of_kind in (lists_new[splits], ~lists_new[splits])
+        np.bincount(levels[mask], minlength=n_levels)[:n_levels]
+        for mask in (lists_new[splits], ~lists_new[splits])
     )
     return (without_new > 0) | (with_new < lists_new.sum())
 
 
 def without_new_level(levels: Indices, n_levels: int) -> tuple[np.ndarray, bool]:
-    """The side of a set that has no new level, and whether missing values take it."""
+    """The levels on the side without new ones, and whether missing values join."""
     if len(levels) and levels[-1] == n_levels:
         return np.setdiff1d(np.arange(n_levels), levels), True
     return levels, False
 
 
 def with_level_sets(tree: Forest, schema: Schema) -> Forest:
-    """One tree, with a set of levels for each threshold on an encoding or on a rank.
+    """One tree, with level sets in place of thresholds on encodings or ordinal codes.
 
-    It needs no encoder, and may be many times larger.
+    The result needs no encoder, but may be many times larger.
     """
-    ranked = {c: kind for c, kind in schema.categories.items() if kind.is_ordered}
+    ranked = {
+        c: category for c, category in schema.categories.items() if category.is_ordered
+    }
     if tree.encoder is None and not ranked:
         return tree
     encoder = tree.encoder or Encoder.identity(tree.n_columns)
@@ -66,13 +69,13 @@ def with_level_sets(tree: Forest, schema: Schema) -> Forest:
     for column, source in enumerate(encoder.sources.tolist()):
         if source in ranked:
             tables[column] = np.append(range(len(ranked[source].levels)), [np.nan] * 2)
-    return _of_tree(tree, encoder.sources, tables)
+    return _convert_splits(tree, encoder.sources, tables)
 
 
-def _of_tree(tree: Forest, sources: Indices, tables: list[Any]) -> Forest:
+def _convert_splits(tree: Forest, sources: Indices, tables: list[Any]) -> Forest:
     thresholds, flags = tree.thresholds.copy(), tree.flags.copy()
     sets, size = [tree.level_sets], len(tree.level_sets)
-    # A set lists only the levels that can reach its split: a mask for each category.
+    # A set lists only levels that can reach its split. These masks track them.
     reaching: dict[int, dict[int, np.ndarray]] = {}
     for split, column in enumerate(tree.columns.tolist()):
         masks = reaching.pop(split, {})

@@ -43,18 +43,18 @@ class TreeView:
         # Until `order` is applied, the nodes are the splits and then the leaves.
         n_splits, n_leaves = len(tree.columns), len(tree.values)
         children = np.where(tree.children < 0, n_splits + ~tree.children, tree.children)
-        generations = splits_by_depth(tree)
+        by_depth = splits_by_depth(tree)
 
         def from_leaves(of_leaves: np.ndarray, own: Any = 0) -> np.ndarray:
             totals = np.zeros((n_splits, *of_leaves.shape[1:]), of_leaves.dtype) + own
             totals = np.concatenate([totals, of_leaves])
-            for splits in reversed(generations):
+            for splits in reversed(by_depth):
                 totals[splits] += totals[children[splits]].sum(axis=1)
             return totals
 
         sizes = from_leaves(np.ones(n_leaves, dtype=np.intp), 1)
         numbers, depths, parents = np.zeros((3, len(sizes)), dtype=np.intp)
-        for depth, splits in enumerate(generations):
+        for depth, splits in enumerate(by_depth):
             left, right = children[splits].T
             numbers[left] = numbers[splits] + 1
             numbers[right] = numbers[left] + sizes[left]
@@ -94,14 +94,14 @@ class TreeView:
         self.node_count, self.n_outputs, self.max_n_classes = self.value.shape
         self.capacity, self.n_leaves = self.node_count, n_leaves
         self.n_classes = np.full(self.n_outputs, self.max_n_classes, dtype=np.intp)
-        self.max_depth, self.n_features = len(generations), tree.n_columns
+        self.max_depth, self.n_features = len(by_depth), tree.n_columns
         self._depths, self._parents = depths[order], parents[order]
         self._leaf_numbers = numbers[n_splits:]
         for part in vars(self).values():
             if isinstance(part, np.ndarray):
                 part.flags.writeable = False
         self._schema = schema
-        self._tree = tree  # Last: it locks the view.
+        self._tree = tree  # Set last, because it makes the view read-only.
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_tree" in vars(self):
@@ -138,7 +138,7 @@ class TreeView:
         return self._depths + 1
 
     def compute_feature_importances(self, normalize: bool = True) -> Floats:
-        """The fall in impurity that is due to each column."""
+        """The decrease in impurity that is due to each column."""
         tree = self._tree
         if normalize:
             return tree.importances()
@@ -147,13 +147,13 @@ class TreeView:
 
 
 def splits_by_depth(tree: Forest) -> list[np.ndarray]:
-    generations = []
+    by_depth = []
     splits: np.ndarray = np.arange(min(len(tree.children), 1))
     while len(splits):
-        generations.append(splits)
+        by_depth.append(splits)
         below = tree.children[splits]
         splits = below[below >= 0]
-    return generations
+    return by_depth
 
 
 def leaf_impurities(tree: Forest) -> Floats:

@@ -1,4 +1,4 @@
-"""Bins are a shortcut, not a limit."""
+"""Binning must not keep a tree from finding what an exact tree finds."""
 
 import numpy as np
 import pytest
@@ -130,7 +130,7 @@ def bins_of(X, weights=None):
 
 @pytest.mark.parametrize("weights", [None, [1.0, 3.0], [0.1, 0.1]])
 @pytest.mark.parametrize("period", [2, 3, 7, 12, 16])
-def test_rows_that_take_turns_all_get_bins(period, weights):
+def test_interleaved_rows_all_get_bins(period, weights):
     """Each sensor has a range of its own, and the rows go round the sensors."""
     rng, n_rows = np.random.default_rng(0), 4096 * period
     X = (5 * (np.arange(n_rows) % period) + rng.random(n_rows))[:, None]

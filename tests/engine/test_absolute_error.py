@@ -166,7 +166,7 @@ def test_a_few_tall_levels_are_set_apart(n_levels, missing):
     y = np.where(is_tall, 800, rng.random(n_levels)[levels])
     X = np.where(is_tall & (rng.random(6000) < missing), np.nan, levels)[:, None]
     stump = tree(max_depth=1, categorical_features=[0])
-    # Beyond 255 levels, neighbours in the order share a bucket.
+    # Beyond 255 levels, neighbours in the order share a bin.
     n_wrong = ((stump.fit(X, y).predict(X) > 1) != is_tall).sum()
     assert n_wrong <= (30 if n_levels > 255 else 0)
 
@@ -196,7 +196,7 @@ def test_levels_are_split_about_as_well_as_by_any_subset(shape):
 
 
 @pytest.mark.parametrize("categories", [None, [0, 1, 2]])
-def test_the_best_of_the_random_cuts_wins(categories):
+def test_the_best_of_the_random_splits_wins(categories):
     X, y, _ = table("step", 200)
     X, weights = (X > [1.1, 0, 0]).astype(float), np.ones(200)
     best = min(split_error(y, weights, left) for _, left in all_splits(X))
@@ -204,7 +204,7 @@ def test_the_best_of_the_random_cuts_wins(categories):
     assert error_of(stump, X, y) == pytest.approx(best)
 
 
-def test_cuts_that_move_no_median_still_follow_the_signal():
+def test_splits_that_move_no_median_still_follow_the_signal():
     rng = np.random.default_rng(0)
     X = rng.random((2000, 6))
     y = (X[:, [1, 3, 4]] > 0.7).all(axis=1).astype(float)

@@ -1,4 +1,4 @@
-"""Many rows take sweeps and a packed walk; a few walk the stored trees."""
+"""The batch predictor must equal the plain traversal of the stored trees."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import skensemble as sk
-from skensemble._model.batch_plan import SweepPlan
+from skensemble._model.batch_plan import BatchPlan
 
 MODELS = {
     "deep": sk.RandomForestRegressor(6, max_features=2),
@@ -47,13 +47,13 @@ def table(kind, n_rows, seed):
     "kind", ["plain", "missing", "categories", "sparse", "float32 by column"]
 )
 @pytest.mark.parametrize("name", MODELS)
-def test_batches_equal_the_direct_walk(name, kind, n_classes, monkeypatch):
+def test_batches_equal_the_plain_traversal(name, kind, n_classes, monkeypatch):
     X, y = table(kind, 6000 if kind == "categories" else 1500, seed=0)
     model = MODELS[name].set_params(random_state=0).fit(X, y.clip(0, n_classes - 1))
     new, _ = table("missing" if kind == "plain" else kind, 2100, seed=1)
     results = []
     for pays in (True, False):
-        monkeypatch.setattr(SweepPlan, "pays_for", lambda *_, pays=pays: pays)
+        monkeypatch.setattr(BatchPlan, "pays_for", lambda *_, pays=pays: pays)
         results.append(answers(model, new))
     assert_array_equal(*results)
     assert_array_equal(answers(model, new[:2]), results[0][:2])

@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 
 import skensemble as se
 from skensemble._engine.common.thread_pool import Team
-from skensemble._engine.gbdt.loss_gradients import descend
+from skensemble._engine.gbdt.loss_gradients import LossKernel, descend
 
 GAMMA, ALPHA = 2.0, 0.8
 PLAIN = {"max_features": None, "min_samples_leaf": 15, "learning_rate": 0.3}
@@ -46,12 +46,20 @@ def differences(loss, y, scores, parameter, step=1e-4):
 
 
 def kernel(loss, y, scores, parameter, weights=None):
-    scores = scores.T.copy()
-    pulls, curvatures = np.empty((2, *scores.shape))
+    loss_kernel, scores = LossKernel[loss.upper()], scores.T.copy()
+    neg_gradients, hessians = np.empty((2, *scores.shape))
     total = descend(
-        Team(), loss, parameter, y, weights, scores, pulls, curvatures, None
+        Team(),
+        loss_kernel,
+        parameter,
+        y,
+        weights,
+        scores,
+        neg_gradients,
+        hessians,
+        None,
     )
-    return total, pulls.T, curvatures.T
+    return total, neg_gradients.T, hessians.T
 
 
 @pytest.mark.parametrize(
@@ -69,28 +77,28 @@ def test_derivatives_match_finite_differences(loss, parameter, n_scores):
     rng = np.random.default_rng(0)
     y = rng.integers(5 if loss == "poisson" else max(n_scores, 2), size=700) * 1.0
     scores, weights = rng.uniform(-5, 5, (700, n_scores)), random_weights(700)
-    total, pulls, curvatures = kernel(loss, y, scores, parameter, weights)
-    expected_pulls, bends = differences(loss, y, scores, parameter)
+    total, neg_gradients, hessians = kernel(loss, y, scores, parameter, weights)
+    expected_gradients, diagonal = differences(loss, y, scores, parameter)
     assert total == pytest.approx(weights @ row_losses(loss, y, scores, parameter))
-    assert_allclose(pulls, expected_pulls, 1e-6, 1e-8)
+    assert_allclose(neg_gradients, expected_gradients, 1e-6, 1e-8)
     if loss == "focal":  # Its Hessian has a floor.
         wrong = expit((1 - 2 * y[:, None]) * scores)
-        bends = np.maximum(bends, wrong ** (parameter + 1) * (1 - wrong))
+        diagonal = np.maximum(diagonal, wrong ** (parameter + 1) * (1 - wrong))
     assert_allclose(
-        curvatures, 1 if loss in ("quantile", "huber") else bends, 1e-5, 1e-5
+        hessians, 1 if loss in ("quantile", "huber") else diagonal, 1e-5, 1e-5
     )
 
 
 @pytest.mark.parametrize("loss", ["log_loss", "exponential", "focal", "poisson"])
 def test_derivatives_stay_finite_at_any_score(loss):
     scores = np.tile([-1e9, -800, -40, 0, 40, 800, 1e9], 2)[:, None]
-    total, pulls, curvatures = kernel(loss, np.repeat([0.0, 1], 7), scores, GAMMA)
-    assert np.isfinite([total, *pulls.flat, *curvatures.flat]).all()
-    assert curvatures.min() >= 0
+    total, neg_gradients, hessians = kernel(loss, np.repeat([0.0, 1], 7), scores, GAMMA)
+    assert np.isfinite([total, *neg_gradients.flat, *hessians.flat]).all()
+    assert hessians.min() >= 0
 
 
 def coarse_table(target, n_rows=600):
-    """Few distinct values, so that every library has the same cuts to choose from."""
+    """Few distinct values, so that every library has the same splits to choose from."""
     rng = np.random.default_rng(1)
     X = rng.integers(8, size=(n_rows, 4)).astype(float)
     signal = (X[:, 0] - X[:, 1] + X[:, 2] * (X[:, 3] > 3)) / 4
@@ -106,26 +114,26 @@ def quantile(values, weights, share):
     return values[order][np.searchsorted(running, share * running[-1])]
 
 
-def shrunk(pull, l1):
-    return np.sign(pull) * max(abs(pull) - l1, 0)
+def shrunk(gradient, l1):
+    return np.sign(gradient) * max(abs(gradient) - l1, 0)
 
 
-def leaves_of(X, rows, pulls, curvatures, l1, l2, depth=3):
-    def merit(part):
-        return shrunk(pulls[part].sum(), l1) ** 2 / (curvatures[part].sum() + l2)
+def leaves_of(X, rows, neg_gradients, hessians, l1, l2, depth=3):
+    def leaf_score(part):
+        return shrunk(neg_gradients[part].sum(), l1) ** 2 / (hessians[part].sum() + l2)
 
-    best, sides = merit(rows) * (1 + 1e-9), None
+    best, sides = leaf_score(rows) * (1 + 1e-9), None
     for column in X[rows].T if depth else ():
         for value in np.unique(column):
             pair = rows[column <= value], rows[column > value]
-            if min(map(len, pair)) >= 15 and sum(map(merit, pair)) > best:
-                best, sides = sum(map(merit, pair)), pair
+            if min(map(len, pair)) >= 15 and sum(map(leaf_score, pair)) > best:
+                best, sides = sum(map(leaf_score, pair)), pair
     if sides is None:
         return [rows]
     return [
         leaf
         for side in sides
-        for leaf in leaves_of(X, side, pulls, curvatures, l1, l2, depth - 1)
+        for leaf in leaves_of(X, side, neg_gradients, hessians, l1, l2, depth - 1)
     ]
 
 
@@ -146,17 +154,19 @@ def numpy_booster(loss, X, y, weights, l1, l2, n_rounds):
         gaps, n_scores = y - scores[:, 0], scores.shape[1]
         delta = quantile(abs(gaps), weights, ALPHA)
         if is_robust:
-            pulls = np.where(gaps > 0, share, share - 1) * (gaps != 0)
-            pulls = (gaps.clip(-delta, delta) if loss == "huber" else pulls)[:, None]
-            bends = np.ones_like(pulls)
+            neg_gradients = np.where(gaps > 0, share, share - 1) * (gaps != 0)
+            neg_gradients = (
+                gaps.clip(-delta, delta) if loss == "huber" else neg_gradients
+            )[:, None]
+            diagonal = np.ones_like(neg_gradients)
         else:
-            pulls, bends = differences(loss, y, scores, GAMMA, 1e-3)
-            bends *= n_scores / max(n_scores - 1, 1)
+            neg_gradients, diagonal = differences(loss, y, scores, GAMMA, 1e-3)
+            diagonal *= n_scores / max(n_scores - 1, 1)
         if loss == "focal":
             wrong = expit((1 - 2 * y[:, None]) * scores)
-            bends = np.maximum(bends, wrong ** (GAMMA + 1) * (1 - wrong))
+            diagonal = np.maximum(diagonal, wrong ** (GAMMA + 1) * (1 - wrong))
         for k in range(n_scores):
-            own = weights * pulls[:, k], weights * bends[:, k]
+            own = weights * neg_gradients[:, k], weights * diagonal[:, k]
             for rows in leaves_of(X, np.arange(len(y)), *own, l1, l2):
                 step = shrunk(own[0][rows].sum(), l1) / (own[1][rows].sum() + l2)
                 if is_robust:
@@ -205,7 +215,7 @@ def test_lightgbm_predicts_the_same(target, case):
         X[X[:, 0] == 6, 0] = X[::7, 2] = np.nan
     task = "Regressor" if target == "numbers" else "Classifier"
     shared = {"n_estimators": 10, "learning_rate": 0.3, "n_jobs": 1}
-    # LightGBM estimates a leaf's rows from its curvature, so no limit on them may bind.
+    # LightGBM estimates a leaf's rows from its Hessian, so no limit on them may bind.
     ours = getattr(se, f"GradientBoosting{task}")(
         max_leaf_nodes=6,
         max_features=None,
@@ -226,14 +236,14 @@ def test_lightgbm_predicts_the_same(target, case):
     assert_allclose(found, expected, atol=1e-5)
 
 
-def published_logitboost(member, X, y, weights, rate, longest, n_rounds=6):
+def published_logitboost(member, X, y, weights, rate, max_response, n_rounds=6):
     """With one change: a row whose response is cut keeps weight times response."""
     is_own = y[:, None] == np.unique(y)
     scores, n_classes = np.zeros(is_own.shape), is_own.shape[1]
     for _ in range(n_rounds):
         p = softmax(scores, axis=1)
         z = np.where(is_own, 1 / p, -1 / (1 - p))
-        cut = z.clip(-longest, longest)
+        cut = z.clip(-max_response, max_response)
         w = p * (1 - p) * z / cut * weights[:, None]
         f = np.column_stack(
             [member.fit(X, cut[:, k], w[:, k]).predict(X) for k in range(n_classes)]
@@ -243,19 +253,19 @@ def published_logitboost(member, X, y, weights, rate, longest, n_rounds=6):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("longest", [3, 1e9])
+@pytest.mark.parametrize("max_response", [3, 1e9])
 @pytest.mark.parametrize(
     "member",
     [LinearRegression(), se.DecisionTreeRegressor(max_depth=2)],
-    ids=["outside", "engine"],
+    ids=["generic", "engine"],
 )
-def test_logitboost_follows_the_paper(member, longest, n_classes):
+def test_logitboost_follows_the_paper(member, max_response, n_classes):
     X, y = coarse_table(n_classes)
     weights = random_weights(len(y))
     model = se.LogitBoostClassifier(
-        member, n_estimators=6, learning_rate=0.8, max_response=longest
+        member, n_estimators=6, learning_rate=0.8, max_response=max_response
     ).fit(X, y, weights)
-    expected = published_logitboost(member, X, y, weights, 0.8, longest)
+    expected = published_logitboost(member, X, y, weights, 0.8, max_response)
     assert_allclose(model.predict_proba(X), expected, atol=1e-6)
     assert model.estimators_.shape == (6, 1 if n_classes == 2 else 3)
 

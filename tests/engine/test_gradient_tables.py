@@ -92,7 +92,7 @@ def test_prediction_sends_each_row_where_training_did(container, max_bins):
     assert not model.feature_importances_[-3:].any()
 
 
-def test_listed_columns_split_as_dense_ones_do():
+def test_sparsely_stored_columns_split_as_dense_ones_do():
     """Eleven mostly constant columns stay dense, until constant ones join them."""
     X, y = mixed_table(3000)
     few, many = X[:, 26:37], np.c_[X[:, 26:37], np.zeros((3000, 9))]
@@ -229,8 +229,8 @@ def test_whole_weights_equal_repeated_rows(cls, loss):
     )
 
 
-def test_nodes_that_gave_up_their_histograms_split_as_well():
-    """So many columns and waiting nodes do not fit the pool."""
+def test_nodes_that_released_their_histograms_split_as_well():
+    """So many columns and open nodes do not fit the pool."""
     X = np.random.default_rng(0).integers(255, size=(1500, 2000)).astype(float)
     model = make(Regressor, n_estimators=1, max_features=None, max_depth=None)
     depth_first = clone(model).fit(X, X[:, :20].sum(axis=1))

@@ -1,10 +1,11 @@
-# A column has at most 255 bins. A value's code is the number of edges below it.
+# Finding the bin of a value.
 #
-# To find it, an even grid over the edges gives a code to start from, and a branch-free
-# binary search of a step or two does the rest.
+# A column has at most 255 bins. A value's *code* is the index of its bin, which is the
+# number of edges below it. A uniform grid over the range of the edges gives a first guess,
+# and one or two steps of a branch-free binary search correct it.
 #
-# A sparse column of few values has room for only as many bins, rounded up to a power of
-# two. It has no grid, and its search covers them all.
+# A sparse column with few distinct values stores only that many bins, rounded up to a power
+# of two. It has no grid, and its binary search covers all of its bins.
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
@@ -15,43 +16,44 @@ cpdef enum:
 
 cdef enum:
     N_CODES = 256
-    GRID_CELLS = 1024
-    BLOCK_ROWS = 128  # coded together, one column at a time
+    GRID_SIZE = 1024
+    BLOCK_ROWS = 128  # rows that are binned together, one column at a time
 
 
 cdef struct BinView:
-    # One for each bin, column after column. Spare edges are infinite.
+    # Per bin, column after column: the upper edge (infinite if unused), and the smallest
+    # and largest training value.
     double* edges
     double* lowest
     double* highest
-    const int64_t* starts  # of each column's bins in those, and then their end
-    # One for each column.
+    const int64_t* starts  # each column's offset in those, then the end
+    # Per column.
     const int32_t* n_bins
     double* grid_origins
     double* grid_scales
     uint8_t* first_steps
-    const int32_t* grid_numbers  # 0, a grid of zeros, if it has none
-    # GRID_CELLS for each grid.
+    const int32_t* grid_numbers  # 0, an all-zero grid, if the column has none
+    # Per grid, GRID_SIZE codes at which to start the search.
     uint8_t* first_codes
 
 
 cdef BinView view_bins(bins) except *
 
 
-cdef inline int room_of(const BinView* bins, Py_ssize_t column) noexcept nogil:
+cdef inline int capacity_of(const BinView* bins, Py_ssize_t column) noexcept nogil:
     return bins.starts[column + 1] - bins.starts[column]
 
 
 cdef inline uint8_t* grid_of(const BinView* bins, Py_ssize_t column) noexcept nogil:
-    return bins.first_codes + bins.grid_numbers[column] * <Py_ssize_t>GRID_CELLS
+    return bins.first_codes + bins.grid_numbers[column] * <Py_ssize_t>GRID_SIZE
 
 
-cdef inline int32_t grid_cell(
+cdef inline int32_t grid_slot(
     const BinView* bins, Py_ssize_t column, double value
 ) noexcept nogil:
-    cdef double place = (value - bins.grid_origins[column]) * bins.grid_scales[column]
-    place = place if place > 0.0 else 0.0
-    return <int32_t>(place if place < GRID_CELLS - 1.0 else GRID_CELLS - 1.0)
+    cdef double slot = (value - bins.grid_origins[column]) * bins.grid_scales[column]
+    slot = slot if slot > 0.0 else 0.0
+    return <int32_t>(slot if slot < GRID_SIZE - 1.0 else GRID_SIZE - 1.0)
 
 
 cdef inline void find_codes(
@@ -63,7 +65,7 @@ cdef inline void find_codes(
     cdef int32_t step = bins.first_steps[column]
     cdef Py_ssize_t i
     for i in range(n):
-        codes[i] = grid_cell(bins, column, values[i])
+        codes[i] = grid_slot(bins, column, values[i])
     for i in range(n):
         codes[i] = first_codes[codes[i]]
     while step:

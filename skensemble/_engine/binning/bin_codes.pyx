@@ -1,18 +1,18 @@
-"""Coding values by their bins."""
+"""Mapping values to bin codes. `bin_codes.pxd` describes the method."""
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from ..common.matrix cimport Matrix, Values, address_of, dense_value
-from ..common.portable cimport bits_of, prefetch, rarely, vectorized
+from ..common.matrix cimport Matrix, MatrixView, address_of, dense_value
+from ..common.portable cimport bits_of, prefetch, unlikely, vectorized
 
 import numpy as np
 
 
 cdef enum:
-    CACHED_COLUMNS = 64  # the cache holds the bins of about this many
-    EARLY_ROWS = 8192  # until then, a bin widens too often for a branch to be foreseen
-    RUN = 32
+    CACHED_COLUMNS = 64  # the bins of about this many columns fit in the cache
+    EARLY_ROWS = 8192  # before this row, bin ranges change too often for a branch to pay
+    WRITE_SIZE = 32
 
 
 cdef BinView view_bins(bins) except *:
@@ -34,28 +34,30 @@ cdef BinView view_bins(bins) except *:
     return view
 
 
-def make_room(bins, by_column):
-    """Give `bins` its arrays, with no value in any bin.
+def allocate_bins(bins, by_column):
+    """Allocate the arrays of `bins`, with all bins empty.
 
     `by_column` is X as CSC, or None if X is dense.
     """
-    cdef Py_ssize_t column, room, n_columns = len(bins.n_bins)
+    cdef Py_ssize_t column, capacity, n_columns = len(bins.n_bins)
     cdef int64_t[::1] starts = np.zeros(n_columns + 1, dtype=np.int64)
     cdef int32_t[::1] grid_numbers = np.zeros(n_columns, dtype=np.int32)
     cdef int32_t n_grids = 1
     cdef bint is_sparse = by_column is not None
     cdef const int64_t[::1] firsts
-    cdef const double[::1] cells
+    cdef const double[::1] data
     if is_sparse:
         firsts = by_column.indptr.astype(np.int64)
-        cells = by_column.data.astype(np.float64, copy=False)
+        data = by_column.data.astype(np.float64, copy=False)
     with nogil:
         for column in range(n_columns):
-            room = N_CODES
+            capacity = N_CODES
             if is_sparse:
-                room = room_for(&cells[firsts[column]], firsts[column + 1] - firsts[column])
-            starts[column + 1] = starts[column] + room
-            if room == N_CODES:
+                capacity = capacity_for(
+                    &data[firsts[column]], firsts[column + 1] - firsts[column]
+                )
+            starts[column + 1] = starts[column] + capacity
+            if capacity == N_CODES:
                 grid_numbers[column] = n_grids
                 n_grids += 1
     bins.starts, bins.grid_numbers = starts.base, grid_numbers.base
@@ -64,78 +66,79 @@ def make_room(bins, by_column):
     bins.lowest, bins.highest = bins.edges.copy(), -bins.edges
     bins.grids = np.zeros((2, n_columns))
     bins.first_steps = np.empty(n_columns, dtype=np.uint8)
-    bins.first_codes = np.empty((n_grids, GRID_CELLS), dtype=np.uint8)
+    bins.first_codes = np.empty((n_grids, GRID_SIZE), dtype=np.uint8)
     bins.first_codes[0] = 0
 
 
-cdef int room_for(const double* cells, Py_ssize_t n) noexcept nogil:
-    """A power of two that is enough for zero and the distinct values, or N_CODES."""
+cdef int capacity_for(const double* data, Py_ssize_t n) noexcept nogil:
+    """A power of two that covers zero and the distinct values, at most N_CODES."""
     cdef double[2 * N_CODES] seen  # a hash set, in which zero marks a free slot
     cdef Py_ssize_t i
-    cdef int slot, n_slots = 2, n_distinct = 1, room = 1
+    cdef int slot, n_slots = 2, n_distinct = 1, capacity = 1
     while n_slots < 2 * min(n, N_CODES):
         n_slots *= 2
     memset(seen, 0, n_slots * sizeof(double))
     for i in range(n):
-        if cells[i] == 0 or isnan(cells[i]):
+        if data[i] == 0 or isnan(data[i]):
             continue
-        slot = (<uint64_t>bits_of(cells[i]) * 0x9E3779B97F4A7C15ULL >> 55) & (n_slots - 1)
-        while seen[slot] != 0 and seen[slot] != cells[i]:
+        slot = (<uint64_t>bits_of(data[i]) * 0x9E3779B97F4A7C15ULL >> 55) & (n_slots - 1)
+        while seen[slot] != 0 and seen[slot] != data[i]:
             slot = (slot + 1) & (n_slots - 1)
         n_distinct += seen[slot] == 0
-        seen[slot] = cells[i]
-        room *= 1 + (n_distinct > room)
-        if room == N_CODES:
+        seen[slot] = data[i]
+        capacity *= 1 + (n_distinct > capacity)
+        if capacity == N_CODES:
             break
-    return room
+    return capacity
 
 
-def lay_grids(bins, const int32_t[::1] columns):
-    """Fit the grids of these columns to their current edges."""
+def build_grids(bins, const int32_t[::1] columns):
+    """Build the lookup grids of these columns from their current edges."""
     cdef BinView view = view_bins(bins)
     cdef Py_ssize_t j
     with nogil:
         for j in range(columns.shape[0]):
             if view.grid_numbers[columns[j]]:
-                lay_grid(&view, columns[j])
+                build_grid(&view, columns[j])
             else:
-                view.first_steps[columns[j]] = room_of(&view, columns[j]) // 2
+                view.first_steps[columns[j]] = capacity_of(&view, columns[j]) // 2
 
 
-cdef vectorized lay_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
+cdef vectorized build_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
     cdef const double* edges = bins.edges + bins.starts[column]
-    cdef uint8_t[GRID_CELLS + RUN] first_codes
-    cdef int[N_CODES] cells
-    cdef int code, cell, crowd = 0, most = 0, step = 1, n_edges = bins.n_bins[column] - 1
-    cdef double scale = (GRID_CELLS - 2) / (edges[max(n_edges - 1, 0)] - edges[0])
+    cdef uint8_t[GRID_SIZE + WRITE_SIZE] first_codes
+    cdef int[N_CODES] slots
+    cdef int code, slot, n_shared = 0, max_shared = 0, step = 1
+    cdef int n_edges = bins.n_bins[column] - 1
+    cdef double scale = (GRID_SIZE - 2) / (edges[max(n_edges - 1, 0)] - edges[0])
     bins.grid_origins[column] = edges[0] if 0 < scale < INFINITY else 0.0
     bins.grid_scales[column] = scale if 0 < scale < INFINITY else 0.0
     for code in range(n_edges):
-        cells[code] = grid_cell(bins, column, edges[code])
+        slots[code] = grid_slot(bins, column, edges[code])
     for code in range(1, n_edges):
-        crowd = (crowd + 1) & -<int>(cells[code] == cells[code - 1])
-        most = max(most, crowd)
-    while 2 * step <= most + 1:
+        n_shared = (n_shared + 1) & -<int>(slots[code] == slots[code - 1])
+        max_shared = max(max_shared, n_shared)
+    while 2 * step <= max_shared + 1:
         step *= 2
     bins.first_steps[column] = step
-    cells[n_edges] = GRID_CELLS - 1
-    cell = 0
+    slots[n_edges] = GRID_SIZE - 1
+    slot = 0
     for code in range(n_edges + 1):
-        # Runs of one length are the quickest to write. The next mends what is too much.
+        # Fixed-size writes are fastest. The next code overwrites any excess.
         while True:
             # Starting lower than needed keeps the search inside the column's edges.
-            memset(&first_codes[cell], min(code, N_CODES - 2 * step), RUN)
-            cell += RUN
-            if cell > cells[code]:
+            memset(&first_codes[slot], min(code, N_CODES - 2 * step), WRITE_SIZE)
+            slot += WRITE_SIZE
+            if slot > slots[code]:
                 break
-        cell = cells[code] + 1
-    memcpy(grid_of(bins, column), first_codes, GRID_CELLS)
+        slot = slots[code] + 1
+    memcpy(grid_of(bins, column), first_codes, GRID_SIZE)
 
 
 def encode(
     Matrix matrix, bins, Py_ssize_t start, Py_ssize_t stop, const int32_t[::1] columns
 ):
-    """Code the given rows and columns, and widen each bin's range to hold them."""
+    """Bin the given rows and columns, and extend each bin's range to its values."""
     cdef BinView view = view_bins(bins)
     cdef uint8_t[:, ::1] codes = bins.codes
     cdef Py_ssize_t first, row, j
@@ -150,24 +153,25 @@ def encode(
 
 
 cdef vectorized encode_block(
-    Values source, BinView bins, Py_ssize_t start, Py_ssize_t n, Py_ssize_t column,
+    MatrixView source, BinView bins, Py_ssize_t start, Py_ssize_t n, Py_ssize_t column,
     uint8_t* codes,
 ) noexcept nogil:
     cdef double[BLOCK_ROWS] values
     cdef Py_ssize_t i
     for i in range(n):
         values[i] = dense_value(&source, start + i, column)
-    # The next block, a part for each column. Reading by column defeats the hardware.
+    # Prefetch a part of the next block for each column, because the hardware prefetcher
+    # does not follow column-wise reads.
     for i in range(0, n, 8):
         prefetch(address_of(&source, start + n + i + (column & 7), column))
-    code_and_widen(
+    encode_values(
         &bins, column, values, n, codes, source.n_columns, True, start < EARLY_ROWS
     )
 
 
-cdef inline void code_and_widen(
+cdef inline void encode_values(
     BinView* bins, Py_ssize_t column, const double* values, Py_ssize_t n, uint8_t* codes,
-    Py_ssize_t stride, bint widens, bint is_early,
+    Py_ssize_t stride, bint updates_ranges, bint is_early,
 ) noexcept nogil:
     cdef int32_t[BLOCK_ROWS] found
     cdef double* lowest = bins.lowest + bins.starts[column]
@@ -176,16 +180,17 @@ cdef inline void code_and_widen(
     find_codes(bins, column, values, n, found)
     for i in range(n):
         codes[i * stride] = found[i]
-    for i in range(n if widens else 0):
-        if is_early or rarely(
-            (values[i] < lowest[found[i]]) | (values[i] > highest[found[i]])
-        ):
-            lowest[found[i]] = min(lowest[found[i]], values[i])
-            highest[found[i]] = max(highest[found[i]], values[i])
+    if updates_ranges:
+        for i in range(n):
+            if is_early or unlikely(
+                (values[i] < lowest[found[i]]) | (values[i] > highest[found[i]])
+            ):
+                lowest[found[i]] = min(lowest[found[i]], values[i])
+                highest[found[i]] = max(highest[found[i]], values[i])
 
 
-def encode_cells(by_column, bins, bint widens):
-    """The codes of a CSC matrix's cells, and of zero in each column."""
+def encode_csc(by_column, bins, bint updates_ranges):
+    """The codes of a CSC matrix's stored values, and the code of zero in each column."""
     cdef BinView view = view_bins(bins)
     cdef const int64_t[::1] starts = by_column.indptr.astype(np.int64)
     cdef const double[::1] values = by_column.data.astype(np.float64, copy=False)
@@ -198,12 +203,12 @@ def encode_cells(by_column, bins, bint widens):
         for column in range(zero_out.shape[0]):
             stop = starts[column + 1]
             for start from starts[column] <= start < stop by BLOCK_ROWS:
-                code_and_widen(
+                encode_values(
                     &view, column, &values[start], min(BLOCK_ROWS, stop - start),
-                    &out[start], 1, widens, start - starts[column] < EARLY_ROWS,
+                    &out[start], 1, updates_ranges, start - starts[column] < EARLY_ROWS,
                 )
-            code_and_widen(
+            encode_values(
                 &view, column, &zero, 1, &zero_out[column], 1,
-                widens and stop - starts[column] < n_rows, True,
+                updates_ranges and stop - starts[column] < n_rows, True,
             )
     return codes, zero_codes

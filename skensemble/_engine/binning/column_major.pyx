@@ -1,4 +1,4 @@
-"""Codes, column after column."""
+"""Column-major copies of the bin codes, dense or sparse."""
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
@@ -27,46 +27,49 @@ def transpose(const uint8_t[:, ::1] codes):
     return result
 
 
-def list_cells(const uint8_t[:, ::1] by_column, columns, unlisted):
-    """The CSC arrays of the cells whose code is not their column's unlisted one, or -1."""
+def to_sparse_codes(const uint8_t[:, ::1] by_column, columns, default_codes):
+    """The CSC arrays of the given columns, leaving out each one's default code.
+
+    A default code of -1 keeps all rows.
+    """
     cdef const int64_t[::1] chosen = columns.astype(np.int64)
-    cdef const int32_t[::1] left_out = unlisted
+    cdef const int32_t[::1] default = default_codes
     cdef int64_t[::1] starts = np.zeros(len(columns) + 1, dtype=np.int64)
     cdef Py_ssize_t j, n_rows = by_column.shape[1]
     for j in range(chosen.shape[0]):
-        count_others(&by_column[chosen[j], 0], n_rows, left_out[j], &starts[j + 1])
+        count_others(&by_column[chosen[j], 0], n_rows, default[j], &starts[j + 1])
         starts[j + 1] += starts[j]
-    cdef Py_ssize_t n_cells = starts[chosen.shape[0]]
-    cdef int32_t[::1] codes = np.empty(n_cells + 1, dtype=np.int32)
-    cdef int32_t[::1] rows = np.empty(n_cells + 1, dtype=np.int32)
+    cdef Py_ssize_t n_stored = starts[chosen.shape[0]]
+    cdef int32_t[::1] codes = np.empty(n_stored + 1, dtype=np.int32)
+    cdef int32_t[::1] rows = np.empty(n_stored + 1, dtype=np.int32)
     for j in range(chosen.shape[0]):
-        list_others(
-            &by_column[chosen[j], 0], n_rows, left_out[j], &codes[starts[j]],
+        store_others(
+            &by_column[chosen[j], 0], n_rows, default[j], &codes[starts[j]],
             &rows[starts[j]],
         )
-    return codes.base[:n_cells], rows.base[:n_cells], starts.base
+    return codes.base[:n_stored], rows.base[:n_stored], starts.base
 
 
 cdef vectorized count_others(
-    const uint8_t* column, Py_ssize_t n, int left_out, int64_t* count
+    const uint8_t* column, Py_ssize_t n, int default, int64_t* count
 ) noexcept nogil:
     cdef int32_t n_others = 0
     cdef Py_ssize_t row
     for row in range(n):
-        n_others += column[row] != left_out
+        n_others += column[row] != default
     count[0] = n_others
 
 
-cdef void list_others(
-    const uint8_t* column, Py_ssize_t n, int left_out, int32_t* codes, int32_t* rows
+cdef void store_others(
+    const uint8_t* column, Py_ssize_t n, int default, int32_t* codes, int32_t* rows
 ) noexcept nogil:
-    cdef uint64_t word, none = left_out * 0x0101010101010101ULL
-    cdef Py_ssize_t start, row, n_listed = 0
+    cdef uint64_t word, all_default = default * 0x0101010101010101ULL
+    cdef Py_ssize_t start, row, n_stored = 0
     for start from 0 <= start < n by 8:
-        if start + 8 <= n and left_out >= 0:
+        if start + 8 <= n and default >= 0:
             memcpy(&word, column + start, 8)
-            if word == none:
+            if word == all_default:
                 continue
         for row in range(start, min(start + 8, n)):
-            codes[n_listed], rows[n_listed] = column[row], row
-            n_listed += column[row] != left_out
+            codes[n_stored], rows[n_stored] = column[row], row
+            n_stored += column[row] != default

@@ -1,34 +1,34 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from ..common.matrix cimport MatrixView, dense_value, interpolate, value_at
 from .bin_codes cimport BinView, code_of
-from ..common.matrix cimport Values, dense_value, interpolate, value_at
 
 
-cdef struct Cells:
-    # The codes of a sparse table, column after column.
+cdef struct SparseCodes:
+    # The codes of a sparse dataset, in CSC form.
     const int64_t* starts
-    const int32_t* rows
+    const int32_t* row_indices
     const uint8_t* codes
-    const uint8_t* row_codes  # the same in the order of the values
-    const uint8_t* zero_codes  # for each column, the code of cells that are not stored
+    const uint8_t* row_codes  # the same codes in CSR order
+    const uint8_t* zero_codes  # per column, the code of the values that are not stored
 
 
-cdef struct Rows:
+cdef struct DatasetView:
     Py_ssize_t n_rows, n_columns
-    const uint8_t* codes  # row after row, or NULL if the table is sparse
-    Cells cells
+    const uint8_t* codes  # row-major, or NULL if the dataset is sparse
+    SparseCodes sparse
     const int32_t* labels  # NULL in regression
-    const double* targets  # row after row
-    int n_outputs  # classes or targets
+    const double* targets  # row-major
+    int n_outputs  # the number of classes or of targets
 
     BinView bins
-    const uint8_t* is_exact  # no bin of the column holds two values
-    const int32_t* n_levels  # of each column; 0 for a number
-    Py_ssize_t n_categories, most_levels
+    const uint8_t* is_exact  # per column: no bin holds two distinct values
+    const int32_t* n_levels  # per column; 0 for a numeric one
+    Py_ssize_t n_categories, max_levels
 
-    Values values
-    const double* weights  # the user's, for each row of the values; or NULL
-    const int32_t* origins  # each row's place among the values, or NULL if the same
+    MatrixView values
+    const double* weights  # the sample weight of each row of `values`, or NULL
+    const int32_t* origins  # each row's index in `values`, or NULL if it is the same
     Py_ssize_t n_real  # later rows are synthetic, and their origins are their seeds
     const int32_t* partners  # NULL if the values hold the synthetic rows themselves
     const double* steps
@@ -37,42 +37,44 @@ cdef struct Rows:
 
 
 cdef class Table:
-    cdef Rows rows
+    cdef DatasetView view
     cdef object owners
 
 
 cdef inline double synthetic_level(
-    const Rows* rows, Py_ssize_t synthetic, Py_ssize_t column
+    const DatasetView* dataset, Py_ssize_t synthetic, Py_ssize_t column
 ) noexcept nogil:
-    """The partner's with the chance `step`, and else the seed's.
+    """A synthetic row's level: the partner's with probability `step`, else the seed's.
 
-    The step's low digits decide, in another way for each category.
+    The draw hashes the step together with the category, so that it needs no random state
+    and differs between categories.
     """
-    cdef double step = rows.steps[synthetic]
-    cdef uint32_t odd = 2 * <uint32_t>rows.categories[column] + 1
+    cdef double step = dataset.steps[synthetic]
+    cdef uint32_t odd = 2 * <uint32_t>dataset.categories[column] + 1
     cdef uint32_t chance = <uint32_t><int64_t>(step * 4294967296.0) * odd * 2654435761U
-    cdef Py_ssize_t row = rows.origins[rows.n_real + synthetic]
+    cdef Py_ssize_t row = dataset.origins[dataset.n_real + synthetic]
     if chance < step * 4294967296.0:
-        row = rows.partners[synthetic]
-    return dense_value(&rows.values, row, column)
+        row = dataset.partners[synthetic]
+    return dense_value(&dataset.values, row, column)
 
 
 cdef inline double raw_value(
-    const Rows* rows, Py_ssize_t row, Py_ssize_t column
+    const DatasetView* dataset, Py_ssize_t row, Py_ssize_t column
 ) noexcept nogil:
+    """The unbinned value of a real or synthetic row."""
     cdef double value = value_at(
-        &rows.values, rows.origins[row] if rows.origins else row, column
+        &dataset.values, dataset.origins[row] if dataset.origins else row, column
     )
-    cdef Py_ssize_t cell, synthetic = row - rows.n_real
+    cdef Py_ssize_t index, synthetic = row - dataset.n_real
     if synthetic < 0:
         return value
-    if rows.partners:
-        if rows.categories[column] >= 0:
-            return synthetic_level(rows, synthetic, column)
+    if dataset.partners:
+        if dataset.categories[column] >= 0:
+            return synthetic_level(dataset, synthetic, column)
         value = interpolate(
-            value, value_at(&rows.values, rows.partners[synthetic], column),
-            rows.steps[synthetic],
+            value, value_at(&dataset.values, dataset.partners[synthetic], column),
+            dataset.steps[synthetic],
         )
-    # A synthetic value moves into the range of its bin, so that ranges stay true.
-    cell = rows.bins.starts[column] + code_of(&rows.bins, column, value)
-    return min(max(value, rows.bins.lowest[cell]), rows.bins.highest[cell])
+    # Clip a synthetic value to the range of its bin, so that the ranges stay valid.
+    index = dataset.bins.starts[column] + code_of(&dataset.bins, column, value)
+    return min(max(value, dataset.bins.lowest[index]), dataset.bins.highest[index])

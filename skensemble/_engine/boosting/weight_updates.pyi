@@ -32,16 +32,16 @@ def add_losses(
 def sum_cells(
     weights: Floats,
     labels: Indices,
-    levels: Indices,
-    n_levels: int,
+    cost_groups: Indices,
+    n_groups: int,
     leaves: Indices,
     values: Floats,
     n_classes: int,
-    cells: Indices,
+    outcomes: Indices,
 ) -> tuple[Floats, bool]: ...
 def scale_cells(
-    weights: Floats, cells: Indices, factors: Floats, unchanged: int
+    weights: Floats, outcomes: Indices, factors: Floats, unchanged: int
 ) -> None: ...
 def paced_weight(
-    masses: Floats, paces: Floats, n_classes: int, least: float
+    weight_sums: Floats, inverse_costs: Floats, n_classes: int, lower_bound: float
 ) -> float: ...

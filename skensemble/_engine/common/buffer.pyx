@@ -1,4 +1,7 @@
-"""Memory that grows without the GIL. Unlike a vector's, it is not touched until used."""
+"""A growable byte buffer that works without the GIL.
+
+Unlike `std::vector`, it does not initialise its memory, so unused pages cost nothing.
+"""
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdlib cimport free, realloc
@@ -32,7 +35,8 @@ cdef class Buffer:
 
     cdef void* extend(self, Py_ssize_t size) except NULL nogil:
         """Append `size` bytes, and return where they start."""
-        # Growing within the heap leaves holes. Above 32 MiB, malloc maps pages instead.
+        # Repeated growth fragments the heap. Above 32 MiB malloc uses mmap, which does not,
+        # so a buffer that passes 1 MiB jumps straight to that size.
         if self.size + size > max(self.capacity, 1 << 20):
             self.reserve(33 << 20)
         self.reserve(self.size + size)
@@ -40,7 +44,7 @@ cdef class Buffer:
         return self.data + self.size - size
 
     cdef object to_array(self, dtype):
-        """Hand the bytes over, without a copy, and start afresh."""
+        """Move the contents into a NumPy array without copying, and empty the buffer."""
         cdef Buffer owner = Buffer()
         self.reserve(0)
         owner.data = <char*>realloc(self.data, self.size + 1)

@@ -1,19 +1,19 @@
-"""Stopping threads, which no signal reaches and which cannot be killed."""
+"""Cooperative cancellation, since threads get no signals and cannot be killed."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 
 class Cancelled(BaseException):
-    """Ends a task whose result nobody waits for. No member's handler catches it."""
+    """Ends a cancelled task. As a BaseException, it passes `except Exception`."""
 
 
 @dataclass(eq=False)
 class TaskGroup:
-    """What the tasks of one parallel call share."""
+    """State that the tasks of one parallel call share."""
 
     parent: "TaskGroup | None"
-    n_workers: int  # that share this machine, those of the enclosing groups included
+    n_workers: int  # on this machine, including those of enclosing groups
     is_cancelled: bool = False
 
 
@@ -21,7 +21,7 @@ CURRENT_GROUP: ContextVar[TaskGroup | None] = ContextVar("task group", default=N
 
 
 def raise_if_cancelled() -> None:
-    """Long loops call this, so that a worker stops where Ctrl-C would stop it."""
+    """Long loops call this so that Ctrl-C also stops worker threads."""
     group = CURRENT_GROUP.get()
     while group is not None:
         if group.is_cancelled:

@@ -1,4 +1,4 @@
-"""Access to raw values."""
+"""The Python handle on the raw values of X."""
 import numpy as np
 
 
@@ -19,8 +19,8 @@ cdef class Matrix:
             X = np.require(X.data, requirements="A").reshape(1, -1)
             self.owner = X, starts, indices
         self.values.row_stride, self.values.column_stride = X.strides
-        self.values.is_single = X.dtype == np.float32
-        if self.values.is_single:
+        self.values.is_float32 = X.dtype == np.float32
+        if self.values.is_float32:
             singles = X
             self.values.first = <const char*>&singles[0, 0]
         else:
@@ -29,18 +29,18 @@ cdef class Matrix:
 
     def synthesize(
         self, const int32_t[::1] seeds, const int32_t[::1] partners,
-        const double[::1] steps, Matrix made,
+        const double[::1] steps, Matrix synthetic,
     ):
-        """Overwrite the float64 cells of `made` with rows between seeds and partners."""
-        cdef const Values* out = &made.values
-        cdef double* cells = <double*>out.first
-        cdef Py_ssize_t i, cell, column, first = 0, end
+        """Fill the float64 matrix `synthetic` with rows between seeds and partners."""
+        cdef const MatrixView* out = &synthetic.values
+        cdef double* data = <double*>out.first
+        cdef Py_ssize_t i, index, column, first = 0, end
         with nogil:
             for i in range(out.n_rows):
                 end = out.starts[i + 1] if out.starts else first + out.n_columns
-                for cell in range(first, end):
-                    column = out.indices[cell] if out.starts else cell - first
-                    cells[cell] = interpolate(
+                for index in range(first, end):
+                    column = out.indices[index] if out.starts else index - first
+                    data[index] = interpolate(
                         value_at(&self.values, seeds[i], column),
                         value_at(&self.values, partners[i], column), steps[i],
                     )

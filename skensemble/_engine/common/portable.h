@@ -1,4 +1,4 @@
-// The few things that Cython cannot say.
+// Compiler attributes, intrinsics and SIMD types that Cython cannot express.
 #pragma once
 #include <chrono>
 #include <cstdint>
@@ -19,77 +19,86 @@
 
 #ifdef _MSC_VER
 #include <bitset>
-#define count_bits(word) ((int)std::bitset<64>(word).count())
-#define lowest_bit(word) count_bits(((word) - 1) & ~(word))
+#define count_set_bits(word) ((int)std::bitset<64>(word).count())
+#define lowest_bit(word) count_set_bits(((word) - 1) & ~(word))
 #define prefetch(address)
-#define rarely(condition) (condition)
+#define UNLIKELY(condition) (condition)
 #define keep_loop_order()
 #else
-#define count_bits __builtin_popcountll
+#define count_set_bits __builtin_popcountll
 #define lowest_bit __builtin_ctzll
 #define prefetch __builtin_prefetch
-#define rarely(condition) __builtin_expect(!!(condition), 0)
-// GCC would merge two turns of an outer loop, and then fail to vectorise the inner one.
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+// GCC would merge two iterations of an outer loop, and fail to vectorise the inner one.
 #define keep_loop_order() asm volatile("" ::: "memory")
 #endif
 
 // Small vectors, passed by value so that they stay in registers. `add_where_below` adds
 // to each of four sums whose code, a byte of the word, is below its limit.
 #ifdef __GNUC__
-typedef uint8_t Codes __attribute__((vector_size(8)));
-typedef uint64_t Sums __attribute__((vector_size(32)));
-typedef int64_t Pair __attribute__((vector_size(16), may_alias));
+typedef uint8_t CodeVector __attribute__((vector_size(8)));
+typedef uint64_t SumVector __attribute__((vector_size(32)));
+typedef int64_t SumPair __attribute__((vector_size(16), may_alias));
 #define add_pairs(a, b) ((a) + (b))
-static inline void add_pair_at(Pair* pairs, int64_t place, Pair pair) {
-  place *= 2;
-  asm("" : "+r"(place));  // keeps the rest of the scaling inside the address
-  *(Pair*)((int64_t*)pairs + place) += pair;
+static inline void add_pair_at(SumPair* pairs, int64_t index, SumPair pair) {
+  index *= 2;
+  asm("" : "+r"(index));  // lets the addressing mode do the remaining factor of 8
+  *(SumPair*)((int64_t*)pairs + index) += pair;
 }
-static inline Codes least_codes(Codes a, Codes b) { return a < b ? a : b; }
-static inline Codes greatest_codes(Codes a, Codes b) { return a > b ? a : b; }
+static inline CodeVector min_codes(CodeVector a, CodeVector b) { return a < b ? a : b; }
+static inline CodeVector max_codes(CodeVector a, CodeVector b) { return a > b ? a : b; }
 #define add_where_below(sums, word, limits, amount) \
-    ((sums) + ((amount) & -(((((word) >> Sums{0, 8, 16, 24}) & 255) - (limits)) >> 63)))
+    ((sums) + ((amount) & \
+        -(((((word) >> SumVector{0, 8, 16, 24}) & 255) - (limits)) >> 63)))
 #else
 #include <algorithm>
 #include <array>
-typedef std::array<uint8_t, 8> Codes;
-typedef std::array<uint64_t, 4> Sums;
-typedef std::array<int64_t, 2> Pair;
-static inline Pair add_pairs(Pair a, Pair b) { return {a[0] + b[0], a[1] + b[1]}; }
-#define add_pair_at(pairs, place, pair) ((pairs)[place] = add_pairs((pairs)[place], pair))
-static inline Codes least_codes(Codes a, Codes b) {
+typedef std::array<uint8_t, 8> CodeVector;
+typedef std::array<uint64_t, 4> SumVector;
+typedef std::array<int64_t, 2> SumPair;
+static inline SumPair add_pairs(SumPair a, SumPair b) { return {a[0] + b[0], a[1] + b[1]}; }
+#define add_pair_at(pairs, index, pair) \
+    ((pairs)[index] = add_pairs((pairs)[index], pair))
+static inline CodeVector min_codes(CodeVector a, CodeVector b) {
   for (int j = 0; j < 8; j++) a[j] = (std::min)(a[j], b[j]);
   return a;
 }
-static inline Codes greatest_codes(Codes a, Codes b) {
+static inline CodeVector max_codes(CodeVector a, CodeVector b) {
   for (int j = 0; j < 8; j++) a[j] = (std::max)(a[j], b[j]);
   return a;
 }
-static inline Sums add_where_below(Sums sums, uint64_t word, Sums limits, uint64_t amount) {
+static inline SumVector add_where_below(
+    SumVector sums, uint64_t word, SumVector limits, uint64_t amount) {
   for (int j = 0; j < 4; j++) sums[j] += (word >> 8 * j & 255) < limits[j] ? amount : 0;
   return sums;
 }
 #endif
-#define make_sums(a, b, c, d) Sums{(uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d)}
-#define make_pair_of(a, b) Pair{(int64_t)(a), (int64_t)(b)}
+#define make_sums(a, b, c, d) \
+    SumVector{(uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d)}
+#define make_pair_of(a, b) SumPair{(int64_t)(a), (int64_t)(b)}
 #define sum_at(sums, j) ((int64_t)(sums)[j])
-static inline Codes to_codes(uint64_t word) { Codes c; memcpy(&c, &word, 8); return c; }
-static inline uint64_t to_word(Codes c) { uint64_t word; memcpy(&word, &c, 8); return word; }
+static inline CodeVector to_codes(uint64_t w) { CodeVector c; memcpy(&c, &w, 8); return c; }
+static inline uint64_t to_word(CodeVector c) { uint64_t w; memcpy(&w, &c, 8); return w; }
 
-// Conversions that vectorise at every width. Whole numbers stay below 2**51.
+// Conversions that vectorise at every width. Integers must stay below 2**51.
 static inline int64_t bits_of(double x) { int64_t bits; memcpy(&bits, &x, 8); return bits; }
 static inline double from_bits(int64_t bits) { double x; memcpy(&x, &bits, 8); return x; }
-static inline int64_t to_whole(double x) { return bits_of(x + 0x1.8p52) - bits_of(0x1.8p52); }
-static inline double from_whole(int64_t n) { return from_bits(n + bits_of(0x1.8p52)) - 0x1.8p52; }
+static inline int64_t round_to_int(double x) {
+  return bits_of(x + 0x1.8p52) - bits_of(0x1.8p52);
+}
+static inline double int_to_double(int64_t n) {
+  return from_bits(n + bits_of(0x1.8p52)) - 0x1.8p52;
+}
 
-// The second word of an Entry.
+// The second 64-bit word of a WeightedSample, so that one store writes both fields.
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 #error "skensemble needs a little-endian machine."
 #endif
-#define row_and_lane(row, lane) ((int64_t)((uint64_t)(lane) << 32 | (uint64_t)(row)))
+#define pack_row_and_stat(row, stat) \
+    ((int64_t)((uint64_t)(stat) << 32 | (uint64_t)(row)))
 
-// Wait for another thread: the longer that has taken, the more politely.
-static inline void relax(int64_t n_waits) {
+// One step of waiting for another thread: first spin, then yield, then sleep.
+static inline void spin_wait(int64_t n_waits) {
   if (n_waits > 1005000) std::this_thread::sleep_for(std::chrono::microseconds(50));
   else if (n_waits > 1000000) std::this_thread::yield();
 }

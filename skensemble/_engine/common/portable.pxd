@@ -2,42 +2,45 @@ from libc.stdint cimport int64_t, uint64_t
 
 
 cdef extern from "portable.h" nogil:
-    # The return type of a hot function that is built for each vector width.
+    # Use this return type in place of `void` to compile a hot function for several
+    # instruction sets.
     ctypedef void vectorized "VECTORIZED_VOID"
 
-    int count_bits(uint64_t word)
+    int count_set_bits(uint64_t word)
     int lowest_bit(uint64_t word)
     void prefetch(const void* address)
-    bint rarely(bint condition)
+    bint unlikely "UNLIKELY"(bint condition)
     void keep_loop_order()
 
-    void relax(int64_t n_waits)
+    void spin_wait(int64_t n_waits)
     void advise_huge_pages(void* start, size_t size)
 
-    ctypedef struct Codes:
+    ctypedef struct CodeVector:
         pass
 
-    ctypedef struct Sums:
+    ctypedef struct SumVector:
         pass
 
-    ctypedef struct Pair:
+    ctypedef struct SumPair:
         pass
 
-    Pair make_pair "make_pair_of"(int64_t first, int64_t second)
-    Pair add_pairs(Pair first, Pair second)
-    void add_pair_at(Pair* pairs, int64_t place, Pair pair)
-    int64_t pair_at "sum_at"(Pair pair, int place)
+    SumPair make_pair "make_pair_of"(int64_t first, int64_t second)
+    SumPair add_pairs(SumPair first, SumPair second)
+    void add_pair_at(SumPair* pairs, int64_t index, SumPair pair)
+    int64_t pair_at "sum_at"(SumPair pair, int index)
 
     int64_t bits_of(double number)
     double from_bits(int64_t bits)
-    int64_t to_whole(double number)
-    double from_whole(int64_t whole)
-    int64_t row_and_lane(int64_t row, int64_t lane)
+    int64_t round_to_int(double number)
+    double int_to_double(int64_t integer)
+    int64_t pack_row_and_stat(int64_t row, int64_t stat)
 
-    Codes to_codes(uint64_t word)
-    uint64_t to_word(Codes codes)
-    Codes least_codes(Codes first, Codes second)
-    Codes greatest_codes(Codes first, Codes second)
-    Sums make_sums(int64_t first, int64_t second, int64_t third, int64_t fourth)
-    int64_t sum_at(Sums sums, int place)
-    Sums add_where_below(Sums sums, uint64_t word, Sums limits, uint64_t amount)
+    CodeVector to_codes(uint64_t word)
+    uint64_t to_word(CodeVector codes)
+    CodeVector min_codes(CodeVector first, CodeVector second)
+    CodeVector max_codes(CodeVector first, CodeVector second)
+    SumVector make_sums(int64_t first, int64_t second, int64_t third, int64_t fourth)
+    int64_t sum_at(SumVector sums, int index)
+    SumVector add_where_below(
+        SumVector sums, uint64_t word, SumVector limits, uint64_t amount
+    )

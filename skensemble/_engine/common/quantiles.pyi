@@ -1,9 +1,13 @@
 from ..._typing import Floats, Indices
 
 def weighted_quantile(
-    values: Floats, weights: Floats | None, share: float, averages: bool = True
+    values: Floats, weights: Floats | None, quantile: float, average: bool = True
 ) -> float: ...
 def group_quantiles(
-    values: Floats, weights: Floats | None, groups: Indices, n_groups: int, share: float
+    values: Floats,
+    weights: Floats | None,
+    groups: Indices,
+    n_groups: int,
+    quantile: float,
 ) -> Floats: ...
 def row_medians(values: Floats, weights: Floats) -> Floats: ...

@@ -8,7 +8,7 @@
 from libc.math cimport isnan
 from libc.stdint cimport int32_t
 
-from .portable cimport rarely
+from .portable cimport unlikely
 
 
 cpdef enum:
@@ -38,6 +38,6 @@ cdef inline bint number_goes_right(
     double value, double threshold, bint missing_left
 ) noexcept nogil:
     cdef bint goes_right = value > threshold
-    if rarely(isnan(value)):
+    if unlikely(isnan(value)):
         goes_right = not missing_left
     return goes_right

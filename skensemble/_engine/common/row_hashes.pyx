@@ -6,12 +6,12 @@ from .matrix cimport Matrix, dense_value
 
 
 def hash_rows(Matrix matrix, const int32_t[::1] columns, uint64_t[::1] hashes):
-    """Add a hash of the given columns of each row."""
+    """Add a hash of the given columns of each row to `hashes`."""
     cdef Py_ssize_t row, i, block, n_rows = hashes.shape[0]
     cdef uint64_t bits, factor
     cdef double value
     with nogil:
-        # In blocks, so that either memory order stays in the cache.
+        # Blocks of rows keep the reads in the cache for both C and Fortran order.
         for block in range(0, n_rows, 256):
             for i in range(columns.shape[0]):
                 factor = (2 * <uint64_t>i + 1) * 0x9E3779B97F4A7C15ULL

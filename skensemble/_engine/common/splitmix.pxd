@@ -1,5 +1,5 @@
-# SplitMix64. The engine has its own generator so that a stored model redraws the same
-# bags under any NumPy.
+# The SplitMix64 random generator. Stored models draw their bags again from seeds, so the
+# engine has its own generator, which no NumPy release can change.
 from libc.stdint cimport int32_t, uint64_t
 
 
@@ -12,7 +12,7 @@ cdef inline uint64_t next_bits(uint64_t* state) noexcept nogil:
 
 
 cdef inline int32_t next_below(uint64_t* state, uint64_t limit) noexcept nogil:
-    """The high word of 64 random bits times a limit below 2**31."""
+    """A uniform integer in [0, limit), for a limit below 2**31."""
     cdef uint64_t bits = next_bits(state)
     return ((bits >> 32) * limit + (((bits & 0xFFFFFFFFULL) * limit) >> 32)) >> 32
 

@@ -1,82 +1,85 @@
-"""Threads that share work of a few microseconds, as within one tree.
+"""A thread pool for tasks of a few microseconds, such as the steps of growing one tree.
 
-They spin between tasks, since waking a sleeper takes longer than a task. A part that its
-thread has not begun falls to the caller, so a busy machine only costs the speed-up.
+Workers spin between tasks, because waking a sleeping thread takes longer than a task. If a
+worker has not begun its part, the caller runs it, so a busy machine loses the speed-up but
+does not stall.
 """
 cimport cython
 
-from .portable cimport relax
+from .portable cimport spin_wait
 
 from concurrent.futures import ThreadPoolExecutor
 
 
 cdef enum:
-    # Counter 0 counts the tasks, in steps of 2, and is negative once the team is
-    # dismissed. A later part's counter is the task's less 1 while it runs, and then equal.
-    TURN = 0
-    LAST_TURN = 1 << 30
-    WAITS_FOR_A_THREAD = 8000
+    # Counter 0 numbers the tasks in steps of 2, and is negative after shutdown. The counter
+    # of each other part is the task's number minus 1 while that part runs, and the task's
+    # number once it is done.
+    CURRENT_TASK = 0
+    LAST_TASK = 1 << 30
+    SPINS_BEFORE_STEALING = 8000
 
 
 @cython.final
 cdef class Team:
-    """The caller and, inside a `with` block, `n_threads - 1` more."""
+    """The calling thread plus, inside a `with` block, `n_threads - 1` workers."""
 
     def __init__(self, int n_threads=1):
-        self.n_threads = min(n_threads, MOST_THREADS)
+        self.n_threads = min(n_threads, MAX_THREADS)
         cdef int part
         for part in range(1, self.n_threads):
-            self.counters[part * SPACING].store(LAST_TURN)
+            self.counters[part * SPACING].store(LAST_TASK)
 
     def __enter__(self):
         self.threads = ThreadPoolExecutor(self.n_threads)
         try:
             for part in range(1, self.n_threads):
-                self.threads.submit(self._serve, part)
-        except BaseException:  # Those that did start would spin for ever.
+                self.threads.submit(self._work, part)
+        except BaseException:  # Otherwise the started workers would spin for ever.
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
-        self.counters[<int>TURN].store(-1)
+        self.counters[<int>CURRENT_TASK].store(-1)
         self.threads.shutdown()
 
-    def _serve(self, int part):
-        cdef int turn, seen = 0
+    def _work(self, int part):
+        cdef int number, seen = 0
         cdef Py_ssize_t n_waits = 0
         with nogil:
             while seen >= 0:
-                turn = self.counters[<int>TURN].load()
-                if turn == seen:
+                number = self.counters[<int>CURRENT_TASK].load()
+                if number == seen:
                     n_waits += 1
-                    relax(n_waits)
-                elif turn > 0:
+                    spin_wait(n_waits)
+                elif number > 0:
                     n_waits = 0
-                    self.try_part(part, turn)
-                seen = turn
+                    self.try_part(part, number)
+                seen = number
 
-    cdef void try_part(self, int part, int turn) noexcept nogil:
-        cdef int last = turn - 2 if turn > 2 else LAST_TURN
-        if self.counters[part * SPACING].compare_exchange_strong(last, turn - 1):
+    cdef void try_part(self, int part, int number) noexcept nogil:
+        """Run a part of the current task, unless another thread has claimed it."""
+        cdef int last = number - 2 if number > 2 else LAST_TASK
+        if self.counters[part * SPACING].compare_exchange_strong(last, number - 1):
             self.task(self.job, part, self.n_threads)
-            self.counters[part * SPACING].store(turn)
+            self.counters[part * SPACING].store(number)
 
-    cdef void run(self, Task task, void* job, bint is_worth_sharing) noexcept nogil:
-        """Call the task for each part, and wait for all."""
-        cdef int part, turn
+    cdef void run(self, TaskFunction task, void* job, bint use_threads) noexcept nogil:
+        """Call the task once for each part, and wait until all are done."""
+        cdef int part, number
         cdef Py_ssize_t n_waits = 0
-        if self.n_threads == 1 or not is_worth_sharing:
+        if self.n_threads == 1 or not use_threads:
             for part in range(self.n_threads):
                 task(job, part, self.n_threads)
             return
-        turn = self.counters[<int>TURN].load() % LAST_TURN + 2
+        number = self.counters[<int>CURRENT_TASK].load() % LAST_TASK + 2
         self.task, self.job = task, job
-        self.counters[<int>TURN].store(turn)
+        self.counters[<int>CURRENT_TASK].store(number)
         task(job, 0, self.n_threads)
         for part in range(1, self.n_threads):
-            while self.counters[part * SPACING].load() != turn:
+            while self.counters[part * SPACING].load() != number:
                 n_waits += 1
-                if n_waits > WAITS_FOR_A_THREAD:
-                    self.try_part(part, turn)
-                    relax(n_waits * 16)
+                if n_waits > SPINS_BEFORE_STEALING:
+                    self.try_part(part, number)
+                    spin_wait(n_waits * 16)

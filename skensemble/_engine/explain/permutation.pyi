@@ -1,15 +1,15 @@
 from ..._typing import Floats, Indices
 from ..common.matrix import Matrix
-from ..predict.traversal import Walker
+from ..predict.traversal import ForestPredictor
 
 class Permuter:
     def __init__(
         self,
-        walker: Walker,
+        predictor: ForestPredictor,
         values: Floats,
         matrix: Matrix,
         donors: Indices,
-        slots: Indices,
+        groups: Indices,
         changes: Floats,
     ) -> None: ...
     def add_tree(self, tree: int, rows: Indices, leaves: Indices) -> None: ...

@@ -6,17 +6,19 @@ from ..common.thread_pool import Team
 from ..tree.histogram_builder import Source
 
 COLUMN_LAYOUT_DTYPE: np.dtype
-PLANE: int
+HISTOGRAM_SIZE: int
 FEW_LEVELS: int
 
 class NewtonSource(Source):
     def __init__(
         self,
         layout: Layout,
-        team: Team,
+        thread_pool: Team,
         l1: float,
         l2: float,
-        least_curvature: float,
-        longest_step: float,
+        min_hessian: float,
+        max_step: float,
     ) -> None: ...
-    def aim(self, pulls: Floats, curvatures: Floats, rows: Indices | None) -> None: ...
+    def aim(
+        self, neg_gradients: Floats, hessians: Floats, rows: Indices | None
+    ) -> None: ...

@@ -13,19 +13,23 @@ class LossKernel(IntEnum):
     POISSON = ...
 
 def descend(
-    team: Team,
+    thread_pool: Team,
     loss: LossKernel | str,
     parameter: float,
     targets: Floats,
     weights: Floats | None,
     scores: Floats,
-    pulls: Floats,
-    curvatures: Floats,
+    neg_gradients: Floats,
+    hessians: Floats,
     row_losses: Floats | None,
     leaves: Indices | None = None,
     values: Floats | None = None,
     rate: float = 0.0,
 ) -> float: ...
 def sum_leaves(
-    leaves: Indices, pulls: Floats, curvatures: Floats, weights: Floats, sums: Floats
+    leaves: Indices,
+    neg_gradients: Floats,
+    hessians: Floats,
+    weights: Floats,
+    sums: Floats,
 ) -> None: ...

@@ -1,150 +1,164 @@
-# Filling a node's cuts, deriving its sibling's, and finding the best of each: all in one
-# pass over the groups, which threads share.
+# The threads' work on two sibling nodes: build the histogram of one, derive the other's by
+# subtraction, and find the best candidate of each. All of it happens in one pass over the
+# column groups, while they are in the cache.
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
+from ..common.portable cimport SumPair
+from ..common.thread_pool cimport MAX_THREADS
 from .cumulative_histogram cimport (
-    CUTS_AT_ONCE, Cuts, Group, Limits, Place, accumulate, add_buckets, best_of_cuts,
-    fill_group, subtract_cuts,
+    CANDIDATES_AT_ONCE, ColumnGroupView, ColumnLayout, CumulativeHistogram, SplitLimits,
+    accumulate, add_bins, fill_group, scan_candidates, subtract_histogram,
 )
-from ..common.portable cimport Pair
-from .row_partition cimport Shard
-from ..common.thread_pool cimport MOST_THREADS
+from .row_partition cimport RowPartition
 
 
 cdef enum:
-    TILE_ROWS = 4096  # they stay in the cache while each group visits them
-    LEAD_SPACING = 8  # keeps threads off each other's cache lines
+    TILE_ROWS = 4096  # rows that stay in the cache while all groups are filled
+    BEST_SPACING = 8  # keeps threads off each other's cache lines
 
 
-cdef struct Lead:
-    int64_t score  # its bits
-    int32_t place, cut  # -1 if no cut beats the score
+cdef struct ScoredCandidate:
+    int64_t score  # the bit pattern of a double
+    int32_t position, candidate  # -1 if no candidate beats the score
 
 
-cdef struct Child:
-    Cuts cuts
-    Pair total
-    const uint8_t* is_screened  # for each place, and then a 0; NULL if none is
+cdef struct ChildHistogram:
+    CumulativeHistogram cumulative
+    SumPair total
+    const uint8_t* in_fast_scan  # per position, then a 0; NULL if the child is not searched
 
 
-cdef struct Survey:
-    const Place* places  # one more marks the end
-    const Group* groups  # in the order of their owners
+cdef struct NodeTask:
+    const ColumnLayout* layouts  # one more marks the end
+    const ColumnGroupView* groups  # ordered by thread
     const int32_t* first_groups  # of each thread, and then their number
     int n_threads
-    Limits limits
+    SplitLimits limits
 
-    Pair* buckets  # a set for each thread
-    Py_ssize_t n_buckets
+    SumPair* bins  # a set for each thread
+    Py_ssize_t n_bins
     int n_filled  # how many of these sets `fill_rows` has filled
-    bint are_stale  # they hold sums that another thread has read; else they are empty
+    bint are_stale  # the bins still hold sums that another thread has read
 
-    const Shard* shards  # of the first child; NULL if its cuts are there already
-    Child[2] children  # the second has its parent's cuts, or none
-    Lead[2] to_beat
-    Lead[LEAD_SPACING * MOST_THREADS] leads  # of each thread and child
-
-
-cdef inline void clear_buckets(const Survey* survey, int part) noexcept nogil:
-    """By their owner, in one sweep: lines that another core holds would stall a fill."""
-    if survey.are_stale:
-        memset(own_buckets(survey, part, 0), 0, survey.n_buckets * sizeof(Pair))
+    # Of the first child; NULL if its histogram is already built.
+    const RowPartition* partitions
+    ChildHistogram[2] children  # the second starts with its parent's histogram, or has none
+    ScoredCandidate[2] to_beat
+    ScoredCandidate[BEST_SPACING * MAX_THREADS] bests  # per thread and child
 
 
-cdef inline void fill_rows(Survey* survey, int part, int n_parts) noexcept nogil:
-    """For a large node. Each thread takes its own rows, and all groups."""
-    cdef const Shard* shard = survey.shards + part
+cdef inline void clear_bins(const NodeTask* task, int part) noexcept nogil:
+    """Each thread zeroes its own bins at once, to take back their cache lines."""
+    if task.are_stale:
+        memset(thread_bins(task, part, 0), 0, task.n_bins * sizeof(SumPair))
+
+
+cdef inline void fill_rows(NodeTask* task, int part, int n_parts) noexcept nogil:
+    """Fill the bins of a large node: each thread takes its own rows, and all groups."""
+    cdef const RowPartition* partition = task.partitions + part
     cdef Py_ssize_t start
-    cdef const Group* group
+    cdef const ColumnGroupView* group
     cdef int index
-    clear_buckets(survey, part)
-    for start from 0 <= start < shard.n by TILE_ROWS:
-        for index in range(survey.first_groups[survey.n_threads]):
-            group = survey.groups + index
+    clear_bins(task, part)
+    for start from 0 <= start < partition.n by TILE_ROWS:
+        for index in range(task.first_groups[task.n_threads]):
+            group = task.groups + index
             fill_group(
-                group, shard.entries + start, min(TILE_ROWS, shard.n - start),
-                survey.limits.count_bits, own_buckets(survey, part, group.first),
+                group, partition.samples + start, min(TILE_ROWS, partition.n - start),
+                task.limits.count_bits, thread_bins(task, part, group.first),
             )
 
 
-cdef inline Pair* own_buckets(const Survey* survey, int part, int place) noexcept nogil:
-    return survey.buckets + part * survey.n_buckets + survey.places[place].first_bucket
-
-
-cdef inline void write_cuts(Survey* survey, const Group* group, int part) noexcept nogil:
-    cdef const Place* places = survey.places
-    cdef Pair* buckets = own_buckets(survey, part, group.first)
-    cdef Pair* column
-    cdef int place, other
-    if not survey.n_filled:
-        buckets = own_buckets(survey, part, 0)  # the same for all groups, and so cached
-        for other in range(survey.n_threads):
-            fill_group(
-                group, survey.shards[other].entries, survey.shards[other].n,
-                survey.limits.count_bits, buckets,
-            )
-    for place in range(group.first, group.end):
-        column = buckets + places[place].first_bucket - places[group.first].first_bucket
-        for other in range(survey.n_filled):
-            if other != part:
-                add_buckets(places + place, own_buckets(survey, other, place), column)
-        accumulate(
-            places + place, column, survey.children[0].total, survey.children[0].cuts
-        )
-    if survey.children[1].cuts.pulls:
-        subtract_cuts(
-            survey.children[1].cuts, survey.children[0].cuts,
-            places[group.first].first_cut, places[group.end].first_cut,
-        )
-
-
-cdef inline void keep_better(const Place* places, Lead* lead, Lead other) noexcept nogil:
-    """A tie goes to the first column, and in it to the first cut."""
-    if other.place >= 0 and (other.score > lead.score or other.score == lead.score and (
-        lead.place < 0 or places[other.place].column < places[lead.place].column
-    )):
-        lead[0] = other
-
-
-cdef inline void screen(
-    const Survey* survey, const Group* group, const Child* child, Lead* lead
+cdef inline SumPair* thread_bins(
+    const NodeTask* task, int part, int position
 ) noexcept nogil:
-    """Cost each run of neighbouring places as if it were one column."""
-    cdef const Place* places = survey.places
+    return task.bins + part * task.n_bins + task.layouts[position].first_bin
+
+
+cdef inline void write_histogram(
+    NodeTask* task, const ColumnGroupView* group, int part
+) noexcept nogil:
+    cdef const ColumnLayout* layouts = task.layouts
+    cdef SumPair* bins = thread_bins(task, part, group.first)
+    cdef SumPair* column
+    cdef int position, other
+    if not task.n_filled:
+        bins = thread_bins(task, part, 0)  # reused for all groups, so it stays in the cache
+        for other in range(task.n_threads):
+            fill_group(
+                group, task.partitions[other].samples, task.partitions[other].n,
+                task.limits.count_bits, bins,
+            )
+    for position in range(group.first, group.end):
+        column = bins + layouts[position].first_bin - layouts[group.first].first_bin
+        for other in range(task.n_filled):
+            if other != part:
+                add_bins(layouts + position, thread_bins(task, other, position), column)
+        accumulate(
+            layouts + position, column, task.children[0].total, task.children[0].cumulative
+        )
+    if task.children[1].cumulative.neg_gradients:
+        subtract_histogram(
+            task.children[1].cumulative, task.children[0].cumulative,
+            layouts[group.first].first_candidate, layouts[group.end].first_candidate,
+        )
+
+
+cdef inline void keep_better(
+    const ColumnLayout* layouts, ScoredCandidate* best_so_far, ScoredCandidate other
+) noexcept nogil:
+    """A tie goes to the first column, and in it to the first candidate."""
+    if other.position >= 0 and (
+        other.score > best_so_far.score
+        or other.score == best_so_far.score and (
+            best_so_far.position < 0
+            or layouts[other.position].column < layouts[best_so_far.position].column
+        )
+    ):
+        best_so_far[0] = other
+
+
+cdef inline void fast_scan(
+    const NodeTask* task, const ColumnGroupView* group, const ChildHistogram* child,
+    ScoredCandidate* best_so_far,
+) noexcept nogil:
+    """Scan each run of adjacent columns as one flat array of candidates."""
+    cdef const ColumnLayout* layouts = task.layouts
     cdef Py_ssize_t start, stop, first = group.first, end
-    cdef Lead found
+    cdef ScoredCandidate found
     while first < group.end:
         end = first
-        while end < group.end and child.is_screened[end]:
+        while end < group.end and child.in_fast_scan[end]:
             end += 1
-        stop = places[end].first_cut
-        for start from places[first].first_cut <= start < stop by CUTS_AT_ONCE:
-            found.score = lead.score
-            found.cut = best_of_cuts(
-                child.cuts, start, min(CUTS_AT_ONCE, stop - start), child.total,
-                survey.limits, &found.score,
+        stop = layouts[end].first_candidate
+        for start from layouts[first].first_candidate <= start < stop by CANDIDATES_AT_ONCE:
+            found.score = best_so_far.score
+            found.candidate = scan_candidates(
+                child.cumulative, start, min(CANDIDATES_AT_ONCE, stop - start), child.total,
+                task.limits, &found.score,
             )
-            if found.cut >= 0:
-                while places[first + 1].first_cut <= found.cut:
+            if found.candidate >= 0:
+                while layouts[first + 1].first_candidate <= found.candidate:
                     first += 1
-                found.place = first
-                keep_better(places, lead, found)
+                found.position = first
+                keep_better(layouts, best_so_far, found)
         first = end + 1
 
 
-cdef inline void visit_groups(Survey* survey, int part, int n_parts) noexcept nogil:
-    cdef Lead[2] leads
+cdef inline void process_groups(NodeTask* task, int part, int n_parts) noexcept nogil:
+    """Build and scan the histograms of one thread's column groups."""
+    cdef ScoredCandidate[2] bests
     cdef int index, child
-    clear_buckets(survey, part)
-    leads[0], leads[1] = survey.to_beat[0], survey.to_beat[1]
-    for index in range(survey.first_groups[part], survey.first_groups[part + 1]):
-        if survey.shards:
-            write_cuts(survey, survey.groups + index, part)
+    clear_bins(task, part)
+    bests[0], bests[1] = task.to_beat[0], task.to_beat[1]
+    for index in range(task.first_groups[part], task.first_groups[part + 1]):
+        if task.partitions:
+            write_histogram(task, task.groups + index, part)
         for child in range(2):
-            if survey.children[child].is_screened:
-                screen(
-                    survey, survey.groups + index, &survey.children[child], leads + child
+            if task.children[child].in_fast_scan:
+                fast_scan(
+                    task, task.groups + index, &task.children[child], bests + child
                 )
     for child in range(2):
-        survey.leads[LEAD_SPACING * (part + 1) - 2 + child] = leads[child]
+        task.bests[BEST_SPACING * (part + 1) - 2 + child] = bests[child]

@@ -1,75 +1,76 @@
-# The entries of a Newton tree. An entry's weight is its row's Hessian, and in place of a
-# lane it holds the row's pull, which is the negative gradient. Both are in fixed point.
+# Converting gradients to fixed point. In gradient boosting a sample's `weight` is its
+# Hessian, and its `stat` field holds its negative gradient.
 from libc.math cimport fabs, frexp, ldexp
 from libc.stdint cimport int32_t, int64_t
 
-from ..tree.histogram cimport Entry
-from ..common.portable cimport bits_of, from_bits, row_and_lane, to_whole
-from ..tree.search_state cimport Search
-from .row_partition cimport Shard, sum_shard
 from ..common.ordered_sums cimport ordered_sum
-from ..common.thread_pool cimport OWNED_ROWS
+from ..common.portable cimport bits_of, from_bits, pack_row_and_stat, round_to_int
+from ..common.thread_pool cimport CHUNK_ROWS
+from ..tree.histogram cimport WeightedSample
+from ..tree.search_state cimport SearchState
+from .row_partition cimport RowPartition, sum_partition
 
 
 cdef enum:
-    PULL_BITS = 30  # of one row
+    GRADIENT_BITS = 30  # of one row
     SUM_BITS = 50
 
 
-cdef struct Extent:
-    double pulls, curvatures, largest_pull
+cdef struct BlockTotals:
+    double neg_gradients, hessians, max_gradient
 
 
-cdef struct Gradients:
-    const double* pulls
-    const double* curvatures
+cdef struct GradientTask:
+    const double* neg_gradients
+    const double* hessians
     const int32_t* rows  # of the bag, or NULL for all
     const double* weights  # of the bag's rows, or NULL if all are 1
     Py_ssize_t n
-    Extent* extents  # of each block, so that threads cannot change a sum
-    double pull_scale, curvature_scale
-    Shard* shards  # of the root
-    const Search* search
+    # Per block, so that sums do not depend on the number of threads.
+    BlockTotals* block_totals
+    double gradient_scale, hessian_scale
+    RowPartition* partitions  # of the root
+    const SearchState* search
 
 
 cdef inline Py_ssize_t count_blocks(Py_ssize_t n_rows) noexcept nogil:
-    return (n_rows + OWNED_ROWS - 1) // OWNED_ROWS
+    return (n_rows + CHUNK_ROWS - 1) // CHUNK_ROWS
 
 
 cdef inline const double* block_of(
-    const Gradients* bag, const double* values, Py_ssize_t start, Py_ssize_t n,
-    double* room,
+    const GradientTask* gradients, const double* values, Py_ssize_t start, Py_ssize_t n,
+    double* buffer,
 ) noexcept nogil:
     """The weighted values of some of the bag's rows."""
     cdef Py_ssize_t i
-    cdef const double* own = values + start
-    if bag.rows:
+    cdef const double* result = values + start
+    if gradients.rows:
         for i in range(n):
-            room[i] = values[bag.rows[start + i]]
-        own = room
-    if bag.weights:
+            buffer[i] = values[gradients.rows[start + i]]
+        result = buffer
+    if gradients.weights:
         for i in range(n):
-            room[i] = own[i] * bag.weights[start + i]
-        own = room
-    return own
+            buffer[i] = result[i] * gradients.weights[start + i]
+        result = buffer
+    return result
 
 
-cdef inline void measure_blocks(Gradients* bag, int part, int n_parts) noexcept nogil:
-    cdef double[OWNED_ROWS] room
+cdef inline void sum_blocks(GradientTask* gradients, int part, int n_parts) noexcept nogil:
+    cdef double[CHUNK_ROWS] buffer
     cdef const double* values
     cdef int64_t largest
-    cdef Py_ssize_t block, start, i, n, n_blocks = count_blocks(bag.n)
+    cdef Py_ssize_t block, start, i, n, n_blocks = count_blocks(gradients.n)
     for block from part <= block < n_blocks by n_parts:
-        start = block * OWNED_ROWS
-        n, largest = min(OWNED_ROWS, bag.n - start), 0
-        values = block_of(bag, bag.curvatures, start, n, room)
-        bag.extents[block].curvatures = ordered_sum(values, n)
-        values = block_of(bag, bag.pulls, start, n, room)
+        start = block * CHUNK_ROWS
+        n, largest = min(CHUNK_ROWS, gradients.n - start), 0
+        values = block_of(gradients, gradients.hessians, start, n, buffer)
+        gradients.block_totals[block].hessians = ordered_sum(values, n)
+        values = block_of(gradients, gradients.neg_gradients, start, n, buffer)
         for i in range(n):
-            room[i] = fabs(values[i])
-            largest = max(bits_of(room[i]), largest)
-        bag.extents[block].pulls = ordered_sum(room, n)
-        bag.extents[block].largest_pull = from_bits(largest)
+            buffer[i] = fabs(values[i])
+            largest = max(bits_of(buffer[i]), largest)
+        gradients.block_totals[block].neg_gradients = ordered_sum(buffer, n)
+        gradients.block_totals[block].max_gradient = from_bits(largest)
 
 
 cdef inline double scale_to(int n_bits, double amount) noexcept nogil:
@@ -79,38 +80,46 @@ cdef inline double scale_to(int n_bits, double amount) noexcept nogil:
     return ldexp(1.0, min(n_bits - exponent, 1000))
 
 
-cdef inline void choose_scales(Gradients* bag, int count_bits) noexcept nogil:
-    """The sum of the weights must leave room in its word for the count of the rows."""
-    cdef Extent whole = Extent(0.0, 0.0, 0.0)
+cdef inline void choose_scales(GradientTask* gradients, int count_bits) noexcept nogil:
+    """Choose the fixed-point scales. The Hessian must leave `count_bits` bits free."""
+    cdef BlockTotals total = BlockTotals(0.0, 0.0, 0.0)
     cdef Py_ssize_t block
-    for block in range(count_blocks(bag.n)):
-        whole.pulls += bag.extents[block].pulls
-        whole.curvatures += bag.extents[block].curvatures
-        whole.largest_pull = max(whole.largest_pull, bag.extents[block].largest_pull)
-    bag.pull_scale = min(
-        scale_to(PULL_BITS, whole.largest_pull), scale_to(SUM_BITS, whole.pulls)
+    for block in range(count_blocks(gradients.n)):
+        total.neg_gradients += gradients.block_totals[block].neg_gradients
+        total.hessians += gradients.block_totals[block].hessians
+        total.max_gradient = max(
+            total.max_gradient, gradients.block_totals[block].max_gradient
+        )
+    gradients.gradient_scale = min(
+        scale_to(GRADIENT_BITS, total.max_gradient), scale_to(SUM_BITS, total.neg_gradients)
     )
-    bag.curvature_scale = scale_to(min(SUM_BITS, 62 - count_bits), whole.curvatures)
+    gradients.hessian_scale = scale_to(min(SUM_BITS, 62 - count_bits), total.hessians)
 
 
-cdef inline void write_blocks(Gradients* bag, int part, int n_parts) noexcept nogil:
-    cdef double[OWNED_ROWS] pull_room, curvature_room
-    cdef double pull_scale = bag.pull_scale, curvature_scale = bag.curvature_scale
-    cdef const double* pulls
-    cdef const double* curvatures
-    cdef Entry* entries = bag.shards[part].entries
-    cdef Py_ssize_t block, start, i, n, n_blocks = count_blocks(bag.n)
+cdef inline void quantize_blocks(
+    GradientTask* gradients, int part, int n_parts
+) noexcept nogil:
+    cdef double[CHUNK_ROWS] gradient_buffer, hessian_buffer
+    cdef double gradient_scale = gradients.gradient_scale
+    cdef double hessian_scale = gradients.hessian_scale
+    cdef const double* neg_gradients
+    cdef const double* hessians
+    cdef WeightedSample* samples = gradients.partitions[part].samples
+    cdef Py_ssize_t block, start, i, n, n_blocks = count_blocks(gradients.n)
     for block from part <= block < n_blocks by n_parts:
-        start = block * OWNED_ROWS
-        n = min(OWNED_ROWS, bag.n - start)
-        pulls = block_of(bag, bag.pulls, start, n, pull_room)
-        curvatures = block_of(bag, bag.curvatures, start, n, curvature_room)
+        start = block * CHUNK_ROWS
+        n = min(CHUNK_ROWS, gradients.n - start)
+        neg_gradients = block_of(
+            gradients, gradients.neg_gradients, start, n, gradient_buffer
+        )
+        hessians = block_of(gradients, gradients.hessians, start, n, hessian_buffer)
         for i in range(n):
-            (<int64_t*>entries)[2 * i] = max(to_whole(curvatures[i] * curvature_scale), 1)
-            (<int64_t*>entries)[2 * i + 1] = row_and_lane(
-                start + i, to_whole(pulls[i] * pull_scale)
+            (<int64_t*>samples)[2 * i] = max(round_to_int(hessians[i] * hessian_scale), 1)
+            (<int64_t*>samples)[2 * i + 1] = pack_row_and_stat(
+                start + i, round_to_int(neg_gradients[i] * gradient_scale)
             )
-        for i in range(n if bag.rows else 0):
-            entries[i].row = bag.rows[start + i]
-        entries += n
-    sum_shard(bag.search, bag.shards + part)
+        if gradients.rows:
+            for i in range(n):
+                samples[i].row = gradients.rows[start + i]
+        samples += n
+    sum_partition(gradients.search, gradients.partitions + part)

@@ -8,10 +8,10 @@ from ..common.matrix import Matrix
 VECTOR_SPLIT_DTYPE: np.dtype
 COLUMN_CODING_DTYPE: np.dtype
 PAGE_ROWS: int
-PLANE_LIMITS: int
+THRESHOLDS_PER_CODE: int
 
 def to_ordered_ints(values: Floats) -> np.ndarray: ...
-def choose_sweeps(
+def choose_vector_splits(
     forest: Any,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Indices, float]: ...
 def add_values(

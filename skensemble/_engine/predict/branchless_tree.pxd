@@ -1,105 +1,108 @@
-# A tree laid out for walking many rows without a branch. Slot 0 is the root, and slot
-# 1 + j holds `children[j]`. A leaf leads to itself.
+# A tree flattened so that many rows can traverse it without branches. Node 0 is the root,
+# and node 1 + j is `children[j]` of the stored tree. A leaf points to itself.
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
-from .column_page cimport KEY_STRIDE, OTHER_LEVEL, PAGE_ROWS, Places, key_of
+from ..common.portable cimport unlikely
 from ..common.routing cimport CATEGORICAL, MISSING_LEFT, level_goes_right
-from ..common.portable cimport rarely
-from .traversal cimport Splits
+from .column_page cimport COLUMN_STRIDE, OTHER_LEVEL, PAGE_ROWS, UsedColumns, to_ordered_int
+from .traversal cimport SplitArrays
 
 
 cdef enum:
-    ABREAST = 8  # rows that step in turn, which hides the wait for each load
+    INTERLEAVED_ROWS = 8  # rows that step in turn, to hide memory latency
     STEPS_AT_ONCE = 4
-    # Offsets are multiples of 8, which leaves room for these.
-    FEW_LEVELS = 1  # the limit has a bit for each level that goes right
-    MANY_LEVELS = 2  # the limit is the split's index
+    # Flags in the low bits of an offset, which is a multiple of 8.
+    LEVEL_MASK = 1  # `threshold` has a bit for each level that goes right
+    LEVEL_SET = 2  # `threshold` is the index of the stored split
 
 
-cdef struct Slot:
-    int64_t limit  # a greater key goes right
-    int32_t offset  # of the column's keys in a page
+cdef struct FlatNode:
+    int64_t threshold  # a greater value goes right
+    int32_t offset  # of the column in a page
     int32_t left
 
 
-cdef inline void pack_levels(
-    const Splits* splits, const Places* places, int32_t split, Slot* slot
+cdef inline void flatten_level_split(
+    const SplitArrays* splits, const UsedColumns* used, int32_t split, FlatNode* node
 ) noexcept nogil:
     cdef const int32_t* levels = splits.level_sets + <Py_ssize_t>splits.thresholds[split]
-    cdef Py_ssize_t k, place = places.of_columns[splits.columns[split]]
-    slot.offset = place * KEY_STRIDE + FEW_LEVELS
-    slot.limit = 0 if splits.flags[split] & MISSING_LEFT else -1
+    cdef Py_ssize_t k, position = used.positions[splits.columns[split]]
+    node.offset = position * COLUMN_STRIDE + LEVEL_MASK
+    node.threshold = 0 if splits.flags[split] & MISSING_LEFT else -1
     for k in range(1, 1 + levels[0]):
         if not 0 <= levels[k] < OTHER_LEVEL:
-            slot.limit = split
-            slot.offset = (place + places.second) * KEY_STRIDE + MANY_LEVELS
+            node.threshold = split
+            node.offset = (position + used.second_offset) * COLUMN_STRIDE + LEVEL_SET
             return
-        slot.limit ^= <int64_t>1 << levels[k]
+        node.threshold ^= <int64_t>1 << levels[k]
 
 
-cdef inline void pack(
-    Splits splits, Py_ssize_t n_splits, Places places, Slot* slots, int32_t* homes
+cdef inline void flatten_tree(
+    SplitArrays splits, Py_ssize_t n_splits, UsedColumns used, FlatNode* flat_nodes,
+    int32_t* node_of_split,
 ) noexcept nogil:
-    """`homes` is room for an int for each split, and one more."""
+    """Write the flat nodes. `node_of_split` is scratch space for n_splits + 1 ints."""
     cdef Py_ssize_t split, k
-    cdef Slot* slot
-    homes[1] = 0
+    cdef FlatNode* node
+    node_of_split[1] = 0
     for k in range(2 * n_splits):
-        slots[k + 1] = Slot(INT64_MAX, 0, k + 1)
-        homes[max(splits.children[k] + 1, 0)] = k + 1
+        flat_nodes[k + 1] = FlatNode(INT64_MAX, 0, k + 1)
+        node_of_split[max(splits.children[k] + 1, 0)] = k + 1
     for split in range(n_splits):
-        slot = slots + homes[split + 1]
-        slot.limit, slot.left = key_of(splits.thresholds[split]), 1 + 2 * split
-        slot.offset = KEY_STRIDE * (
-            places.of_columns[splits.columns[split]]
-            + places.second * (splits.flags[split] & MISSING_LEFT)
+        node = flat_nodes + node_of_split[split + 1]
+        node.threshold, node.left = to_ordered_int(splits.thresholds[split]), 1 + 2 * split
+        node.offset = COLUMN_STRIDE * (
+            used.positions[splits.columns[split]]
+            + used.second_offset * (splits.flags[split] & MISSING_LEFT)
         )
         if splits.level_sets and splits.flags[split] & CATEGORICAL:
-            pack_levels(&splits, &places, split, slot)
+            flatten_level_split(&splits, &used, split, node)
 
 
-cdef inline Py_ssize_t step(
-    const Splits* splits, const Slot* slot, const int64_t* keys, bint has_levels
+cdef inline Py_ssize_t next_node(
+    const SplitArrays* splits, const FlatNode* node, const int64_t* int_values,
+    bint has_levels,
 ) noexcept nogil:
     if not has_levels:
-        return <Py_ssize_t>slot.left + (keys[slot.offset] > slot.limit)
-    cdef int64_t key = keys[slot.offset & -8]
-    if rarely(slot.offset & MANY_LEVELS):
-        return slot.left + level_goes_right(
-            key, splits.level_sets + <Py_ssize_t>splits.thresholds[slot.limit],
-            splits.flags[slot.limit] & MISSING_LEFT,
+        return <Py_ssize_t>node.left + (int_values[node.offset] > node.threshold)
+    cdef int64_t int_value = int_values[node.offset & -8]
+    if unlikely(node.offset & LEVEL_SET):
+        return node.left + level_goes_right(
+            int_value, splits.level_sets + <Py_ssize_t>splits.thresholds[node.threshold],
+            splits.flags[node.threshold] & MISSING_LEFT,
         )
-    return <Py_ssize_t>slot.left + (
-        (key > slot.limit) & ~slot.offset | ((key & slot.limit) != 0) & slot.offset
+    return <Py_ssize_t>node.left + (
+        (int_value > node.threshold) & ~node.offset
+        | ((int_value & node.threshold) != 0) & node.offset
     )
 
 
-cdef inline void walk_on(
-    Splits splits, const Slot* slots, const int64_t* page, Py_ssize_t n, int32_t* places,
-    bint has_levels,
+cdef inline void traverse_rows(
+    SplitArrays splits, const FlatNode* flat_nodes, const int64_t* page, Py_ssize_t n,
+    int32_t* nodes, bint has_levels,
 ) noexcept nogil:
-    """Take each row on to its leaf's slot. `has_levels` is a constant once inlined."""
-    cdef int32_t[PAGE_ROWS + ABREAST] moving
-    cdef Py_ssize_t[ABREAST] reached
-    cdef Py_ssize_t k, j, _, row, n_left, n_moving = 0
+    """Advance each row's node to a leaf. `has_levels` is a constant once inlined."""
+    cdef int32_t[PAGE_ROWS + INTERLEAVED_ROWS] active
+    cdef Py_ssize_t[INTERLEAVED_ROWS] reached
+    cdef Py_ssize_t k, j, _, row, n_remaining, n_active = 0
     for row in range(n):
-        moving[n_moving] = row
-        n_moving += slots[places[row]].left != places[row]
-    while n_moving:
-        for j in range(ABREAST):
-            moving[n_moving + j] = moving[0]
-        for k from 0 <= k < n_moving by ABREAST:
-            for j in range(ABREAST):
-                reached[j] = places[moving[k + j]]
+        active[n_active] = row
+        n_active += flat_nodes[nodes[row]].left != nodes[row]
+    while n_active:
+        for j in range(INTERLEAVED_ROWS):
+            active[n_active + j] = active[0]
+        for k from 0 <= k < n_active by INTERLEAVED_ROWS:
+            for j in range(INTERLEAVED_ROWS):
+                reached[j] = nodes[active[k + j]]
             for _ in range(STEPS_AT_ONCE):
-                for j in range(ABREAST):
-                    reached[j] = step(
-                        &splits, slots + reached[j], page + moving[k + j], has_levels
+                for j in range(INTERLEAVED_ROWS):
+                    reached[j] = next_node(
+                        &splits, flat_nodes + reached[j], page + active[k + j], has_levels
                     )
-            for j in range(ABREAST):
-                places[moving[k + j]] = reached[j]
-        n_left = 0
-        for k in range(n_moving):
-            moving[n_left] = row = moving[k]
-            n_left += slots[places[row]].left != places[row]
-        n_moving = n_left
+            for j in range(INTERLEAVED_ROWS):
+                nodes[active[k + j]] = reached[j]
+        n_remaining = 0
+        for k in range(n_active):
+            active[n_remaining] = row = active[k]
+            n_remaining += flat_nodes[nodes[row]].left != nodes[row]
+        n_active = n_remaining

@@ -1,11 +1,11 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from ..common.matrix cimport Matrix, Values
+from ..common.matrix cimport Matrix, MatrixView
 from ..common.portable cimport bits_of, from_bits
 
 
-cdef struct Splits:
+cdef struct SplitArrays:
     const int32_t* columns
     const double* thresholds
     const uint8_t* flags
@@ -13,42 +13,42 @@ cdef struct Splits:
     const int32_t* level_sets  # NULL if the tree splits no category
 
 
-cdef struct Sums:
+cdef struct Accumulator:
     const double* values  # of all leaves
     double* totals
     Py_ssize_t width, stride  # of a leaf, and of a row of the totals
-    const uint8_t* skipped  # for each tree, a bit for each row that it leaves out; or NULL
+    const uint8_t* skipped  # per tree, a bit for each row to leave out; or NULL
     Py_ssize_t skipped_stride
-    const int32_t* winners  # of all leaves, the class with a share of 1, or -1; or NULL
+    const int32_t* sole_classes  # per leaf, the class with probability 1, or -1; or NULL
 
 
 @cython.final
-cdef class Walker:
+cdef class ForestPredictor:
     cdef const int64_t[::1] starts, level_starts
-    cdef Splits splits
+    cdef SplitArrays splits
     cdef Py_ssize_t n_columns
     cdef object owners
 
     cdef int check(self, Matrix matrix, const double[::1] weights) except -1
-    cdef Splits splits_of(self, Py_ssize_t tree) noexcept nogil
-    cdef void walk(
-        self, Py_ssize_t tree, const Values* values, const int32_t* rows, int n,
+    cdef SplitArrays splits_of(self, Py_ssize_t tree) noexcept nogil
+    cdef void traverse(
+        self, Py_ssize_t tree, const MatrixView* values, const int32_t* rows, int n,
         int32_t* leaves,
     ) noexcept nogil
 
 
-cdef Sums view_sums(
+cdef Accumulator make_accumulator(
     const double[:, ::1] values, double[:, ::1] totals, const uint8_t[:, ::1] skipped
 ) except *
 
 
-cdef inline int64_t is_set(const uint8_t* bits, Py_ssize_t place) noexcept nogil:
-    return bits[place >> 3] >> (place & 7) & 1
+cdef inline int64_t is_set(const uint8_t* bits, Py_ssize_t node) noexcept nogil:
+    return bits[node >> 3] >> (node & 7) & 1
 
 
 cdef inline void add_leaves(
-    Sums sums, Py_ssize_t tree, Py_ssize_t first_leaf, double weight, Py_ssize_t start,
-    Py_ssize_t n, const int32_t* leaves,
+    Accumulator sums, Py_ssize_t tree, Py_ssize_t first_leaf, double weight,
+    Py_ssize_t start, Py_ssize_t n, const int32_t* leaves,
 ) noexcept nogil:
     """Add one tree's weighted values to n rows of the totals."""
     cdef double* out = sums.totals + start * sums.stride + tree * sums.width % sums.stride
@@ -68,7 +68,7 @@ cdef inline void add_leaves(
         for i in range(n):
             if sums.skipped:
                 factor = weight * (1 - is_set(skipped, start + i))
-            j = sums.winners[first_leaf + leaves[i]] if sums.winners else -1
+            j = sums.sole_classes[first_leaf + leaves[i]] if sums.sole_classes else -1
             if j >= 0:
                 out[i * sums.stride + j] += factor
                 continue

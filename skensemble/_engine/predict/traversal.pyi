@@ -5,7 +5,7 @@ import numpy as np
 from ..._typing import Floats, Indices
 from ..common.matrix import Matrix
 
-class Walker:
+class ForestPredictor:
     def __init__(self, forest: Any) -> None: ...
     def leaves(self, matrix: Matrix, rows: Indices, tree: int) -> Indices: ...
     def add_values(

@@ -1,4 +1,4 @@
-"""Prediction: sending raw rows down stored trees."""
+"""Prediction by sending raw rows down the stored trees. It needs no preparation."""
 cimport cython
 
 from ..common.matrix cimport dense_value, value_at
@@ -11,51 +11,54 @@ import numpy as np
 cdef enum:
     BLOCK_ROWS = 1024
     FEW_ROWS = 3
-    SPREAD_CELLS = 1 << 17
-    CELLS_FOR_A_WALK = 40  # spreading so many costs as much as searching along one tree
+    MAX_DENSE_VALUES = 1 << 17
+    # Densifying this many values costs as much as one sparse traversal.
+    VALUES_PER_TRAVERSAL = 40
 
 
 @cython.final
-cdef class Block:
-    """Some rows to walk. Sparse ones are spread out, where that beats searching them."""
+cdef class RowBlock:
+    """A block of rows. Sparse rows are made dense where that is faster than searching."""
 
-    cdef Values source, values
-    cdef double[:, ::1] spread
+    cdef MatrixView source, values
+    cdef double[:, ::1] dense
     cdef int32_t[BLOCK_ROWS] rows, origins
-    cdef Py_ssize_t n, most_rows
+    cdef Py_ssize_t n, max_rows
 
     def __init__(self, Matrix matrix, Py_ssize_t n_rows, Py_ssize_t n_trees):
         cdef const int64_t* starts = matrix.values.starts
         cdef Py_ssize_t n_all = matrix.values.n_rows, width = matrix.values.n_columns
         self.source = self.values = matrix.values
-        self.most_rows = BLOCK_ROWS
-        if starts and starts[n_all] < CELLS_FOR_A_WALK * n_trees * n_all and (
+        self.max_rows = BLOCK_ROWS
+        if starts and starts[n_all] < VALUES_PER_TRAVERSAL * n_trees * n_all and (
             width < 100 * n_trees * n_rows
         ):
-            self.most_rows = max(min(SPREAD_CELLS // width, BLOCK_ROWS, n_rows), 1)
-            self.spread = np.zeros((self.most_rows, width))
-            self.values = (<Matrix>Matrix(self.spread.base)).values
+            self.max_rows = max(min(MAX_DENSE_VALUES // width, BLOCK_ROWS, n_rows), 1)
+            self.dense = np.zeros((self.max_rows, width))
+            self.values = (<Matrix>Matrix(self.dense.base)).values
 
     cdef void load(self, const int32_t* rows, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i, cell
+        cdef Py_ssize_t i, index
         cdef const int64_t* starts = self.source.starts
-        cdef bint spreads = starts != self.values.starts
-        for i in range(self.n * spreads):
-            for cell in range(starts[self.origins[i]], starts[self.origins[i] + 1]):
-                self.spread[i, self.source.indices[cell]] = 0.0
+        cdef bint densifies = starts != self.values.starts
+        if densifies:
+            for i in range(self.n):
+                for index in range(starts[self.origins[i]], starts[self.origins[i] + 1]):
+                    self.dense[i, self.source.indices[index]] = 0.0
         for i in range(n):
-            self.origins[i], self.rows[i] = rows[i], i if spreads else rows[i]
-        for i in range(n * spreads):
-            for cell in range(starts[rows[i]], starts[rows[i] + 1]):
-                self.spread[i, self.source.indices[cell]] = dense_value(
-                    &self.source, 0, cell
-                )
+            self.origins[i], self.rows[i] = rows[i], i if densifies else rows[i]
+        if densifies:
+            for i in range(n):
+                for index in range(starts[rows[i]], starts[rows[i] + 1]):
+                    self.dense[i, self.source.indices[index]] = dense_value(
+                        &self.source, 0, index
+                    )
         self.n = n
 
 
 @cython.final
-cdef class Walker:
-    """The routing arrays of a forest whose indices have been checked."""
+cdef class ForestPredictor:
+    """Traverses a `Forest`, whose indices must have been checked."""
 
     def __init__(self, forest):
         cdef const int32_t[::1] columns = forest.columns
@@ -66,7 +69,7 @@ cdef class Walker:
         self.owners = columns, thresholds, flags, children, level_sets
         self.n_columns = forest.n_columns
         self.starts, self.level_starts = forest.starts, forest.level_starts
-        self.splits = Splits(
+        self.splits = SplitArrays(
             &columns[0], &thresholds[0], &flags[0], &children[0, 0], &level_sets[0]
         )
 
@@ -80,43 +83,43 @@ cdef class Walker:
             raise ValueError("The trees and their weights differ in number.")
         return 0
 
-    cdef Splits splits_of(self, Py_ssize_t tree) noexcept nogil:
+    cdef SplitArrays splits_of(self, Py_ssize_t tree) noexcept nogil:
         cdef int64_t first = self.starts[tree]
         cdef const int32_t* level_sets = NULL
         if self.level_starts[tree] < self.level_starts[tree + 1]:
             level_sets = self.splits.level_sets + self.level_starts[tree]
-        return Splits(
+        return SplitArrays(
             self.splits.columns + first, self.splits.thresholds + first,
             self.splits.flags + first, self.splits.children + 2 * first, level_sets,
         )
 
-    cdef void walk(
-        self, Py_ssize_t tree, const Values* values, const int32_t* rows, int n,
+    cdef void traverse(
+        self, Py_ssize_t tree, const MatrixView* values, const int32_t* rows, int n,
         int32_t* leaves,
     ) noexcept nogil:
         """Write the leaves, counted within the tree, of up to BLOCK_ROWS rows."""
-        cdef Splits splits = self.splits_of(tree)
-        cdef int i, place
+        cdef SplitArrays splits = self.splits_of(tree)
+        cdef int i, node
         if n <= FEW_ROWS or self.starts[tree] == self.starts[tree + 1]:
             for i in range(n):
-                place = 0 if self.starts[tree] < self.starts[tree + 1] else ~0
-                while place >= 0:
-                    place = child_of(&splits, place, values, rows[i])
-                leaves[i] = ~place
+                node = 0 if self.starts[tree] < self.starts[tree + 1] else ~0
+                while node >= 0:
+                    node = child_of(&splits, node, values, rows[i])
+                leaves[i] = ~node
         else:
-            descend(splits, values[0], rows, n, leaves)
+            traverse_block(splits, values[0], rows, n, leaves)
 
     def leaves(self, Matrix matrix, const int32_t[::1] rows, Py_ssize_t tree):
         """The leaf of each of the rows, counted within the tree."""
         self.check(matrix, None)
         result = np.empty(rows.shape[0], dtype=np.int32)
         cdef int32_t[::1] out = result
-        cdef Block block = Block(matrix, rows.shape[0], 1)
-        cdef Py_ssize_t start, size = block.most_rows
+        cdef RowBlock block = RowBlock(matrix, rows.shape[0], 1)
+        cdef Py_ssize_t start, size = block.max_rows
         with nogil:
             for start from 0 <= start < rows.shape[0] by size:
                 block.load(&rows[start], min(size, rows.shape[0] - start))
-                self.walk(tree, &block.values, block.rows, block.n, &out[start])
+                self.traverse(tree, &block.values, block.rows, block.n, &out[start])
         return result
 
     def add_values(
@@ -125,10 +128,10 @@ cdef class Walker:
     ):
         """Add each tree's weighted leaf values to these rows' totals, in their order."""
         self.check(matrix, weights)
-        cdef Sums sums = view_sums(values, totals, skipped)
+        cdef Accumulator sums = make_accumulator(values, totals, skipped)
         cdef int32_t[BLOCK_ROWS] rows, leaves
-        cdef Block block = Block(matrix, stop - start, weights.shape[0])
-        cdef Py_ssize_t first, tree, i, n, size = block.most_rows
+        cdef RowBlock block = RowBlock(matrix, stop - start, weights.shape[0])
+        cdef Py_ssize_t first, tree, i, n, size = block.max_rows
         with nogil:
             for first from start <= first < stop by size:
                 n = min(size, stop - first)
@@ -136,19 +139,19 @@ cdef class Walker:
                     rows[i] = first + i
                 block.load(rows, n)
                 for tree in range(weights.shape[0]):
-                    self.walk(tree, &block.values, block.rows, n, leaves)
+                    self.traverse(tree, &block.values, block.rows, n, leaves)
                     add_leaves(
                         sums, tree, self.starts[tree] + tree, weights[tree], first, n,
                         leaves,
                     )
 
 
-cdef Sums view_sums(
+cdef Accumulator make_accumulator(
     const double[:, ::1] values, double[:, ::1] totals, const uint8_t[:, ::1] skipped
 ) except *:
     if 0 in (totals.shape[1], values.shape[1]) or totals.shape[1] % values.shape[1]:
         raise ValueError("The leaves do not fit the totals.")
-    cdef Sums sums = Sums(
+    cdef Accumulator sums = Accumulator(
         &values[0, 0], &totals[0, 0], values.shape[1], totals.shape[1], NULL, 0, NULL
     )
     if skipped is not None:
@@ -157,7 +160,7 @@ cdef Sums view_sums(
 
 
 cdef inline int32_t child_of(
-    const Splits* splits, Py_ssize_t node, const Values* values, Py_ssize_t row
+    const SplitArrays* splits, Py_ssize_t node, const MatrixView* values, Py_ssize_t row
 ) noexcept nogil:
     cdef double value = value_at(values, row, splits.columns[node])
     cdef double threshold = splits.thresholds[node]
@@ -172,36 +175,37 @@ cdef inline int32_t child_of(
     return splits.children[2 * node + goes_right]
 
 
-cdef vectorized descend(
-    Splits splits, Values values, const int32_t* rows, int n, int32_t* places
+cdef vectorized traverse_block(
+    SplitArrays splits, MatrixView values, const int32_t* rows, int n, int32_t* nodes
 ) noexcept nogil:
-    # Inside each branch the tests above have known answers, and so cost nothing.
+    # The calls are identical, but each is compiled with its condition known, which removes
+    # those tests from the loop.
     if values.starts or splits.level_sets:
-        step_down(&splits, &values, rows, n, places)
-    elif values.is_single:
-        step_down(&splits, &values, rows, n, places)
+        traverse_by_level(&splits, &values, rows, n, nodes)
+    elif values.is_float32:
+        traverse_by_level(&splits, &values, rows, n, nodes)
     else:
-        step_down(&splits, &values, rows, n, places)
+        traverse_by_level(&splits, &values, rows, n, nodes)
     cdef int i
     for i in range(n):
-        places[i] = ~places[i]
+        nodes[i] = ~nodes[i]
 
 
-cdef inline void step_down(
-    const Splits* splits, const Values* values, const int32_t* rows, int n,
-    int32_t* places,
+cdef inline void traverse_by_level(
+    const SplitArrays* splits, const MatrixView* values, const int32_t* rows, int n,
+    int32_t* nodes,
 ) noexcept nogil:
-    # All rows step down together and drop out at their leaves, without a branch.
-    cdef int32_t[BLOCK_ROWS] moving
-    cdef Py_ssize_t i, k, n_left, n_moving = n
+    # All rows descend one level at a time, and drop out at their leaves.
+    cdef int32_t[BLOCK_ROWS] active
+    cdef Py_ssize_t i, k, n_remaining, n_active = n
     for i in range(n):
-        places[i], moving[i] = child_of(splits, 0, values, rows[i]), i
-    while n_moving:
-        n_left = 0
-        for k in range(n_moving):
-            moving[n_left] = i = moving[k]
-            n_left += places[i] >= 0
-        n_moving = n_left
-        for k in range(n_moving):
-            i = moving[k]
-            places[i] = child_of(splits, places[i], values, rows[i])
+        nodes[i], active[i] = child_of(splits, 0, values, rows[i]), i
+    while n_active:
+        n_remaining = 0
+        for k in range(n_active):
+            active[n_remaining] = i = active[k]
+            n_remaining += nodes[i] >= 0
+        n_active = n_remaining
+        for k in range(n_active):
+            i = active[k]
+            nodes[i] = child_of(splits, nodes[i], values, rows[i])

@@ -19,7 +19,7 @@ import numpy as np
 
 from ..common.cancellation import raise_if_cancelled
 
-ctypedef pair[float, int32_t] Keyed
+ctypedef pair[float, int32_t] KeyedPoint
 
 
 cdef enum:
@@ -39,7 +39,7 @@ cdef inline float term(float gap, float cap, Metric metric) noexcept nogil:
     return min(gap * gap, cap) if metric == CAPPED_SQUARES else gap * gap
 
 
-cdef struct Block:
+cdef struct PointBlock:
     const float* points  # [dimension][BLOCK]
     const int32_t* indices
     const float* low
@@ -47,7 +47,7 @@ cdef struct Block:
     int n
 
 
-cdef struct Found:
+cdef struct NeighborLists:
     # For each query of a block, its k nearest so far, nearest first.
     float* distances
     int32_t* indices
@@ -60,15 +60,15 @@ cdef struct Found:
 
 @cython.final
 cdef class PointBlocks:
-    """Finite points, sorted into blocks. Nominal dimensions hold levels far apart."""
+    """Finite points, sorted into blocks. Nominal dimensions hold widely spaced levels."""
 
     cdef Py_ssize_t n_points, n_dimensions, n_blocks
     cdef vector[float] points, low, high, caps
     cdef vector[int32_t] indices
-    cdef vector[Keyed] order
+    cdef vector[KeyedPoint] order
 
     def __init__(self, const float[:, ::1] points, is_nominal):
-        cdef Py_ssize_t i, block, dimension, cell
+        cdef Py_ssize_t i, block, dimension, offset
         cdef float value
         self.n_points, self.n_dimensions = points.shape[0], points.shape[1]
         self.n_blocks = (self.n_points + BLOCK - 1) // BLOCK
@@ -77,7 +77,7 @@ cdef class PointBlocks:
             self.order.resize(self.n_points)
             for i in range(self.n_points):
                 self.order[i].second = i
-            self.arrange(&points[0, 0], 0, self.n_points)
+            self.build_tree(&points[0, 0], 0, self.n_points)
             self.indices.resize(self.n_blocks * BLOCK)
             self.points.resize(self.n_blocks * BLOCK * self.n_dimensions)
             self.low.resize(self.n_blocks * self.n_dimensions, INFINITY)
@@ -86,13 +86,13 @@ cdef class PointBlocks:
                 block = i // BLOCK
                 self.indices[i] = self.order[min(i, self.n_points - 1)].second
                 for dimension in range(self.n_dimensions):
-                    cell = block * self.n_dimensions + dimension
+                    offset = block * self.n_dimensions + dimension
                     value = points[self.indices[i], dimension]
-                    self.points[cell * BLOCK + i % BLOCK] = value
-                    self.low[cell] = min(value, self.low[cell])
-                    self.high[cell] = max(value, self.high[cell])
+                    self.points[offset * BLOCK + i % BLOCK] = value
+                    self.low[offset] = min(value, self.low[offset])
+                    self.high[offset] = max(value, self.high[offset])
 
-    cdef void arrange(
+    cdef void build_tree(
         self, const float* points, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         """Halve the points along their widest dimension, down to single blocks."""
@@ -107,7 +107,8 @@ cdef class PointBlocks:
                 row = self.order[start + i * n // SPREAD_SAMPLE].second
                 sample[i] = points[row * self.n_dimensions + dimension]
             sort(&sample[0], &sample[0] + SPREAD_SAMPLE)
-            # Outliers count for little, as halving the points does not part them off.
+            # The width is mostly the interquartile range, because a split at the median
+            # does not isolate outliers.
             value = sample[SPREAD_SAMPLE * 3 // 4] - sample[SPREAD_SAMPLE // 4]
             value += 0.1 * (sample[SPREAD_SAMPLE - 1] - sample[0])
             value = min(value, self.caps[dimension])
@@ -119,14 +120,14 @@ cdef class PointBlocks:
             self.order.begin() + start, self.order.begin() + middle,
             self.order.begin() + stop,
         )
-        self.arrange(points, start, middle)
-        self.arrange(points, middle, stop)
+        self.build_tree(points, start, middle)
+        self.build_tree(points, middle, stop)
 
-    cdef Block block(self, Py_ssize_t index) noexcept nogil:
-        cdef Py_ssize_t cell = index * self.n_dimensions
-        return Block(
-            &self.points[cell * BLOCK], &self.indices[index * BLOCK], &self.low[cell],
-            &self.high[cell], min(BLOCK, self.n_points - index * BLOCK),
+    cdef PointBlock block(self, Py_ssize_t index) noexcept nogil:
+        cdef Py_ssize_t offset = index * self.n_dimensions
+        return PointBlock(
+            &self.points[offset * BLOCK], &self.indices[index * BLOCK], &self.low[offset],
+            &self.high[offset], min(BLOCK, self.n_points - index * BLOCK),
         )
 
     def nearest(self, PointBlocks queries, int k, float mismatch, bint is_manhattan):
@@ -138,12 +139,12 @@ cdef class PointBlocks:
             raise ValueError(f"Cannot find {k} neighbours among these points.")
         indices = np.zeros((queries.n_blocks * BLOCK, k), dtype=np.int32)
         distances = np.full(indices.shape, np.inf, dtype=np.float32)
-        places = np.empty(queries.n_points, dtype=np.int32)
+        positions = np.empty(queries.n_points, dtype=np.int32)
         cdef int32_t[:, ::1] indices_view = indices
         cdef float[:, ::1] distances_view = distances
-        cdef int32_t[::1] places_view = places
+        cdef int32_t[::1] positions_view = positions
         cdef Py_ssize_t i, index
-        cdef Found found
+        cdef NeighborLists found
         cdef vector[float] caps = self.caps
         found.k, found.caps = k, caps.data()
         found.metric = MANHATTAN if is_manhattan else SQUARES
@@ -158,14 +159,14 @@ cdef class PointBlocks:
             PyErr_CheckSignals()
             raise_if_cancelled()
         for i in range(queries.n_points):
-            places_view[queries.indices[i]] = i
-        return indices[places]
+            positions_view[queries.indices[i]] = i
+        return indices[positions]
 
-    cdef int search(self, Block queries, Found* found) except -1 nogil:
-        cdef vector[Keyed] visits
+    cdef int search(self, PointBlock queries, NeighborLists* found) except -1 nogil:
+        cdef vector[KeyedPoint] visits
         cdef vector[float] box_gaps
         cdef Py_ssize_t i, index, dimension, last = self.n_blocks - 1
-        cdef Block block
+        cdef PointBlock block
         cdef float gap, box_gap, center_gap, widest = INFINITY
         for index in range(self.n_blocks):
             block = self.block(index)
@@ -181,7 +182,7 @@ cdef class PointBlocks:
                 )
                 center_gap += term(0.5 * gap, found.caps[dimension], found.metric)
             box_gaps.push_back(box_gap)
-            visits.push_back(Keyed(center_gap, index))
+            visits.push_back(KeyedPoint(center_gap, index))
         sort(visits.begin(), visits.end())
         for i in range(BLOCK):
             found.radii[i] = INFINITY if i < queries.n else 0.0
@@ -189,26 +190,27 @@ cdef class PointBlocks:
             index = visits[i].second
             if box_gaps[index] < widest:
                 found.upcoming = self.block(visits[min(i + 1, last)].second).points
-                visit(queries, self.block(index), self.n_dimensions, found)
+                search_block(queries, self.block(index), self.n_dimensions, found)
                 if i % 8 == 0:
                     widest = max_element(&found.radii[0], &found.radii[0] + BLOCK)[0]
         return 0
 
 
-cdef vectorized visit(
-    Block queries, Block block, Py_ssize_t n_dimensions, Found* found
+cdef vectorized search_block(
+    PointBlock queries, PointBlock block, Py_ssize_t n_dimensions, NeighborLists* found
 ) noexcept nogil:
     # Each call gets a constant metric, and so loops of its own.
     if found.metric == SQUARES:
-        visit_by(queries, block, n_dimensions, found, SQUARES)
+        search_block_by(queries, block, n_dimensions, found, SQUARES)
     elif found.metric == CAPPED_SQUARES:
-        visit_by(queries, block, n_dimensions, found, CAPPED_SQUARES)
+        search_block_by(queries, block, n_dimensions, found, CAPPED_SQUARES)
     else:
-        visit_by(queries, block, n_dimensions, found, MANHATTAN)
+        search_block_by(queries, block, n_dimensions, found, MANHATTAN)
 
 
-cdef inline void visit_by(
-    Block queries, Block block, Py_ssize_t n_dimensions, Found* found, Metric metric
+cdef inline void search_block_by(
+    PointBlock queries, PointBlock block, Py_ssize_t n_dimensions, NeighborLists* found,
+    Metric metric,
 ) noexcept nogil:
     cdef const float* caps = found.caps
     cdef float[BLOCK] gaps, distances
@@ -231,7 +233,9 @@ cdef inline void visit_by(
         near &= near - 1
         for i in range(0, n_dimensions, 16):
             prefetch(found.upcoming + query * n_dimensions + i)
-        measure(block.points, queries.points + query, n_dimensions, distances, caps, metric)
+        compute_distances(
+            block.points, queries.points + query, n_dimensions, distances, caps, metric
+        )
         if not any_below(distances, found.radii[query]):
             continue
         closer = where_below(distances, found.radii[query])
@@ -260,7 +264,7 @@ cdef inline uint64_t where_below(const float* values, float limit) noexcept nogi
     return <uint64_t>high << 32 | low
 
 
-cdef inline void measure(
+cdef inline void compute_distances(
     const float* points, const float* query, Py_ssize_t n_dimensions, float* distances,
     const float* caps, Metric metric,
 ) noexcept nogil:
@@ -287,7 +291,7 @@ cdef inline void measure(
 
 
 cdef inline void insert(
-    Found* found, Py_ssize_t query, float distance, int32_t index
+    NeighborLists* found, Py_ssize_t query, float distance, int32_t index
 ) noexcept nogil:
     cdef float* distances = found.distances + query * found.k
     cdef int32_t* indices = found.indices + query * found.k

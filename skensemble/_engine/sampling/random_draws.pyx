@@ -3,8 +3,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
+from ..common.portable cimport count_set_bits, lowest_bit, vectorized
 from ..common.splitmix cimport next_below, next_bits, next_uniform
-from ..common.portable cimport count_bits, lowest_bit, vectorized
 
 import numpy as np
 
@@ -13,14 +13,14 @@ cdef enum:
     IN_FLIGHT = 8  # binary searches, interleaved to hide their latency
 
 
-@cython.auto_pickle(True)  # it follows its bag to a worker
+@cython.auto_pickle(True)  # it is sent to a worker together with its bag
 cdef class Stream:
     """The random numbers of one member, fixed by a seed and the member's index."""
 
     cdef uint64_t state
 
     def __init__(self, uint64_t seed, uint64_t index=0):
-        # Mixing twice keeps neighbouring seeds from sharing their members.
+        # Mixing twice keeps nearby seeds from giving overlapping streams.
         cdef uint64_t state = next_bits(&seed) + index
         self.state = next_bits(&state)
 
@@ -48,7 +48,7 @@ cdef class Stream:
                 marks.resize(n // 64 + 1)
                 draw_distinct(&state, &pool[0], n, marks.data(), &out[0], size)
             else:
-                draw_places(&state, n, running, &out[0], size)
+                draw_indices(&state, n, running, &out[0], size)
                 for i in range(size):
                     out[i] = pool[out[i]]
         self.state = state
@@ -58,9 +58,9 @@ cdef class Stream:
         self, const int32_t[::1] pool, const int32_t[:, ::1] neighbors, Py_ssize_t size,
         const double[::1] cumulative=None,
     ):
-        """Seeds from the pool, a neighbour of each, and a step between 0 and 1.
+        """For SMOTE: seed rows from the pool, a neighbour of each, and a step in [0, 1).
 
-        Last come the neighbours' places in the flattened `neighbors`.
+        The fourth array holds the neighbours' indices in the flattened `neighbors`.
         """
         seeds, partners, pairs = np.empty((3, size), dtype=np.int32)
         steps = np.empty(size)
@@ -68,17 +68,17 @@ cdef class Stream:
         cdef double[::1] steps_view = steps
         cdef const double* running = first_of(cumulative)
         cdef uint64_t state = self.state
-        cdef Py_ssize_t i, place
+        cdef Py_ssize_t i, index
         cdef double drawn
         with nogil:
-            draw_places(&state, pool.shape[0], running, &pairs_view[0], size)
+            draw_indices(&state, pool.shape[0], running, &pairs_view[0], size)
             for i in range(size):
-                place = pairs_view[i]
-                seeds_view[i] = pool[place]
-                # The whole part picks the neighbour, and the rest is the step.
+                index = pairs_view[i]
+                seeds_view[i] = pool[index]
+                # The integer part picks the neighbour, and the fraction is the step.
                 drawn = next_uniform(&state) * (neighbors.shape[1] - 1e-9)
-                partners_view[i] = neighbors[place, <Py_ssize_t>drawn]
-                pairs_view[i] = place * neighbors.shape[1] + <Py_ssize_t>drawn
+                partners_view[i] = neighbors[index, <Py_ssize_t>drawn]
+                pairs_view[i] = index * neighbors.shape[1] + <Py_ssize_t>drawn
                 steps_view[i] = drawn - <Py_ssize_t>drawn
         self.state = state
         return seeds, partners, steps, pairs
@@ -90,13 +90,13 @@ cdef const double* first_of(const double[::1] optional) noexcept:
     return &optional[0]
 
 
-cdef void draw_places(
+cdef void draw_indices(
     uint64_t* shared_state, Py_ssize_t n, const double* cumulative, int32_t* out,
     Py_ssize_t size,
 ) noexcept nogil:
-    """Places below n, with replacement: by cumulative weights, or else uniform."""
+    """Draw indices below n with replacement: by cumulative weights, or else uniformly."""
     cdef double[IN_FLIGHT] drawn
-    cdef Py_ssize_t[IN_FLIGHT] places
+    cdef Py_ssize_t[IN_FLIGHT] indices
     cdef Py_ssize_t i, start, half, remaining
     cdef uint64_t state = shared_state[0]
     if cumulative == NULL:
@@ -105,17 +105,17 @@ cdef void draw_places(
         size = 0
     for start from 0 <= start < size by IN_FLIGHT:
         for i in range(IN_FLIGHT):
-            drawn[i], places[i] = next_uniform(&state) * cumulative[n - 1], 0
+            drawn[i], indices[i] = next_uniform(&state) * cumulative[n - 1], 0
         remaining = n
         while remaining > 1:
             half = remaining >> 1
             for i in range(IN_FLIGHT):
-                places[i] += half & -<Py_ssize_t>(
-                    cumulative[places[i] + half - 1] <= drawn[i]
+                indices[i] += half & -<Py_ssize_t>(
+                    cumulative[indices[i] + half - 1] <= drawn[i]
                 )
             remaining -= half
         for i in range(min(IN_FLIGHT, size - start)):
-            out[start + i] = places[i]
+            out[start + i] = indices[i]
     shared_state[0] = state
 
 
@@ -127,7 +127,8 @@ cdef vectorized draw_distinct(
     uint64_t* state, const int32_t* pool, Py_ssize_t n, uint64_t* marks,
     int32_t* out, Py_ssize_t size,
 ) noexcept nogil:
-    # Marking the smaller of the chosen and the rest keeps repeats below one in two.
+    # Rejection sampling. Drawing the smaller of the chosen set and its complement keeps the
+    # rejection rate below one half.
     cdef bint marks_rest = 2 * size > n
     cdef Py_ssize_t block, filled = 0, wanted = n - size if marks_rest else size
     cdef int32_t position
@@ -145,7 +146,7 @@ cdef vectorized draw_distinct(
 
 
 def tally(list draws, Py_ssize_t n_rows):
-    """The distinct rows of some draws in ascending order, and how often each came."""
+    """The distinct rows of some draws in ascending order, and the count of each."""
     cdef const int32_t[::1] drawn = np.concatenate(draws)
     cdef Py_ssize_t n_distinct, most = min(drawn.shape[0], n_rows)
     rows, counts = np.empty(most, dtype=np.int32), np.zeros(most)
@@ -179,7 +180,7 @@ cdef vectorized count_rows(
             word &= word - 1
     for i in range(n_drawn):
         block = drawn[i] >> 6
-        counts[ranks[block] + count_bits(marks[block] & (bit_of(drawn[i]) - 1))] += 1
+        counts[ranks[block] + count_set_bits(marks[block] & (bit_of(drawn[i]) - 1))] += 1
     n_distinct[0] = n
 
 
@@ -211,11 +212,11 @@ cdef vectorized fill_bins(
     const int32_t* pool, const double* values, Py_ssize_t n, int32_t n_bins,
     int32_t* rest, int32_t* ends, double* sums, int32_t* out,
 ) noexcept nogil:
-    """`rest` is room for the rows beyond the first bin, and then for their bins."""
-    # Most rows are easy, so the first bin has its count and sum in registers.
+    """`rest` is scratch space for the rows outside the first bin, and for their bins."""
+    # Most rows fall into the first bin, so its count and sum are kept in registers.
     cdef Py_ssize_t i, n_first = 0, n_rest = 0
     cdef double value, low = values[pool[0]], high = low, first_sum = 0.0
-    cdef int32_t row, place, size, start
+    cdef int32_t row, index, size, start
     for i in range(n):
         value = values[pool[i]]
         low, high = min(low, value), max(high, value)
@@ -224,7 +225,7 @@ cdef vectorized fill_bins(
     for i in range(n):
         row = pool[i]
         value = values[row]
-        is_first = not (value - low) * scale >= 1  # as NaN is
+        is_first = not (value - low) * scale >= 1  # true for NaN too
         out[n_first] = rest[n_rest] = row
         first_sum += value * is_first
         n_first += is_first
@@ -232,12 +233,12 @@ cdef vectorized fill_bins(
     sums[0] = first_sum
     for i in range(n_rest):
         value = values[rest[i]]
-        rest[n + i] = place = min(<int32_t>((value - low) * scale), n_bins - 1)
-        ends[place] += 1
-        sums[place] += value
+        rest[n + i] = index = min(<int32_t>((value - low) * scale), n_bins - 1)
+        ends[index] += 1
+        sums[index] += value
     start = n_first
-    for place in range(n_bins):
-        size, ends[place] = ends[place], start
+    for index in range(n_bins):
+        size, ends[index] = ends[index], start
         start += size
     for i in range(n_rest):
         out[ends[rest[n + i]]] = rest[i]
@@ -245,7 +246,7 @@ cdef vectorized fill_bins(
 
 
 def mark_seen(const int32_t[::1] rows, uint8_t[::1] bits, double[::1] n_unseen):
-    """Set the bit of each row, lowest first, and count it once less as unseen."""
+    """Set each row's bit (little-endian), and decrement its `n_unseen` if it was unset."""
     cdef Py_ssize_t i, row
     for i in range(rows.shape[0]):
         row = rows[i]

@@ -3,56 +3,58 @@ from libc.stdint cimport int32_t, uint8_t
 from libcpp.vector cimport vector
 
 from ..binning.bin_codes cimport N_CODES
-from .absolute_error_bins cimport Content, Shortlist
-from .histogram cimport GROUP, Buckets
-from .running_medians cimport Ranked, Ranking, Sweep
-from .nodes cimport Node
-from .search_state cimport Keyed, Search, Span
-from .splits cimport Split
+from .absolute_error_bins cimport BinSummary, Shortlist
+from .histogram cimport GROUP_WIDTH, OccupiedBins
+from .nodes cimport TreeNode
+from .running_medians cimport MedianTracker, RankedRow, SortedTargets
+from .search_state cimport KeyedIndex, NodeData, SearchState
+from .splits cimport SplitInfo
 from .splitter cimport Splitter
 
 
 @cython.final
 cdef class AbsoluteSplitter:
     cdef Splitter splitter
-    cdef Search* search
-    cdef Sweep sweep
-    cdef vector[Ranked] ranked  # for each target, all entries, sorted within each node
-    cdef vector[Ranked] spare
-    cdef vector[Keyed] keyed
-    cdef vector[uint8_t] bucket_of  # each row of the table
-    cdef vector[double] errors  # of each row of the table, at its node's median
-    cdef Content[N_CODES] contents
-    cdef Shortlist[GROUP] shortlists
-    cdef double[N_CODES] lowest, highest  # of buckets that are finer than bins
+    cdef SearchState* search
+    cdef MedianTracker tracker
+    cdef vector[RankedRow] ranked  # per target, all rows, sorted within each node
+    cdef vector[RankedRow] spare
+    cdef vector[KeyedIndex] keyed
+    cdef vector[uint8_t] bin_of  # per row of the dataset
+    cdef vector[double] errors  # per row of the dataset, at its node's median
+    cdef BinSummary[N_CODES] summaries
+    cdef Shortlist[GROUP_WIDTH] shortlists
+    cdef double[N_CODES] lowest, highest  # the ranges of subdivided bins
 
-    # The node in hand.
-    cdef Span span
-    cdef vector[Ranking] rankings
+    # The current node.
+    cdef NodeData data
+    cdef vector[SortedTargets] rankings
     cdef double lower, upper
-    cdef Split* best
+    cdef SplitInfo* best
     cdef double best_gain, best_rank_cost
 
-    cdef int plant(self, Span root) except -1 nogil
-    cdef void divide(
-        self, const Node* parent, const Node* children, Span left
+    cdef int init_root(self, NodeData root) except -1 nogil
+    cdef void apply_split(
+        self, const TreeNode* parent, const TreeNode* children, NodeData left
     ) noexcept nogil
-    cdef int find(self, Node* node, Span span) except -1 nogil
+    cdef int find_split(self, TreeNode* node, NodeData data) except -1 nogil
     cdef inline bint is_solved(self) noexcept nogil
-    cdef void rank(self, const Node* node, int output) noexcept nogil
+    cdef void rank_targets(self, const TreeNode* node, int output) noexcept nogil
     cdef bint try_group(self, const int32_t* columns, int width) noexcept nogil
     cdef void read_codes(self, int j) noexcept nogil
-    cdef void sum_buckets(self, Buckets* buckets, bint clear) noexcept nogil
-    cdef int try_cuts(self, const Buckets* buckets, int column, double trust) noexcept nogil
+    cdef void sum_bins(self, OccupiedBins* bins, bint clear) noexcept nogil
+    cdef int try_candidates(
+        self, const OccupiedBins* bins, int column, double reliability
+    ) noexcept nogil
     cdef void try_thresholds(
-        self, Buckets* buckets, int column, Shortlist* shortlist, const uint8_t* is_merged
+        self, OccupiedBins* bins, int column, Shortlist* shortlist, const uint8_t* is_merged
     ) noexcept nogil
     cdef bint try_bins(self, int column, int j) noexcept nogil
     cdef bint refine(self, int column, int j) noexcept nogil
-    cdef bint try_random_cut(
-        self, int column, int j, int least, int greatest
+    cdef bint try_random_split(
+        self, int column, int j, int min_code, int max_code
     ) noexcept nogil
     cdef bint try_category(self, int column) noexcept nogil
     cdef void try_levels(
-        self, const Buckets* buckets, int column, int n_levels, double trust
+        self, const OccupiedBins* bins, int column, int n_levels, double reliability
     ) noexcept nogil

@@ -1,117 +1,125 @@
-# Trying every cut of some columns.
+# The exhaustive search: every candidate split in a group of columns.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from .histogram cimport MASK_WORDS, PLANE, Buckets, Planes, fill, list_filled, list_marked
-from .categorical_split cimport FEW_LEVELS, try_few_levels
 from ..common.matrix cimport midpoint
-from ..common.portable cimport rarely
-from .split_scan cimport Scan, run_sums, try_cuts
-from .search_state cimport Search, Span, direction_of
+from ..common.portable cimport unlikely
+from .categorical_split cimport FEW_LEVELS, try_few_levels
+from .histogram cimport (
+    HISTOGRAM_SIZE, MASK_WORDS, Histograms, OccupiedBins, fill_histograms, list_marked_bins,
+    list_nonempty_bins,
+)
+from .refine_split cimport subdivide_bins
+from .search_state cimport NodeData, SearchState, direction_of
 from .sparse_columns cimport column_of, fill_sparse
-from .splits cimport Split
-from .refine_split cimport zoom_in
+from .split_scan cimport SplitScan, accumulate_bins, try_candidates
+from .splits cimport SplitInfo
 
 
 cdef enum:
-    FEW_BINS = 8  # a node that occupies no more bins of a column zooms in on them
-    MARKED_ROWS = 128  # up to here, marking buckets beats looking for them
+    FEW_BINS = 8  # a node that occupies at most this many bins subdivides them
+    MARKED_ROWS = 128  # up to this size, a bit mask finds occupied bins faster than a scan
 
 
-cdef inline bint try_best_cuts(
-    Search* search, Span node, const Planes* whole, const int32_t* columns, int width,
-    Split* best,
+cdef inline bint try_best_splits(
+    SearchState* search, NodeData node, const Histograms* full, const int32_t* columns,
+    int width, SplitInfo* best,
 ) noexcept nogil:
-    """Improve on the best split if these columns can. Tell whether any varies."""
-    cdef Buckets buckets
-    cdef bint any_varies = False, marks = whole == NULL and node.n <= MARKED_ROWS
+    """Update the best split from these columns. Return whether any is non-constant.
+
+    `full` is the node's histogram of all columns, or NULL to build histograms here.
+    """
+    cdef OccupiedBins bins
+    cdef bint any_varies = False, marks = full == NULL and node.n <= MARKED_ROWS
     cdef Py_ssize_t j, column
-    if search.rows.codes == NULL:
+    if search.dataset.codes == NULL:
         fill_sparse(search, node, columns, width)
         marks = True
     elif marks:
-        fill(
-            node.entries, node.n, &search.rows, &search.lanes, columns, width,
-            search.planes, 1, search.masks, True,
+        fill_histograms(
+            node.samples, node.n, &search.dataset, &search.stats, columns, width,
+            search.histograms, 1, search.masks, True,
         )
-    elif whole == NULL:
-        fill(
-            node.entries, node.n, &search.rows, &search.lanes, columns, width,
-            search.planes, 1, NULL, False,
+    elif full == NULL:
+        fill_histograms(
+            node.samples, node.n, &search.dataset, &search.stats, columns, width,
+            search.histograms, 1, NULL, False,
         )
     for j in range(width):
         column = columns[j]
-        buckets.planes = whole[0] if whole else search.planes
-        buckets.planes.sums += (column if whole else j) * PLANE
+        bins.histograms = full[0] if full else search.histograms
+        bins.histograms.sums += (column if full else j) * HISTOGRAM_SIZE
         if marks:
-            list_marked(&buckets, search.masks + j * MASK_WORDS)
+            list_marked_bins(&bins, search.masks + j * MASK_WORDS)
         else:
-            list_filled(
-                &buckets, search.rows.bins.n_bins[column], search.scan.lanes,
-                search.scan.n_own,
+            list_nonempty_bins(
+                &bins, search.dataset.bins.n_bins[column], search.scan.stats,
+                search.scan.n_weights,
             )
         search.scan.directions[0] = direction_of(search, column)
-        if search.rows.n_levels[column] == 0:
-            any_varies |= try_numbers(search, node, column, &buckets, not whole, best)
-        elif search.rows.n_levels[column] <= FEW_LEVELS:
-            any_varies |= try_few_levels(search, column, &buckets, not whole, best)
-        else:  # tried later, from the rows
-            run_sums(&search.scan, &buckets, not whole)
+        if search.dataset.n_levels[column] == 0:
+            any_varies |= try_numbers(search, node, column, &bins, not full, best)
+        elif search.dataset.n_levels[column] <= FEW_LEVELS:
+            any_varies |= try_few_levels(search, column, &bins, not full, best)
+        else:  # `try_high_cardinality` handles these, so only clear the histogram
+            accumulate_bins(&search.scan, &bins, not full)
     return any_varies
 
 
-cdef inline bint holds_many_values(const Buckets* buckets, int k) noexcept nogil:
-    return buckets.lowest[buckets.order[k]] < buckets.highest[buckets.order[k]]
+cdef inline bint holds_many_values(const OccupiedBins* bins, int k) noexcept nogil:
+    return bins.lowest[bins.order[k]] < bins.highest[bins.order[k]]
 
 
-cdef inline bint is_too_coarse(const Buckets* buckets, Py_ssize_t n) noexcept nogil:
+cdef inline bint is_too_coarse(const OccupiedBins* bins, Py_ssize_t n) noexcept nogil:
+    """Whether the node's n rows fall into few bins, which may hide distinct values."""
     cdef int k
-    if buckets.n <= FEW_BINS and buckets.n + buckets.has_missing < n:
-        for k in range(buckets.n):
-            if holds_many_values(buckets, k):
+    if bins.n <= FEW_BINS and bins.n + bins.has_missing < n:
+        for k in range(bins.n):
+            if holds_many_values(bins, k):
                 return True
     return False
 
 
-cdef inline double threshold_of(const Buckets* buckets, int cut) noexcept nogil:
-    if cut + 1 == buckets.n:
+cdef inline double threshold_of(const OccupiedBins* bins, int candidate) noexcept nogil:
+    if candidate + 1 == bins.n:
         return INFINITY
     return midpoint(
-        buckets.highest[buckets.order[cut]], buckets.lowest[buckets.order[cut + 1]]
+        bins.highest[bins.order[candidate]], bins.lowest[bins.order[candidate + 1]]
     )
 
 
 cdef inline bint try_numbers(
-    Search* search, Span node, Py_ssize_t column, Buckets* buckets, bint clear,
-    Split* best,
+    SearchState* search, NodeData node, Py_ssize_t column, OccupiedBins* bins, bint clear,
+    SplitInfo* best,
 ) noexcept nogil:
-    cdef Scan* scan = &search.scan
-    cdef bint is_zoomed = False
-    cdef bint is_fine = search.rows.is_exact[column] or search.keeps_to_bins
+    """Update the best split from a numeric column. Return whether it is non-constant."""
+    cdef SplitScan* scan = &search.scan
+    cdef bint is_subdivided = False
+    cdef bint is_fine = search.dataset.is_exact[column] or search.never_refines
     cdef int k
-    buckets.lowest = search.rows.bins.lowest + search.rows.bins.starts[column]
-    buckets.highest = search.rows.bins.highest + search.rows.bins.starts[column]
-    run_sums(scan, buckets, clear)
-    if not is_fine and rarely(is_too_coarse(buckets, node.n)):
+    bins.lowest = search.dataset.bins.lowest + search.dataset.bins.starts[column]
+    bins.highest = search.dataset.bins.highest + search.dataset.bins.starts[column]
+    accumulate_bins(scan, bins, clear)
+    if not is_fine and unlikely(is_too_coarse(bins, node.n)):
         if not clear:
-            buckets.planes = search.planes
-        zoom_in(
-            &search.zoom, node.entries, node.n, &search.rows, &search.lanes, column,
-            column_of(search, node, column), buckets,
+            bins.histograms = search.histograms
+        subdivide_bins(
+            &search.fine_bins, node.samples, node.n, &search.dataset, &search.stats, column,
+            column_of(search, node, column), bins,
         )
-        run_sums(scan, buckets, True)
-        is_zoomed = is_fine = True
-    if buckets.n + buckets.has_missing < 2:
+        accumulate_bins(scan, bins, True)
+        is_subdivided = is_fine = True
+    if bins.n + bins.has_missing < 2:
         return False
 
-    k = try_cuts(scan, buckets, column, best)
+    k = try_candidates(scan, bins, column, best)
     if k >= 0:
-        best.threshold = threshold_of(buckets, k)
-        best.is_rough = not is_fine and k + 1 < buckets.n and (
-            holds_many_values(buckets, k) | holds_many_values(buckets, k + 1)
+        best.threshold = threshold_of(bins, k)
+        best.needs_refining = not is_fine and k + 1 < bins.n and (
+            holds_many_values(bins, k) | holds_many_values(bins, k + 1)
         )
-        best.first_undecided = best.first_right = 0 if is_zoomed else buckets.order[k] + 1
-        if best.is_rough:
-            best.first_undecided = buckets.order[k]
-            best.first_right = buckets.order[k + 1] + 1
+        best.first_undecided = best.first_right = 0 if is_subdivided else bins.order[k] + 1
+        if best.needs_refining:
+            best.first_undecided = bins.order[k]
+            best.first_right = bins.order[k + 1] + 1
     return True

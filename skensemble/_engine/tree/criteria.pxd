@@ -1,4 +1,8 @@
-# What a set of rows costs: its weight times its impurity.
+# The formulas of the split criteria.
+#
+# The *cost* of a set of rows is its weight times its impurity, and the *gain* of a split is
+# the decrease in cost. A *moment* is a sum of weight times target. A formula returns NaN
+# for a criterion that it lacks, which `has_formulas` detects before a fit.
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, M_LN2, NAN, fabs, isnan, log, sqrt
 from libc.stdint cimport uint64_t
@@ -43,33 +47,33 @@ cdef inline double binary_log(double x) noexcept nogil:
 
 
 cdef inline double class_cost(
-    Criterion criterion, double part, double whole
+    Criterion criterion, double class_weight, double total
 ) noexcept nogil:
     """One class's term of the cost. Weights are whole numbers."""
     if criterion == GINI:
-        return part * (whole - part) / whole
+        return class_weight * (total - class_weight) / total
     if criterion == ENTROPY:
-        return part * binary_log(whole / max(part, 1.0))
+        return class_weight * binary_log(total / max(class_weight, 1.0))
     if criterion == HELLINGER:
-        return 0.5 * sqrt(part * (whole - part))
+        return 0.5 * sqrt(class_weight * (total - class_weight))
     return NAN
 
 
 cdef inline double two_class_cost(
     Criterion criterion, double first, double second
 ) noexcept nogil:
-    cdef double whole = first + second
+    cdef double total = first + second
     if criterion == GINI:
-        return 2.0 * first * second / whole
+        return 2.0 * first * second / total
     if criterion == HELLINGER:
         return sqrt(first * second)
-    return class_cost(criterion, first, whole) + class_cost(criterion, second, whole)
+    return class_cost(criterion, first, total) + class_cost(criterion, second, total)
 
 
 cdef inline double squared_error_gain(
     double left_weight, double left_moment, double weight, double moment
 ) noexcept nogil:
-    """The sum of squares between the two sides of a cut."""
+    """The decrease in the sum of squared errors."""
     cdef double gap = left_moment * weight - left_weight * moment
     return gap * gap / (left_weight * (weight - left_weight) * weight)
 
@@ -77,7 +81,7 @@ cdef inline double squared_error_gain(
 cdef inline double poisson_gain(
     double left_weight, double left_moment, double weight, double moment
 ) noexcept nogil:
-    """The fall in deviance, in bits. A side may not predict 0."""
+    """The decrease in deviance, in bits. A child may not predict 0."""
     cdef double right_moment = moment - left_moment, mean = moment / weight
     if moment == 0:
         return 0.0
@@ -136,23 +140,29 @@ cdef inline bint has_formulas(Criterion criterion) noexcept nogil:
     )
 
 
-cdef inline double shrink(Penalty penalty, double pull) noexcept nogil:
-    """The size of the pull that is left after the L1 penalty."""
-    return max(fabs(pull) - penalty.l1, 0.0)
+cdef inline double soft_threshold(Penalty penalty, double neg_gradient) noexcept nogil:
+    """The magnitude of a gradient sum after the L1 penalty."""
+    return max(fabs(neg_gradient) - penalty.l1, 0.0)
 
 
-cdef inline double leaf_score(Penalty penalty, double pull, double weight) noexcept nogil:
-    """Twice the fall in loss that a Newton step promises."""
-    return shrink(penalty, pull) * shrink(penalty, pull) / (weight + penalty.l2)
+cdef inline double leaf_score(
+    Penalty penalty, double neg_gradient, double hessian
+) noexcept nogil:
+    """G^2 / (H + l2), twice the decrease in loss that a Newton step predicts."""
+    return (
+        soft_threshold(penalty, neg_gradient) * soft_threshold(penalty, neg_gradient)
+        / (hessian + penalty.l2)
+    )
 
 
 cdef inline double newton_score(
-    Penalty penalty, double left_pull, double left_weight, double right_pull,
-    double right_weight,
+    Penalty penalty, double left_neg_gradient, double left_hessian,
+    double right_neg_gradient, double right_hessian,
 ) noexcept nogil:
-    """The `leaf_score` of both sides, with one division."""
-    cdef double left = shrink(penalty, left_pull), right = shrink(penalty, right_pull)
-    left_weight, right_weight = left_weight + penalty.l2, right_weight + penalty.l2
-    return (left * left * right_weight + right * right * left_weight) / (
-        left_weight * right_weight
+    """The sum of both children's `leaf_score`, computed with one division."""
+    cdef double left = soft_threshold(penalty, left_neg_gradient)
+    cdef double right = soft_threshold(penalty, right_neg_gradient)
+    left_hessian, right_hessian = left_hessian + penalty.l2, right_hessian + penalty.l2
+    return (left * left * right_hessian + right * right * left_hessian) / (
+        left_hessian * right_hessian
     )

@@ -1,4 +1,4 @@
-# A row's weight times its target, in fixed point.
+# A row's *moment*, its weight times its target, in fixed point.
 from libc.math cimport ldexp
 from libc.stdint cimport int64_t
 
@@ -11,9 +11,9 @@ cdef enum:
 
 
 cdef inline int64_t moment_of(int64_t weight, double share) noexcept nogil:
-    """The target is given as a share of the node's span. A positive one never gives 0."""
+    """`share` is the target over the node's range. A positive one never rounds to 0."""
     cdef double level = share * ldexp(1.0, TARGET_BITS)
-    # Rounding the target first makes a weight equal to as many copies.
+    # Rounding the target first makes a weight of k equal to k copies of the row.
     if level < ldexp(1.0, 52):
         level = <int64_t>(level + 0.5)
     return max(

@@ -1,17 +1,17 @@
 from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
 
-from .histogram cimport Entry
 from ..common.buffer cimport Buffer
-from .nodes cimport Node
+from .histogram cimport WeightedSample
+from .nodes cimport TreeNode
 from .objective cimport Objective
 
 
-cdef struct Grown:
-    Node* nodes
-    Py_ssize_t n_nodes, n_lanes
+cdef struct GrownTree:
+    TreeNode* nodes
+    Py_ssize_t n_nodes, n_stats
     int64_t* sums
-    Entry* entries
+    WeightedSample* samples
     const int32_t* level_sets
     double weight_unit
 
@@ -24,10 +24,10 @@ cdef class ForestWriter:
     cdef vector[double] pseudo_counts, inverse_weights  # of each class, or empty
     cdef vector[double] unsmoothed  # the latest tree's values, if it has pseudo-counts
 
-    cdef int write(self, Grown tree, Objective objective) except -1 nogil
+    cdef int write(self, GrownTree tree, Objective objective) except -1 nogil
     cdef void smooth_leaf(
-        self, Grown tree, Py_ssize_t parent, Py_ssize_t child, double* values
+        self, GrownTree tree, Py_ssize_t parent, Py_ssize_t child, double* values
     ) noexcept nogil
     cdef double* latest_values(self) noexcept nogil
-    cdef int write_splits(self, Grown tree) except -1 nogil
-    cdef int write_leaves(self, Grown tree, Objective objective) except -1 nogil
+    cdef int write_splits(self, GrownTree tree) except -1 nogil
+    cdef int write_leaves(self, GrownTree tree, Objective objective) except -1 nogil

@@ -2,9 +2,9 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from .search_state cimport Span
-from .splits cimport singled_out
 from ..common.routing cimport CATEGORICAL, MISSING_LEFT
+from .search_state cimport NodeData
+from .splits cimport stored_level_set
 
 import numpy as np
 
@@ -21,17 +21,18 @@ cdef class ForestWriter:
         self.leaf_weights, self.leaf_impurities = Buffer(), Buffer()
 
     def smooth_leaves(self, pseudo_counts, inverse_weights):
-        """Add rows of each class to the leaves of later trees.
+        """Add pseudo-counts of each class to the leaves of later trees.
 
-        A class gets its count times its share of the leaf's parent, so none that is far
-        from the leaf. `inverse_weights` undo the class weights, and are 1 for the
-        lightest class. An added row weighs as much as the leaf's mean row then does.
+        A class's count is multiplied by its share in the leaf's parent, so a class that is
+        absent nearby gets none. `inverse_weights` undo the class weights, and are 1 for the
+        lightest class. One pseudo-count weighs as much as the leaf's average row without
+        class weights.
         """
         self.pseudo_counts, self.inverse_weights = pseudo_counts, inverse_weights
 
-    cdef int write(self, Grown tree, Objective objective) except -1 nogil:
+    cdef int write(self, GrownTree tree, Objective objective) except -1 nogil:
         cdef Py_ssize_t index, n_splits = 0, n_leaves = 0
-        cdef Node* node
+        cdef TreeNode* node
         for index in range(tree.n_nodes):
             node = &tree.nodes[index]
             node.number = n_splits if node.left else ~n_leaves
@@ -43,7 +44,7 @@ cdef class ForestWriter:
         self.level_starts.push_back(self.level_sets.size // 4)
         return 0
 
-    cdef int write_splits(self, Grown tree) except -1 nogil:
+    cdef int write_splits(self, GrownTree tree) except -1 nogil:
         cdef Py_ssize_t index, size, n = tree.n_nodes // 2
         cdef int32_t* columns = <int32_t*>self.columns.extend(4 * n)
         cdef double* thresholds = <double*>self.thresholds.extend(8 * n)
@@ -51,14 +52,14 @@ cdef class ForestWriter:
         cdef int32_t* children = <int32_t*>self.children.extend(8 * n)
         cdef double* gains = <double*>self.gains.extend(8 * n)
         cdef const int32_t* level_set
-        cdef const Node* node
+        cdef const TreeNode* node
         for index in range(tree.n_nodes):
             node = &tree.nodes[index]
             if not node.left:
                 continue
             columns[node.number] = node.split.column
             thresholds[node.number] = node.split.threshold
-            flags[node.number] = MISSING_LEFT * node.split.missing_left
+            flags[node.number] = MISSING_LEFT if node.split.missing_left else 0
             children[2 * node.number] = tree.nodes[node.left].number
             children[2 * node.number + 1] = tree.nodes[node.left + 1].number
             gains[node.number] = node.gain * tree.weight_unit
@@ -67,15 +68,15 @@ cdef class ForestWriter:
                 thresholds[node.number] = (
                     self.level_sets.size // 4 - self.level_starts.back()
                 )
-                level_set = singled_out(&node.split, tree.level_sets)
+                level_set = stored_level_set(&node.split, tree.level_sets)
                 size = 4 * (1 + level_set[0])
                 memcpy(self.level_sets.extend(size), level_set, size)
         return 0
 
-    cdef int write_leaves(self, Grown tree, Objective objective) except -1 nogil:
+    cdef int write_leaves(self, GrownTree tree, Objective objective) except -1 nogil:
         cdef Py_ssize_t index, leaf, n = tree.n_nodes // 2 + 1
-        cdef bint has_classes = objective.rows.labels != NULL
-        cdef Py_ssize_t width = objective.rows.n_outputs
+        cdef bint has_classes = objective.dataset.labels != NULL
+        cdef Py_ssize_t width = objective.dataset.n_outputs
         self.width = width = 1 if has_classes and width == 2 else width
         cdef double* values = <double*>self.values.extend(8 * n * width)
         cdef int32_t* leaf_rows = <int32_t*>self.leaf_rows.extend(4 * n)
@@ -83,7 +84,7 @@ cdef class ForestWriter:
         cdef double* impurities = <double*>self.leaf_impurities.extend(
             0 if has_classes else 8 * n
         )
-        cdef const Node* node
+        cdef const TreeNode* node
         cdef double impurity
         for index in range(tree.n_nodes):
             node = &tree.nodes[index]
@@ -92,8 +93,10 @@ cdef class ForestWriter:
             leaf = ~node.number
             leaf_rows[leaf] = node.n
             weights[leaf] = node.weight * tree.weight_unit
-            impurity = objective.summarize(
-                Span(tree.entries + node.start, node.n, tree.sums + index * tree.n_lanes),
+            impurity = objective.evaluate_leaf(
+                NodeData(
+                    tree.samples + node.start, node.n, tree.sums + index * tree.n_stats
+                ),
                 node.weight, values + leaf * width,
             )
             values[leaf * width] = min(max(values[leaf * width], node.lower), node.upper)
@@ -109,13 +112,13 @@ cdef class ForestWriter:
         return 0
 
     cdef void smooth_leaf(
-        self, Grown tree, Py_ssize_t parent, Py_ssize_t child, double* values
+        self, GrownTree tree, Py_ssize_t parent, Py_ssize_t child, double* values
     ) noexcept nogil:
-        cdef const Node* leaf = &tree.nodes[child]
+        cdef const TreeNode* leaf = &tree.nodes[child]
         if leaf.left:
             return
-        cdef const int64_t* sums = tree.sums + child * tree.n_lanes
-        cdef const int64_t* parent_sums = tree.sums + parent * tree.n_lanes
+        cdef const int64_t* sums = tree.sums + child * tree.n_stats
+        cdef const int64_t* parent_sums = tree.sums + parent * tree.n_stats
         cdef Py_ssize_t k, n_classes = self.pseudo_counts.size()
         cdef Py_ssize_t skipped = n_classes - self.width
         cdef double row = 0.0, in_root = 0.0, in_parent = 0.0, total = 0.0, others, mass
@@ -125,7 +128,7 @@ cdef class ForestWriter:
             in_parent += parent_sums[k]
         values += ~leaf.number * self.width
         for k in range(n_classes):
-            # In a tiny bag, a leaf with most rows of a class must still vote for it.
+            # The cap lets a leaf that holds most of a class in a tiny bag still predict it.
             others = in_root - tree.sums[k] * self.inverse_weights[k]
             mass = min(row * self.pseudo_counts[k], 0.5 * others)
             mass = sums[k] + mass * parent_sums[k] / in_parent
@@ -143,7 +146,7 @@ cdef class ForestWriter:
     def last_values(self):
         """The leaf values of the latest tree, without pseudo-counts.
 
-        A booster would take those for errors, and spend later rounds on undoing them.
+        A booster would treat the smoothing as error, and spend later rounds undoing it.
         """
         if not self.unsmoothed.empty():
             copy = (<char*>self.unsmoothed.data())[:8 * self.unsmoothed.size()]
@@ -167,7 +170,7 @@ cdef class ForestWriter:
         self.leaf_impurities.size = min(8 * n_leaves, self.leaf_impurities.size)
 
     def take_arrays(self):
-        """Hand over all trees so far."""
+        """Return the arrays of all trees so far, and reset the writer."""
         starts = np.array(self.starts, dtype=np.int64)
         level_starts = np.array(self.level_starts, dtype=np.int64)
         self.starts.resize(1)

@@ -11,7 +11,7 @@ class Grower:
     def writer(self) -> ForestWriter: ...
     def __init__(
         self,
-        source: Source,
+        builder: Source,
         *,
         criterion: str,
         is_random: bool,
@@ -29,7 +29,7 @@ class Grower:
     def constrain(self, directions: np.ndarray) -> None: ...
     def grow(
         self,
-        table: Table,
+        dataset: Table,
         weights: Floats | None,
         seed: int,
         columns: Indices,
@@ -37,4 +37,4 @@ class Grower:
         unseen: UnseenRouter,
     ) -> None: ...
     def revalue(self, values: Floats) -> None: ...
-    def leaves(self, table: Table) -> Indices: ...
+    def leaves(self, dataset: Table) -> Indices: ...

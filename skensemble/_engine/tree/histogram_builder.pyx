@@ -1,38 +1,42 @@
-"""Where the grower gets a node's sums from."""
+"""The interface through which the grower gets each node's statistics and best split.
+
+`target_histograms.pyx` implements it for classes and targets, and
+`gbdt/gradient_histograms.pyx` for gradients.
+"""
 
 
 cdef class Source:
-    cdef int visit(self, Table table, const double[::1] weights) except -1:
-        """Take the table and the weights of the next tree."""
-        self.table = table
+    cdef int set_dataset(self, Table dataset, const double[::1] weights) except -1:
+        """Set the dataset and the sample weights of the next tree."""
+        self.dataset = dataset
         return 0
 
-    cdef int lay_lanes(self, Lanes* lanes, bint counts_rows) except -1 nogil:
-        """Say which sums are kept."""
+    cdef int init_stats(self, StatLayout* stats, bint counts_rows) except -1 nogil:
+        """Declare which statistics are kept."""
 
-    cdef int plant(self, Node* root, int64_t* sums) except -1 nogil:
-        """Write the entries, their unit and their sums."""
+    cdef int init_root(self, TreeNode* root, int64_t* sums) except -1 nogil:
+        """Set `samples` and `weight_unit`, and write the root's statistics to `sums`."""
 
-    cdef int divide(self, Span span, Family* family) except -1 nogil:
-        """Give the children their rows and their sums, by the parent's split."""
+    cdef int apply_split(self, NodeData data, Siblings* siblings) except -1 nogil:
+        """Partition the parent's rows by its split, and sum both children."""
 
-    cdef void read_leaves(
-        self, const Node* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
+    cdef void write_leaf_indices(
+        self, const TreeNode* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
     ) noexcept nogil:
-        """For rows that the tree grew on, growing has already found the leaves."""
+        """Write the leaf of each training row, which is known from the partitioning."""
 
-    cdef int count_parts(self) noexcept nogil:
-        """In how many runs the entries of a node lie."""
+    cdef int count_partitions(self) noexcept nogil:
+        """The number of contiguous pieces in which a node's samples are stored."""
         return 1
 
-    cdef Span part_of(self, const Node* node, int part) noexcept nogil:
-        return Span(self.entries + node.start, node.n, NULL)
+    cdef NodeData partition_of(self, const TreeNode* node, int part) noexcept nogil:
+        return NodeData(self.samples + node.start, node.n, NULL)
 
-    cdef int furnish(self, Family* family) except -1 nogil:
-        """Get the children ready for `find`. The parent is done with."""
+    cdef int build_histograms(self, Siblings* siblings) except -1 nogil:
+        """Prepare the children for `find_split`. The parent's histogram may be reused."""
 
-    cdef int find(self, Node* node, Span span) except -1 nogil:
+    cdef int find_split(self, TreeNode* node, NodeData data) except -1 nogil:
         """Write the node's best split."""
 
-    cdef void release(self, Node* node) noexcept nogil:
-        """The node will not be divided."""
+    cdef void release(self, TreeNode* node) noexcept nogil:
+        """Free the histogram of a node that will not be split."""

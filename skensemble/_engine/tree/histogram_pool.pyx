@@ -1,8 +1,8 @@
-"""Whole histograms, so that a large child's can be had by subtraction."""
+"""Memory for full histograms, which are kept for histogram subtraction."""
 from libc.string cimport memset
 
 from ..binning.bin_codes cimport MISSING
-from .histogram cimport PLANE
+from .histogram cimport HISTOGRAM_SIZE
 
 
 cdef enum:
@@ -10,26 +10,26 @@ cdef enum:
 
 
 cdef class HistogramPool:
-    """A bounded set of slots, each with a plane for every lane and column."""
+    """A bounded set of slots, each with a histogram for every statistic and column."""
 
     def __init__(self):
         self.pinned = -1
 
-    cdef void reset(self, const Rows* rows, int n_lanes) noexcept nogil:
+    cdef void reset(self, const DatasetView* dataset, int n_stats) noexcept nogil:
         cdef int slot
-        if n_lanes != self.n_lanes or rows.n_columns != self.n_columns:
+        if n_stats != self.n_stats or dataset.n_columns != self.n_columns:
             self.slots.clear()
             self.pinned = -1
-        self.n_lanes, self.n_columns = n_lanes, rows.n_columns
-        self.n_bins = rows.bins.n_bins
+        self.n_stats, self.n_columns = n_stats, dataset.n_columns
+        self.n_bins = dataset.bins.n_bins
         self.idle.clear()
         for slot in range(<int>self.slots.size()):
             self.release(slot)
 
     cdef int acquire(self) except -2 nogil:
         """An empty slot, or -1 if the pool is used up."""
-        cdef Py_ssize_t _lane, column, size = self.n_lanes * self.n_columns * PLANE
-        cdef int64_t* plane
+        cdef Py_ssize_t _stat, column, size = self.n_stats * self.n_columns * HISTOGRAM_SIZE
+        cdef int64_t* histogram
         cdef int slot = self.slots.size()
         if self.idle.empty():
             if (slot + 1) * size * sizeof(int64_t) > POOL_BYTES:
@@ -40,12 +40,12 @@ cdef class HistogramPool:
             return slot
         slot = self.idle.back()
         self.idle.pop_back()
-        plane = self.slots[slot].data()
-        for _lane in range(self.n_lanes):
+        histogram = self.slots[slot].data()
+        for _stat in range(self.n_stats):
             for column in range(self.n_columns):
-                memset(plane, 0, self.n_bins[column] * sizeof(int64_t))
-                plane[MISSING] = 0
-                plane += PLANE
+                memset(histogram, 0, self.n_bins[column] * sizeof(int64_t))
+                histogram[MISSING] = 0
+                histogram += HISTOGRAM_SIZE
         return slot
 
     cdef void release(self, int slot) noexcept nogil:
@@ -66,17 +66,17 @@ cdef class HistogramPool:
             self.slots[slot] = self.slots[self.pinned]
         return slot
 
-    cdef Planes planes(self, int slot) noexcept nogil:
-        return Planes(self.slots[slot].data(), self.n_columns * PLANE)
+    cdef Histograms histograms(self, int slot) noexcept nogil:
+        return Histograms(self.slots[slot].data(), self.n_columns * HISTOGRAM_SIZE)
 
     cdef void subtract(self, int slot, int part) noexcept nogil:
-        cdef int64_t* plane = self.slots[slot].data()
+        cdef int64_t* histogram = self.slots[slot].data()
         cdef const int64_t* removed = self.slots[part].data()
-        cdef Py_ssize_t _lane, column, code
-        for _lane in range(self.n_lanes):
+        cdef Py_ssize_t _stat, column, code
+        for _stat in range(self.n_stats):
             for column in range(self.n_columns):
                 for code in range(self.n_bins[column]):
-                    plane[code] -= removed[code]
-                plane[MISSING] -= removed[MISSING]
-                plane += PLANE
-                removed += PLANE
+                    histogram[code] -= removed[code]
+                histogram[MISSING] -= removed[MISSING]
+                histogram += HISTOGRAM_SIZE
+                removed += HISTOGRAM_SIZE

@@ -1,32 +1,36 @@
 cimport cython
 
-from .histogram cimport Lanes
+from ..binning.dataset cimport DatasetView
 from ..common.buffer cimport Buffer
+from ..common.quantiles cimport WeightedValue
 from .criteria cimport Criterion, Penalty
-from .nodes cimport Node
-from ..common.quantiles cimport Weighted
-from .search_state cimport Span
-from ..binning.dataset cimport Rows
+from .histogram cimport StatLayout
+from .nodes cimport TreeNode
+from .search_state cimport NodeData
 
 
 @cython.final
 cdef class Objective:
     cdef Criterion criterion
-    cdef const Rows* rows
-    cdef const Lanes* lanes
+    cdef const DatasetView* dataset
+    cdef const StatLayout* stats
     cdef Buffer memory
-    cdef Weighted* ranked
+    cdef WeightedValue* weighted_targets
     cdef double* origins
-    # For Newton trees.
+    # For gradient boosting.
     cdef Penalty penalty
-    cdef double step_unit  # the step that 1 in pull over weight stands for
-    cdef double longest_step
+    cdef double step_unit  # converts fixed-point gradient / Hessian to a leaf value
+    cdef double max_step
 
-    cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil
-    cdef bint is_mixed(self, Node* node, Span span) noexcept nogil
-    cdef double unit(self, const Node* node) noexcept nogil
-    cdef double gain(self, const Node* node, Span span) noexcept nogil
-    cdef double summarize(self, Span span, double weight, double* values) noexcept nogil
-    cdef double target_spread(self, Span span, double enough) noexcept nogil
-    cdef void state_moments(self, Node* node, Span span) noexcept nogil
-    cdef double median(self, Span span, double weight, int output) noexcept nogil
+    cdef int prepare(
+        self, const DatasetView* dataset, const StatLayout* stats
+    ) except -1 nogil
+    cdef bint is_impure(self, TreeNode* node, NodeData data) noexcept nogil
+    cdef double unit(self, const TreeNode* node) noexcept nogil
+    cdef double gain(self, const TreeNode* node, NodeData data) noexcept nogil
+    cdef double evaluate_leaf(
+        self, NodeData data, double weight, double* values
+    ) noexcept nogil
+    cdef double target_spread(self, NodeData data, double enough) noexcept nogil
+    cdef void write_moments(self, TreeNode* node, NodeData data) noexcept nogil
+    cdef double median(self, NodeData data, double weight, int output) noexcept nogil

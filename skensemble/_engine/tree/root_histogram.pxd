@@ -1,20 +1,20 @@
-from .histogram cimport Entry
+from ..binning.dataset cimport Table
 from ..common.buffer cimport Buffer
+from .histogram cimport WeightedSample
 from .histogram_pool cimport HistogramPool
 from .splitter cimport Splitter
-from ..binning.dataset cimport Table
 
 
-cdef class Roots:
-    cdef Buffer entry_memory, last_weights, change_memory
-    cdef Entry* entries
-    cdef Py_ssize_t n_entries
-    cdef double unit  # the weight that 1 stands for
-    cdef Table table
+cdef class RootBuilder:
+    cdef Buffer sample_memory, last_weights, change_memory
+    cdef WeightedSample* samples
+    cdef Py_ssize_t n_samples
+    cdef double weight_unit  # the sample weight of one fixed-point unit
+    cdef Table dataset
     cdef bint is_same_table
 
-    cdef int visit(self, Table table) except -1
-    cdef int plant(
+    cdef int set_dataset(self, Table dataset) except -1
+    cdef int init_root(
         self, const double* weights, Splitter splitter, HistogramPool pool,
         bint wants_histogram,
     ) except -2 nogil

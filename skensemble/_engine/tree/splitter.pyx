@@ -1,17 +1,17 @@
-"""Finding a node's best split, and dividing its rows by it."""
+"""Finding a node's best split, and partitioning its rows by it."""
 cimport cython
 from libc.math cimport INFINITY
 
-from .best_split cimport try_best_cuts
-from .histogram cimport GROUP, PLANE, fill
-from .categorical_split cimport FEW_LEVELS, try_crowded_columns
-from .criteria cimport is_for_classes
-from .feature_sampling cimport draw_columns, wants_columns
-from .partition cimport divide_rows, sum_entries
 from ..common.portable cimport vectorized
-from .random_split cimport try_random_cuts
+from .best_split cimport try_best_splits
+from .categorical_split cimport FEW_LEVELS, try_high_cardinality
+from .criteria cimport is_for_classes
+from .feature_sampling cimport draw_columns, needs_more_columns
+from .histogram cimport GROUP_WIDTH, HISTOGRAM_SIZE, fill_histograms
+from .partition cimport partition_rows, sum_samples
+from .random_split cimport try_random_splits
 from .search_state cimport enter_node
-from .sparse_columns cimport forget_node, index_node, keep_touched
+from .sparse_columns cimport clear_node_index, drop_zero_columns, index_node
 
 
 cdef enum:
@@ -25,54 +25,58 @@ cdef class Splitter:
     def __init__(self):
         self.values, self.scratch, self.level_sets = Buffer(), Buffer(), Buffer()
 
-    cdef int prepare(self, const Rows* rows, const Lanes* lanes) except -1 nogil:
-        cdef Search* search = &self.search
-        cdef Py_ssize_t n_lanes = lanes.n_own + lanes.n_extra
-        search.rows = rows[0]
-        search.lanes = lanes[0]
-        self.planes.resize(n_lanes * GROUP * PLANE)
-        search.planes = Planes(self.planes.data(), GROUP * PLANE)
-        self.lanes.resize(n_lanes)
-        search.scan.lanes = self.lanes.data()
-        self.numbers.resize(3 * n_lanes + (n_lanes + 1) * PLANE)
+    cdef int prepare(
+        self, const DatasetView* dataset, const StatLayout* stats
+    ) except -1 nogil:
+        cdef SearchState* search = &self.search
+        cdef Py_ssize_t n_stats = stats.n_weights + stats.n_extra
+        search.dataset = dataset[0]
+        search.stats = stats[0]
+        self.histograms.resize(n_stats * GROUP_WIDTH * HISTOGRAM_SIZE)
+        search.histograms = Histograms(self.histograms.data(), GROUP_WIDTH * HISTOGRAM_SIZE)
+        self.stats.resize(n_stats)
+        search.scan.stats = self.stats.data()
+        self.numbers.resize(3 * n_stats + (n_stats + 1) * HISTOGRAM_SIZE)
         search.scan.totals = self.numbers.data()
-        search.scan.missing = search.scan.totals + n_lanes
-        search.scan.base = search.scan.missing + n_lanes
-        search.scan.running = search.scan.base + n_lanes
-        search.zoom.values = <double*>self.values.reserve(8 * rows.n_rows)
-        search.scratch = <uint8_t*>self.scratch.reserve(GROUP * rows.n_rows)
+        search.scan.missing = search.scan.totals + n_stats
+        search.scan.base = search.scan.missing + n_stats
+        search.scan.cumulative = search.scan.base + n_stats
+        search.fine_bins.values = <double*>self.values.reserve(8 * dataset.n_rows)
+        search.scratch = <uint8_t*>self.scratch.reserve(GROUP_WIDTH * dataset.n_rows)
         search.columns = self.columns.data()
         search.n_columns = self.columns.size()
-        search.scan.direction_mask = GROUP - 1 if search.is_random else 0
-        if rows.n_categories:
-            self.levels.resize(rows.most_levels + 1)
-            self.keyed.resize(rows.most_levels + 1)
+        search.scan.direction_mask = GROUP_WIDTH - 1 if search.is_random else 0
+        if dataset.n_categories:
+            self.levels.resize(dataset.max_levels + 1)
+            self.keyed.resize(dataset.max_levels + 1)
             search.levels, search.keyed = self.levels.data() + 1, self.keyed.data()
             search.n_level_items = 0
-        if rows.n_categories or rows.codes == NULL:
-            self.spread_codes.resize(rows.n_rows)
-            search.spread_codes = self.spread_codes.data()
-        if rows.codes == NULL:
-            self.places.resize(rows.n_rows)
-            self.members.resize(rows.n_rows // 64 + 1)
-            search.members = self.members.data()
-            self.listed_sums.resize(n_lanes)
-            self.stamps.resize(rows.n_columns)
-            search.places = self.places.data()
-            search.listed_sums, search.stamps = self.listed_sums.data(), self.stamps.data()
+        if dataset.n_categories or dataset.codes == NULL:
+            self.expanded_codes.resize(dataset.n_rows)
+            search.expanded_codes = self.expanded_codes.data()
+        if dataset.codes == NULL:
+            self.positions.resize(dataset.n_rows)
+            self.in_node.resize(dataset.n_rows // 64 + 1)
+            search.in_node = self.in_node.data()
+            self.stored_sums.resize(n_stats)
+            self.stamps.resize(dataset.n_columns)
+            search.positions = self.positions.data()
+            search.stored_sums, search.stamps = self.stored_sums.data(), self.stamps.data()
         return 0
 
-    cdef int find(self, Span node, const Planes* whole, Split* best) except -1 nogil:
-        """Search random columns, in the whole histogram of the node if it has one."""
-        self.begin(node)
-        find_split(&self.search, node, whole, best)
-        return self.keep(best)
+    cdef int find_split(
+        self, NodeData node, const Histograms* full, SplitInfo* best
+    ) except -1 nogil:
+        """Search randomly drawn columns. `full` is the node's full histogram, or NULL."""
+        self.begin_node(node)
+        search_columns(&self.search, node, full, best)
+        return self.keep_level_sets(best)
 
-    cdef int begin(self, Span node) except -1 nogil:
-        cdef Search* search = &self.search
+    cdef int begin_node(self, NodeData node) except -1 nogil:
+        cdef SearchState* search = &self.search
         enter_node(search, node.sums)
-        if search.rows.n_categories:
-            self.reserve_levels(min(node.n, search.rows.most_levels))
+        if search.dataset.n_categories:
+            self.reserve_levels(min(node.n, search.dataset.max_levels))
         return 0
 
     cdef int reserve_levels(self, Py_ssize_t n_levels) except -1 nogil:
@@ -82,9 +86,9 @@ cdef class Splitter:
         )
         return 0
 
-    cdef int keep(self, const Split* best) except -1 nogil:
-        """Keep the level sets of the split that the search has found."""
-        cdef Search* search = &self.search
+    cdef int keep_level_sets(self, const SplitInfo* best) except -1 nogil:
+        """Keep the best split's level sets, so that later ones do not overwrite them."""
+        cdef SearchState* search = &self.search
         cdef const int32_t* left
         if best.cost < INFINITY and best.levels >= 0:
             left = search.level_sets + best.levels
@@ -94,72 +98,75 @@ cdef class Splitter:
                     raise MemoryError("A tree's level sets exceed 4 GB. Limit its depth.")
         return 0
 
-    cdef void divide(self, Span node, Split* split, Span* children) noexcept nogil:
-        """Settle the threshold, reorder the entries, and sum both children."""
-        divide_node(&self.search, node, split, children)
+    cdef void apply_split(
+        self, NodeData node, SplitInfo* split, NodeData* children
+    ) noexcept nogil:
+        """Refine the threshold, partition the samples, and sum both children."""
+        partition_node(&self.search, node, split, children)
 
-    cdef void fill_whole(self, Span node, Planes whole, int64_t sign) noexcept nogil:
-        fill_all_columns(&self.search, node, whole, sign)
+    cdef void fill_full(self, NodeData node, Histograms full, int64_t sign) noexcept nogil:
+        fill_all_columns(&self.search, node, full, sign)
 
-    cdef void sum_rows(self, Span node) noexcept nogil:
+    cdef void sum_rows(self, NodeData node) noexcept nogil:
         sum_node(&self.search, node)
 
 
-cdef vectorized divide_node(
-    Search* search, Span node, Split* split, Span* children
+cdef vectorized partition_node(
+    SearchState* search, NodeData node, SplitInfo* split, NodeData* children
 ) noexcept nogil:
-    divide_rows(search, node, split, children)
+    partition_rows(search, node, split, children)
 
 
-cdef vectorized sum_node(const Search* search, Span node) noexcept nogil:
-    sum_entries(search, node.entries, node.n, node.sums)
+cdef vectorized sum_node(const SearchState* search, NodeData node) noexcept nogil:
+    sum_samples(search, node.samples, node.n, node.sums)
 
 
 cdef vectorized fill_all_columns(
-    Search* search, Span node, Planes whole, int64_t sign
+    SearchState* search, NodeData node, Histograms full, int64_t sign
 ) noexcept nogil:
-    cdef Py_ssize_t first, start, n_columns = search.rows.n_columns
-    cdef Py_ssize_t group, n_groups = (n_columns + GROUP - 1) // GROUP
-    cdef int32_t[GROUP] columns
+    cdef Py_ssize_t first, start, n_columns = search.dataset.n_columns
+    cdef Py_ssize_t group, n_groups = (n_columns + GROUP_WIDTH - 1) // GROUP_WIDTH
+    cdef int32_t[GROUP_WIDTH] columns
     cdef int j
-    # A tile of rows stays in the cache while each group of columns visits it.
+    # A tile of rows stays in the cache while all groups of columns are filled.
     for start from 0 <= start < node.n by TILE_ROWS:
         for group in range(n_groups):
             first = group * n_columns // n_groups
-            for j in range(GROUP):
+            for j in range(GROUP_WIDTH):
                 columns[j] = first + j
-            fill(
-                node.entries + start, min(TILE_ROWS, node.n - start), &search.rows,
-                &search.lanes, columns, (group + 1) * n_columns // n_groups - first,
-                Planes(whole.sums + first * PLANE, whole.lane_stride), sign, NULL, False,
+            fill_histograms(
+                node.samples + start, min(TILE_ROWS, node.n - start), &search.dataset,
+                &search.stats, columns, (group + 1) * n_columns // n_groups - first,
+                Histograms(full.sums + first * HISTOGRAM_SIZE, full.stat_stride), sign,
+                NULL, False,
             )
 
 
-cdef vectorized find_split(
-    Search* search, Span node, const Planes* whole, Split* best
+cdef vectorized search_columns(
+    SearchState* search, NodeData node, const Histograms* full, SplitInfo* best
 ) noexcept nogil:
-    cdef int32_t[GROUP] touched
+    cdef int32_t[GROUP_WIDTH] nonzero
     cdef int32_t* group
     cdef Py_ssize_t width, n_seen = 0
     cdef bint any_varies = False
     best.cost = INFINITY
-    if search.rows.codes == NULL:
+    if search.dataset.codes == NULL:
         index_node(search, node)
 
-    while wants_columns(search, n_seen, any_varies):
+    while needs_more_columns(search, n_seen, any_varies):
         width, group = draw_columns(search, n_seen), search.columns + n_seen
         n_seen += width
-        if search.rows.codes == NULL:
-            width, group = keep_touched(search, group, width, touched), touched
+        if search.dataset.codes == NULL:
+            width, group = drop_zero_columns(search, group, width, nonzero), nonzero
             if width == 0:
                 continue
         if search.is_random:
-            any_varies |= try_random_cuts(search, node, whole, group, width, best)
+            any_varies |= try_random_splits(search, node, full, group, width, best)
         else:
-            any_varies |= try_best_cuts(search, node, whole, group, width, best)
-        if search.rows.most_levels > FEW_LEVELS:
-            any_varies |= try_crowded_columns(search, node, group, width, best)
+            any_varies |= try_best_splits(search, node, full, group, width, best)
+        if search.dataset.max_levels > FEW_LEVELS:
+            any_varies |= try_high_cardinality(search, node, group, width, best)
         if is_for_classes(search.scan.criterion) and best.cost == 0:
             break
-    if search.rows.codes == NULL:
-        forget_node(search, node)
+    if search.dataset.codes == NULL:
+        clear_node_index(search, node)

@@ -1,135 +1,146 @@
-"""The sums of classes and targets: filled a few columns at a time, or kept whole."""
+"""The histogram builder for classes and regression targets.
+
+Small nodes fill histograms for a few drawn columns at a time. Large nodes keep full
+histograms, so that the larger child gets its own by subtraction.
+"""
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 from libcpp.algorithm cimport fill
 from libcpp.vector cimport vector
 
+from ..binning.dataset cimport DatasetView, Table
 from .absolute_error cimport AbsoluteSplitter
-from .histogram cimport Entry, Lanes, Planes
 from .criteria cimport ABSOLUTE_ERROR, NEWTON
+from .histogram cimport Histograms, StatLayout, WeightedSample
+from .histogram_builder cimport Siblings, Source
 from .histogram_pool cimport HistogramPool
-from .nodes cimport Node, largest_leaf
-from .root_histogram cimport Roots
-from .search_state cimport Search, Span
-from .histogram_builder cimport Family, Source
-from ..binning.dataset cimport Rows, Table
+from .nodes cimport TreeNode, largest_leaf
+from .root_histogram cimport RootBuilder
+from .search_state cimport NodeData, SearchState
 
 
 cdef enum:
-    WHOLE_ROWS = 384  # a smaller node is cheaper to fill than to subtract
+    MIN_ROWS_FOR_SUBTRACTION = 384  # a smaller node is cheaper to fill than to subtract
 
 
-cdef inline bint has_same_moments(const Node* parent, const Node* child) noexcept nogil:
+cdef inline bint has_same_moments(
+    const TreeNode* parent, const TreeNode* child
+) noexcept nogil:
     return (
-        child.target_span == parent.target_span
+        child.target_range == parent.target_range
         and child.target_origin == parent.target_origin
     )
 
 
-cdef inline Py_ssize_t least_rows_for_histogram(const Search* search) noexcept nogil:
-    """Subtraction pays if a node would read much of a row anyway."""
-    # Random cuts are the more lopsided, and so leave the less to subtract.
+cdef inline Py_ssize_t min_rows_for_histogram(const SearchState* search) noexcept nogil:
+    """The node size from which full histograms pay, given the share of columns drawn."""
+    # Random splits are more lopsided, so subtraction saves more.
     if (
-        search.rows.n_columns > (8 if search.is_random else 3) * search.max_features
-        or search.rows.codes == NULL
+        search.dataset.n_columns > (8 if search.is_random else 3) * search.max_features
+        or search.dataset.codes == NULL
         or search.scan.criterion == ABSOLUTE_ERROR
     ):
-        return search.rows.n_rows + 1
-    return WHOLE_ROWS * search.rows.n_columns // search.max_features
+        return search.dataset.n_rows + 1
+    return MIN_ROWS_FOR_SUBTRACTION * search.dataset.n_columns // search.max_features
 
 
 @cython.final
 cdef class PlaneSource(Source):
     cdef HistogramPool pool
-    cdef Roots roots
+    cdef RootBuilder root_builder
     cdef AbsoluteSplitter absolute  # None under other criteria
     cdef const double[::1] weights
     cdef vector[int64_t] extras
-    cdef Py_ssize_t whole_rows  # a node with as many gets a whole histogram
+    cdef Py_ssize_t min_rows_for_full  # a node of this size gets a full histogram
 
     def __init__(self):
-        self.pool, self.roots = HistogramPool(), Roots()
+        self.pool, self.root_builder = HistogramPool(), RootBuilder()
 
-    cdef int visit(self, Table table, const double[::1] weights) except -1:
+    cdef int set_dataset(self, Table dataset, const double[::1] weights) except -1:
         if self.objective.criterion == NEWTON:
             raise ValueError("The criterion 'newton' needs gradient histograms.")
-        if weights.shape[0] != table.rows.n_rows:
-            raise ValueError("The table and its weights differ in length.")
-        self.table, self.weights = table, weights
+        if weights.shape[0] != dataset.view.n_rows:
+            raise ValueError("The dataset and its weights differ in length.")
+        self.dataset, self.weights = dataset, weights
         if self.objective.criterion == ABSOLUTE_ERROR and self.absolute is None:
             self.absolute = AbsoluteSplitter(self.splitter)
-        return self.roots.visit(table)
+        return self.root_builder.set_dataset(dataset)
 
-    cdef int lay_lanes(self, Lanes* lanes, bint counts_rows) except -1 nogil:
-        cdef const Rows* rows = &self.table.rows
-        cdef Py_ssize_t row, n_targets = 0 if rows.labels else rows.n_outputs
-        lanes.n_own = rows.n_outputs if rows.labels else 1
-        lanes.n_extra = n_targets + counts_rows
-        lanes.count = lanes.n_own + n_targets if counts_rows else -1
-        self.extras.resize(lanes.n_extra * rows.n_rows)
-        lanes.extras = self.extras.data()
-        for row in range(rows.n_rows * counts_rows):
-            self.extras[n_targets * rows.n_rows + row] = 1
-        self.pool.reset(rows, lanes.n_own + lanes.n_extra)
+    cdef int init_stats(self, StatLayout* stats, bint counts_rows) except -1 nogil:
+        cdef const DatasetView* dataset = &self.dataset.view
+        cdef Py_ssize_t row, n_targets = 0 if dataset.labels else dataset.n_outputs
+        stats.n_weights = dataset.n_outputs if dataset.labels else 1
+        stats.n_extra = n_targets + counts_rows
+        stats.count_index = stats.n_weights + n_targets if counts_rows else -1
+        self.extras.resize(stats.n_extra * dataset.n_rows)
+        stats.extras = self.extras.data()
+        if counts_rows:
+            for row in range(dataset.n_rows):
+                self.extras[n_targets * dataset.n_rows + row] = 1
+        self.pool.reset(dataset, stats.n_weights + stats.n_extra)
         return 0
 
-    cdef int plant(self, Node* root, int64_t* sums) except -1 nogil:
-        self.whole_rows = least_rows_for_histogram(&self.splitter.search)
-        root.slot = self.roots.plant(
+    cdef int init_root(self, TreeNode* root, int64_t* sums) except -1 nogil:
+        self.min_rows_for_full = min_rows_for_histogram(&self.splitter.search)
+        root.slot = self.root_builder.init_root(
             &self.weights[0], self.splitter, self.pool,
-            self.table.rows.n_rows >= self.whole_rows,
+            self.dataset.view.n_rows >= self.min_rows_for_full,
         )
-        self.entries, self.n_entries = self.roots.entries, self.roots.n_entries
-        self.unit = self.roots.unit
-        self.splitter.sum_rows(Span(self.entries, self.n_entries, sums))
+        self.samples = self.root_builder.samples
+        self.n_samples = self.root_builder.n_samples
+        self.weight_unit = self.root_builder.weight_unit
+        self.splitter.sum_rows(NodeData(self.samples, self.n_samples, sums))
         if self.absolute is not None:
-            self.absolute.plant(Span(self.entries, self.n_entries, sums))
+            self.absolute.init_root(NodeData(self.samples, self.n_samples, sums))
         return 0
 
-    cdef int divide(self, Span span, Family* family) except -1 nogil:
+    cdef int apply_split(self, NodeData data, Siblings* siblings) except -1 nogil:
         cdef int side
-        self.splitter.divide(span, &family.parent.split, family.spans)
+        self.splitter.apply_split(data, &siblings.parent.split, siblings.child_data)
         for side in range(2):
-            family.children[side].start = family.spans[side].entries - self.entries
+            siblings.children[side].start = siblings.child_data[side].samples - self.samples
         if self.absolute is not None:
-            self.absolute.divide(family.parent, family.children, family.spans[0])
+            self.absolute.apply_split(
+                siblings.parent, siblings.children, siblings.child_data[0]
+            )
         return 0
 
-    cdef void read_leaves(
-        self, const Node* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
+    cdef void write_leaf_indices(
+        self, const TreeNode* nodes, Py_ssize_t n_nodes, int32_t[::1] leaves
     ) noexcept nogil:
         cdef Py_ssize_t index, i, n_rows = leaves.shape[0]
         cdef int32_t* out = &leaves[0]
-        cdef const Entry* entries = self.entries
-        cdef const Node* largest = largest_leaf(nodes, n_nodes)
-        cdef const Node* node
+        cdef const WeightedSample* samples = self.samples
+        cdef const TreeNode* largest = largest_leaf(nodes, n_nodes)
+        cdef const TreeNode* node
         fill(out, out + n_rows, <int32_t>~largest.number)
         for index in range(n_nodes):
             node = &nodes[index]
             if not node.left and node != largest:
                 for i in range(node.start, node.start + node.n):
-                    if entries[i].row < n_rows:  # and not synthetic
-                        out[entries[i].row] = ~node.number
+                    if samples[i].row < n_rows:  # synthetic rows come later
+                        out[samples[i].row] = ~node.number
 
-    cdef inline int give_histogram(self, Node* node, Span span) except -1 nogil:
-        if node.n >= self.whole_rows and node.slot < 0:
+    cdef inline int give_histogram(self, TreeNode* node, NodeData data) except -1 nogil:
+        if node.n >= self.min_rows_for_full and node.slot < 0:
             node.slot = self.pool.acquire()
             if node.slot >= 0:
-                self.splitter.fill_whole(span, self.pool.planes(node.slot), 1)
+                self.splitter.fill_full(data, self.pool.histograms(node.slot), 1)
         return 0
 
-    cdef int furnish(self, Family* family) except -1 nogil:
-        cdef Node* parent = family.parent
-        cdef Node* children = family.children
+    cdef int build_histograms(self, Siblings* siblings) except -1 nogil:
+        cdef TreeNode* parent = siblings.parent
+        cdef TreeNode* children = siblings.children
         if parent == NULL:
-            return self.give_histogram(children, family.spans[0])
+            return self.give_histogram(children, siblings.child_data[0])
         cdef int small = children[0].n > children[1].n, large = 1 - small
 
-        # The large child inherits the histogram, less the rows of the small one.
+        # The larger child takes over the parent's histogram, minus the smaller child's
+        # rows.
         cdef bint inherits = (
             parent.slot >= 0
-            and family.splits[large]
-            and children[large].n >= self.whole_rows
+            and siblings.is_splittable[large]
+            and children[large].n >= self.min_rows_for_full
             and has_same_moments(parent, &children[0])
             and has_same_moments(parent, &children[1])
         )
@@ -137,26 +148,28 @@ cdef class PlaneSource(Source):
             children[large].slot = self.pool.writable(parent.slot)
         else:
             self.pool.release(parent.slot)
-        if family.splits[small]:
-            self.give_histogram(&children[small], family.spans[small])
+        if siblings.is_splittable[small]:
+            self.give_histogram(&children[small], siblings.child_data[small])
         if children[large].slot < 0:
-            if family.splits[large]:
-                self.give_histogram(&children[large], family.spans[large])
+            if siblings.is_splittable[large]:
+                self.give_histogram(&children[large], siblings.child_data[large])
         elif children[small].slot >= 0:
             self.pool.subtract(children[large].slot, children[small].slot)
         else:
-            self.splitter.fill_whole(
-                family.spans[small], self.pool.planes(children[large].slot), -1
+            self.splitter.fill_full(
+                siblings.child_data[small], self.pool.histograms(children[large].slot), -1
             )
         return 0
 
-    cdef int find(self, Node* node, Span span) except -1 nogil:
-        cdef Planes whole
+    cdef int find_split(self, TreeNode* node, NodeData data) except -1 nogil:
+        cdef Histograms full
         if self.absolute is not None:
-            return self.absolute.find(node, span)
+            return self.absolute.find_split(node, data)
         if node.slot >= 0:
-            whole = self.pool.planes(node.slot)
-        return self.splitter.find(span, &whole if node.slot >= 0 else NULL, &node.split)
+            full = self.pool.histograms(node.slot)
+        return self.splitter.find_split(
+            data, &full if node.slot >= 0 else NULL, &node.split
+        )
 
-    cdef void release(self, Node* node) noexcept nogil:
+    cdef void release(self, TreeNode* node) noexcept nogil:
         self.pool.release(node.slot)

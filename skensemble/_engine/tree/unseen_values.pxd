@@ -2,9 +2,9 @@ cimport cython
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
-from .nodes cimport Node
-from ..boosting.binned_predictor cimport Router
+from ..boosting.binned_predictor cimport BinnedPredictor
 from .histogram_builder cimport Source
+from .nodes cimport TreeNode
 from .splitter cimport Splitter
 
 
@@ -13,18 +13,19 @@ cdef class UnseenRouter:
     cdef const double[::1] class_totals
     cdef vector[double] totals, factors, sums
     # For a sample of the real rows, if there is one.
-    cdef Router router
+    cdef BinnedPredictor predictor
     cdef const double[::1] counts
     cdef vector[int32_t] leaves
 
     cdef int route(
-        self, Node* nodes, Py_ssize_t n_nodes, Source source, Splitter splitter
+        self, TreeNode* nodes, Py_ssize_t n_nodes, Source builder,
+        Splitter splitter,
     ) except -1 nogil
     cdef inline bint most_go_left(self, Py_ssize_t left) noexcept nogil
-    cdef void choose_sides(self, Node* nodes, Py_ssize_t n_nodes) noexcept nogil
-    cdef int add_sample(
-        self, Node* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
+    cdef void choose_sides(self, TreeNode* nodes, Py_ssize_t n_nodes) noexcept nogil
+    cdef int add_real_rows(
+        self, TreeNode* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
     ) except -1 nogil
     cdef int weigh_leaves(
-        self, const Node* nodes, Py_ssize_t n_nodes, Source source
+        self, const TreeNode* nodes, Py_ssize_t n_nodes, Source builder
     ) except -1 nogil

@@ -1,42 +1,44 @@
-"""Where a split sends a new level, a level that its bag missed, or a first missing value.
+"""Choosing the side for values that a split did not see in training.
 
-They go where most of the real rows go. A tree's own weights cannot tell that, because
+These are new levels, levels that the bag missed, and missing values if there were none.
+They go where most of the real rows go. The tree's own weights cannot tell that, because
 balancing, class weights and boosting all favour the rare rows.
 """
 cimport cython
 from libc.string cimport memcpy
 
-from .histogram cimport Entry
-from .search_state cimport Search, Span
-from .splits cimport Split
-from ..binning.dataset cimport Rows, Table
+from ..binning.dataset cimport DatasetView, Table
+from .histogram cimport WeightedSample
+from .search_state cimport NodeData, SearchState
+from .splits cimport SplitInfo
 
 
 @cython.final
 cdef class UnseenRouter:
-    """It scales each class of a bag back to its total of the user's weights."""
+    """Estimates the real weight in a node by rescaling each class to its real total."""
 
     def __init__(self, const double[::1] class_totals):
         self.class_totals = class_totals
 
     def consult(self, Table sample, const double[::1] counts):
-        """Go by a sample of the real rows, and by the bag only where none of those go.
+        """Count a sample of the real rows, and use the bag only where none of them go.
 
-        That is for bags which are no fair sample of their classes.
+        This is for bags that are not a random sample of their classes.
         """
-        self.router, self.counts = Router(), counts
-        self.router.visit(sample)
+        self.predictor, self.counts = BinnedPredictor(), counts
+        self.predictor.set_dataset(sample)
         self.leaves.resize(len(sample))
 
     cdef int route(
-        self, Node* nodes, Py_ssize_t n_nodes, Source source, Splitter splitter
+        self, TreeNode* nodes, Py_ssize_t n_nodes, Source builder,
+        Splitter splitter,
     ) except -1 nogil:
         cdef Py_ssize_t index
-        cdef Split* split
-        self.weigh_leaves(nodes, n_nodes, source)
+        cdef SplitInfo* split
+        self.weigh_leaves(nodes, n_nodes, builder)
         self.choose_sides(nodes, n_nodes)
-        if self.router is not None:
-            self.add_sample(nodes, n_nodes, splitter.search.level_sets)
+        if self.predictor is not None:
+            self.add_real_rows(nodes, n_nodes, splitter.search.level_sets)
             self.choose_sides(nodes, n_nodes)
         for index in range(n_nodes):
             split = &nodes[index].split
@@ -50,8 +52,8 @@ cdef class UnseenRouter:
         # The margin keeps rounding from breaking a tie.
         return self.totals[left] > self.totals[left + 1] * (1 + 1e-11)
 
-    cdef void choose_sides(self, Node* nodes, Py_ssize_t n_nodes) noexcept nogil:
-        """For the missing values of the splits that saw none."""
+    cdef void choose_sides(self, TreeNode* nodes, Py_ssize_t n_nodes) noexcept nogil:
+        """Choose the side for missing values at the splits that saw none."""
         cdef Py_ssize_t index, left
         for index in range(n_nodes - 1, -1, -1):
             left = nodes[index].left
@@ -60,25 +62,25 @@ cdef class UnseenRouter:
                 if not nodes[index].split.saw_missing:
                     nodes[index].split.missing_left = self.most_go_left(left)
 
-    cdef int add_sample(
-        self, Node* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
+    cdef int add_real_rows(
+        self, TreeNode* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
     ) except -1 nogil:
         cdef Py_ssize_t index, n_splits = 0
         cdef double total = self.totals[0]
         for index in range(n_nodes):
             nodes[index].number = n_splits if nodes[index].left else ~index
             n_splits += nodes[index].left != 0
-        self.router.route(nodes, n_nodes, level_sets, self.leaves.data())
+        self.predictor.find_leaves(nodes, n_nodes, level_sets, self.leaves.data())
         # The whole bag counts for as much as one row of the sample.
         for index in range(self.counts.shape[0]):
             self.totals[self.leaves[index]] += total * self.counts[index]
         return 0
 
     cdef int weigh_leaves(
-        self, const Node* nodes, Py_ssize_t n_nodes, Source source
+        self, const TreeNode* nodes, Py_ssize_t n_nodes, Source builder
     ) except -1 nogil:
-        cdef const Rows* rows = &source.table.rows
-        cdef Py_ssize_t index, k, n_classes = rows.n_outputs if rows.labels else 1
+        cdef const DatasetView* dataset = &builder.dataset.view
+        cdef Py_ssize_t index, k, n_classes = dataset.n_outputs if dataset.labels else 1
         cdef int part
         cdef double* sums
         self.totals.assign(n_nodes, 0.0)
@@ -87,36 +89,41 @@ cdef class UnseenRouter:
         for index in range(n_nodes):
             if not nodes[index].left:
                 sums = &self.sums[index * n_classes]
-                for part in range(source.count_parts()):
-                    add_weights(rows, source.part_of(&nodes[index], part), sums)
+                for part in range(builder.count_partitions()):
+                    add_weights(dataset, builder.partition_of(&nodes[index], part), sums)
                 for k in range(n_classes):
                     self.factors[k] += sums[k]
-        if rows.labels:
+        if dataset.labels:
             scale_classes(self.factors.data(), &self.class_totals[0], n_classes)
         else:
             self.factors[0] = 1.0
         for index in range(n_nodes):
-            for k in range(0 if nodes[index].left else n_classes):
-                self.totals[index] += self.sums[index * n_classes + k] * self.factors[k]
+            if not nodes[index].left:
+                for k in range(n_classes):
+                    self.totals[index] += self.sums[index * n_classes + k] * self.factors[k]
         return 0
 
 
-cdef inline void add_weights(const Rows* rows, Span span, double* sums) noexcept nogil:
-    """Add the user's weight of each row to the sum of its class."""
-    cdef const Entry* entries = span.entries
-    cdef const double* weights = rows.weights
+cdef inline void add_weights(
+    const DatasetView* dataset, NodeData data, double* sums
+) noexcept nogil:
+    """Add each row's sample weight to the sum of its class."""
+    cdef const WeightedSample* samples = data.samples
+    cdef const double* weights = dataset.weights
     cdef Py_ssize_t i, row
     cdef int32_t n_second = 0
-    if weights == NULL and rows.labels == NULL:
-        sums[0] += span.n
-    elif weights == NULL and rows.n_outputs == 2:
-        for i in range(span.n):
-            n_second += entries[i].lane
-        sums[0], sums[1] = sums[0] + (span.n - n_second), sums[1] + n_second
+    if weights == NULL and dataset.labels == NULL:
+        sums[0] += data.n
+    elif weights == NULL and dataset.n_outputs == 2:
+        for i in range(data.n):
+            n_second += samples[i].stat
+        sums[0], sums[1] = sums[0] + (data.n - n_second), sums[1] + n_second
     else:
-        for i in range(span.n):
-            row = rows.origins[entries[i].row] if rows.origins else entries[i].row
-            sums[entries[i].lane if rows.labels else 0] += weights[row] if weights else 1.0
+        for i in range(data.n):
+            row = dataset.origins[samples[i].row] if dataset.origins else samples[i].row
+            sums[samples[i].stat if dataset.labels else 0] += (
+                weights[row] if weights else 1.0
+            )
 
 
 cdef inline void scale_classes(
@@ -132,18 +139,19 @@ cdef inline void scale_classes(
         in_bag[k] = real[k] / in_bag[k] * (1 + 1e-7 * real[k] / total) if in_bag[k] else 0.0
 
 
-cdef int list_unseen_levels(Split* split, Splitter splitter) except -1 nogil:
-    """Part the unseen levels from the missing values, which an unlisted level follows.
+cdef int list_unseen_levels(SplitInfo* split, Splitter splitter) except -1 nogil:
+    """Rewrite the level sets so that unseen levels go opposite to the missing values.
 
-    The level after the column's last stands for a new one.
+    They must be listed, because unlisted levels follow the missing values. The level after
+    the column's last stands for any new one.
     """
-    cdef Search* search = &splitter.search
-    cdef int32_t level, k = 0, n_levels = search.rows.n_levels[split.column]
+    cdef SearchState* search = &splitter.search
+    cdef int32_t level, k = 0, n_levels = search.dataset.n_levels[split.column]
     splitter.reserve_levels(n_levels + 1)
     cdef const int32_t* left = search.level_sets + split.levels
     cdef const int32_t* kept = left if split.missing_left else left + 1 + left[0]
     cdef int32_t* first = search.level_sets + search.n_level_items
-    cdef int32_t* rest = first + (1 + kept[0]) * split.missing_left
+    cdef int32_t* rest = first + 1 + kept[0] if split.missing_left else first
     rest[0] = 0
     for level in range(n_levels + 1):
         if k < kept[0] and kept[1 + k] == level:
@@ -153,4 +161,4 @@ cdef int list_unseen_levels(Split* split, Splitter splitter) except -1 nogil:
             rest[rest[0]] = level
     memcpy(first if split.missing_left else rest + 1 + rest[0], kept, 4 * (1 + kept[0]))
     split.levels = search.n_level_items
-    return splitter.keep(split)
+    return splitter.keep_level_sets(split)
