@@ -1,8 +1,9 @@
 """Prediction by sending raw rows down the stored trees. It needs no preparation."""
 cimport cython
+from libc.math cimport isnan
 
 from ..common.matrix cimport dense_value, value_at
-from ..common.portable cimport vectorized
+from ..common.portable cimport unlikely, vectorized
 from ..common.routing cimport CATEGORICAL, MISSING_LEFT, level_goes_right, number_goes_right
 
 import numpy as np
@@ -163,15 +164,17 @@ cdef inline int32_t child_of(
     const SplitArrays* splits, Py_ssize_t node, const MatrixView* values, Py_ssize_t row
 ) noexcept nogil:
     cdef double value = value_at(values, row, splits.columns[node])
-    cdef double threshold = splits.thresholds[node]
-    cdef bint missing_left = splits.flags[node] & MISSING_LEFT
-    cdef Py_ssize_t goes_right
+    # The flags matter only for categories and NaN, so the common case does not load them.
+    cdef Py_ssize_t goes_right = value > splits.thresholds[node]
     if splits.level_sets and splits.flags[node] & CATEGORICAL:
         goes_right = level_goes_right(
-            value, splits.level_sets + <Py_ssize_t>threshold, missing_left
+            value, splits.level_sets + <Py_ssize_t>splits.thresholds[node],
+            splits.flags[node] & MISSING_LEFT,
         )
-    else:
-        goes_right = number_goes_right(value, threshold, missing_left)
+    elif unlikely(isnan(value)):
+        goes_right = number_goes_right(
+            value, splits.thresholds[node], splits.flags[node] & MISSING_LEFT
+        )
     return splits.children[2 * node + goes_right]
 
 
