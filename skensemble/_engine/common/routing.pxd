@@ -5,6 +5,7 @@
 # levels follow the missing values.
 #
 # The batch predictor encodes the same rule in integers; see `predict/column_page.pxd`.
+from libc.math cimport isnan
 from libc.stdint cimport int32_t
 
 
@@ -34,5 +35,5 @@ cdef inline bint level_goes_right(
 cdef inline bint number_goes_right(
     double value, double threshold, bint missing_left
 ) noexcept nogil:
-    """Every comparison with NaN is false, so no separate test for it is needed."""
-    return value > threshold if missing_left else not value <= threshold
+    """Without a branch, because the inner loops of `explain/` call this."""
+    return (value > threshold) | (isnan(value) & (not missing_left))

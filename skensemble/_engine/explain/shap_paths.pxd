@@ -82,12 +82,9 @@ cdef inline void open_split(
             element.goes_right[i] = level_goes_right(
                 x[i], state.level_sets + <Py_ssize_t>threshold, missing_left
             )
-    elif missing_left:  # A constant flag leaves one comparison, which vectorises.
-        for i in range(n_rows):
-            element.goes_right[i] = number_goes_right(x[i], threshold, True)
     else:
         for i in range(n_rows):
-            element.goes_right[i] = number_goes_right(x[i], threshold, False)
+            element.goes_right[i] = number_goes_right(x[i], threshold, missing_left)
     for i in range(size):
         sums[i] = 0.0
 
