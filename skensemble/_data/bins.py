@@ -12,7 +12,7 @@ from .._engine.binning.bin_edges import EdgeFinder
 from .._typing import Floats, Indices
 from .features import Features
 
-MOST_BINS = bin_codes.MISSING  # every code below it can be a bin
+MAX_BINS = bin_codes.MISSING  # every code below it can be a bin
 _VALUES_AT_A_TIME = 2**22  # bounds the memory, and the wait after Ctrl-C
 _MIN_ROWS_FOR_THREADS = 16_384
 _MAX_SAMPLE_SIZE = 4096
@@ -35,7 +35,7 @@ class Bins:
         Each column's offset in those. A sparse column takes space in proportion to
         its distinct values.
     codes : ndarray or tuple
-        The codes of X. If X is sparse, what `code_cells` returns.
+        The codes of X. If X is sparse, what `encode_sparse` returns.
     is_exact : ndarray
         For each column, whether no bin holds two distinct values.
     """
@@ -55,7 +55,7 @@ class Bins:
     ) -> None:
         self.n_threads = n_threads
         self.n_levels = X.schema.n_levels
-        self.max_bins = np.where(self.n_levels, MOST_BINS, max_bins).astype(np.int32)
+        self.max_bins = np.where(self.n_levels, MAX_BINS, max_bins).astype(np.int32)
         rows = sampled_rows(pools, weights, X.n_columns)
         self.n_bins = self.max_bins.copy()
         by_column = X.values.tocsc() if X.is_sparse else None
@@ -101,7 +101,7 @@ class Bins:
     def _encode(self, X: Features, by_column: Any, columns: Indices) -> None:
         bin_codes.build_grids(self, columns)
         if X.is_sparse:
-            self.codes = self.code_cells(by_column, updates_ranges=True)
+            self.codes = self.encode_sparse(by_column, updates_ranges=True)
         elif len(columns):
             self._encode_dense(X, columns)
         self.is_exact: Any = refine_edges.find_exact(self)
@@ -136,7 +136,7 @@ class Bins:
         bins._encode(X, X.values.tocsc() if X.is_sparse else None, columns)
         return bins
 
-    def code_cells(
+    def encode_sparse(
         self, by_column: Any, updates_ranges: bool = False
     ) -> tuple[Any, Any, Any]:
         """The codes of a CSC matrix as CSR and as CSC, and the codes of zero."""
@@ -163,10 +163,10 @@ def sampled_rows(
     """The sample from which edges are computed: equally many rows of each pool."""
     total = int(np.clip(2**16 // n_columns, 2048, _MAX_SAMPLE_SIZE))
     size = max(total // len(pools), 1)
-    return np.concatenate([spread_over(pool, weights, size) for pool in pools])
+    return np.concatenate([systematic_sample(pool, weights, size) for pool in pools])
 
 
-def spread_over(pool: Indices, weights: Floats | None, size: int) -> Indices:
+def systematic_sample(pool: Indices, weights: Floats | None, size: int) -> Indices:
     """One row from each of `size` equal slices of the pool's cumulative weight.
 
     A weight of k gives the same result as k repeated rows. The offset within a slice is

@@ -16,7 +16,7 @@ _EPOCH = dt.datetime(1970, 1, 1)
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": BILLION}
 
 
-class Cells(NamedTuple):
+class ColumnValues(NamedTuple):
     """With `codes`, row i holds `values[codes[i]]`, or is missing if its code is -1.
 
     Text is an array of str objects. A time is a pair: seconds, and nanoseconds beyond
@@ -26,20 +26,20 @@ class Cells(NamedTuple):
     holds: str
     values: np.ndarray
     codes: np.ndarray | None = None
-    is_category: bool = False  # by its dtype
+    is_category: bool = False  # whether its dtype is categorical
 
     def spread(self, encoded: np.ndarray) -> np.ndarray:
-        """From a float for each value to a float for each row."""
+        """Expand a float for each of `values` to a float for each row."""
         return encoded if self.codes is None else np.append(encoded, np.nan)[self.codes]
 
-    def at(self, codes: np.ndarray) -> "Cells":
-        """The cells at these places; -1 gives a missing one."""
+    def at(self, codes: np.ndarray) -> "ColumnValues":
+        """The rows at these indices; -1 gives a missing value."""
         if self.codes is not None:
             codes = np.append(self.codes, -1)[codes]
         return self._replace(codes=codes)
 
-    def distinct(self) -> "Cells":
-        """The same cells, with codes, and with no NaN among the values."""
+    def distinct(self) -> "ColumnValues":
+        """The same column, with codes, and with no NaN among the values."""
         if self.holds == TEXT:
             return self
         axis = 0 if self.values.ndim == 2 else None
@@ -47,8 +47,8 @@ class Cells(NamedTuple):
         codes = codes.ravel()
         if values.dtype.kind == "f" and len(values) and np.isnan(values[-1]):
             values, codes = values[:-1], np.where(codes == len(values) - 1, -1, codes)
-        cells = self._replace(values=values, codes=codes)
-        return cells if self.codes is None else cells.at(self.codes)
+        column = self._replace(values=values, codes=codes)
+        return column if self.codes is None else column.at(self.codes)
 
     def items(self) -> list[Any]:
         """The values as Python objects; a time as its count of nanoseconds."""
@@ -57,24 +57,24 @@ class Cells(NamedTuple):
         return self.values.tolist()
 
 
-def from_array(values: np.ndarray) -> Cells:
+def from_array(values: np.ndarray) -> ColumnValues:
     kind = values.dtype.kind
     if kind in "biuf":
-        return Cells(NUMBERS, values)
+        return ColumnValues(NUMBERS, values)
     if kind in "mM":
         return _from_times(values)
     return from_objects(values.tolist())
 
 
-def from_objects(objects: list[Any]) -> Cells:
+def from_objects(objects: list[Any]) -> ColumnValues:
     types = set(map(type, objects))
     if types <= {float, np.float64, np.float32, bool}:
-        return Cells(NUMBERS, np.array(objects, dtype=np.float64))
+        return ColumnValues(NUMBERS, np.array(objects, dtype=np.float64))
     if unhashable := [cls for cls in types if cls.__hash__ is None]:
         raise _unreadable(unhashable[0])
     distinct, codes = factorize(objects)
     if types == {str}:
-        return Cells(TEXT, np.array(distinct, dtype=object), codes)
+        return ColumnValues(TEXT, np.array(distinct, dtype=object), codes)
 
     read = [_read_object(item) for item in distinct]
     kinds = {holds for holds, item in read if item is not None}
@@ -88,8 +88,8 @@ def from_objects(objects: list[Any]) -> Cells:
     return from_items(TEXT, [_as_text(*pair) for pair in read]).at(codes)
 
 
-def from_items(holds: str, items: list[Any]) -> Cells:
-    """The reverse of `Cells.items`. None is a missing cell."""
+def from_items(holds: str, items: list[Any]) -> ColumnValues:
+    """The reverse of `ColumnValues.items`. None is a missing value."""
     present = [item for item in items if item is not None]
     is_present = np.array([item is not None for item in items], dtype=bool)
     codes = np.where(is_present, is_present.cumsum() - 1, -1)
@@ -100,18 +100,18 @@ def from_items(holds: str, items: list[Any]) -> Cells:
     else:
         pairs = [divmod(item, BILLION) for item in present]
         values = np.array(pairs, dtype=np.int64).reshape(-1, 2)
-    return Cells(holds, values, codes)
+    return ColumnValues(holds, values, codes)
 
 
 def factorize(objects: list[Any]) -> tuple[list[Any], np.ndarray]:
-    """The distinct objects, and the place of each object among them."""
+    """The distinct objects, and the index of each object among them."""
     places = {item: place for place, item in enumerate(dict.fromkeys(objects))}
     codes = np.fromiter(map(places.__getitem__, objects), np.intp, len(objects))
     return list(places), codes
 
 
 def is_missing(item: Any) -> bool:
-    if item is None or type(item).__name__ == "NAType":  # of pandas; it has no truth
+    if item is None or type(item).__name__ == "NAType":  # pandas' NA refuses bool()
         return True
     return bool(item != item)
 
@@ -125,7 +125,7 @@ def nanoseconds(time: dt.datetime | dt.timedelta) -> int:
     return micro * 1000 + getattr(span, "nanoseconds", 0)  # pandas keeps these
 
 
-def _from_times(times: np.ndarray) -> Cells:
+def _from_times(times: np.ndarray) -> ColumnValues:
     kind = times.dtype.kind
     unit, _ = np.datetime_data(times.dtype)
     if unit not in _TICKS_A_SECOND:
@@ -135,7 +135,7 @@ def _from_times(times: np.ndarray) -> Cells:
     pairs = np.column_stack(np.divmod(ticks, _TICKS_A_SECOND[unit]))
     pairs[:, 1] *= BILLION // _TICKS_A_SECOND[unit]
     codes = np.where(is_present, is_present.cumsum() - 1, -1)
-    return Cells(DATES if kind == "M" else DURATIONS, pairs, codes)
+    return ColumnValues(DATES if kind == "M" else DURATIONS, pairs, codes)
 
 
 def _exact_array(numbers: list[Any]) -> np.ndarray:
@@ -159,8 +159,8 @@ def _read_object(item: Any) -> tuple[str, Any]:
     if is_missing(item):
         return TEXT, None
     if isinstance(item, np.datetime64 | np.timedelta64):
-        cells = _from_times(np.array([item]))
-        return cells.holds, cells.items()[0]
+        column = _from_times(np.array([item]))
+        return column.holds, column.items()[0]
     if isinstance(item, Integral | np.bool_):
         return NUMBERS, int(item)
     if isinstance(item, Decimal) and item.is_finite() and item == int(item):

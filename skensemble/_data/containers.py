@@ -14,13 +14,13 @@ from narwhals import dependencies
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .column_values import NUMBERS, Cells, from_array, from_objects
+from .column_values import NUMBERS, ColumnValues, from_array, from_objects
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
-_FEW_ROWS = 256  # are read sooner in Python than by a query
-_FEW_REPLACED = 8  # pandas takes longer for each further column
-# How a column is stored, in order of the care that it needs.
+_FEW_ROWS = 256  # so few are read faster in Python than by the frame library
+_FEW_REPLACED = 8  # beyond this, replacing pandas columns is slower than a copy
+# A column's storage: float32, exact as float64, 64-bit integers, or anything else.
 FLOAT32, EXACT, WIDE_INTEGER, OTHER = range(4)
 _STORAGE = {  # by the name of a dtype in narwhals, and so in polars
     **dict.fromkeys(["Int8", "Int16", "Int32", "UInt8", "UInt16", "UInt32"], EXACT),
@@ -32,7 +32,7 @@ _STORAGE = {  # by the name of a dtype in narwhals, and so in polars
 def is_frame(X: Any) -> bool:
     if type(X) is np.ndarray or sparse.issparse(X):
         return False
-    # The general question takes as long as predicting a row.
+    # narwhals' general check takes as long as predicting a row, so it comes last.
     return (
         dependencies.is_pandas_dataframe(X)
         or dependencies.is_polars_dataframe(X)
@@ -73,7 +73,7 @@ def names(X: Any) -> list[Any] | None:
 
 
 def only_row(X: Any) -> list[Any] | None:
-    """The cells of a frame of one row, for which this is the quickest way to them."""
+    """The values of a one-row frame, by a fast path. None for any other X."""
     if X.shape[0] != 1:
         return None
     if dependencies.is_pandas_dataframe(X):
@@ -153,7 +153,7 @@ def numbers_with(X: Any, encoded: dict[int, np.ndarray]) -> np.ndarray:
     return values
 
 
-def reach_beyond_floats(X: Any, stored: np.ndarray) -> np.ndarray:
+def has_huge_integers(X: Any, stored: np.ndarray) -> np.ndarray:
     """A mask of the columns with integers that float64 may round."""
     is_large = stored == WIDE_INTEGER
     if not is_large.any():
@@ -181,8 +181,8 @@ def column_of(X: Any, column: int) -> Any:
     return nw.from_native(X)[:, column]
 
 
-def read(column: Any) -> Cells:
-    """The cells of what `column_of` gives, or of a pandas Index."""
+def read(column: Any) -> ColumnValues:
+    """The values of what `column_of` gives, or of a pandas Index."""
     if isinstance(column, np.ndarray):
         return from_array(column)
     if isinstance(column, nw.Series):
@@ -190,7 +190,7 @@ def read(column: Any) -> Cells:
     return _read_pandas(column.array)
 
 
-def declared_order(column: Any) -> Cells | None:
+def declared_order(column: Any) -> ColumnValues | None:
     """All categories of an ordered dtype, a row for each. None for any other dtype."""
     if isinstance(column, np.ndarray):
         return None
@@ -264,7 +264,7 @@ def _arrow_storage() -> dict[int, int]:
     return {convert(dtype).id: _storage(dtype) for dtype in dtypes}
 
 
-def _read_pandas(array: Any) -> Cells:
+def _read_pandas(array: Any) -> ColumnValues:
     dtype = array.dtype
     if dtype.name == "category":
         used, codes = _in_use(array.codes, len(dtype.categories))
@@ -276,7 +276,7 @@ def _read_pandas(array: Any) -> Cells:
     if dtype.kind in "mM":
         return from_array(array.to_numpy(getattr(dtype, "base", None)))
     if dtype.kind == "f":
-        return Cells(NUMBERS, array.to_numpy(np.float64, na_value=np.nan))
+        return ColumnValues(NUMBERS, array.to_numpy(np.float64, na_value=np.nan))
     if dtype.kind in "biu" and not array.isna().any():
         return from_array(array.to_numpy(dtype.type))
     if dtype.name == "object" or (dtype.kind == "O" and len(array) <= _FEW_ROWS):
@@ -285,7 +285,7 @@ def _read_pandas(array: Any) -> Cells:
     return from_objects(np.asarray(distinct, dtype=object).tolist()).at(codes)
 
 
-def _read_narwhals(series: Any) -> Cells:
+def _read_narwhals(series: Any) -> ColumnValues:
     dtype = series.dtype
     name = type(dtype).__name__
     if name in ("Datetime", "Date", "Duration") or (

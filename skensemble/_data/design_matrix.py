@@ -15,8 +15,8 @@ _LARGEST = np.finfo(np.float64).max
 
 @stored_as("design")
 @dataclass(eq=False)
-class Design:
-    """Each column of X owns a run of terms, and each of its cells sets one of them.
+class DesignMatrixBuilder:
+    """Each column of X has consecutive terms, and each value sets one of them.
 
     The first term is 1 for a missing value. A number sets the second to
     `gain * asinh((x - center) / spread)`, which has no units and tames heavy tails. A
@@ -62,7 +62,7 @@ class Design:
         cells = _offsets(values, np.zeros(n_columns))
         is_infinite = np.abs(cells.data) == _LARGEST
         infinite_columns = cells.indices[is_infinite]
-        cells.data[is_infinite] = np.nan  # It sets no scale.
+        cells.data[is_infinite] = np.nan  # Infinity must not affect the scale.
         is_known = ~np.isnan(cells.data)
         n_known = n_rows - np.bincount(cells.indices[~is_known], minlength=n_columns)
         n_nonzero = np.bincount(cells.indices[is_known], minlength=n_columns)
@@ -90,7 +90,7 @@ class Design:
         # A rare flag counts as a rare level does, and is not blown up to deviation 1.
         sizes = mean(np.abs(terms), n_cells)
         scales = np.maximum(deviations, sizes)
-        # A median is some row's cell, which a stored model must not hold. So it moves
+        # A median is some row's value, which a stored model must not hold. So it moves
         # by the mean of the clipped offsets, one step towards Huber's estimate.
         steps = offsets.clip(-spreads[columns], spreads[columns]) / spreads[columns]
         moved = centers + spreads * mean(steps, n_known)

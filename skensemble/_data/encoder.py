@@ -98,7 +98,7 @@ class Encoder:
     def _values_of(self, X: Features) -> np.ndarray:
         values = X.values.take(self.sources, axis=1)
         for source, (columns, tables) in self._tables.items():
-            places = table_places(X.values[:, source], len(tables) - 2)
+            places = table_indices(X.values[:, source], len(tables) - 2)
             values[:, columns] = tables.take(places, axis=0)
         return values
 
@@ -146,6 +146,6 @@ class Encoder:
         )
 
 
-def table_places(levels: np.ndarray, n_levels: int) -> np.ndarray:
+def table_indices(levels: np.ndarray, n_levels: int) -> np.ndarray:
     """Where a table has the number for each cell of a category."""
     return np.fmin(levels, n_levels + 1, dtype=np.float64).astype(np.intp)

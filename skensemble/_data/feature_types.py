@@ -1,4 +1,4 @@
-"""The two kinds of column: how each is learnt from cells, and turns them into floats.
+"""Numeric and categorical features: how each is inferred, and converted to floats.
 
 Errors here complete the sentence "Column 'name' of X ...".
 """
@@ -15,58 +15,66 @@ import numpy as np
 from .._storage import require, stored_as
 from .._typing import Floats
 from . import text
-from .column_values import BILLION, DATES, DURATIONS, NUMBERS, TEXT, Cells, from_items
+from .column_values import (
+    BILLION,
+    DATES,
+    DURATIONS,
+    NUMBERS,
+    TEXT,
+    ColumnValues,
+    from_items,
+)
 from .containers import EXACT_INTEGERS
 
 MAX_LEVELS = 2**24
 
-# An offset is a multiple of these, so that a stored model does not give away a cell.
+# An offset is a multiple of these, so that a stored model does not reveal a value of X.
 _INTEGER_STEP, _SECONDS_STEP = 2.0**40, 2.0**16
 
 
 @stored_as("ordered column")
 @dataclass
-class Ordered:
+class NumericFeature:
     """Numbers, or times in seconds, less an offset that keeps close values apart."""
 
     holds: str = NUMBERS
     offset: float = 0.0
     day_first: bool | None = None  # in text such as 03/04/2020
-    # It was text of so few values that one more word would have made it a category.
-    # Such a word is then missing, as a new level would be.
+    # Set for text of few distinct values, which one stray word would have made a
+    # category. Such a word is read as missing, so that folds agree.
     skips_words: bool = False
 
     @classmethod
-    def learn(cls, cells: Cells, day_first: bool | None = None) -> Self:
-        values = cells.values
-        if cells.holds == NUMBERS:
+    def learn(cls, column: ColumnValues, day_first: bool | None = None) -> Self:
+        values = column.values
+        if column.holds == NUMBERS:
             is_crowded = values.dtype.kind in "iu" and (
                 np.abs(values.astype(np.float64)).max(initial=0) >= EXACT_INTEGERS
             )
         else:  # seconds since 1970 resolve microseconds, but nothing finer
             values, is_crowded = values[:, 0], (values[:, 1] % 1000).any()
         if not is_crowded:
-            return cls(cells.holds, 0.0, day_first)
+            return cls(column.holds, 0.0, day_first)
         distinct = np.unique(values)
-        step = _INTEGER_STEP if cells.holds == NUMBERS else _SECONDS_STEP
+        step = _INTEGER_STEP if column.holds == NUMBERS else _SECONDS_STEP
         offset = step * round(float(distinct[len(distinct) // 2]) / step)
-        shifted = cls(cells.holds, offset, day_first)
-        # An offset may merge small values to part large ones, so compare.
+        shifted = cls(column.holds, offset, day_first)
+        # An offset separates large values but may merge small ones. Keep the better.
         return max(
-            [cls(cells.holds, 0.0, day_first), shifted],
-            key=lambda kind: kind.count_distinct(cells),
+            [cls(column.holds, 0.0, day_first), shifted],
+            key=lambda kind: kind.count_distinct(column),
         )
 
-    def count_distinct(self, cells: Cells) -> int:
-        """Of the floats that these numbers or times become."""
-        return len(np.unique(self._floats(cells.values)))
+    def count_distinct(self, column: ColumnValues) -> int:
+        """How many distinct floats these numbers or times become."""
+        return len(np.unique(self._floats(column.values)))
 
-    def encode(self, cells: Cells) -> Floats:
-        if cells.holds == TEXT:
-            cells = text.parse(cells, self.holds, self.day_first, self.skips_words)
-        if cells.holds != self.holds:
-            return _all_missing(cells, self.holds)
-        return cells.spread(self._floats(cells.values))
+    def encode(self, column: ColumnValues) -> Floats:
+        if column.holds == TEXT:
+            column = text.parse(column, self.holds, self.day_first, self.skips_words)
+        if column.holds != self.holds:
+            return _all_missing(column, self.holds)
+        return column.spread(self._floats(column.values))
 
     def _floats(self, values: np.ndarray) -> Floats:
         if self.holds != NUMBERS:
@@ -90,123 +98,125 @@ class Ordered:
 
 @stored_as("category column")
 @dataclass
-class Category:
+class CategoricalFeature:
     holds: str
-    # In order, as `Cells.items` gives them. A stored model has None for an unused one.
+    # In order, as `ColumnValues.items` gives them. A stored model has None for an
+    # unused one.
     levels: tuple[Any, ...]
-    # Then the levels are all that its dtype declares, and their ranks split as numbers.
+    # If so, the levels are all that the dtype declares, and trees split their ranks.
     is_ordered: bool = False
     # As in stored formats 1 and 2: whatever is not exactly a level is missing.
     is_strict: bool = True
 
     @classmethod
-    def learn(cls, cells: Cells, is_ordered: bool = False) -> Self:
-        """If it is ordered, the cells are its levels from the lowest to the highest."""
-        cells = cells.distinct()
-        if len(cells.values) > MAX_LEVELS:
+    def learn(cls, column: ColumnValues, is_ordered: bool = False) -> Self:
+        """If it is ordered, the rows are its levels from the lowest to the highest."""
+        column = column.distinct()
+        if len(column.values) > MAX_LEVELS:
             raise ValueError(
-                f"has {len(cells.values)} levels, but a category may have at most "
+                f"has {len(column.values)} levels, but a category may have at most "
                 f"{MAX_LEVELS}. Drop the column, or merge its rare levels."
             )
-        items = cells.items()
-        if cells.holds == NUMBERS and not all(map(math.isfinite, items)):
+        items = column.items()
+        if column.holds == NUMBERS and not all(map(math.isfinite, items)):
             raise ValueError(
                 "has infinity as a level. Replace it by NaN or a finite code."
             )
         if is_ordered:
-            assert cells.codes is not None
-            ranked = (items[code] for code in cells.codes.tolist() if code >= 0)
-            return cls(cells.holds, tuple(dict.fromkeys(ranked)), True, False)
+            assert column.codes is not None
+            ranked = (items[code] for code in column.codes.tolist() if code >= 0)
+            return cls(column.holds, tuple(dict.fromkeys(ranked)), True, False)
         levels = sorted(set(items))
-        if cells.holds == TEXT and all(text.number(x) is not None for x in levels):
+        if column.holds == TEXT and all(text.number(x) is not None for x in levels):
             # The same order as if a CSV reader had made numbers of them.
             levels.sort(key=lambda level: text.number(level) or 0)
-        return cls(cells.holds, tuple(levels), False, False)
+        return cls(column.holds, tuple(levels), False, False)
 
     @cached_property
-    def places(self) -> dict[Any, int]:
+    def codes(self) -> dict[Any, int]:
         pairs = enumerate(self.levels)
-        return {level: place for place, level in pairs if level is not None}
+        return {level: code for code, level in pairs if level is not None}
 
     @property
-    def has_vacancies(self) -> bool:
-        return len(self.places) < len(self.levels)
+    def has_dropped_levels(self) -> bool:
+        return len(self.codes) < len(self.levels)
 
     @property
-    def new_place(self) -> float:
-        """Of a new level: after the last one, or NaN where it counts as missing."""
+    def new_code(self) -> float:
+        """The code of a new level: one past the last, or NaN if it is missing."""
         is_missing = self.is_strict or self.is_ordered or not self.levels
         return math.nan if is_missing else len(self.levels)
 
     @cached_property
-    def _loose_places(self) -> list[tuple[Callable[[str], str], dict[str, float]]]:
-        """Levels of text without padding, then also without case."""
+    def _normalized_codes(self) -> list[tuple[Callable[[str], str], dict[str, float]]]:
+        """Codes by stripped text, then by text that is also case-folded."""
         found: list[Any] = []
-        for loosen in () if self.is_strict else (str.strip, fold):
-            places: dict[str, float] = {}
-            for level, place in self.places.items():
+        for loosen in () if self.is_strict else (str.strip, normalize_text):
+            codes: dict[str, float] = {}
+            for level, code in self.codes.items():
                 loose = loosen(level)
-                places[loose] = self.new_place if loose in places else place
-            found.append((loosen, places))
+                codes[loose] = self.new_code if loose in codes else code
+            found.append((loosen, codes))
         return found
 
-    def place_of_text(self, word: str) -> float:
-        """For text that is not exactly a level."""
-        for loosen, places in self._loose_places:
-            if (place := places.get(loosen(word))) is not None:
-                return place
-        return math.nan if fold(word) in text.BLANKS else self.new_place
+    def code_of_text(self, word: str) -> float:
+        """The code of text that does not match a level exactly."""
+        for loosen, codes in self._normalized_codes:
+            if (code := codes.get(loosen(word))) is not None:
+                return code
+        return math.nan if normalize_text(word) in text.BLANKS else self.new_code
 
     @cached_property
-    def _parsed_places(self) -> dict[str, dict[Any, int | None]]:
+    def _parsed_codes(self) -> dict[str, dict[Any, int | None]]:
         return {}
 
-    def encode(self, cells: Cells) -> Floats:
-        cells = cells.distinct()
-        places: dict[Any, Any] = self.places
-        if cells.holds == self.holds or not self.levels or not len(cells.values):
-            items = cells.items()
-        elif cells.holds == TEXT:
-            items = text.parse_some(cells, self.holds, None)
+    def encode(self, column: ColumnValues) -> Floats:
+        column = column.distinct()
+        codes: dict[Any, Any] = self.codes
+        if column.holds == self.holds or not self.levels or not len(column.values):
+            items = column.items()
+        elif column.holds == TEXT:
+            items = text.parse_some(column, self.holds, None)
             if {type(item) for item in items if item is not None} == {str}:
-                text.parse(cells, self.holds, None)  # raises, with an example
+                text.parse(column, self.holds, None)  # raises, with an example
         elif self.holds == TEXT and (
-            (places := self._places_as(cells.holds)) or self.has_vacancies
+            (codes := self._codes_as(column.holds)) or self.has_dropped_levels
         ):
-            items = cells.items()
-            if any(places.get(item, 0) is None for item in items):
+            items = column.items()
+            if any(codes.get(item, 0) is None for item in items):
                 raise ValueError(
-                    f"held text at fit, and now holds {cells.holds} that match several "
-                    "of its levels, as 7 does '7' and '07'. Read the column as text."
+                    f"held text at fit, and now holds {column.holds} that match "
+                    "several of its levels, as 7 does '7' and '07'. Read the column "
+                    "as text."
                 )
         else:
-            return _all_missing(cells, self.holds)
-        if cells.values.dtype.kind == "f":
-            _refuse_rounded_codes(cells.values, places)
-        found = np.array([places.get(item, np.nan) for item in items], dtype=np.float64)
-        is_text = cells.holds == self.holds == TEXT
+            return _all_missing(column, self.holds)
+        if column.values.dtype.kind == "f":
+            _refuse_rounded_codes(column.values, codes)
+        found = np.array([codes.get(item, np.nan) for item in items], dtype=np.float64)
+        is_text = column.holds == self.holds == TEXT
         for unknown in np.flatnonzero(np.isnan(found)).tolist():
             if (item := items[unknown]) is not None:
-                found[unknown] = self.place_of_text(item) if is_text else self.new_place
-        return cells.spread(found)
+                found[unknown] = self.code_of_text(item) if is_text else self.new_code
+        return column.spread(found)
 
-    def place_of(self, item: Any) -> float | None:
-        """What `encode` makes of a known level or a missing cell, or else None."""
+    def code_of(self, item: Any) -> float | None:
+        """What `encode` makes of a known level or a missing value, or else None."""
         if item is None or (type(item) is float and math.isnan(item)):
             return math.nan
         is_plain = type(item) is (str if self.holds == TEXT else int)
-        return self.places.get(item) if is_plain else None
+        return self.codes.get(item) if is_plain else None
 
-    def _places_as(self, holds: str) -> dict[Any, int | None]:
+    def _codes_as(self, holds: str) -> dict[Any, int | None]:
         """Levels of text by the number or time that they spell; None if several do."""
-        if holds not in self._parsed_places:
-            spelt = text.parse_some(from_items(TEXT, list(self.places)), holds, None)
-            places: dict[Any, int | None] = {}
-            for place, item in zip(self.places.values(), spelt, strict=True):
+        if holds not in self._parsed_codes:
+            spelt = text.parse_some(from_items(TEXT, list(self.codes)), holds, None)
+            codes: dict[Any, int | None] = {}
+            for code, item in zip(self.codes.values(), spelt, strict=True):
                 if not isinstance(item, str | None):
-                    places[item] = None if item in places else place
-            self._parsed_places[holds] = places
-        return self._parsed_places[holds]
+                    codes[item] = None if item in codes else code
+            self._parsed_codes[holds] = codes
+        return self._parsed_codes[holds]
 
     def check(self) -> None:
         types = {str} if self.holds == TEXT else {bool, int, float}
@@ -214,7 +224,7 @@ class Category:
             self.holds in (NUMBERS, TEXT, DATES, DURATIONS)
             and isinstance(self.levels, tuple)
             and set(map(type, self.levels)) <= types | {type(None)}
-            and len(self.places) + self.levels.count(None)
+            and len(self.codes) + self.levels.count(None)
             == len(self.levels)
             <= MAX_LEVELS
             and isinstance(self.is_ordered, bool)
@@ -223,24 +233,27 @@ class Category:
         )
 
 
-Kind = Ordered | Category
-NUMBER = Ordered()
+FeatureType = NumericFeature | CategoricalFeature
+NUMBER = NumericFeature()
 
 
-def fold(level: str) -> str:
+def normalize_text(level: str) -> str:
     """The same for levels that differ only by case, padding or Unicode form."""
     return unicodedata.normalize("NFKC", level).strip().casefold()
 
 
-def learn_kind(cells: Cells, is_marked: bool) -> Kind:
-    if is_marked or cells.is_category:
-        return Category.learn(cells)
-    if cells.holds != TEXT:
-        return Ordered.learn(cells)
-    parsed, day_first = text.recognize(cells)
+def infer_feature_type(column: ColumnValues, is_marked: bool) -> FeatureType:
+    if is_marked or column.is_category:
+        return CategoricalFeature.learn(column)
+    if column.holds != TEXT:
+        return NumericFeature.learn(column)
+    parsed, day_first = text.recognize(column)
     if parsed.holds == TEXT:
-        return Category.learn(cells)
-    kind, n_distinct = Ordered.learn(parsed, day_first), text.count_distinct(cells)
+        return CategoricalFeature.learn(column)
+    kind, n_distinct = (
+        NumericFeature.learn(parsed, day_first),
+        text.count_distinct(column),
+    )
     # Two spellings of a time are one time, but versions 3.1 and 3.10 are two.
     if kind.holds != NUMBERS or kind.count_distinct(parsed) == n_distinct:
         return replace(kind, skips_words=n_distinct <= text.FEW_LEVELS)
@@ -250,13 +263,13 @@ def learn_kind(cells: Cells, is_marked: bool) -> Kind:
             "'085' do. Convert it to numbers, or list it in categorical_features if "
             "its values are codes."
         )
-    return Category.learn(cells)
+    return CategoricalFeature.learn(column)
 
 
-def is_surely_ordered(sample: Cells) -> bool:
-    """So many numbers or times that no other cell could make a category of them."""
+def is_surely_numeric(sample: ColumnValues) -> bool:
+    """Whether it has too many numbers or times to turn out to be a category."""
     has_many = len(sample.distinct().values) > text.MANY_LEVELS
-    return has_many and isinstance(learn_kind(sample, False), Ordered)
+    return has_many and isinstance(infer_feature_type(sample, False), NumericFeature)
 
 
 def _refuse_rounded_codes(values: Floats, levels: dict[Any, Any]) -> None:
@@ -269,12 +282,12 @@ def _refuse_rounded_codes(values: Floats, levels: dict[Any, Any]) -> None:
         )
 
 
-def _all_missing(cells: Cells, fitted: str) -> Floats:
-    """A column of another kind is in order only if it holds nothing."""
-    cells = cells.distinct()
-    if len(cells.values):
+def _all_missing(column: ColumnValues, fitted: str) -> Floats:
+    """A column of another type is accepted only if all its values are missing."""
+    column = column.distinct()
+    if len(column.values):
         raise ValueError(
-            f"held {fitted} at fit, but now holds {cells.holds}. Convert it to the "
+            f"held {fitted} at fit, but now holds {column.holds}. Convert it to the "
             "type that it had."
         )
-    return cells.spread(np.empty(0))
+    return column.spread(np.empty(0))

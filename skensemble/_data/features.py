@@ -13,8 +13,8 @@ from .._engine.common.matrix import Matrix
 from .._engine.common.row_hashes import hash_rows
 from .._typing import Indices
 from .containers import without_views
-from .level_use import with_vacancies_filled
-from .schema import Reading, Schema, as_table, is_frame
+from .level_use import with_levels_restored
+from .schema import Schema, SchemaCache, as_table, is_frame
 from .sparse_formats import checked_csr
 
 MAX_ROWS = 2**31 - 1
@@ -31,7 +31,7 @@ class Features:
     from all rows of the fit if these are a member's share of them.
     """
 
-    _reading: Reading | None = None
+    _schema_cache: SchemaCache | None = None
     # Trees grow on known levels only, which matters to a warm start on other rows.
     has_new_as_missing = False
 
@@ -84,15 +84,15 @@ class Features:
     def like(self, X: Any) -> "Features":
         """Other rows of the same columns."""
         other = Features(X, self.known_schema, self.categorical_features)
-        other._reading = self._reading
+        other._schema_cache = self._schema_cache
         other.has_new_as_missing = self.has_new_as_missing
         return other
 
     @property
-    def reading(self) -> Reading:
-        if self._reading is None:
-            self._reading = Reading(self.given)
-        return self._reading
+    def schema_cache(self) -> SchemaCache:
+        if self._schema_cache is None:
+            self._schema_cache = SchemaCache(self.given)
+        return self._schema_cache
 
     def for_member(self, estimator: Any, X: Any, columns: Indices | None = None) -> Any:
         """What to fit a member on, where X is some of these rows and columns.
@@ -104,19 +104,19 @@ class Features:
         if not (hasattr(cls, "_takes_features") and cls._takes_features()):
             return X
         part = estimator._read(X, None)
-        part._reading = self.reading.of_columns(columns)
+        part._schema_cache = self.schema_cache.of_columns(columns)
         return part
 
     def resume(self) -> None:
         """Prepare to fit further members, under the schema of the earlier ones."""
         self.has_new_as_missing = True
         categories = self.schema.categories
-        if any(kind.has_vacancies for kind in categories.values()):
+        if any(kind.has_dropped_levels for kind in categories.values()):
             marked = [c for c, kind in categories.items() if not kind.is_ordered]
-            self.known_schema = with_vacancies_filled(self.schema, self._learn(marked))
+            self.known_schema = with_levels_restored(self.schema, self._learn(marked))
 
     def _learn(self, categorical_features: Any) -> Schema:
-        return self.reading.schema(self.given, categorical_features)
+        return self.schema_cache.schema(self.given, categorical_features)
 
     def prefer_dense(self) -> None:
         """Let the engine read a dense copy of a sparse X, if that is small."""
@@ -142,7 +142,7 @@ class Features:
         for column, kind in (
             self.schema.categories.items() if self.has_new_as_missing else ()
         ):
-            if (is_new := values[:, column] == kind.new_place).any():
+            if (is_new := values[:, column] == kind.new_code).any():
                 values = np.require(values, requirements="W")
                 values[is_new, column] = np.nan
         matrix = Matrix(values)

@@ -33,7 +33,7 @@ class ColumnGroup(NamedTuple):
     bins: Indices | None = None
 
 
-class Layout:
+class HistogramLayout:
     """Dense columns come first, then sparse ones. Each thread owns groups of both."""
 
     def __init__(self, X: Features, bins: Bins, n_threads: int) -> None:

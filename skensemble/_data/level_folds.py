@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._typing import Floats
 from .features import Features
 
@@ -21,7 +21,7 @@ class Observed(NamedTuple):
 
 
 class Duplicates(NamedTuple):
-    """What rows with equal values of X mean."""
+    """How to treat rows that have equal values of X."""
 
     # Each row's first copy. A copy in another fold would give away the row's target.
     originals: np.ndarray | None = None
@@ -30,7 +30,7 @@ class Duplicates(NamedTuple):
 
 
 def find_duplicates(X: Features, observed: Observed) -> Duplicates:
-    """Equal rows are copies only if numbers tell the other rows apart.
+    """Equal rows count as copies only if numeric columns identify the rows.
 
     In a table of a few coarse columns, they are independent rows that happen to agree.
     """
@@ -53,8 +53,8 @@ def _count_distinct(hashes: np.ndarray) -> int:
     return 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
 
 
-class Rows:
-    """What all columns share."""
+class FoldedTargets:
+    """The residuals and folds of the training rows, which all categories share."""
 
     def __init__(self, X: Features, observed: Observed, duplicates: Duplicates) -> None:
         self.X, (self.targets, weights) = X, observed
@@ -68,7 +68,7 @@ class Rows:
 
     @cached_property
     def is_rare(self) -> np.ndarray:
-        """Outside the largest class. In regression, all rows are."""
+        """A mask of the rows outside the largest class; in regression, of all."""
         if not self.has_classes:
             return np.ones(len(self.targets), dtype=bool)
         return self.targets != np.bincount(self.targets).argmax()
@@ -81,7 +81,7 @@ class Rows:
 
     @cached_property
     def copies(self) -> np.ndarray | int:
-        """How many times each row's residual is in a sum, beside its weight."""
+        """How many copies of each row the table holds."""
         if self.originals is None:
             return 1
         return np.bincount(self.originals)[self.originals]
@@ -96,7 +96,7 @@ class Rows:
         return by_size[len(by_size) == 2 :]
 
     def residuals(self, target: int) -> Floats:
-        """From the mean, in units of the standard deviation, times the weights."""
+        """The standardised targets, times the weights."""
         if target not in self._residuals:
             y = self.targets == target if self.has_classes else self.targets[:, target]
             residuals = y - np.average(y, weights=self.weights)
@@ -132,7 +132,7 @@ class Rows:
     def random_shares(self) -> Floats:
         """A number from 0 to 1 for each row, which its copies share."""
         n_rows = len(self.targets)
-        shares = Stream(1).draw(self.X.all_rows, n_rows, True) / n_rows
+        shares = RandomStream(1).draw(self.X.all_rows, n_rows, True) / n_rows
         return shares if self.originals is None else shares[self.originals]
 
     def _ordered(self, order: str | int) -> np.ndarray:
@@ -140,7 +140,7 @@ class Rows:
         if not isinstance(order, str):
             return np.argsort(self.X.column(order), kind="stable")
         if order == "shuffled" or self._is_sorted_by_value():
-            return Stream(0).draw(rows, len(rows), True).argsort(kind="stable")
+            return RandomStream(0).draw(rows, len(rows), True).argsort(kind="stable")
         return rows
 
     def _is_sorted_by_value(self) -> bool:
@@ -150,14 +150,14 @@ class Rows:
         return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def readings(X: Features, observed: Observed) -> list[Rows]:
+def weighted_and_unweighted(X: Features, observed: Observed) -> list[FoldedTargets]:
     """The rows without their weights, and then with them.
 
     A few heavy rows can drown the effect of a level, and the weights can be all that
     shows it. An aggregated table means nothing without them.
     """
     duplicates = find_duplicates(X, observed)
-    own = Rows(X, observed, duplicates)
+    own = FoldedTargets(X, observed, duplicates)
     if observed.weights is None or duplicates.is_aggregated:
         return [own]
-    return [Rows(X, observed._replace(weights=None), duplicates), own]
+    return [FoldedTargets(X, observed._replace(weights=None), duplicates), own]

@@ -16,11 +16,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._engine.common.quantiles import weighted_quantile
 from .._typing import Floats
-from .encoder import Encoder, Encoding, table_places
+from .encoder import Encoder, Encoding, table_indices
 from .feature_types import MAX_LEVELS
 from .features import Features
-from .level_folds import N_FOLDS, Duplicates, Observed, Rows, readings
+from .level_folds import (
+    N_FOLDS,
+    Duplicates,
+    FoldedTargets,
+    Observed,
+    weighted_and_unweighted,
+)
 
 FEW_LEVELS = 32
 # With fewer rare rows for each level, some set of levels looks good by chance.
@@ -52,14 +59,14 @@ FOR_A_TREE = LevelLimits(FEW_LEVELS, FEW_LEVELS)
 FOR_AN_UNPRUNED_TREE = LevelLimits(MAX_LEVELS, MAX_LEVELS)
 
 
-class _Sums(NamedTuple):
-    """By level and fold."""
+class _LevelSums(NamedTuple):
+    """Sums of weights and residuals, with a row per level and a column per fold."""
 
     weights: Floats
     residuals: Floats
 
     def covariance(self, least_distance: int) -> float:
-        """Of the residuals of two rows of a level, in folds that far apart or more.
+        """The covariance of two rows of a level, in folds that far apart or more.
 
         A level counts the same at any distance, however its rows fall into the folds.
         """
@@ -76,44 +83,43 @@ class _Sums(NamedTuple):
         return np.einsum("lf,lf->l", sums, partners) / scale
 
     def statistics(self) -> np.ndarray:
-        """By level and fold, from the other folds."""
+        """The smoothed mean residual by level and fold, from the other folds."""
         weights, residuals = (sums.sum(axis=1, keepdims=True) - sums for sums in self)
         # The last digits differ with the units of the weights, and would break ties.
         return (residuals / (weights + _SMOOTHING)).round(9).astype(np.float32)
 
 
 def _median(values: np.ndarray, weights: np.ndarray) -> float:
-    """What a new level gets, so that it goes where most rows go."""
-    order = np.argsort(values, axis=None)
-    so_far = weights.take(order).cumsum()
-    return float(values.take(order[np.searchsorted(so_far, so_far[-1] / 2)]))
+    """A new level gets the median, so that it goes where most rows go."""
+    values, weights = (part.astype(np.float64).ravel() for part in (values, weights))
+    return weighted_quantile(values, weights, 0.5, average=False)
 
 
-class _Category:
-    def __init__(self, rows: Rows, column: int) -> None:
+class _LevelEffects:
+    def __init__(self, rows: FoldedTargets, column: int) -> None:
         n_levels = int(rows.X.schema.n_levels[column])
         self.rows, self.size = rows, n_levels + 2
-        self.places = table_places(rows.X.column(column), n_levels)
-        self.counts = np.bincount(self.places, minlength=self.size)
+        self.codes = table_indices(rows.X.column(column), n_levels)
+        self.counts = np.bincount(self.codes, minlength=self.size)
         self.is_known = (self.counts > 0) & ~identifying_levels(self.counts)
 
     def cells(self, order: str | int) -> np.ndarray:
-        return self.places * N_FOLDS + self.rows.folds(order)
+        return self.codes * N_FOLDS + self.rows.folds(order)
 
     def totals(self, cells: np.ndarray, amounts: Floats | None) -> Floats:
         spread, weights = np.zeros(self.size), self.rows.weights
         if amounts is not None and weights is not None and self.rows.is_aggregated:
             # One of the rows that a row counts is in its fold, and the rest in any.
-            spread += np.bincount(self.places, amounts - amounts / weights, self.size)
+            spread += np.bincount(self.codes, amounts - amounts / weights, self.size)
             amounts = amounts / weights
         totals = np.bincount(cells, amounts, self.size * N_FOLDS).reshape(-1, N_FOLDS)
         return np.add(totals, spread[:, None] / N_FOLDS)
 
-    def sums(self, cells: np.ndarray, target: int) -> _Sums:
+    def sums(self, cells: np.ndarray, target: int) -> _LevelSums:
         amounts = self.rows.weights, self.rows.residuals(target)
-        return _Sums(*(self.totals(cells, amount) for amount in amounts))
+        return _LevelSums(*(self.totals(cells, amount) for amount in amounts))
 
-    def is_bunched(self, order: str | int) -> bool:
+    def is_clustered(self, order: str | int) -> bool:
         """Whether a level's rows lie together, as in a table sorted by this column."""
         counts = self.totals(self.cells(order), None)
         shared = self.counts[self.counts > 1]
@@ -124,14 +130,14 @@ class _Category:
         """As where a list of frauds, sorted by shop, was added to the other rows."""
         if not self.rows.is_sorted_by_class:
             return False
-        places = self.places[self.rows.is_rare]
-        pairs = places * (self.rows.targets.max() + 1)
+        codes = self.codes[self.rows.is_rare]
+        pairs = codes * (self.rows.targets.max() + 1)
         pairs += self.rows.targets[self.rows.is_rare]
         return bool(np.count_nonzero(np.diff(pairs)) < len(np.unique(pairs)))
 
     def statistics(self) -> tuple[list[Encoding], bool]:
-        """Those that are worth having, and whether the levels go stale."""
-        is_shuffled = self.is_bunched("given") or self._lists_rare_rows_by_level()
+        """The statistics that show a lasting effect, and whether levels go stale."""
+        is_shuffled = self.is_clustered("given") or self._lists_rare_rows_by_level()
         cells = self.cells("shuffled" if is_shuffled else "given")
         lasting, is_stale = {}, False
         for target in self.rows.candidates():
@@ -162,7 +168,7 @@ class _Category:
         is_small = (sizes @ sizes) <= _ROWS_OF_AN_ENTITY * sizes.sum()
         return is_small and correlation > _CORRELATION_IN_AN_ENTITY
 
-    def _has_effect(self, cells: np.ndarray, sums: _Sums, target: int) -> bool:
+    def _has_effect(self, cells: np.ndarray, sums: _LevelSums, target: int) -> bool:
         squares = self.rows.residuals(target) ** 2 * self.rows.copies
         if self.rows.is_aggregated:
             squares /= self.rows.weights
@@ -170,11 +176,11 @@ class _Category:
         error = (2 * sums.pair_totals(squares, 1, power=2).sum()) ** 0.5
         return sums.pair_totals(sums.residuals, 1).sum() > _LEAST_Z * error
 
-    def _goes_stale(self, sums: _Sums, target: int, is_shuffled: bool) -> bool:
+    def _goes_stale(self, sums: _LevelSums, target: int, is_shuffled: bool) -> bool:
         """Time is the order of the rows, or that of any column of dates."""
         in_time = [] if is_shuffled else [sums]
         for column in self.rows.X.schema.date_columns:
-            if not self.is_bunched(column):
+            if not self.is_clustered(column):
                 in_time.append(self.sums(self.cells(column), target))
             elif is_shuffled and self._is_in_date_order(column):
                 return True  # A level lives for a short time, and new rows have others.
@@ -207,14 +213,14 @@ class _Category:
         """
         assert encoding.target is not None
         if self.rows.is_aggregated:  # Rows of one X must not differ by their targets.
-            return encoding.table[self.places]
+            return encoding.table[self.codes]
         cells = self.cells("shuffled" if encoding.is_shuffled else "given")
         values = self.sums(cells, encoding.target).statistics().take(cells)
         if encoding.is_masked:
             leans = self.rows.is_rare & (not encoding.is_shuffled)
             is_new = self.rows.random_shares() < np.where(leans, 0.2, 0.3)
-            is_new &= self.places < self.size - 1  # A missing value is no customer.
-            values[is_new | ~self.is_known[self.places]] = np.nan
+            is_new &= self.codes < self.size - 1  # A missing value is no customer.
+            values[is_new | ~self.is_known[self.codes]] = np.nan
         return values
 
 
@@ -235,18 +241,18 @@ def learn_encoder(
     n_levels = X.schema.n_levels
     if n_levels.max() <= limits.unchecked:
         return None
-    n_rare = int(Rows(X, observed, Duplicates()).is_rare.sum())
+    n_rare = int(FoldedTargets(X, observed, Duplicates()).is_rare.sum())
     is_scarce = n_rare < _RARE_ROWS_OF_A_LEVEL * n_levels.astype(np.int64)
     is_checked = (n_levels > limits.unchecked) & (is_scarce | (n_levels > FEW_LEVELS))
     if not is_checked.any():
         return None
-    all_rows, encoder, sources = (
-        readings(X, observed),
+    variants, encoder, sources = (
+        weighted_and_unweighted(X, observed),
         Encoder.identity(X.n_columns),
         [],
     )
     for column in np.flatnonzero(is_checked).tolist():
-        categories = [_Category(rows, column) for rows in all_rows]
+        categories = [_LevelEffects(rows, column) for rows in variants]
         statistics, is_stale = categories[0].statistics()
         if len(categories) > 1 and not is_stale:
             more, is_stale = categories[1].statistics()
@@ -271,11 +277,11 @@ def learn_encoder(
 def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray:
     """The training rows' target statistics."""
     values = np.empty((X.n_rows, len(encoder.statistics)), dtype=np.float32)
-    all_rows = readings(X, observed) if encoder.statistics else []
+    variants = weighted_and_unweighted(X, observed) if encoder.statistics else []
     for place, column in enumerate(encoder.statistics):
         encoding = encoder.encodings[column]
         assert encoding is not None
-        rows = all_rows[-1 if encoding.is_weighted else 0]
-        category = _Category(rows, int(encoder.sources[column]))
+        rows = variants[-1 if encoding.is_weighted else 0]
+        category = _LevelEffects(rows, int(encoder.sources[column]))
         values[:, place] = category.out_of_fold(encoding)
     return values

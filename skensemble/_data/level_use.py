@@ -1,7 +1,7 @@
 """Leaving the levels that a model does not use out of its stored and exported forms.
 
 Such a level goes where a new one does, so the model predicts the same without it. None
-holds its place, since the trees know the levels by their places.
+stays in its position, since trees refer to levels by index.
 """
 
 from dataclasses import replace
@@ -9,11 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from .column_values import TEXT
-from .feature_types import Category, Kind, fold
+from .feature_types import CategoricalFeature, FeatureType, normalize_text
 from .schema import Schema
 from .text import BLANKS
 
-# For each category that a model reads, which levels it tells from a new one.
+# For each category that a model reads, a mask of the levels that it treats
+# differently from a new one.
 LevelUse = dict[int, np.ndarray]
 
 
@@ -25,13 +26,13 @@ def add_use(use: LevelUse, more: LevelUse) -> LevelUse:
 
 def without_unused(schema: Schema, use: LevelUse) -> Schema:
     kinds = [
-        _only(kind, use.get(column)) if isinstance(kind, Category) else kind
-        for column, kind in schema.kind_of.items()
+        _only(kind, use.get(column)) if isinstance(kind, CategoricalFeature) else kind
+        for column, kind in schema.feature_types.items()
     ]
     return replace(schema, kinds=kinds)
 
 
-def _only(kind: Category, is_used: np.ndarray | None) -> Category:
+def _only(kind: CategoricalFeature, is_used: np.ndarray | None) -> CategoricalFeature:
     if is_used is None:
         return replace(kind, levels=(None,) * len(kind.levels))
     if is_used.all():
@@ -40,18 +41,25 @@ def _only(kind: Category, is_used: np.ndarray | None) -> Category:
     if kind.holds == TEXT:
         # Without "US", that text would be read as a spelling of "us", and without
         # "None" as a missing value.
-        kept = {fold(level) for level, used in pairs if used and level is not None}
+        kept = {
+            normalize_text(level) for level, used in pairs if used and level is not None
+        }
         kept |= set(BLANKS)
-        pairs = [(x, used or (x is not None and fold(x) in kept)) for x, used in pairs]
+        pairs = [
+            (x, used or (x is not None and normalize_text(x) in kept))
+            for x, used in pairs
+        ]
     return replace(kind, levels=tuple(x if used else None for x, used in pairs))
 
 
-def with_vacancies_filled(schema: Schema, fresh: Schema) -> Schema:
+def with_levels_restored(schema: Schema, fresh: Schema) -> Schema:
     """For a warm start: the levels of `fresh` take the places of those left out."""
     kinds = list(schema.kinds)
-    for place, (column, kind) in enumerate(schema.kind_of.items()):
-        other = fresh.kind_of.get(column)
-        if isinstance(kind, Category) and isinstance(other, Category):
+    for place, (column, kind) in enumerate(schema.feature_types.items()):
+        other = fresh.feature_types.get(column)
+        if isinstance(kind, CategoricalFeature) and isinstance(
+            other, CategoricalFeature
+        ):
             known = set(kind.levels)
             spare = (
                 x for x in other.levels if x not in known and other.holds == kind.holds
@@ -61,9 +69,13 @@ def with_vacancies_filled(schema: Schema, fresh: Schema) -> Schema:
     return replace(schema, kinds=kinds)
 
 
-def united(kind: Kind | None, other: Kind | None) -> Category | None:
+def united(
+    kind: FeatureType | None, other: FeatureType | None
+) -> CategoricalFeature | None:
     """With the levels that either has kept, or None if they differ otherwise."""
-    if not (isinstance(kind, Category) and isinstance(other, Category)):
+    if not (
+        isinstance(kind, CategoricalFeature) and isinstance(other, CategoricalFeature)
+    ):
         return None
     if len(kind.levels) != len(other.levels):
         return None

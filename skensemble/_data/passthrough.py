@@ -7,7 +7,7 @@ from scipy import sparse
 from .features import Features
 
 
-class Rows(Features):
+class PassthroughFeatures(Features):
     """A table, or a sequence of documents or records for the members' pipelines."""
 
     def __init__(self, X: Any) -> None:
@@ -16,9 +16,9 @@ class Rows(Features):
         else:
             super().__init__(X)
 
-    def like(self, X: Any) -> "Rows":
-        other = Rows(X)
-        other._reading = self._reading
+    def like(self, X: Any) -> "PassthroughFeatures":
+        other = PassthroughFeatures(X)
+        other._schema_cache = self._schema_cache
         return other
 
 

@@ -1,4 +1,4 @@
-"""The kind of each column, fixed at fit."""
+"""The feature type of each column, fixed at fit."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,26 +20,26 @@ from .containers import (
     as_table,
     column_of,
     declared_order,
+    has_huge_integers,
     is_frame,
     names,
     numbers,
     numbers_with,
     only_row,
-    reach_beyond_floats,
     read,
     storage,
 )
 from .feature_types import (
     NUMBER,
-    Category,
-    Kind,
-    Ordered,
-    is_surely_ordered,
-    learn_kind,
+    CategoricalFeature,
+    FeatureType,
+    NumericFeature,
+    infer_feature_type,
+    is_surely_numeric,
 )
 from .synthetic_rows import append_rows
 
-__all__ = ["Reading", "Schema", "as_table", "is_frame"]
+__all__ = ["Schema", "SchemaCache", "as_table", "is_frame"]
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _PLAIN_CELLS = frozenset([float, int, bool, type(None)])
@@ -52,7 +52,7 @@ class Schema:
 
     n_levels: Indices  # of each column; 0 for a number, and for an ordered category
     listed: Indices
-    kinds: list[Kind]  # of the listed columns
+    kinds: list[FeatureType]  # of the listed columns
 
     @classmethod
     def learn(
@@ -68,23 +68,23 @@ class Schema:
                 )
             return cls._of(X.shape[1], {})
         stored = storage(X)
-        needs_look = is_marked | (stored == OTHER) | reach_beyond_floats(X, stored)
+        needs_look = is_marked | (stored == OTHER) | has_huge_integers(X, stored)
         kinds, values = {}, values or {}
         for column in np.flatnonzero(needs_look).tolist():
             with _naming(X, column):
                 given = values[column] if column in values else column_of(X, column)
                 order = None if is_marked[column] else declared_order(given)
                 if order is None:
-                    kind = learn_kind(read(given), is_marked[column])
+                    kind = infer_feature_type(read(given), is_marked[column])
                 else:
-                    kind = Category.learn(order, is_ordered=True)
+                    kind = CategoricalFeature.learn(order, is_ordered=True)
             if kind != NUMBER:
                 kinds[column] = kind
         return cls._of(X.shape[1], kinds)
 
     @staticmethod
     def unsettled(sample: Any, categorical_features: Any) -> list[int]:
-        """The columns whose kind or levels may depend on rows outside the sample."""
+        """The columns whose type or levels may depend on rows outside the sample."""
         if sparse.issparse(sample):
             return []
         is_marked = _marked(sample, categorical_features)
@@ -92,20 +92,20 @@ class Schema:
         for column in np.flatnonzero(is_marked | (storage(sample) == OTHER)).tolist():
             with _naming(sample, column):
                 cells = read(column_of(sample, column))
-                if is_marked[column] or not is_surely_ordered(cells):
+                if is_marked[column] or not is_surely_numeric(cells):
                     columns.append(column)
         return columns
 
     @classmethod
-    def _of(cls, n_columns: int, kinds: dict[int, Kind]) -> Self:
+    def _of(cls, n_columns: int, kinds: dict[int, FeatureType]) -> Self:
         n_levels = np.zeros(n_columns, dtype=np.int32)
         for column, kind in kinds.items():
-            if isinstance(kind, Category) and not kind.is_ordered:
+            if isinstance(kind, CategoricalFeature) and not kind.is_ordered:
                 n_levels[column] = max(len(kind.levels), 1)
         return cls(n_levels, np.array(list(kinds), np.int32), list(kinds.values()))
 
     @cached_property
-    def kind_of(self) -> dict[int, Kind]:
+    def feature_types(self) -> dict[int, FeatureType]:
         return dict(zip(self.listed.tolist(), self.kinds, strict=True))
 
     @property
@@ -113,20 +113,26 @@ class Schema:
         return bool(self.kinds)
 
     @property
-    def categories(self) -> dict[int, Category]:
-        """The ordered ones too."""
+    def categories(self) -> dict[int, CategoricalFeature]:
+        """The categorical features by column, ordered ones included."""
         return {
-            c: kind for c, kind in self.kind_of.items() if isinstance(kind, Category)
+            c: kind
+            for c, kind in self.feature_types.items()
+            if isinstance(kind, CategoricalFeature)
         }
 
     @property
     def date_columns(self) -> list[int]:
-        kinds = self.kind_of.items()
-        return [c for c, kind in kinds if type(kind) is Ordered and kind.holds == DATES]
+        kinds = self.feature_types.items()
+        return [
+            c
+            for c, kind in kinds
+            if type(kind) is NumericFeature and kind.holds == DATES
+        ]
 
     def subset(self, columns: Indices) -> Self:
         places = np.flatnonzero(np.isin(columns, self.listed)).tolist()
-        kinds = {place: self.kind_of[columns[place]] for place in places}
+        kinds = {place: self.feature_types[columns[place]] for place in places}
         return self._of(len(columns), kinds)
 
     def encode(self, X: Any) -> Any:
@@ -145,20 +151,20 @@ class Schema:
             return np.require(numbers(X, plain, dtype), requirements="A")
         encoded = {}
         for column in np.flatnonzero(stored == OTHER).tolist():
-            kind = self.kind_of.get(column, NUMBER)
+            kind = self.feature_types.get(column, NUMBER)
             with _naming(X, column):
                 encoded[column] = kind.encode(read(column_of(X, column)))
         return numbers_with(X, encoded)
 
     @cached_property
-    def _plain_categories(self) -> dict[int, Category] | None:
+    def _plain_categories(self) -> dict[int, CategoricalFeature] | None:
         """The categories, if all other columns and all levels are text or numbers."""
         found = {
             column: kind
-            for column, kind in self.kind_of.items()
-            if isinstance(kind, Category) and kind.holds in (NUMBERS, TEXT)
+            for column, kind in self.feature_types.items()
+            if isinstance(kind, CategoricalFeature) and kind.holds in (NUMBERS, TEXT)
         }
-        n_numbers = self.kinds.count(Ordered(skips_words=True))
+        n_numbers = self.kinds.count(NumericFeature(skips_words=True))
         return found if len(found) + n_numbers == len(self.kinds) else None
 
     def _encode_row(self, X: Any) -> np.ndarray | None:
@@ -166,14 +172,14 @@ class Schema:
         if self._plain_categories is None or (row := only_row(X)) is None:
             return None
         for column, kind in self._plain_categories.items():
-            row[column] = kind.place_of(row[column])
+            row[column] = kind.code_of(row[column])
             if row[column] is None:
                 return None
         if not _PLAIN_CELLS.issuperset(map(type, row)):
             return None
         try:
             return np.array([row], dtype=np.float64)
-        except OverflowError:  # the long way names the column
+        except OverflowError:  # The general path raises an error that names the column.
             return None
 
     def _encode_sparse(self, X: Any) -> Any:
@@ -192,7 +198,7 @@ class Schema:
 
     def append(self, X: Any, made: np.ndarray) -> Any:
         """The rows of X, then encoded rows, in the container and the types of X."""
-        return append_rows(X, made, self.kind_of)
+        return append_rows(X, made, self.feature_types)
 
     def check(self) -> None:
         require(
@@ -203,18 +209,21 @@ class Schema:
                 for array in (self.n_levels, self.listed)
             )
             and isinstance(self.kinds, list)
-            and all(isinstance(kind, Ordered | Category) for kind in self.kinds)
+            and all(
+                isinstance(kind, NumericFeature | CategoricalFeature)
+                for kind in self.kinds
+            )
             and len(self.listed) == len(self.kinds)
             and all(a < b for a, b in pairwise([-1, *self.listed, len(self.n_levels)]))
             and self.n_levels.tobytes()
-            == self._of(len(self.n_levels), self.kind_of).n_levels.tobytes(),
+            == self._of(len(self.n_levels), self.feature_types).n_levels.tobytes(),
             "the kinds of its columns do not agree",
         )
 
 
 @dataclass(eq=False)
-class Reading:
-    """All training rows of a fit, on which the kinds are settled for every member."""
+class SchemaCache:
+    """Infers feature types once, from all rows of a fit, for all folds and members."""
 
     X: Any
     columns: Indices | None = None  # that a member sees, if not all
@@ -227,7 +236,7 @@ class Reading:
         return replace(self, columns=within)
 
     def schema(self, part: Any, categorical_features: Any) -> Schema:
-        """For some of the rows. Members that mark the same columns share the work."""
+        """The schema for `part`, which is some of the rows."""
         marks = _marked(part, categorical_features)
         if self.columns is not None:
             marks = np.isin(np.arange(self.X.shape[1]), self.columns[marks])

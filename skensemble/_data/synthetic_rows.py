@@ -9,10 +9,10 @@ from narwhals import dependencies
 from .._typing import Floats
 from .column_values import NUMBERS, TEXT
 from .containers import FLOAT32, OTHER, column_of, numbers, read, storage
-from .feature_types import NUMBER, Category, Kind
+from .feature_types import NUMBER, CategoricalFeature, FeatureType
 
 
-def append_rows(X: Any, made: np.ndarray, kinds: dict[int, Kind]) -> Any:
+def append_rows(X: Any, made: np.ndarray, kinds: dict[int, FeatureType]) -> Any:
     stored = storage(X)
     is_pandas = dependencies.is_pandas_dataframe(X)
     if not kinds and (stored != OTHER).all():
@@ -43,8 +43,10 @@ def append_rows(X: Any, made: np.ndarray, kinds: dict[int, Kind]) -> Any:
     return type(X).from_pydict(natives) if is_arrow else type(X)(natives)
 
 
-def _extended(column: Any, kind: Kind, made: Floats) -> Any:
-    if isinstance(kind, Category):  # A synthetic rank may lie between two levels.
+def _extended(column: Any, kind: FeatureType, made: Floats) -> Any:
+    if isinstance(
+        kind, CategoricalFeature
+    ):  # A synthetic rank may lie between two levels.
         return _join(column, _levels(column, kind, np.rint(made)))
     cells = read(column)
     if kind.holds != NUMBERS:
@@ -61,7 +63,7 @@ def _extended(column: Any, kind: Kind, made: Floats) -> Any:
     return dependencies.get_pandas().Series(values, dtype=dtype)
 
 
-def _levels(column: Any, kind: Category, made: Floats) -> np.ndarray:
+def _levels(column: Any, kind: CategoricalFeature, made: Floats) -> np.ndarray:
     """The level of each made cell, as the column itself writes it."""
     examples = getattr(column.dtype, "categories", None)
     if examples is None or isinstance(column, nw.Series):
@@ -91,7 +93,7 @@ def _times(column: Any, kind: Any, made: Floats) -> np.ndarray:
     return times
 
 
-def _nearest(column: Any, kind: Kind, made: Floats) -> np.ndarray:
+def _nearest(column: Any, kind: FeatureType, made: Floats) -> np.ndarray:
     values, rows = _first_rows(column, kind)
     if not len(rows):
         return np.full(len(made), None)
@@ -99,12 +101,14 @@ def _nearest(column: Any, kind: Kind, made: Floats) -> np.ndarray:
     return _or_none(_objects(column, rows)[nearest], made)
 
 
-def _first_rows(column: Any, kind: Kind) -> tuple[Floats, np.ndarray]:
+def _first_rows(column: Any, kind: FeatureType) -> tuple[Floats, np.ndarray]:
     """The distinct encoded values, in order, and a row that holds each."""
     values, rows = np.unique(kind.encode(read(column)), return_index=True)
     is_known = ~np.isnan(values)
-    if isinstance(kind, Category):  # A dtype may declare levels that no row has.
-        is_known &= values != kind.new_place
+    if isinstance(
+        kind, CategoricalFeature
+    ):  # A dtype may declare levels that no row has.
+        is_known &= values != kind.new_code
     return values[is_known], rows[is_known]
 
 

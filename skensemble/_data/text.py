@@ -12,7 +12,7 @@ from .column_values import (
     DURATIONS,
     NUMBERS,
     TEXT,
-    Cells,
+    ColumnValues,
     from_items,
     nanoseconds,
 )
@@ -21,7 +21,7 @@ from .column_values import (
 BLANKS = frozenset(
     ["", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"]
 )
-FEW_LEVELS = 20  # so few lose little as a category, whatever they are
+FEW_LEVELS = 20  # so few numbers lose little if they are read as a category
 MANY_LEVELS = 1000
 
 _TRUTHS = {"false": 0, "true": 1}
@@ -69,17 +69,17 @@ def number(word: str) -> int | float | None:
     return float(word) if _REAL.fullmatch(word) else _TRUTHS.get(word)
 
 
-def recognize(cells: Cells) -> tuple[Cells, bool | None]:
-    """Parse text that holds numbers or times; and do its dates start with the day?"""
-    words = _words(cells)
+def recognize(column: ColumnValues) -> tuple[ColumnValues, bool | None]:
+    """Parse text that holds numbers or times. Also tell if the day comes first."""
+    words = _words(column)
     present = [word for word in words if word is not None]
     if not present:
-        return cells, None
+        return column, None
     for holds in (NUMBERS, DURATIONS, DATES):
-        if (parsed := _parse_all(cells, words, holds, None)) is not None:
+        if (parsed := _parse_all(column, words, holds, None)) is not None:
             return parsed, None
-    by_day = _parse_all(cells, words, DATES, True)
-    by_month = _parse_all(cells, words, DATES, False)
+    by_day = _parse_all(column, words, DATES, True)
+    by_month = _parse_all(column, words, DATES, False)
     if by_day is not None and by_month is not None:
         raise ValueError(
             f"holds dates such as {present[0]!r}, in which either the day or the month "
@@ -89,30 +89,30 @@ def recognize(cells: Cells) -> tuple[Cells, bool | None]:
     if (parsed := by_day or by_month) is not None:
         return parsed, parsed is by_day
     _refuse_lookalikes(present)
-    return cells, None
+    return column, None
 
 
-def count_distinct(cells: Cells) -> int:
-    """Of the values that are not blank, whatever their letter case and padding."""
-    return len(set(_words(cells)) - {None})
+def count_distinct(column: ColumnValues) -> int:
+    """How many values are not blank, ignoring letter case and padding."""
+    return len(set(_words(column)) - {None})
 
 
 def parse(
-    cells: Cells, holds: str, day_first: bool | None, skips_words: bool = False
-) -> Cells:
+    column: ColumnValues, holds: str, day_first: bool | None, skips_words: bool = False
+) -> ColumnValues:
     """Text as the numbers or times that it must be.
 
-    With `skips_words`, other text is missing, but for a time in another format.
+    With `skips_words`, other text is missing. A time in another format still raises.
     """
-    words, read = _words(cells), _reader(holds, day_first)
+    words, read = _words(column), _reader(holds, day_first)
     for place, word in enumerate(words if skips_words else []):
         if word and read(word) is None and (holds == NUMBERS or not _is_alike(word)):
             words[place] = None
-    parsed = _parse_all(cells, words, holds, day_first)
+    parsed = _parse_all(column, words, holds, day_first)
     if parsed is None:
         stray = next(
             given
-            for given, word in zip(cells.values, words, strict=True)
+            for given, word in zip(column.values, words, strict=True)
             if word is not None and read(word) is None
         )
         raise ValueError(
@@ -122,18 +122,18 @@ def parse(
     return parsed
 
 
-def parse_some(cells: Cells, holds: str, day_first: bool | None) -> list[Any]:
+def parse_some(column: ColumnValues, holds: str, day_first: bool | None) -> list[Any]:
     """An item for each value, None for a blank, and the text itself for the rest."""
     read = _reader(holds, day_first)
     return [
         None if word is None else word if (item := read(word)) is None else item
-        for word in _words(cells)
+        for word in _words(column)
     ]
 
 
-def _words(cells: Cells) -> list[str | None]:
-    assert cells.holds == TEXT
-    words = (text.strip().lower() for text in cells.values)
+def _words(column: ColumnValues) -> list[str | None]:
+    assert column.holds == TEXT
+    words = (text.strip().lower() for text in column.values)
     return [None if word in BLANKS else word for word in words]
 
 
@@ -144,16 +144,16 @@ def _reader(holds: str, day_first: bool | None) -> Callable[[str], Any]:
 
 
 def _parse_all(
-    cells: Cells, words: list[str | None], holds: str, day_first: bool | None
-) -> Cells | None:
+    column: ColumnValues, words: list[str | None], holds: str, day_first: bool | None
+) -> ColumnValues | None:
     read, items = _reader(holds, day_first), []
     for word in words:
         item = None if word is None else read(word)
         if item is None and word is not None:
             return None
         items.append(item)
-    assert cells.codes is not None
-    return from_items(holds, items).at(cells.codes)
+    assert column.codes is not None
+    return from_items(holds, items).at(column.codes)
 
 
 def _is_alike(word: str) -> bool:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._engine.binning.dataset import Table
+from .._engine.binning.dataset import BinnedDataset
 from .._engine.common.matrix import Matrix
 from .._typing import Floats, Indices
-from .bins import MOST_BINS, Bins
+from .bins import MAX_BINS, Bins
 from .encoder import Encoder
 from .features import Features
 from .level_folds import Observed
@@ -132,7 +132,7 @@ class TrainingData:
 
     def make_bins(
         self,
-        max_bins: int = MOST_BINS,
+        max_bins: int = MAX_BINS,
         n_threads: int = 1,
         level_limits: LevelLimits | None = None,
     ) -> None:
@@ -230,29 +230,33 @@ class TrainingData:
             )
         return moderate(factors) * (factors > 0)
 
-    def table(self) -> Table:
+    def table(self) -> BinnedDataset:
         return self._table(
             self.encoded.matrix, self.bins.codes, slice(None), self.n_rows
         )
 
-    def sparse_table(self, rows: Indices, synthetic: Any) -> Table:
-        """`Table.take` for a sparse X."""
+    def sparse_table(self, rows: Indices, synthetic: Any) -> BinnedDataset:
+        """`BinnedDataset.take` for a sparse X."""
         values, origins = self.X.values[rows], rows
         by_row, _, zero_codes = self.bins.codes
         codes = by_row[rows]
         if synthetic is not None:
             made = self.X.synthesize(synthetic)
             values = sparse.vstack([values, made], format="csr")
-            made_codes = self.bins.code_cells(made.tocsc())[0]
+            made_codes = self.bins.encode_sparse(made.tocsc())[0]
             codes = sparse.vstack([codes, made_codes], format="csr")
             origins = np.concatenate([rows, synthetic.seeds])
         all_codes = codes, codes.tocsc(), zero_codes
         return self._table(Matrix(values), all_codes, origins, len(rows))
 
-    def _table(self, matrix: Matrix, codes: Any, origins: Any, n_real: int) -> Table:
+    def _table(
+        self, matrix: Matrix, codes: Any, origins: Any, n_real: int
+    ) -> BinnedDataset:
         targets, weights = self.targets[origins], self.observed.weights
         weights = None if weights is None else np.ascontiguousarray(weights[origins])
-        return Table(matrix, self.bins, codes, targets, self.n_outputs, n_real, weights)
+        return BinnedDataset(
+            matrix, self.bins, codes, targets, self.n_outputs, n_real, weights
+        )
 
     def resampled(self, X: Any, y: Any) -> "TrainingData":
         """The rows that a sampler made of these, with the same codes and encoder."""

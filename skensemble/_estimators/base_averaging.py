@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from .._data.features import Features
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._model.averaged_model import AveragedModel
 from .._model.forest import to_shares
 from .._model.generic_members import GenericMembers
@@ -212,7 +212,9 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         sampler, seed = self._weighted_sampler(data), self._model.histories[0].seed
         totals = np.zeros(data.n_outputs)
         for index in range(len(self)):
-            source, bag = source_of(sampler.draw(Stream(seed, index), index), data)
+            source, bag = source_of(
+                sampler.draw(RandomStream(seed, index), index), data
+            )
             labels = source.targets[bag.origins()]
             totals += to_shares(np.bincount(labels, bag.weights, data.n_outputs))
         return to_shares(totals)

@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from .._data.features import Features
 from .._data.targets import warn_of_other_order
 from .._data.training_data import TrainingData, weigh_rows
-from .._engine.common.thread_pool import Team
+from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel, StagedScores
 from .._model.boosted_model import Booster
 from .._model.members import StagedPredictor
@@ -174,7 +174,9 @@ class BaseBoosting(BaseEnsemble[Model]):
         staged = StagedScores(rows.X, model)
         weights = weigh_rows(rows.weights, rows.targets, class_factors)
         targets = rows.targets.ravel().astype(np.float64)
-        step = GradientStep(replace(loss), targets, weights, staged.scores, 0.0, Team())
+        step = GradientStep(
+            replace(loss), targets, weights, staged.scores, 0.0, ThreadPool()
+        )
 
         def score() -> float:
             step.scores[:] = staged.scores.T

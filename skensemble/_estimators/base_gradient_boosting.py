@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from .._data.features import Features
 from .._data.level_statistics import FOR_GRADIENT_BOOSTING
 from .._data.training_data import TrainingData, weigh_rows
-from .._engine.common.thread_pool import Team
+from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel
 from .._model.links import LINKS
 from .._model.members import Members
@@ -165,7 +165,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         )
         rate, unit = self.learning_rate, loss.hessian_unit(constant)
         n_threads = min(n_threads, useful_thread_count(data))
-        with Team(n_threads) as team, self._progress(n_new) as on_round:
+        with ThreadPool(n_threads) as team, self._progress(n_new) as on_round:
             rule = GradientStep(
                 loss, targets, weights, scores, rate, team, self.subsample < 1
             )

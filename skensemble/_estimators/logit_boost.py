@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.training_data import TrainingData
-from .._engine.common.thread_pool import Team
+from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel
 from .._sampling.plans import all_rows
 from .._sampling.strategy import require_two_classes
@@ -73,7 +73,7 @@ class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
         model = AdditiveModel.without_rounds(loss.link, np.zeros(n_scores))
         targets = data.targets.astype(np.float64)
         rule = GradientStep(
-            loss, targets, data.weights, model.start(data.X), rate, Team()
+            loss, targets, data.weights, model.start(data.X), rate, ThreadPool()
         )
         trainer = LogitBoostTrainer(rule, data, member, self.max_response)
         sampler, callbacks = all_rows(data.n_rows, data.weights), []

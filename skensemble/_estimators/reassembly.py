@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.level_use import united
 from .._data.schema import Schema
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._model.averaged_model import UNKNOWN_ROWS, AveragedModel
 from .._model.boosted_model import BoostedMembers
 from .._model.forest import Forest
@@ -187,9 +187,9 @@ def _joint_schema(schema: Schema, origin: _Origin, names: Any) -> Schema:
     """Add the member's levels to the schema. Their codes must agree with it."""
     if origin.schema is schema:
         return schema
-    kinds = dict(schema.kind_of)
+    kinds = dict(schema.feature_types)
     for column in np.unique(forests_of(_alone(origin))[0].inputs).tolist():
-        ours, theirs = kinds.get(column), origin.schema.kind_of.get(column)
+        ours, theirs = kinds.get(column), origin.schema.feature_types.get(column)
         if ours == theirs:
             continue
         if (joint := united(ours, theirs)) is None:
@@ -217,6 +217,6 @@ def _history_of(
     # store the rows now.
     if history.sampler is not None and history.sampler.schedule and not is_prefix:
         for index in set(indices) - set(adaptive):
-            bag = history.sampler.draw(Stream(history.seed, index), index)
+            bag = history.sampler.draw(RandomStream(history.seed, index), index)
             adaptive[index] = bag.seen()
     return replace(history, indices=np.array(indices), adaptive=adaptive)

@@ -95,6 +95,9 @@ class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
     equally from each. The default member is a Hellinger tree with at least two rows in
     a leaf.
 
+    Without `replacement`, a bin that has too few rows is taken whole, and the other
+    bins make up the difference.
+
     References
     ----------
     Liu, Cao, Gao, Bian, Chen, Chang and Liu, "Self-paced Ensemble for Highly

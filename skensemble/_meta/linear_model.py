@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from .._data.design_matrix import Design
-from .._data.encoder import table_places
+from .._data.design_matrix import DesignMatrixBuilder
+from .._data.encoder import table_indices
 from .._data.features import Features
 from .._data.level_statistics import identifying_levels
 from .._data.level_use import LevelUse, without_unused
@@ -32,7 +32,7 @@ class LinearModel:
 
     classes_: np.ndarray
     schema: Schema
-    design: Design
+    design: DesignMatrixBuilder
     slopes: Floats  # a row for each term, and a column for each class
     intercepts: Floats
 
@@ -69,7 +69,7 @@ class LinearCandidate(Candidate):
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         places, labels = np.unique(data.targets[part], return_inverse=True)
         values = _without_identifiers(values, schema.n_levels)
-        design = Design.learn(values, schema.n_levels)
+        design = DesignMatrixBuilder.learn(values, schema.n_levels)
         slopes, intercepts = _logistic(design(values), labels, weights[part])
         known = data.classes[places]
         model = LinearModel(known, schema, design, slopes, intercepts)
@@ -81,7 +81,7 @@ def _without_identifiers(values: Any, n_levels: Indices) -> Any:
     """Treat levels that identify a row as unseen, so that they get no slope."""
     given = values
     for column in np.flatnonzero(n_levels).tolist():
-        places = table_places(values[:, column], n_levels[column])
+        places = table_indices(values[:, column], n_levels[column])
         counts = np.bincount(places, minlength=n_levels[column] + 2)
         if (is_single := identifying_levels(counts)).any():
             values = values.copy() if values is given else values

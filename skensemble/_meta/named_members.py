@@ -9,7 +9,7 @@ from sklearn.base import clone, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._model.class_map import ClassMap
 from .._sampling.bag import Bag
 from .._storage import require, stored_as
@@ -111,7 +111,7 @@ class Candidate:
         if not np.ptp(weights[pool]):
             return rows
         bag = Bag(pool, weights[pool], len(pool))
-        drawn = draw_by_weight(bag, Stream(self.seed), data.n_rows).seen()
+        drawn = draw_by_weight(bag, RandomStream(self.seed), data.n_rows).seen()
         if data.labels is None:
             return drawn
         codes, firsts = np.unique(data.labels[pool], return_index=True)

@@ -13,7 +13,7 @@ from .forest import Forest, to_shares
 from .generic_members import GenericMembers
 from .links import LINKS, SOFTMAX, Link, squeeze_single
 from .members import EnsembleModel, Members
-from .staged_cache import in_turn
+from .staged_cache import with_staged_cache
 
 
 @stored_as("additive")
@@ -79,7 +79,7 @@ class AdditiveModel(EnsembleModel):
         return squeeze_single(self.scores(X, n_threads))
 
     def stages(self, X: Features, of_classes: bool = False) -> Iterator["StagedScores"]:
-        staged, members = StagedScores(X, self), in_turn(self.members, X)
+        staged, members = StagedScores(X, self), with_staged_cache(self.members, X)
         for index, weight in enumerate(self.weights):
             staged.add(members, index, weight)
             yield staged

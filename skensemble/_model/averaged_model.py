@@ -68,12 +68,12 @@ class AveragedModel(EnsembleModel):
         """The mean output of the members that never saw each row, or NaN."""
         seen, counts = self.seen_bits(X.n_rows)
         if isinstance(self.members, Forest):
-            totals = self.members.total_of_unseen(X, seen, counts)
+            totals = self.members.out_of_bag_total(X, seen, counts)
         else:
-            totals = self.total_of_unseen(X, seen)
+            totals = self.out_of_bag_total(X, seen)
         return totals / np.where(counts > 0, counts, np.nan)[:, None]
 
-    def total_of_unseen(self, X: Features, seen: np.ndarray) -> Floats:
+    def out_of_bag_total(self, X: Features, seen: np.ndarray) -> Floats:
         """Sum, for each row, the outputs of the members whose `seen` bit is 0."""
         totals = np.zeros(
             (X.n_rows, self.members.output(0, X, X.all_rows[:1]).shape[1])

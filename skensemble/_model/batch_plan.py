@@ -27,7 +27,7 @@ class BatchPlan:
     """Which splits to vectorise, and how to encode the columns for them."""
 
     def __init__(self, forest: Any) -> None:
-        self.predictor = forest.walker
+        self.predictor = forest.predictor
         chosen, node_ids, self.starts, self.end_nodes, self.n_steps = (
             choose_vector_splits(forest)
         )

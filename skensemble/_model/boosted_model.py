@@ -15,7 +15,7 @@ from .forest import Forest, one_hot, to_shares
 from .generic_members import GenericMembers
 from .links import votes_from_decision, votes_to_decision, votes_to_probabilities
 from .members import EnsembleModel, Members, StagedPredictor, add_outputs
-from .staged_cache import in_turn
+from .staged_cache import with_staged_cache
 
 
 @stored_as("booster")
@@ -54,7 +54,7 @@ class Booster(EnsembleModel):
 
     def stages(self, X: Features, of_classes: bool) -> Iterator[StagedPredictor]:
         staged = StagedVotes(X, self.votes) if of_classes else StagedMedian(X)
-        members = in_turn(self.members, X)
+        members = with_staged_cache(self.members, X)
         for member, weight in enumerate(self.weights):
             staged.add(members, member, weight)
             yield staged

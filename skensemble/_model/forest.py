@@ -192,12 +192,12 @@ class Forest:
         ).on_columns(columns)
 
     @cached_property
-    def walker(self) -> ForestPredictor:
+    def predictor(self) -> ForestPredictor:
         return ForestPredictor(self)
 
     def leaves(self, tree: int, X: Features, rows: Indices | None = None) -> Indices:
         rows = X.all_rows if rows is None else rows
-        return self.walker.leaves(self.encoded(X).matrix, rows, tree)
+        return self.predictor.leaves(self.encoded(X).matrix, rows, tree)
 
     def widen(self, values: Floats, total: Any = 1.0) -> Floats:
         """For two classes, restore the first as `total` minus the stored second."""
@@ -247,11 +247,11 @@ class Forest:
         X = self.encoded(X)
         values, matrix = self._votes if votes else self.values, X.matrix
         if X.n_rows < _MIN_ROWS_FOR_PLAN:
-            self.walker.add_values(
+            self.predictor.add_values(
                 matrix, 0, X.n_rows, values, weights, totals, skipped
             )
             return
-        kernel: Any = partial(self.walker.add_values, matrix)
+        kernel: Any = partial(self.predictor.add_values, matrix)
         # Building a plan costs about as much as a few traversal steps per split.
         if 4 * X.n_rows * len(self) >= len(self.columns) and self._plan.pays_for(X):
             kernel = partial(
@@ -274,7 +274,7 @@ class Forest:
     def _plan(self) -> BatchPlan:
         return BatchPlan(self)
 
-    def total_of_unseen(
+    def out_of_bag_total(
         self, X: Features, seen: np.ndarray, n_unseen: Floats
     ) -> Floats:
         """The out-of-bag `total`: each tree skips the rows set in its `seen` bits."""

@@ -36,7 +36,7 @@ class StagedCache:
         return self.output(member, X, votes=True)
 
 
-def in_turn(members: Any, X: Features) -> Any:
+def with_staged_cache(members: Any, X: Features) -> Any:
     """The members, behind a cache if that speeds up asking each of them about X."""
     if isinstance(members, Forest) and X.n_rows >= _MIN_ROWS:
         return StagedCache(members, X.n_rows)

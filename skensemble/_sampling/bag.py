@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._typing import Floats, Indices
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Sampler:
         return self._class_sampler
 
     def draw(
-        self, stream: Stream, index: int, row_weights: Floats | None = None
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
     ) -> Bag:
         """Draw the bag of member `index`. A booster passes its current row weights."""
         raise NotImplementedError

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .._data.training_data import rows_by_class
-from .._engine.sampling.random_draws import Stream, tally
+from .._engine.sampling.random_draws import RandomStream, tally
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .bag import Bag, Sampler, SyntheticRows
@@ -119,11 +119,11 @@ class ClassSampler(Sampler):
         n_real = max(round(size * (1 + index % 10) / 10), 1)
         return [*earlier, (n_real, True)], size - n_real
 
-    def _plans(self, stream: Stream, index: int) -> list[ClassPlan]:
+    def _plans(self, stream: RandomStream, index: int) -> list[ClassPlan]:
         return [self.plan(code, index) for code in range(len(self.steps))]
 
     def draw(
-        self, stream: Stream, index: int, row_weights: Floats | None = None
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
     ) -> Bag:
         drawn, made = [], []
         for code, (steps, n_synthetic) in enumerate(self._plans(stream, index)):

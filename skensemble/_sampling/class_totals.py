@@ -7,7 +7,7 @@ weights.
 
 import numpy as np
 
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._typing import Floats, Indices
 from .bag import Bag, Sampler
 
@@ -27,7 +27,7 @@ class ClassTotalSampler(Sampler):
         return factors if weights is None else factors * weights
 
     def draw(
-        self, stream: Stream, index: int, row_weights: Floats | None = None
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
     ) -> Bag:
         assert row_weights is not None
         bag = self.inner.draw(stream, index, row_weights)

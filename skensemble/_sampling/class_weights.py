@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._data.training_data import TrainingData, balancing_factors, moderate
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._typing import Floats
 from .bag import Bag, Sampler
 
@@ -45,7 +45,7 @@ class ClassWeightSampler(Sampler):
         return balancing_factors(class_sizes) if self.fixed is None else self.fixed
 
     def draw(
-        self, stream: Stream, index: int, row_weights: Floats | None = None
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
     ) -> Bag:
         if row_weights is not None:
             # Divide the class weights out, and apply them after the draw, so that

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from .._data.containers import as_pandas, from_pandas
 from .._data.features import select
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream, tally
+from .._engine.sampling.random_draws import RandomStream, tally
 from .._typing import Floats, Indices
 from .bag import Bag, Sampler
 from .class_sampler import ClassSampler
@@ -53,13 +53,13 @@ class GenericSampler(Sampler):
     def bag_sizes(self) -> np.ndarray:
         """The rows of each class in a bag after any schedule, from a trial draw."""
         bag = self.draw(
-            Stream(0), (self.n_scheduled or 1) - 1, np.ones(self.data.n_rows)
+            RandomStream(0), (self.n_scheduled or 1) - 1, np.ones(self.data.n_rows)
         )
         labels, weights = bag.labels_and_weights(self.data.targets)
         return np.bincount(labels, weights, self.data.n_outputs)
 
     def draw(
-        self, stream: Stream, index: int, row_weights: Floats | None = None
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
     ) -> Bag:
         share = progress(index, self.n_scheduled or 1)
         bag, has_row_weights = (
@@ -82,7 +82,7 @@ class GenericSampler(Sampler):
         return whole._replace(is_adaptive=True)
 
     def _resample(
-        self, bag: Bag, stream: Stream, share: float, weighs_new_rows: bool
+        self, bag: Bag, stream: RandomStream, share: float, weighs_new_rows: bool
     ) -> Bag:
         repeats = bag.repeats()
         rows = np.repeat(bag.rows, repeats)
@@ -137,7 +137,7 @@ class GenericSampler(Sampler):
         return bag._replace(replacement=made)
 
     def _thin(
-        self, is_real: np.ndarray, n_given: int, share: float, stream: Stream
+        self, is_real: np.ndarray, n_given: int, share: float, stream: RandomStream
     ) -> Indices:
         """The places of all real rows, and of a share of the new ones."""
         if is_real.sum() < n_given:
@@ -149,11 +149,11 @@ class GenericSampler(Sampler):
         return np.concatenate([np.flatnonzero(is_real), new], dtype=np.int32)
 
 
-def _some(places: np.ndarray, share: float, stream: Stream) -> Indices:
+def _some(places: np.ndarray, share: float, stream: RandomStream) -> Indices:
     return stream.draw(places.astype(np.int32), round(share * len(places)), False)
 
 
-def _part_way(counts: np.ndarray, share: float, stream: Stream) -> Indices:
+def _part_way(counts: np.ndarray, share: float, stream: RandomStream) -> Indices:
     """Row indices with only a share of the repeats and removals in `counts`."""
     repeats = np.repeat(np.arange(len(counts)), np.maximum(counts - 1, 0))
     restored = _some(np.flatnonzero(counts == 0), 1 - share, stream)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .._engine.sampling.random_draws import Stream, sort_into_bins, tally
+from .._engine.sampling.random_draws import RandomStream, sort_into_bins, tally
 from .._typing import Floats, Indices
 from .bag import Bag, Sampler
 from .class_sampler import ClassSampler
@@ -23,7 +23,7 @@ class _HardnessSampler(Sampler):
 
     def _choose(
         self,
-        stream: Stream,
+        stream: RandomStream,
         index: int,
         code: int,
         step: tuple[int, bool],
@@ -32,7 +32,7 @@ class _HardnessSampler(Sampler):
         raise NotImplementedError
 
     def draw(
-        self, stream: Stream, index: int, row_weights: Floats | None = None
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
     ) -> Bag:
         assert row_weights is not None
         drawn = []
@@ -61,7 +61,7 @@ class SelfPacedSampler(_HardnessSampler):
 
     def _choose(
         self,
-        stream: Stream,
+        stream: RandomStream,
         index: int,
         code: int,
         step: tuple[int, bool],
@@ -105,7 +105,7 @@ class BalanceCascadeSampler(_HardnessSampler):
 
     def _choose(
         self,
-        stream: Stream,
+        stream: RandomStream,
         index: int,
         code: int,
         step: tuple[int, bool],
@@ -122,7 +122,9 @@ class BalanceCascadeSampler(_HardnessSampler):
         return [stream.draw(pool, size, replace)]
 
 
-def _hardest(stream: Stream, pool: Indices, hardness: Floats, size: int) -> Indices:
+def _hardest(
+    stream: RandomStream, pool: Indices, hardness: Floats, size: int
+) -> Indices:
     """The `size` hardest rows of the pool. Ties are broken at random."""
     # Most rows often tie at the bottom, which would slow the partition.
     cut = hardness.min()

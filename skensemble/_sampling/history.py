@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._storage import stored_as
 from .._typing import Indices
 from .bag import Sampler
@@ -52,5 +52,5 @@ class DrawHistory:
             # A schedule goes by the member's position, which differs from its stream
             # index if a booster discarded a round.
             place = member if self.sampler.schedule else index
-            rows = self.sampler.draw(Stream(self.seed, index), place).seen()
+            rows = self.sampler.draw(RandomStream(self.seed, index), place).seen()
         return rows.copy() if self.kept is None else self.kept[rows]

@@ -9,7 +9,7 @@ from sklearn import config_context
 
 from .._data.training_data import TrainingData
 from .._engine.common.matrix import Matrix
-from .._engine.sampling.nearest_neighbors import PointBlocks
+from .._engine.sampling.nearest_neighbors import NeighborIndex
 from .._engine.sampling.standardize import Standardizer
 from .._typing import Indices
 
@@ -68,22 +68,22 @@ class _StandardizedSearch(_NeighborSearch):
         return points
 
     @cached_property
-    def _all_points(self) -> PointBlocks:
-        return PointBlocks(self._points(self.data.X.all_rows), self.is_nominal)
+    def _all_points(self) -> NeighborIndex:
+        return NeighborIndex(self._points(self.data.X.all_rows), self.is_nominal)
 
     def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
         points, mismatch = self._points(rows), 1.0
         if self.is_nominal.any():
             deviations = points[:, ~self.is_nominal].std(axis=0, dtype=np.float64)
             mismatch = float(np.median(deviations)) or 1.0
-        own = PointBlocks(points, self.is_nominal)
+        own = NeighborIndex(points, self.is_nominal)
         return (self._all_points if among_all else own).nearest(own, k, mismatch, False)
 
 
 class _ValueDifferenceSearch(_NeighborSearch):
     """SMOTE-N. The distance of two levels is that of their class distributions."""
 
-    def _blocks(self, rows: Indices) -> PointBlocks:
+    def _blocks(self, rows: Indices) -> NeighborIndex:
         data, parts = self.data, []
         for column in levels_of(data, data.X.all_rows).T + 1:
             cells = column * data.n_outputs + data.targets
@@ -91,10 +91,10 @@ class _ValueDifferenceSearch(_NeighborSearch):
             counts = counts.reshape(-1, data.n_outputs)[column[rows]]
             parts.append(counts / counts.sum(axis=1, keepdims=True))
         points = np.concatenate(parts, axis=1, dtype=np.float32)
-        return PointBlocks(points, np.zeros(points.shape[1], dtype=bool))
+        return NeighborIndex(points, np.zeros(points.shape[1], dtype=bool))
 
     @cached_property
-    def _all_points(self) -> PointBlocks:
+    def _all_points(self) -> NeighborIndex:
         return self._blocks(self.data.X.all_rows)
 
     def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:

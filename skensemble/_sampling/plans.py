@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream, tally
+from .._engine.sampling.random_draws import RandomStream, tally
 from .._typing import Floats
 from .bag import Bag, Sampler
 from .class_sampler import ClassSampler, DrawStep
@@ -183,7 +183,7 @@ class BoostedBootstrap(Sampler):
         super().__init__(all_rows(n_rows, None))
 
     def draw(
-        self, stream: Stream, index: int, row_weights: Floats | None = None
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
     ) -> Bag:
         assert row_weights is not None
         n_rows = len(row_weights)

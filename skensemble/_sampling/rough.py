@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._storage import stored_as
 from .class_sampler import ClassPlan, ClassSampler
 
@@ -16,7 +16,7 @@ class RoughSampler(ClassSampler):
 
     has_random_sizes = True
 
-    def _plans(self, stream: Stream, index: int) -> list[ClassPlan]:
+    def _plans(self, stream: RandomStream, index: int) -> list[ClassPlan]:
         steps = [steps[0] for steps, _ in super()._plans(stream, index)]
         means = [size for size, _ in steps]
         sizes = (_negative_binomial if len(means) == 2 else _multinomial)(stream, means)
@@ -26,18 +26,18 @@ class RoughSampler(ClassSampler):
         ]
 
 
-def _classes(stream: Stream, means: list[int]) -> np.ndarray:
+def _classes(stream: RandomStream, means: list[int]) -> np.ndarray:
     """A bag's worth of class codes, drawn in proportion to the mean sizes."""
     codes = np.arange(len(means), dtype=np.int32)
     return stream.draw(codes, sum(means), True, np.cumsum(means, dtype=np.float64))
 
 
-def _multinomial(stream: Stream, means: list[int]) -> list[int]:
+def _multinomial(stream: RandomStream, means: list[int]) -> list[int]:
     sizes = np.bincount(_classes(stream, means), minlength=len(means))
     return np.maximum(sizes, 1).tolist()
 
 
-def _negative_binomial(stream: Stream, means: list[int]) -> list[int]:
+def _negative_binomial(stream: RandomStream, means: list[int]) -> list[int]:
     """Draw classes until the smaller is full, and again if the other got no row."""
     small = int(means[1] <= means[0])
     sizes = [means[small]] * 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .bag import SyntheticRows
@@ -40,7 +40,7 @@ class Smote:
 
     def draw(
         self,
-        stream: Stream,
+        stream: RandomStream,
         size: int,
         weights: Floats | None,
         row_weights: Floats | None,

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data.training_data import TrainingData
 from .._engine.common.cancellation import raise_if_cancelled
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._model.averaged_model import AveragedModel
 from .._model.members import Members
 from .._parallel import count_jobs, count_workers, map_jobs, runs_on_threads
@@ -32,7 +32,7 @@ class ColumnDraw:
     size: int
     replace: bool
 
-    def draw(self, stream: Stream, n_columns: int) -> Indices | None:
+    def draw(self, stream: RandomStream, n_columns: int) -> Indices | None:
         if self.size == n_columns and not self.replace:
             return None
         pool = np.arange(n_columns, dtype=np.int32)
@@ -43,7 +43,7 @@ class MemberDraw(NamedTuple):
     """One member's rows and columns, and the random stream for its fit."""
 
     bag: Bag
-    stream: Stream
+    stream: RandomStream
     columns: Indices | None
 
 
@@ -71,7 +71,7 @@ class FitContext:
         return 8 * (X.n_rows + (X.given.nnz if X.is_sparse else X.n_rows * X.n_columns))
 
     def draw(self, index: int) -> MemberDraw:
-        stream = Stream(self.seed, index)
+        stream = RandomStream(self.seed, index)
         bag = self.sampler.draw(stream, index)
         if not self.sampler.is_replayable:
             bag = bag._replace(is_adaptive=True)

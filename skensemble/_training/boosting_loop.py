@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from .._engine.common.cancellation import raise_if_cancelled
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._model.boosted_model import Booster
 from .._model.members import Members
 from .._sampling.bag import Sampler
@@ -57,7 +57,7 @@ def boost(
     while len(weights) < n_rounds and n_failures < most_failures:
         raise_if_cancelled()
         index += 1
-        stream = Stream(seed, index)
+        stream = RandomStream(seed, index)
         bag = trainer.fit(sampler.draw(stream, len(weights), rule.weights), stream)
         error, weight = rule.update(*trainer.last_outputs(rule.votes))
         n_failures = 0 if weight > 0 else n_failures + 1

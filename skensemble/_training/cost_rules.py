@@ -52,7 +52,7 @@ class CostRule(Samme):
         return weight_updates.member_weight(error, self.rate, max(self.n_classes, 2))
 
     def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
-        masses, mostly_wrong = weight_updates.sum_cells(
+        masses, mostly_wrong = weight_updates.sum_by_outcome(
             self.weights,
             self.targets,
             self.levels,
@@ -67,7 +67,9 @@ class CostRule(Samme):
         if weight > 0 and error > 0:
             factors = self._factors(min(weight / 2, _LARGEST_STEP))
             unchanged = 2 * self.commonest + mostly_wrong
-            weight_updates.scale_cells(self.weights, self.cells, factors, unchanged)
+            weight_updates.scale_by_outcome(
+                self.weights, self.cells, factors, unchanged
+            )
         return error, weight
 
 
@@ -85,7 +87,9 @@ class AdaC2(CostRule):
         if weight == 0:
             # The member was fitted before the costs entered the weights. Discard it,
             # but apply the costs, so that the next one can do better.
-            weight_updates.scale_cells(self.weights, self.cells, self._factors(0.0), 0)
+            weight_updates.scale_by_outcome(
+                self.weights, self.cells, self._factors(0.0), 0
+            )
         return error, weight
 
     def _factors(self, alpha: float) -> Floats:
@@ -138,7 +142,7 @@ class AdaUBoost(CostRule):
         least = super()._weight(masses, self._error(masses * self.paces))
         if least == 0 or error == 0:
             return super()._weight(masses, error)
-        return self.rate * weight_updates.paced_weight(
+        return self.rate * weight_updates.adauboost_weight(
             masses, self.paces, self.n_classes, least / self.rate
         )
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data.histogram_layout import Layout
+from .._data.histogram_layout import HistogramLayout
 from .._data.training_data import TrainingData
-from .._engine.common.thread_pool import Team
-from .._engine.gbdt.gradient_histograms import NewtonSource
-from .._engine.gbdt.loss_gradients import descend, sum_leaves
-from .._engine.sampling.random_draws import Stream
+from .._engine.common.thread_pool import ThreadPool
+from .._engine.gbdt.gradient_histograms import GradientHistogramBuilder
+from .._engine.gbdt.loss_gradients import sum_leaves, update_gradients
+from .._engine.sampling.random_draws import RandomStream
 from .._model.members import Members
 from .._sampling.bag import Bag
 from .._typing import Floats, Indices
@@ -66,7 +66,7 @@ class GradientStep:
         weights: Floats | None,
         scores: Floats,
         rate: float,
-        team: Team,
+        team: ThreadPool,
         splits_losses: bool = False,
     ) -> None:
         self.loss, self.targets, self.row_weights = loss, targets, weights
@@ -84,7 +84,7 @@ class GradientStep:
 
     def measure(self, *step: Any) -> float:
         """Apply the step, if any, and update the gradients. Return the mean loss."""
-        total = descend(
+        total = update_gradients(
             self.team,
             self.loss.kernel,
             self.loss.parameter,
@@ -138,11 +138,13 @@ class _ScoreTrainer:
         self.outputs: list[tuple[Indices, Floats]] = []
 
     def _fit_score(
-        self, score: int, bag: Bag, stream: Stream
+        self, score: int, bag: Bag, stream: RandomStream
     ) -> tuple[Indices, Floats]:
         raise NotImplementedError
 
-    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+    def fit(
+        self, bag: Bag, stream: RandomStream, columns: Indices | None = None
+    ) -> Bag:
         self.rule.bag_rows, scores = bag.rows, range(len(self.rule.scores))
         self.outputs = [self._fit_score(score, bag, stream) for score in scores]
         return bag
@@ -194,8 +196,8 @@ class GradientTreeTrainer(_ScoreTrainer):
             unit *= min(
                 self.raised_weights[self.raised_weights > 0].min(), self.row_weight
             )
-        self.source = NewtonSource(
-            Layout(data.encoded, data.bins, rule.team.n_threads),
+        self.source = GradientHistogramBuilder(
+            HistogramLayout(data.encoded, data.bins, rule.team.n_threads),
             rule.team,
             l1 * unit,
             l2 * unit,
@@ -210,7 +212,7 @@ class GradientTreeTrainer(_ScoreTrainer):
         )
 
     def _fit_score(
-        self, score: int, bag: Bag, stream: Stream
+        self, score: int, bag: Bag, stream: RandomStream
     ) -> tuple[Indices, Floats]:
         rule, trees = self.rule, self.members
         rows = None if bag.size == len(rule.targets) else bag.rows
@@ -226,7 +228,7 @@ class GradientTreeTrainer(_ScoreTrainer):
                     * 4
                     * np.average(np.abs(residuals), weights=weights)
                 )
-        self.source.aim(negative_gradients, rule.hessians[score], rows)
+        self.source.set_gradients(negative_gradients, rule.hessians[score], rows)
         searched = weights
         if self.raised_weights is not None:
             searched = (
@@ -249,7 +251,7 @@ class GradientTreeTrainer(_ScoreTrainer):
             steps = self._newton_steps(*sums.T)
         else:
             return leaves, values
-        trees.grower.revalue(steps)
+        trees.grower.set_leaf_values(steps)
         return leaves, trees.grower.writer.last_values()
 
     def _newton_steps(
@@ -279,7 +281,7 @@ class LogitBoostTrainer(_ScoreTrainer):
         self.members = member.trainer(self.data, data.X.n_columns)
 
     def _fit_score(
-        self, score: int, bag: Bag, stream: Stream
+        self, score: int, bag: Bag, stream: RandomStream
     ) -> tuple[Indices, Floats]:
         negative_gradients = self.rule.negative_gradients[score]
         # The negative gradient is 1 - p for the row's own class, and -p for any other.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._model.generic_members import GenericMembers
 from .._sampling.plans import all_rows
 from .learners.fit_params import fit_keyword
@@ -22,6 +22,6 @@ def fit_init(estimator: Any, data: TrainingData, seed: int) -> GenericMembers:
             "another init."
         )
     trainer = GenericLearner(estimator).trainer(data, data.X.n_columns)
-    stream = Stream(seed, _INIT_STREAM)
+    stream = RandomStream(seed, _INIT_STREAM)
     trainer.fit(all_rows(data.n_rows, data.weights).draw(stream, 0), stream)
     return trainer.finish()

@@ -11,15 +11,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._engine.common.quantiles import group_quantiles
+from .._engine.common.quantiles import group_quantiles, weighted_quantile
+from .._engine.gbdt.loss_gradients import LossKernel
 from .._model.links import HALF_LOGIT, IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from .._typing import Floats, Indices
 from .learners.tree_settings import check_counts
-
-
-def _quantile(values: Floats, weights: Floats | None, share: float) -> float:
-    groups = np.zeros(len(values), dtype=np.int32)
-    return group_quantiles(values, weights, groups, 1, share)[0]
 
 
 @dataclass(eq=False)
@@ -29,7 +25,7 @@ class Loss:
     A subclass must name its own `kernel`, or it would train on its parent's gradients.
     """
 
-    kernel: ClassVar[str]  # its name in the engine, which refuses an unknown one
+    kernel: ClassVar[LossKernel]  # its gradients in the engine
     link: ClassVar[Link] = IDENTITY
     report_scale: ClassVar[float] = 1.0  # makes `train_score_` match scikit-learn's
     # A nearly pure leaf has a Hessian near 0, so its Newton step needs a bound.
@@ -67,11 +63,11 @@ class Loss:
 
 
 class SquaredError(Loss):
-    kernel, report_scale = "squared_error", 2.0
+    kernel, report_scale = LossKernel.SQUARED_ERROR, 2.0
 
 
 class Poisson(Loss):
-    kernel, link, max_step = "poisson", LOG, 2.0
+    kernel, link, max_step = LossKernel.POISSON, LOG, 2.0
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         check_counts(targets)
@@ -84,7 +80,7 @@ class Poisson(Loss):
 class Quantile(Loss):
     """Its Hessian is 0, so a leaf's value is a quantile of its rows' residuals."""
 
-    kernel, refits_leaves, has_unit_gradients = "quantile", True, True
+    kernel, refits_leaves, has_unit_gradients = LossKernel.QUANTILE, True, True
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         return self.leaf_values(targets, weights, np.zeros(len(targets), np.int32), 1)
@@ -96,20 +92,20 @@ class Quantile(Loss):
 
 
 class AbsoluteError(Quantile):
-    kernel, report_scale = "quantile", 2.0
+    kernel, report_scale = LossKernel.QUANTILE, 2.0
 
 
 @dataclass(eq=False)
 class Huber(Quantile):
     """`parameter` is the residual at which it turns from squared to absolute."""
 
-    kernel, has_unit_gradients = "huber", False
+    kernel, has_unit_gradients = LossKernel.HUBER, False
 
     inlier_share: float = 0.9
 
     def adapt(self, targets: Floats, scores: Floats, weights: Floats | None) -> bool:
         distances = np.abs(targets - scores[0])
-        self.parameter = _quantile(distances, weights, self.inlier_share)
+        self.parameter = weighted_quantile(distances, weights, self.inlier_share)
         # If most residuals are 0, so is the quantile, and all gradients would vanish.
         self.parameter = self.parameter or np.average(distances, weights=weights)
         return True
@@ -125,7 +121,7 @@ class Huber(Quantile):
 
 
 class LogLoss(Loss):
-    kernel, link, report_scale, max_step = "log_loss", LOGIT, 2.0, 8.0
+    kernel, link, report_scale, max_step = LossKernel.LOG_LOSS, LOGIT, 2.0, 8.0
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         totals = np.bincount(targets.astype(np.intp), weights)
@@ -135,15 +131,15 @@ class LogLoss(Loss):
 class Softmax(LogLoss):
     """`parameter` multiplies the Hessian, since all classes take a step at once."""
 
-    kernel, link, report_scale = "log_loss", SOFTMAX, 1.0
+    kernel, link, report_scale = LossKernel.LOG_LOSS, SOFTMAX, 1.0
 
 
 class Exponential(LogLoss):
-    kernel, link, report_scale = "exponential", HALF_LOGIT, 1.0
+    kernel, link, report_scale = LossKernel.EXPONENTIAL, HALF_LOGIT, 1.0
 
 
 class Focal(LogLoss):
-    kernel, report_scale = "focal", 1.0
+    kernel, report_scale = LossKernel.FOCAL, 1.0
 
 
 # The values of `loss`. Each makes a Loss from the estimator's `gamma` or `alpha`.

@@ -9,7 +9,7 @@ import numpy as np
 from .._data.bins import Bins
 from .._data.features import Features
 from .._data.training_data import TrainingData, rows_by_class
-from .._engine.sampling.random_draws import Stream, tally
+from .._engine.sampling.random_draws import RandomStream, tally
 from .._sampling.bag import Bag
 from .._training.averaging_loop import FitContext, MemberBatch, MemberDraw, fit_draws
 from .._typing import Floats, Indices
@@ -24,7 +24,7 @@ class PackedBag(NamedTuple):
     rows: Indices  # of the whole table
     counts: np.ndarray  # 0 for a spare row, which is sent but not drawn
     weights: Floats | None  # None if they are the counts
-    stream: Stream
+    stream: RandomStream
     columns: Indices | None
     is_adaptive: bool
 
@@ -50,7 +50,9 @@ def draw_packed_bags(context: FitContext, members: range) -> Iterator[PackedBag]
         if data.labels is None:
             spare = extremes[~np.isin(extremes, bag.rows)]
         else:
-            spare = _of_missed_classes(data, bag, Stream(context.seed + 1, member))
+            spare = _of_missed_classes(
+                data, bag, RandomStream(context.seed + 1, member)
+            )
         places = np.searchsorted(bag.rows, spare)
         counts = np.insert(bag.repeats(), places, 0)
         yield PackedBag(
@@ -64,7 +66,7 @@ def draw_packed_bags(context: FitContext, members: range) -> Iterator[PackedBag]
         )
 
 
-def _of_missed_classes(data: TrainingData, bag: Bag, stream: Stream) -> Indices:
+def _of_missed_classes(data: TrainingData, bag: Bag, stream: RandomStream) -> Indices:
     sizes = np.bincount(data.targets[bag.rows], minlength=data.n_outputs)
     rows = [stream.draw(data.pools[c], 1, True)[0] for c in np.flatnonzero(sizes == 0)]
     return np.sort(np.array(rows, dtype=np.int32))

@@ -10,7 +10,7 @@ import dask
 import numpy as np
 from scipy import sparse
 
-from .._data.bins import MOST_BINS, Bins, sampled_rows
+from .._data.bins import MAX_BINS, Bins, sampled_rows
 from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training_data import TrainingData
@@ -39,7 +39,7 @@ def learn_bins(
     X = reader.encoded(stack(compute(table.pieces(distinct))), statistics[distinct])
     values = X.values[places]
     columns, _ = _distinct(*_cells(values))
-    has_few = np.bincount(columns, minlength=values.shape[1]) <= MOST_BINS
+    has_few = np.bincount(columns, minlength=values.shape[1]) <= MAX_BINS
     sample = BinSample(values, len(data.pools), X.schema, has_few, reader)
 
     shared = dask.delayed(sample, traverse=False, pure=False)
@@ -78,7 +78,7 @@ def _bins(sample: BinSample, values: Any) -> Bins:
     X = Features(table, sample.schema)
     X.values = table
     sampled = np.arange(sample.values.shape[0], dtype=np.int32)
-    return Bins(X, np.split(sampled, sample.n_pools), None, MOST_BINS, 1)
+    return Bins(X, np.split(sampled, sample.n_pools), None, MAX_BINS, 1)
 
 
 def _of_block(statistics: np.ndarray, sample: BinSample, block: Any) -> Any:

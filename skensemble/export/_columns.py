@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._data.column_values import BILLION, NUMBERS, TEXT
-from .._data.encoder import table_places
-from .._data.feature_types import Category
+from .._data.encoder import table_indices
+from .._data.feature_types import CategoricalFeature
 from .._estimators.interface import (
     BaseDecisionTree,
     BaseEnsemble,
@@ -46,23 +46,25 @@ def encode(model: Any, X: Any) -> Any:
     for column, numbers in level_numbers(model, schema_of(model).categories).items():
         whole = np.arange(len(numbers) + 1.0)
         table = np.append(numbers, [whole[~np.isin(whole, numbers)][0], np.nan])
-        values[:, column] = table[table_places(values[:, column], len(numbers))]
+        values[:, column] = table[table_indices(values[:, column], len(numbers))]
     return values
 
 
-def categories(model: Any) -> dict[int, Category]:
+def categories(model: Any) -> dict[int, CategoricalFeature]:
     """The model's categorical columns, with only the levels that it uses."""
     return schema_of(model, only_used_levels=True).categories
 
 
-def level_numbers(model: Any, kinds: dict[int, Category]) -> dict[int, Floats]:
+def level_numbers(
+    model: Any, kinds: dict[int, CategoricalFeature]
+) -> dict[int, Floats]:
     """For each category, the number that stands for each level; NaN if it is unused."""
     numbers = {}
-    for column, kind in schema_of(model).kind_of.items():
+    for column, kind in schema_of(model).feature_types.items():
         if column in kinds:
             numbers[column], is_exact = _numbers_of(kinds[column])
         else:
-            is_exact = isinstance(kind, Category) or not kind.offset
+            is_exact = isinstance(kind, CategoricalFeature) or not kind.offset
         if not is_exact:
             raise ValueError(
                 f"Column {column_name(model, column)!r} has values that float64 cannot "
@@ -73,7 +75,7 @@ def level_numbers(model: Any, kinds: dict[int, Category]) -> dict[int, Floats]:
 
 
 def time_columns(model: Any) -> set[int]:
-    kinds = schema_of(model).kind_of.items()
+    kinds = schema_of(model).feature_types.items()
     return {column for column, kind in kinds if kind.holds not in (NUMBERS, TEXT)}
 
 
@@ -81,12 +83,12 @@ def column_name(model: Any, column: int) -> Any:
     return getattr(model, "feature_names_in_", range(model.n_features_in_))[column]
 
 
-def _numbers_of(kind: Category) -> tuple[Floats, bool]:
+def _numbers_of(kind: CategoricalFeature) -> tuple[Floats, bool]:
     """The number of each level, and whether float64 keeps all levels apart."""
     if kind.holds == TEXT:
         return np.arange(len(kind.levels), dtype=np.float64), True
-    levels, numbers = list(kind.places), np.full(len(kind.levels), np.nan)
+    levels, numbers = list(kind.codes), np.full(len(kind.levels), np.nan)
     own = [float(x) if kind.holds == NUMBERS else x / BILLION for x in levels]
-    numbers[list(kind.places.values())] = own
+    numbers[list(kind.codes.values())] = own
     is_exact = own == levels if kind.holds == NUMBERS else len(set(own)) == len(own)
     return numbers, is_exact

@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from .._data.column_values import TEXT
 from .._data.encoder import Encoder
-from .._data.feature_types import Category
+from .._data.feature_types import CategoricalFeature
 from .._data.text import BLANKS
 from .._typing import Floats
 from ._columns import categories, level_numbers, time_columns
@@ -77,14 +77,14 @@ def _gathered(
     return graph("Gather", graph.beside([X, *replaced.values()]), places, axis=1)
 
 
-def _place_of_new(kind: Category) -> int:
-    return _MISSING if np.isnan(kind.new_place) else int(kind.new_place)
+def _place_of_new(kind: CategoricalFeature) -> int:
+    return _MISSING if np.isnan(kind.new_code) else int(kind.new_code)
 
 
-def _places_of_strings(kind: Category) -> dict[str, int]:
-    blanks = {word: kind.place_of_text(word) for word in _BLANK_STRINGS}
+def _places_of_strings(kind: CategoricalFeature) -> dict[str, int]:
+    blanks = {word: kind.code_of_text(word) for word in _BLANK_STRINGS}
     known = {word: _MISSING if np.isnan(x) else int(x) for word, x in blanks.items()}
-    return known | kind.places
+    return known | kind.codes
 
 
 def _places_of_numbers(graph: Graph, cells: str, numbers: Floats, new: int) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.common.routing import MISSING_LEFT
 from .._estimators.interface import tree_sums
 from .._model.forest import Forest
 from .._model.links import IDENTITY, LOG, LOGIT, MEDIAN, PROBABILITY, SOFTMAX
@@ -127,10 +128,14 @@ def _nodes(tree: Forest) -> dict[str, np.ndarray]:
         return np.concatenate([of_splits, at_leaves]).repeat(lengths, axis=0)
 
     thresholds, branches = spread(tree.thresholds), spread(children)
-    missing_is_true = spread(tree.flags & 1)
+    missing_is_true = spread(tree.flags & MISSING_LEFT)
     for split, (cuts, steps) in chains.items():
         own = np.arange(heads[split], heads[split] + len(cuts))
-        sides = children[split, ::-1] if tree.flags[split] & 1 else children[split]
+        sides = (
+            children[split, ::-1]
+            if tree.flags[split] & MISSING_LEFT
+            else children[split]
+        )
         thresholds[own], missing_is_true[own] = cuts, 0
         branches[own] = np.concatenate([own, [0], sides])[steps]
     return {

@@ -17,7 +17,7 @@ import skensemble
 
 from .._data.column_values import TEXT
 from .._data.containers import FLOAT32, column_of, read, storage
-from .._data.feature_types import Ordered, learn_kind
+from .._data.feature_types import NumericFeature, infer_feature_type
 from .._data.features import Features
 from ._graph import OPSETS, Graph, InputTable
 from ._names import input_names, rename
@@ -101,11 +101,11 @@ def _inputs(model: Any, X: Features) -> dict[str, np.ndarray]:
         cells = read(column_of(given, column))
         name = names[column if is_frame else 0]
         if cells.holds == TEXT and name in takes_numbers:
-            columns.append(learn_kind(cells, False).encode(cells))
+            columns.append(infer_feature_type(cells, False).encode(cells))
         elif cells.holds == TEXT:
             columns.append(np.append(cells.values, "")[cells.codes])
         else:
-            numbers = Ordered(cells.holds).encode(cells)
+            numbers = NumericFeature(cells.holds).encode(cells)
             columns.append(numbers.astype(np.float32) if stored == FLOAT32 else numbers)
     if not is_frame:
         return {"X": np.column_stack(columns)}

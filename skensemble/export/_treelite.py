@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from .._engine.common.routing import MISSING_LEFT
 from .._estimators.interface import schema_of, unwrap
 from .._model.forest import Forest
 from .._model.links import IDENTITY, LOGIT, PROBABILITY
@@ -100,7 +101,7 @@ def _add_tree(
     ).tolist()
     builder.start_tree()
     for split, column in enumerate(tree.columns.tolist()):
-        missing_left = bool(tree.flags[split] & 1)
+        missing_left = bool(tree.flags[split] & MISSING_LEFT)
         routing = {
             "default_left": missing_left,
             "left_child_key": keys[split][0],

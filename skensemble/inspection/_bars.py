@@ -208,7 +208,10 @@ class ClassBalanceDisplay(Display):
                 tops.T, counts.T, class_colors(n_classes), strict=True
             )
         ]
-        ax.set(xlabel="NamedMember", ylabel="Share of rows" if normalize else "Rows")
+        ax.set(
+            xlabel="Member",
+            ylabel="Share of rows" if normalize else "Rows",
+        )
         ax.set(xlim=edges[[0, -1]], ylim=(0, 1 if normalize else None))
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.legend(

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
-from .._data.passthrough import Rows
+from .._data.passthrough import PassthroughFeatures
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._estimators.parameters.validation import (
     BOOL,
     JOBS,
@@ -101,8 +101,10 @@ def bias_variance(
         random_state=(random_state, SEED),
     )
     method = _method_for(estimator, loss)
-    data = TrainingData(Rows(X_train), y_train, None, is_classifier(estimator))
-    test = labelled_rows(Rows(X_test), y_test, test_weight, data.classes)
+    data = TrainingData(
+        PassthroughFeatures(X_train), y_train, None, is_classifier(estimator)
+    )
+    test = labelled_rows(PassthroughFeatures(X_test), y_test, test_weight, data.classes)
     truth = test.targets
     if data.classes is not None:
         truth = one_hot(truth, data.n_outputs)
@@ -144,7 +146,7 @@ def _fit_and_ask(
     train_size: float,
     bootstrap: bool,
 ) -> Floats:
-    stream = Stream(seed, index)
+    stream = RandomStream(seed, index)
     drawn = [
         stream.draw(pool, max(round(train_size * len(pool)), 1), bootstrap)
         for pool in data.pools

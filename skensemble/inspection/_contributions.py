@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from .._data.containers import column_of
 from .._data.features import Features
-from .._engine.explain.tree_shap import Shapley
+from .._engine.explain.tree_shap import TreeShap
 from .._estimators.interface import (
     BaseDecisionTree,
     BaseEnsemble,
@@ -150,7 +150,7 @@ class _Explainer:
         )
         used, firsts = np.unique(trees.columns, return_index=True)
         self.encoder = trees.encoder
-        self.shapley = Shapley(
+        self.shapley = TreeShap(
             replace(trees, encoder=None).on_columns(used), used, trees.inputs[firsts]
         )
         self.most_rows = _VISITS_IN_A_TASK // len(trees.values)

@@ -14,7 +14,7 @@ from .._data.encoder import Encoder
 from .._data.features import Features
 from .._engine.common.cancellation import raise_if_cancelled
 from .._engine.common.matrix import Matrix
-from .._engine.explain.permutation import Permuter
+from .._engine.explain.permutation import PermutationPredictor
 from .._estimators.interface import column_names
 from .._estimators.parameters.validation import JOBS, NONE, SEED, integer
 from .._metrics import Score
@@ -137,7 +137,9 @@ def _on_trees(
         changes = np.zeros((len(columns) * n_repeats, X.n_rows, width))
 
         def add_block(start: int) -> None:
-            permuter = Permuter(forest.walker, values, matrix, donors, slots, changes)
+            permuter = PermutationPredictor(
+                forest.predictor, values, matrix, donors, slots, changes
+            )
             for tree in range(len(forest)):
                 raise_if_cancelled()
                 rows = bags.rows_of(tree, start, start + step)
@@ -165,7 +167,7 @@ def _on_any(
 
     def score_table(table: Features) -> float:
         raise_if_cancelled()
-        return score(bags.model.total_of_unseen(table, bags.seen))
+        return score(bags.model.out_of_bag_total(table, bags.seen))
 
     def shuffled(column: int, order: Indices) -> Features:
         table = X.like(_shuffled(X.given, column, order))

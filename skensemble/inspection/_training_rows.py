@@ -7,7 +7,7 @@ import numpy as np
 from .._data.features import Features
 from .._data.targets import check_weights
 from .._data.training_data import TrainingData
-from .._engine.sampling.random_draws import Stream
+from .._engine.sampling.random_draws import RandomStream
 from .._estimators.interface import (
     BaseAveraging,
     BaseEnsemble,
@@ -94,7 +94,7 @@ def class_counts(ensemble: Any, X: Any, y: Any) -> np.ndarray:
             sampler, seen = generic or history.sampler, labels[history.seen(member)]
             if generic or history.sampler.smote:
                 bag = sampler.draw(
-                    Stream(history.seed, index), member if is_boosted else index
+                    RandomStream(history.seed, index), member if is_boosted else index
                 )
                 if bag.replacement is not None:
                     seen = bag.replacement.targets

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._data.column_values import BILLION, DATES, NUMBERS, TEXT
-from .._data.feature_types import NUMBER, Category, Ordered
+from .._data.feature_types import NUMBER, CategoricalFeature, NumericFeature
 from .._estimators.interface import BaseDecisionTree, column_names, schema_of
 from .._estimators.parameters.validation import BOOL, NONE, integer
 from .._model.split_levels import without_new_level
@@ -37,7 +37,7 @@ class TreeFormatter:
             precision=(precision, integer(1)),
             show_missing=(show_missing, BOOL),
         )
-        self.nodes, self.kinds = tree.tree_, schema_of(tree).kind_of
+        self.nodes, self.kinds = tree.tree_, schema_of(tree).feature_types
         self.max_depth, self.precision = max_depth, precision
         self.show_missing = show_missing
         self.columns = checked_names(
@@ -72,7 +72,7 @@ class TreeFormatter:
         name, kind = self.columns[column], self.kinds.get(column, NUMBER)
         is_left = node == nodes.children_left[parent]
         takes_missing = is_left == nodes.missing_go_to_left[parent]
-        if isinstance(kind, Category):
+        if isinstance(kind, CategoricalFeature):
             places, has_missing = without_new_level(
                 nodes.split_levels[parent], len(kind.levels)
             )
@@ -90,7 +90,7 @@ class TreeFormatter:
         test = f"{name} {'<=' if is_left else '>'} {self._threshold(kind, threshold)}"
         return f"{test} or missing" if takes_missing and self.show_missing else test
 
-    def _threshold(self, kind: Ordered, threshold: float) -> str:
+    def _threshold(self, kind: NumericFeature, threshold: float) -> str:
         if kind.holds != NUMBERS:
             return _time(kind.holds, kind.offset + threshold)
         if kind.offset:  # integers that a float would round
@@ -113,7 +113,7 @@ class TreeFormatter:
         return f"{rows}, splits further" if is_end and not self.is_leaf(node) else rows
 
 
-def _level(kind: Category, place: int) -> str:
+def _level(kind: CategoricalFeature, place: int) -> str:
     level = kind.levels[place]
     if kind.holds == TEXT:
         return repr(level)

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skensemble as se
-from skensemble._engine.common.thread_pool import Team
+from skensemble._engine.common.thread_pool import ThreadPool
 from skensemble._parallel import count_jobs, map_threads
 from skensemble.inspection import bias_variance
 
@@ -101,7 +101,7 @@ def test_a_thread_that_cannot_start_raises_and_leaves_none_running(monkeypatch):
         start(thread)
 
     monkeypatch.setattr(threading.Thread, "start", start_only_one)
-    team = Team(3)
+    team = ThreadPool(3)
     try:
         with pytest.raises(RuntimeError, match="can't start"), team:
             pass

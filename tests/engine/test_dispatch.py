@@ -7,8 +7,8 @@ import pytest
 
 import skensemble as se
 from skensemble._engine.boosting.weight_updates import update_regression
-from skensemble._engine.common.thread_pool import Team
-from skensemble._engine.gbdt.loss_gradients import LossKernel, descend
+from skensemble._engine.common.thread_pool import ThreadPool
+from skensemble._engine.gbdt.loss_gradients import LossKernel, update_gradients
 from skensemble._engine.tree import grower
 from skensemble._model.tree_view import leaf_impurities
 
@@ -52,8 +52,8 @@ def test_the_impurity_of_an_unknown_criterion():
 
 def total_loss(loss, n_scores=1):
     scores, neg_gradients, hessians = np.zeros((3, n_scores, len(y)))
-    return descend(
-        Team(), loss, 0.5, y * 1.0, None, scores, neg_gradients, hessians, None
+    return update_gradients(
+        ThreadPool(), loss, 0.5, y * 1.0, None, scores, neg_gradients, hessians, None
     )
 
 

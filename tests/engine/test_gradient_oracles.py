@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
 
 import skensemble as se
-from skensemble._engine.common.thread_pool import Team
-from skensemble._engine.gbdt.loss_gradients import LossKernel, descend
+from skensemble._engine.common.thread_pool import ThreadPool
+from skensemble._engine.gbdt.loss_gradients import LossKernel, update_gradients
 
 GAMMA, ALPHA = 2.0, 0.8
 PLAIN = {"max_features": None, "min_samples_leaf": 15, "learning_rate": 0.3}
@@ -48,8 +48,8 @@ def differences(loss, y, scores, parameter, step=1e-4):
 def kernel(loss, y, scores, parameter, weights=None):
     loss_kernel, scores = LossKernel[loss.upper()], scores.T.copy()
     neg_gradients, hessians = np.empty((2, *scores.shape))
-    total = descend(
-        Team(),
+    total = update_gradients(
+        ThreadPool(),
         loss_kernel,
         parameter,
         y,

@@ -36,7 +36,7 @@ cdef struct DatasetView:
     const int32_t* categories
 
 
-cdef class Table:
+cdef class BinnedDataset:
     cdef DatasetView view
     cdef object owners
 

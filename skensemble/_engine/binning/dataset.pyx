@@ -13,7 +13,7 @@ cdef enum:
     TILE_COLUMNS = 24
 
 
-cdef class Table:
+cdef class BinnedDataset:
     """Raw values, bin codes and targets of the rows that a tree is grown on.
 
     `targets` holds int32 class codes, or is a float64 matrix. `codes` is an array, or for
@@ -55,7 +55,7 @@ cdef class Table:
     def __len__(self):
         return self.view.n_rows
 
-    def shares_bins(self, Table other):
+    def shares_bins(self, BinnedDataset other):
         return self.view.bins.lowest == other.view.bins.lowest
 
     def take(self, const int32_t[::1] real, synthetic, const int32_t[::1] categories):
@@ -64,7 +64,7 @@ cdef class Table:
             raise ValueError("Rows are taken from a whole, dense dataset only.")
         cdef const int32_t[::1] origins = real, partners
         cdef const double[::1] steps
-        cdef Table subset = Table.__new__(Table)
+        cdef BinnedDataset subset = BinnedDataset.__new__(BinnedDataset)
         subset.view = self.view
         if synthetic is not None:
             seeds, partners, steps, _ = synthetic

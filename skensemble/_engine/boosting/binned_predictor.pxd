@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 from libcpp.vector cimport vector
 
-from ..binning.dataset cimport Table
+from ..binning.dataset cimport BinnedDataset
 from ..tree.nodes cimport TreeNode
 
 
@@ -21,14 +21,14 @@ cdef struct BinnedVectorSplit:
 
 
 cdef class BinnedPredictor:
-    cdef Table dataset
+    cdef BinnedDataset dataset
     cdef vector[vector[uint8_t]] columns  # column-major codes, copied when first used
     cdef vector[uint8_t] sides
     cdef vector[BinnedSplit] binned_splits
     cdef vector[BinnedVectorSplit] vector_splits
     cdef vector[int32_t] node_of_id  # per node id, a leaf's number or ~node
 
-    cdef int set_dataset(self, Table dataset) except -1
+    cdef int set_dataset(self, BinnedDataset dataset) except -1
     cdef int find_leaves(
         self, const TreeNode* nodes, Py_ssize_t n_nodes, const int32_t* level_sets,
         int32_t* leaves,

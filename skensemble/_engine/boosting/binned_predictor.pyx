@@ -27,7 +27,7 @@ cdef inline int32_t destination(const TreeNode* nodes, int32_t index) noexcept n
 
 @cython.final
 cdef class BinnedPredictor:
-    cdef int set_dataset(self, Table dataset) except -1:
+    cdef int set_dataset(self, BinnedDataset dataset) except -1:
         if dataset is not self.dataset:
             self.dataset = dataset
             self.columns.clear()

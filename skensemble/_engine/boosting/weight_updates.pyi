@@ -29,7 +29,7 @@ def member_weight(error: float, rate: float, n_choices: int) -> float: ...
 def add_losses(
     totals: Floats, labels: Indices, leaves: Indices, values: Floats, n_classes: int
 ) -> None: ...
-def sum_cells(
+def sum_by_outcome(
     weights: Floats,
     labels: Indices,
     cost_groups: Indices,
@@ -39,9 +39,9 @@ def sum_cells(
     n_classes: int,
     outcomes: Indices,
 ) -> tuple[Floats, bool]: ...
-def scale_cells(
+def scale_by_outcome(
     weights: Floats, outcomes: Indices, factors: Floats, unchanged: int
 ) -> None: ...
-def paced_weight(
+def adauboost_weight(
     weight_sums: Floats, inverse_costs: Floats, n_classes: int, lower_bound: float
 ) -> float: ...

@@ -243,7 +243,7 @@ cdef vectorized sum_few_outcomes(
             weight_sums[index] += ordered_sum(masked, size)
 
 
-def sum_cells(
+def sum_by_outcome(
     const double[::1] weights, const int32_t[::1] labels, const int32_t[::1] cost_groups,
     Py_ssize_t n_groups, const int32_t[::1] leaves, const double[:, ::1] values,
     int n_classes, int32_t[::1] outcomes,
@@ -276,7 +276,7 @@ def sum_cells(
     return result, 2 * n_wrong > n
 
 
-def scale_cells(
+def scale_by_outcome(
     double[::1] weights, const int32_t[::1] outcomes, double[:, ::1] factors,
     Py_ssize_t unchanged,
 ):
@@ -292,7 +292,7 @@ def scale_cells(
             normalize(&weights[0], n)
 
 
-def paced_weight(
+def adauboost_weight(
     const double[:, ::1] weight_sums, const double[:, ::1] inverse_costs, int n_classes,
     double lower_bound,
 ):

@@ -11,7 +11,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Team:
+cdef class ThreadPool:
     cdef readonly int n_threads
     cdef object threads
     cdef TaskFunction task

@@ -1,6 +1,6 @@
 from typing import Self
 
-class Team:
+class ThreadPool:
     @property
     def n_threads(self) -> int: ...
     def __init__(self, n_threads: int = 1) -> None: ...

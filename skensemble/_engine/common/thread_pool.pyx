@@ -21,7 +21,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Team:
+cdef class ThreadPool:
     """The calling thread plus, inside a `with` block, `n_threads - 1` workers."""
 
     def __init__(self, int n_threads=1):

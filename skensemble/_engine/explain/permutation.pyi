@@ -2,7 +2,7 @@ from ..._typing import Floats, Indices
 from ..common.matrix import Matrix
 from ..predict.traversal import ForestPredictor
 
-class Permuter:
+class PermutationPredictor:
     def __init__(
         self,
         predictor: ForestPredictor,

@@ -52,7 +52,7 @@ cdef struct NodeRows:
     Py_ssize_t n_left  # diverged rows on the left
 
 
-cdef class Permuter:
+cdef class PermutationPredictor:
     """Adds the effect of each shuffle on the trees' `values` to `changes`.
 
     `donors` is indexed by row and repeat, and `changes` by shuffle, row and output.

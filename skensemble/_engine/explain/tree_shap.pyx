@@ -14,7 +14,7 @@ cdef enum:
     FEW_ROWS = 5  # this few rows are faster one at a time
 
 
-cdef class Shapley:
+cdef class TreeShap:
     """Explains a checked forest, whose column j is column `used[j]` of the given rows.
 
     Its contribution is added to the user's column `sources[j]`.

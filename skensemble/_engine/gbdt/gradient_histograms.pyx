@@ -8,15 +8,15 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from ..binning.dataset cimport Table
+from ..binning.dataset cimport BinnedDataset
 from ..common.buffer cimport Buffer
 from ..common.portable cimport SumPair, bits_of, from_bits, make_pair, vectorized
 from ..common.splitmix cimport next_below
-from ..common.thread_pool cimport CHUNK_ROWS, Team
+from ..common.thread_pool cimport CHUNK_ROWS, ThreadPool
 from ..tree.categorical_split cimport FEW_LEVELS
 from ..tree.criteria cimport NEWTON, Penalty, leaf_score
 from ..tree.histogram cimport HISTOGRAM_SIZE, StatLayout, WeightedSample
-from ..tree.histogram_builder cimport Siblings, Source
+from ..tree.histogram_builder cimport Siblings, HistogramBuilder
 from ..tree.nodes cimport TreeNode
 from ..tree.search_state cimport NodeData, SearchState, direction_of
 from ..tree.splits cimport SplitInfo
@@ -84,10 +84,10 @@ cdef vectorized scan_task(
 
 
 @cython.final
-cdef class NewtonSource(Source):
+cdef class GradientHistogramBuilder(HistogramBuilder):
     """Serves one dataset, whose columns `layout` has arranged for the threads."""
 
-    cdef Team thread_pool
+    cdef ThreadPool thread_pool
     cdef object layout, bag_arrays
     cdef const uint8_t[:, ::1] by_column
     cdef const int32_t[::1] position_of  # per column, or -1 if it is constant
@@ -110,7 +110,7 @@ cdef class NewtonSource(Source):
     cdef vector[uint8_t] in_fast_scan[2]
     cdef vector[int32_t] for_general_scan[2]  # the positions of the other drawn columns
 
-    def __init__(self, layout, Team thread_pool, l1, l2, min_hessian, max_step):
+    def __init__(self, layout, ThreadPool thread_pool, l1, l2, min_hessian, max_step):
         cdef const ColumnLayout[::1] layouts = layout.column_layouts
         cdef const int32_t[::1] first_groups = layout.first_groups
         self.layout = layout
@@ -130,7 +130,7 @@ cdef class NewtonSource(Source):
         cdef Py_ssize_t size = thread_pool.n_threads * self.task.n_bins * sizeof(SumPair)
         self.task.bins = <SumPair*>memset(self.bin_memory.reserve(size), 0, size)
 
-    def aim(
+    def set_gradients(
         self, const double[::1] neg_gradients, const double[::1] hessians,
         const int32_t[::1] rows,
     ):
@@ -143,7 +143,7 @@ cdef class NewtonSource(Source):
         if rows is not None:
             self.gradients.rows, self.gradients.n = &rows[0], rows.shape[0]
 
-    cdef int set_dataset(self, Table dataset, const double[::1] weights) except -1:
+    cdef int set_dataset(self, BinnedDataset dataset, const double[::1] weights) except -1:
         if self.objective.criterion != NEWTON:
             raise ValueError("Gradient histograms need the criterion 'newton'.")
         if weights is not None and weights.shape[0] != self.gradients.n:

@@ -1,7 +1,7 @@
 from enum import IntEnum
 
 from ..._typing import Floats, Indices
-from ..common.thread_pool import Team
+from ..common.thread_pool import ThreadPool
 
 class LossKernel(IntEnum):
     LOG_LOSS = ...
@@ -12,9 +12,9 @@ class LossKernel(IntEnum):
     HUBER = ...
     POISSON = ...
 
-def descend(
-    thread_pool: Team,
-    loss: LossKernel | str,
+def update_gradients(
+    thread_pool: ThreadPool,
+    loss: LossKernel,
     parameter: float,
     targets: Floats,
     weights: Floats | None,

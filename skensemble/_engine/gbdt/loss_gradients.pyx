@@ -9,7 +9,7 @@ from libcpp.vector cimport vector
 
 from ..common.ordered_sums cimport ordered_sum
 from ..common.portable cimport from_bits, round_to_int, vectorized
-from ..common.thread_pool cimport CHUNK_ROWS, Team
+from ..common.thread_pool cimport CHUNK_ROWS, ThreadPool
 from ..tree.criteria cimport binary_log
 
 
@@ -223,8 +223,8 @@ cdef vectorized update_blocks(void* shared, int part, int n_parts) noexcept nogi
         job.losses[block] = ordered_sum(losses, n)
 
 
-def descend(
-    Team thread_pool, loss, double parameter, const double[::1] targets,
+def update_gradients(
+    ThreadPool thread_pool, loss, double parameter, const double[::1] targets,
     const double[::1] weights, double[:, ::1] scores, double[:, ::1] neg_gradients,
     double[:, ::1] hessians, double[::1] row_losses, const int32_t[:, ::1] leaves=None,
     const double[:, ::1] values=None, double rate=0.0,
@@ -234,8 +234,8 @@ def descend(
     This also writes `neg_gradients` and `hessians`, which are not weighted, and
     `row_losses`, which are.
     """
-    if isinstance(loss, str):
-        loss = LossKernel[loss.upper()]
+    if not isinstance(loss, int):
+        raise ValueError(f"loss must be a member of LossKernel, not {loss!r}.")
     if isnan(evaluate_row(loss, 1.0, 0.5, 0.5).loss):
         raise NotImplementedError(f"evaluate_row lacks a branch for the loss {loss!r}.")
     if scores.shape[0] > 1 and loss != LOG_LOSS:

@@ -62,7 +62,7 @@ def choose_vector_splits(forest):
     Returns their indices, their node ids, each tree's offset in those, the flat node at
     which each id ends, and the mean number of splits that a row passes in all trees.
     """
-    cdef ForestPredictor predictor = forest.walker
+    cdef ForestPredictor predictor = forest.predictor
     cdef const int32_t[::1] leaf_rows = forest.leaf_rows
     cdef vector[int64_t] chosen, starts = [0]
     cdef vector[uint8_t] node_ids

@@ -59,7 +59,7 @@ cdef struct NeighborLists:
 
 
 @cython.final
-cdef class PointBlocks:
+cdef class NeighborIndex:
     """Finite points, sorted into blocks. Nominal dimensions hold widely spaced levels."""
 
     cdef Py_ssize_t n_points, n_dimensions, n_blocks
@@ -130,7 +130,7 @@ cdef class PointBlocks:
             &self.high[offset], min(BLOCK, self.n_points - index * BLOCK),
         )
 
-    def nearest(self, PointBlocks queries, int k, float mismatch, bint is_manhattan):
+    def nearest(self, NeighborIndex queries, int k, float mismatch, bint is_manhattan):
         """The indices of each query's k nearest points, nearest first.
 
         A difference in a nominal dimension counts as a gap of `mismatch`.

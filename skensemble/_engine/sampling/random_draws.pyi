@@ -2,7 +2,7 @@ import numpy as np
 
 from ..._typing import Floats, Indices
 
-class Stream:
+class RandomStream:
     def __init__(self, seed: int, index: int = 0) -> None: ...
     def seed(self) -> int: ...
     def draw(

@@ -14,7 +14,7 @@ cdef enum:
 
 
 @cython.auto_pickle(True)  # it is sent to a worker together with its bag
-cdef class Stream:
+cdef class RandomStream:
     """The random numbers of one member, fixed by a seed and the member's index."""
 
     cdef uint64_t state

@@ -1,9 +1,9 @@
 import numpy as np
 
 from ..._typing import Floats, Indices
-from ..binning.dataset import Table
+from ..binning.dataset import BinnedDataset
 from .forest_writer import ForestWriter
-from .histogram_builder import Source
+from .histogram_builder import HistogramBuilder
 from .unseen_values import UnseenRouter
 
 class Grower:
@@ -11,7 +11,7 @@ class Grower:
     def writer(self) -> ForestWriter: ...
     def __init__(
         self,
-        builder: Source,
+        builder: HistogramBuilder,
         *,
         criterion: str,
         is_random: bool,
@@ -29,12 +29,12 @@ class Grower:
     def constrain(self, directions: np.ndarray) -> None: ...
     def grow(
         self,
-        dataset: Table,
+        dataset: BinnedDataset,
         weights: Floats | None,
         seed: int,
         columns: Indices,
         bag_size: int,
         unseen: UnseenRouter,
     ) -> None: ...
-    def revalue(self, values: Floats) -> None: ...
-    def leaves(self, dataset: Table) -> Indices: ...
+    def set_leaf_values(self, values: Floats) -> None: ...
+    def leaves(self, dataset: BinnedDataset) -> Indices: ...

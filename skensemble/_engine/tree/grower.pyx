@@ -1,7 +1,7 @@
 """The tree grower, shared by all estimators.
 
 Depth-first and best-first growth differ only in which open node is split next. A
-`Source` supplies the nodes' statistics and their best splits.
+`HistogramBuilder` supplies the nodes' statistics and their best splits.
 """
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -11,14 +11,14 @@ from libcpp.algorithm cimport pop_heap, push_heap
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from ..binning.dataset cimport DatasetView, Table
+from ..binning.dataset cimport DatasetView, BinnedDataset
 from ..boosting.binned_predictor cimport BinnedPredictor
 from .criteria cimport (
     ABSOLUTE_ERROR, ENTROPY, GINI, HELLINGER, NEWTON, POISSON, SQUARED_ERROR,
 )
 from .forest_writer cimport ForestWriter, GrownTree
 from .histogram cimport StatLayout
-from .histogram_builder cimport Siblings, Source
+from .histogram_builder cimport Siblings, HistogramBuilder
 from .nodes cimport TreeNode
 from .objective cimport Objective
 from .pruning cimport prune
@@ -53,7 +53,7 @@ cdef class Grower:
 
     cdef readonly ForestWriter writer
     cdef Splitter splitter
-    cdef Source builder
+    cdef HistogramBuilder builder
     cdef BinnedPredictor predictor
     cdef Objective objective
 
@@ -73,7 +73,7 @@ cdef class Grower:
     cdef vector[pair[double, int32_t]] frontier  # (gain, -index) of nodes to split
 
     def __init__(
-        self, Source builder, *, criterion, bint is_random, max_features,
+        self, HistogramBuilder builder, *, criterion, bint is_random, max_features,
         max_depth, max_leaves, min_split_rows, min_leaf_rows, min_split_share,
         min_leaf_share, min_weight_share, min_decrease, ccp_alpha,
     ):
@@ -102,7 +102,7 @@ cdef class Grower:
         self.splitter.search.scan.is_constrained = True
 
     def grow(
-        self, Table dataset, const double[::1] weights, uint64_t seed,
+        self, BinnedDataset dataset, const double[::1] weights, uint64_t seed,
         const int32_t[::1] columns, Py_ssize_t bag_size, UnseenRouter unseen not None,
     ):
         """Grow a tree on the given columns. Fractional row limits refer to `bag_size`."""
@@ -141,7 +141,7 @@ cdef class Grower:
                 self.objective,
             )
 
-    def revalue(self, const double[::1] values):
+    def set_leaf_values(self, const double[::1] values):
         """Replace the latest tree's leaf values, clipped to their monotonic bounds."""
         cdef TreeNode node
         cdef double* stored = self.writer.latest_values()
@@ -151,7 +151,7 @@ cdef class Grower:
                     max(values[~node.number], node.lower), node.upper
                 )
 
-    def leaves(self, Table dataset):
+    def leaves(self, BinnedDataset dataset):
         """The leaf of each of the dataset's rows in the latest tree."""
         result = np.empty(dataset.view.n_rows, dtype=np.int32)
         cdef int32_t[::1] out = result

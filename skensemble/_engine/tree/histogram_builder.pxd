@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ..binning.dataset cimport Table
+from ..binning.dataset cimport BinnedDataset
 from .histogram cimport StatLayout, WeightedSample
 from .nodes cimport TreeNode
 from .objective cimport Objective
@@ -16,15 +16,15 @@ cdef struct Siblings:
     bint[2] is_splittable  # whether the child will be searched for a split
 
 
-cdef class Source:
+cdef class HistogramBuilder:
     cdef Splitter splitter
     cdef Objective objective
-    cdef Table dataset
+    cdef BinnedDataset dataset
     cdef WeightedSample* samples
     cdef Py_ssize_t n_samples
     cdef double weight_unit  # the sample weight of one fixed-point unit
 
-    cdef int set_dataset(self, Table dataset, const double[::1] weights) except -1
+    cdef int set_dataset(self, BinnedDataset dataset, const double[::1] weights) except -1
     cdef int init_stats(self, StatLayout* stats, bint counts_rows) except -1 nogil
     cdef int init_root(self, TreeNode* root, int64_t* sums) except -1 nogil
     cdef int apply_split(self, NodeData data, Siblings* siblings) except -1 nogil

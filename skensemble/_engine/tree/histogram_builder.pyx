@@ -5,8 +5,8 @@
 """
 
 
-cdef class Source:
-    cdef int set_dataset(self, Table dataset, const double[::1] weights) except -1:
+cdef class HistogramBuilder:
+    cdef int set_dataset(self, BinnedDataset dataset, const double[::1] weights) except -1:
         """Set the dataset and the sample weights of the next tree."""
         self.dataset = dataset
         return 0

@@ -18,7 +18,7 @@ cdef class RootBuilder:
         self.sample_memory, self.change_memory = Buffer(), Buffer()
         self.last_weights = Buffer()
 
-    cdef int set_dataset(self, Table dataset) except -1:
+    cdef int set_dataset(self, BinnedDataset dataset) except -1:
         self.is_same_table = dataset is self.dataset
         self.dataset = dataset
         return 0

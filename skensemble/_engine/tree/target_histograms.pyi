@@ -1,4 +1,4 @@
-from .histogram_builder import Source
+from .histogram_builder import HistogramBuilder
 
-class PlaneSource(Source):
+class TargetHistogramBuilder(HistogramBuilder):
     def __init__(self) -> None: ...

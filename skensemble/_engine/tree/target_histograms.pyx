@@ -8,11 +8,11 @@ from libc.stdint cimport int32_t, int64_t
 from libcpp.algorithm cimport fill
 from libcpp.vector cimport vector
 
-from ..binning.dataset cimport DatasetView, Table
+from ..binning.dataset cimport DatasetView, BinnedDataset
 from .absolute_error cimport AbsoluteSplitter
 from .criteria cimport ABSOLUTE_ERROR, NEWTON
 from .histogram cimport Histograms, StatLayout, WeightedSample
-from .histogram_builder cimport Siblings, Source
+from .histogram_builder cimport Siblings, HistogramBuilder
 from .histogram_pool cimport HistogramPool
 from .nodes cimport TreeNode, largest_leaf
 from .root_histogram cimport RootBuilder
@@ -45,7 +45,7 @@ cdef inline Py_ssize_t min_rows_for_histogram(const SearchState* search) noexcep
 
 
 @cython.final
-cdef class PlaneSource(Source):
+cdef class TargetHistogramBuilder(HistogramBuilder):
     cdef HistogramPool pool
     cdef RootBuilder root_builder
     cdef AbsoluteSplitter absolute  # None under other criteria
@@ -56,7 +56,7 @@ cdef class PlaneSource(Source):
     def __init__(self):
         self.pool, self.root_builder = HistogramPool(), RootBuilder()
 
-    cdef int set_dataset(self, Table dataset, const double[::1] weights) except -1:
+    cdef int set_dataset(self, BinnedDataset dataset, const double[::1] weights) except -1:
         if self.objective.criterion == NEWTON:
             raise ValueError("The criterion 'newton' needs gradient histograms.")
         if weights.shape[0] != dataset.view.n_rows:

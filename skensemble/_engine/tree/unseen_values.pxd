@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
 from ..boosting.binned_predictor cimport BinnedPredictor
-from .histogram_builder cimport Source
+from .histogram_builder cimport HistogramBuilder
 from .nodes cimport TreeNode
 from .splitter cimport Splitter
 
@@ -18,7 +18,7 @@ cdef class UnseenRouter:
     cdef vector[int32_t] leaves
 
     cdef int route(
-        self, TreeNode* nodes, Py_ssize_t n_nodes, Source builder,
+        self, TreeNode* nodes, Py_ssize_t n_nodes, HistogramBuilder builder,
         Splitter splitter,
     ) except -1 nogil
     cdef inline bint most_go_left(self, Py_ssize_t left) noexcept nogil
@@ -27,5 +27,5 @@ cdef class UnseenRouter:
         self, TreeNode* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
     ) except -1 nogil
     cdef int weigh_leaves(
-        self, const TreeNode* nodes, Py_ssize_t n_nodes, Source builder
+        self, const TreeNode* nodes, Py_ssize_t n_nodes, HistogramBuilder builder
     ) except -1 nogil

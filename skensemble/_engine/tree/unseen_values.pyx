@@ -7,7 +7,7 @@ balancing, class weights and boosting all favour the rare rows.
 cimport cython
 from libc.string cimport memcpy
 
-from ..binning.dataset cimport DatasetView, Table
+from ..binning.dataset cimport DatasetView, BinnedDataset
 from .histogram cimport WeightedSample
 from .search_state cimport NodeData, SearchState
 from .splits cimport SplitInfo
@@ -20,7 +20,7 @@ cdef class UnseenRouter:
     def __init__(self, const double[::1] class_totals):
         self.class_totals = class_totals
 
-    def consult(self, Table sample, const double[::1] counts):
+    def use_real_rows(self, BinnedDataset sample, const double[::1] counts):
         """Count a sample of the real rows, and use the bag only where none of them go.
 
         This is for bags that are not a random sample of their classes.
@@ -30,7 +30,7 @@ cdef class UnseenRouter:
         self.leaves.resize(len(sample))
 
     cdef int route(
-        self, TreeNode* nodes, Py_ssize_t n_nodes, Source builder,
+        self, TreeNode* nodes, Py_ssize_t n_nodes, HistogramBuilder builder,
         Splitter splitter,
     ) except -1 nogil:
         cdef Py_ssize_t index
@@ -77,7 +77,7 @@ cdef class UnseenRouter:
         return 0
 
     cdef int weigh_leaves(
-        self, const TreeNode* nodes, Py_ssize_t n_nodes, Source builder
+        self, const TreeNode* nodes, Py_ssize_t n_nodes, HistogramBuilder builder
     ) except -1 nogil:
         cdef const DatasetView* dataset = &builder.dataset.view
         cdef Py_ssize_t index, k, n_classes = dataset.n_outputs if dataset.labels else 1

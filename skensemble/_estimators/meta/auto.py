@@ -12,7 +12,7 @@ from sklearn.utils import Bunch
 from ..._data.features import Features
 from ..._data.level_use import LevelUse, add_use
 from ..._data.training_data import TrainingData
-from ..._engine.sampling.random_draws import Stream
+from ..._engine.sampling.random_draws import RandomStream
 from ..._meta.blending import Blend, cross_blend
 from ..._meta.cross_fitting import CrossFitter, HeldOut
 from ..._meta.linear_model import LinearCandidate
@@ -84,7 +84,7 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
                 candidates.append(LinearCandidate(name, None, "predict_proba", 0))
                 continue
             template.set_params(categorical_features=self.categorical_features)
-            template = with_seeds(template, Stream(folds.seed, place))
+            template = with_seeds(template, RandomStream(folds.seed, place))
             candidate = Candidate(name, template, "predict_proba", 0)
             candidate.is_bagger = isinstance(template, BaseAveraging)
             candidates.append(candidate)

@@ -14,8 +14,8 @@ from sklearn.utils.metadata_routing import (
 )
 
 from ..._data.features import Features
-from ..._data.passthrough import Rows
-from ..._engine.sampling.random_draws import Stream
+from ..._data.passthrough import PassthroughFeatures
+from ..._engine.sampling.random_draws import RandomStream
 from ..._meta.cross_fitting import CrossFitter
 from ..._meta.named_members import Candidate, NamedMember
 from ..._sampling.folds import Folds, encode_groups
@@ -64,7 +64,7 @@ class BaseMetaEstimator(PublicEstimator[Model]):
         return self.cv
 
     def _read(self, X: Any, schema: Any) -> Features:
-        return Rows(X)
+        return PassthroughFeatures(X)
 
     def fit(
         self,
@@ -109,12 +109,19 @@ class BaseMetaEstimator(PublicEstimator[Model]):
 
     def _candidates(self, folds: Folds, routed: Any) -> list[Candidate]:
         return [
-            self._candidate(*pair, Stream(folds.seed, place), folds.groups, routed)
+            self._candidate(
+                *pair, RandomStream(folds.seed, place), folds.groups, routed
+            )
             for place, pair in enumerate(self._templates().items())
         ]
 
     def _candidate(
-        self, name: str, template: Any, stream: Stream, groups: Any, routed: Any = None
+        self,
+        name: str,
+        template: Any,
+        stream: RandomStream,
+        groups: Any,
+        routed: Any = None,
     ) -> Candidate:
         method = self._method(name, template)
         if self._is_frozen(template):

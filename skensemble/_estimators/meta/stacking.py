@@ -19,9 +19,9 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import available_if
 
 from ..._data.containers import OTHER, is_frame, storage
-from ..._data.passthrough import Rows
+from ..._data.passthrough import PassthroughFeatures
 from ..._data.training_data import TrainingData
-from ..._engine.sampling.random_draws import Stream
+from ..._engine.sampling.random_draws import RandomStream
 from ..._meta.cross_fitting import CrossFitter
 from ..._meta.named_members import Candidate
 from ..._model.links import log_probabilities, squeeze_single
@@ -109,14 +109,14 @@ class BaseStacking(TransformerMixin, BaseHeterogeneousEnsemble):
         columns = self._columns(held.outputs)
         self._widths = [block.shape[1] for block in columns]
         stacked = TrainingData(
-            Rows(self._side_by_side(columns, X)),
+            PassthroughFeatures(self._side_by_side(columns, X)),
             data.y[held.rows],
             held.weights,
             data.classes is not None,
         )
         places = held.rows if data.kept is None else data.kept[held.rows]
         groups = None if folds.groups is None else folds.groups[places]
-        stream = Stream(folds.seed, len(candidates))
+        stream = RandomStream(folds.seed, len(candidates))
         candidate = self._candidate(_FINAL, self._final_template(), stream, groups)
         # We pass the weights ourselves, so the final model need not request them.
         with config_context(enable_metadata_routing=False):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.training_data import TrainingData
-from ..._engine.sampling.random_draws import Stream
+from ..._engine.sampling.random_draws import RandomStream
 from ..._model.boosted_model import BoostedMembers
 from ..._sampling.bag import Bag
 from ..._sampling.plans import BoostedBootstrap, all_rows
@@ -57,7 +57,9 @@ class _TreesOnBag:
             self.factors = trees.class_factors(self.targets, bag)
         self.drop_last, self.finish = trees.drop_last, trees.finish
 
-    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+    def fit(
+        self, bag: Bag, stream: RandomStream, columns: Indices | None = None
+    ) -> Bag:
         weights: np.ndarray = bag.weights
         if len(weights) < len(self.table):
             weights = np.bincount(bag.rows, weights, len(self.table))
@@ -82,7 +84,9 @@ class AdaBoostTrainer:
     def expect_biased_bags(self) -> None:
         self.trees.expect_biased_bags()
 
-    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+    def fit(
+        self, bag: Bag, stream: RandomStream, columns: Indices | None = None
+    ) -> Bag:
         data, own = source_of(bag, self.data)
         trainer: Any = _TreesOnBag(self.trees, data, own, columns)
         rule, sampler = adaboost_parts(

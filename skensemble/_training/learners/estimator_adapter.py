@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from ..._data.features import select
 from ..._data.training_data import TrainingData
-from ..._engine.sampling.random_draws import Stream, tally
+from ..._engine.sampling.random_draws import RandomStream, tally
 from ..._sampling.bag import Bag
 from ..._sampling.small_classes import adapt_to_small_classes
 from ..._typing import Indices
@@ -61,7 +61,7 @@ class EstimatorAdapter:
         return False
 
 
-def draw_by_weight(bag: Bag, stream: Stream, n_rows: int) -> Bag:
+def draw_by_weight(bag: Bag, stream: RandomStream, n_rows: int) -> Bag:
     """Resample a bag in proportion to its weights, for a member that takes none."""
     n_real = len(bag.rows)
     pool = np.arange(len(bag.weights), dtype=np.int32)

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from ..._data.containers import names
 from ..._data.features import select
 from ..._data.training_data import TrainingData
-from ..._engine.sampling.random_draws import Stream
+from ..._engine.sampling.random_draws import RandomStream
 from ..._model.generic_members import GenericMembers
 from ..._sampling.bag import Bag
 from ..._sampling.seeding import seeded_clone
@@ -52,7 +52,9 @@ class GenericTrainer:
         self.adapter = EstimatorAdapter(data, learner.fit_params)
         self.members = GenericMembers(data.X.n_columns, data.classes, [], [], [])
 
-    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+    def fit(
+        self, bag: Bag, stream: RandomStream, columns: Indices | None = None
+    ) -> Bag:
         if bag.replacement is None:
             if bag.is_weighted and self.weight_name is None:
                 bag = draw_by_weight(bag, stream, self.data.n_rows)
@@ -101,7 +103,7 @@ class GenericTrainer:
             )
         return dict(self.fit_params)
 
-    def _cover_classes(self, bag: Bag, stream: Stream) -> Bag:
+    def _cover_classes(self, bag: Bag, stream: RandomStream) -> Bag:
         """Add a row of each class that the draw missed: many members need them all."""
         if self.data.labels is None:
             return bag

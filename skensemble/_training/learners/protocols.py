@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..._data.training_data import TrainingData
-from ..._engine.sampling.random_draws import Stream
+from ..._engine.sampling.random_draws import RandomStream
 from ..._model.members import Members
 from ..._sampling.bag import Bag
 from ..._typing import Floats, Indices
@@ -18,7 +18,9 @@ from ..._typing import Floats, Indices
 class Trainer(Protocol):
     """Fits members one after another, on one thread."""
 
-    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+    def fit(
+        self, bag: Bag, stream: RandomStream, columns: Indices | None = None
+    ) -> Bag:
         """Fit one more member, and return the bag that it really got."""
 
     def finish(self) -> Members:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.bins import spread_over
+from ..._data.bins import systematic_sample
 from ..._data.training_data import TrainingData, balancing_factors
-from ..._engine.binning.dataset import Table
-from ..._engine.sampling.random_draws import Stream, tally
+from ..._engine.binning.dataset import BinnedDataset
+from ..._engine.sampling.random_draws import RandomStream, tally
 from ..._engine.tree.grower import Grower
-from ..._engine.tree.histogram_builder import Source
-from ..._engine.tree.target_histograms import PlaneSource
+from ..._engine.tree.histogram_builder import HistogramBuilder
+from ..._engine.tree.target_histograms import TargetHistogramBuilder
 from ..._engine.tree.unseen_values import UnseenRouter
 from ..._model.forest import Forest
 from ..._sampling.bag import Bag
@@ -57,12 +57,12 @@ class TreeTrainer:
         settings: TreeSettings,
         data: TrainingData,
         n_columns: int,
-        source: Source | None = None,
+        source: HistogramBuilder | None = None,
     ) -> None:
         split_rows, split_share = _rows_and_share(settings.min_samples_split)
         leaf_rows, leaf_share = _rows_and_share(settings.min_samples_leaf)
         self.grower = Grower(
-            source or PlaneSource(),
+            source or TargetHistogramBuilder(),
             criterion=settings.criterion,
             is_random=settings.splitter == "random",
             max_features=_count_tried(settings.max_features, data, n_columns),
@@ -94,11 +94,15 @@ class TreeTrainer:
     def expect_biased_bags(self) -> None:
         """Route unseen values by a sample of all rows, and not by the bag's rows."""
         data = self.data
-        drawn = spread_over(data.X.all_rows, data.observed.weights, _SAMPLED_ROWS)
+        drawn = systematic_sample(data.X.all_rows, data.observed.weights, _SAMPLED_ROWS)
         rows, counts = tally([drawn], data.n_rows)
-        self.unseen.consult(self.table_of(data, Bag(rows, counts, len(drawn))), counts)
+        self.unseen.use_real_rows(
+            self.table_of(data, Bag(rows, counts, len(drawn))), counts
+        )
 
-    def fit(self, bag: Bag, stream: Stream, columns: Indices | None = None) -> Bag:
+    def fit(
+        self, bag: Bag, stream: RandomStream, columns: Indices | None = None
+    ) -> Bag:
         self.grow(bag, stream.seed(), columns)
         return bag
 
@@ -112,7 +116,7 @@ class TreeTrainer:
 
     def grow_on(
         self,
-        table: Table,
+        table: BinnedDataset,
         weights: Floats | None,
         seed: int,
         columns: Indices | None,
@@ -157,7 +161,7 @@ class TreeTrainer:
             factors *= balancing if isinstance(weight, str) else weight
         self.grower.writer.smooth_leaves(*pseudo_counts(factors))
 
-    def table_of(self, data: TrainingData, bag: Bag) -> Table:
+    def table_of(self, data: TrainingData, bag: Bag) -> BinnedDataset:
         whole = self.whole if data is self.data else data.table()
         if len(bag.rows) == data.n_rows and bag.synthetic is None:
             return whole
@@ -176,7 +180,7 @@ class TreeTrainer:
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
         return self.outputs_on(self.whole)
 
-    def outputs_on(self, table: Table) -> tuple[Indices, Floats]:
+    def outputs_on(self, table: BinnedDataset) -> tuple[Indices, Floats]:
         return self.grower.leaves(table), self.grower.writer.last_values()
 
     def drop_last(self) -> None:
