@@ -59,7 +59,7 @@ FOR_A_TREE = LevelLimits(FEW_LEVELS, FEW_LEVELS)
 FOR_AN_UNPRUNED_TREE = LevelLimits(MAX_LEVELS, MAX_LEVELS)
 
 
-class _LevelSums(NamedTuple):
+class _FoldSums(NamedTuple):
     """Sums of weights and residuals, with a row per level and a column per fold."""
 
     weights: Floats
@@ -115,9 +115,9 @@ class _LevelEffects:
         totals = np.bincount(cells, amounts, self.size * N_FOLDS).reshape(-1, N_FOLDS)
         return np.add(totals, spread[:, None] / N_FOLDS)
 
-    def sums(self, cells: np.ndarray, target: int) -> _LevelSums:
+    def sums(self, cells: np.ndarray, target: int) -> _FoldSums:
         amounts = self.rows.weights, self.rows.residuals(target)
-        return _LevelSums(*(self.totals(cells, amount) for amount in amounts))
+        return _FoldSums(*(self.totals(cells, amount) for amount in amounts))
 
     def is_clustered(self, order: str | int) -> bool:
         """Whether a level's rows lie together, as in a table sorted by this column."""
@@ -168,7 +168,7 @@ class _LevelEffects:
         is_small = (sizes @ sizes) <= _ROWS_OF_AN_ENTITY * sizes.sum()
         return is_small and correlation > _CORRELATION_IN_AN_ENTITY
 
-    def _has_effect(self, cells: np.ndarray, sums: _LevelSums, target: int) -> bool:
+    def _has_effect(self, cells: np.ndarray, sums: _FoldSums, target: int) -> bool:
         squares = self.rows.residuals(target) ** 2 * self.rows.copies
         if self.rows.is_aggregated:
             squares /= self.rows.weights
@@ -176,7 +176,7 @@ class _LevelEffects:
         error = (2 * sums.pair_totals(squares, 1, power=2).sum()) ** 0.5
         return sums.pair_totals(sums.residuals, 1).sum() > _LEAST_Z * error
 
-    def _goes_stale(self, sums: _LevelSums, target: int, is_shuffled: bool) -> bool:
+    def _goes_stale(self, sums: _FoldSums, target: int, is_shuffled: bool) -> bool:
         """Time is the order of the rows, or that of any column of dates."""
         in_time = [] if is_shuffled else [sums]
         for column in self.rows.X.schema.date_columns:
