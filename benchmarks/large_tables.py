@@ -69,7 +69,8 @@ def cached_score(estimator, X, table, is_test, folder):
                 raise
             return [np.nan]
 
-    return cached(folder, estimator, table, "large", compute)[0]
+    setting = "large" if table.X is X else "large frame"
+    return cached(folder, estimator, table, setting, compute)[0]
 
 
 def run(args):
