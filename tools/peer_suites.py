@@ -135,6 +135,8 @@ class Outcomes:
 
 
 def main(options: list[str]) -> int:
+    # Some of the tests fit without a seed, and must fail in the same way each time.
+    os.environ.setdefault("SKLEARN_SEED", "0")
     swap_classes()
     files = {}
     for suite, module in SUITES.items():

@@ -115,10 +115,10 @@ class BaseEnsemble(PublicEstimator[Model]):
         """The number of members that a progressive `balancing_schedule` spans."""
         if self.balancing_schedule == "uniform":
             return None
-        if mend := self._conflict_with_schedule():
+        if advice := self._conflict_with_schedule():
             raise ParameterError(
                 "balancing_schedule='progressive' needs exactly n_estimators "
-                f"members, fitted at once. Set {mend}."
+                f"members, fitted at once. Set {advice}."
             )
         return self.n_estimators
 

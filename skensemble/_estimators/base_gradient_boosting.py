@@ -165,9 +165,9 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         )
         rate, unit = self.learning_rate, loss.hessian_unit(constant)
         n_threads = min(n_threads, useful_thread_count(data))
-        with ThreadPool(n_threads) as team, self._progress(n_new) as on_round:
+        with ThreadPool(n_threads) as pool, self._progress(n_new) as on_round:
             rule = GradientStep(
-                loss, targets, weights, scores, rate, team, self.subsample < 1
+                loss, targets, weights, scores, rate, pool, self.subsample < 1
             )
             trainer = GradientTreeTrainer(
                 rule,

@@ -30,10 +30,12 @@ def rarely_unseen_rows(
     return is_thin
 
 
-def require_unseen_rows(shares: list[float], classes: Any, use: str, mend: str) -> None:
+def require_unseen_rows(
+    shares: list[float], classes: Any, use: str, advice: str
+) -> None:
     """Refuse if members see nearly all rows of some class.
 
-    `shares` holds the share of each class that a member never sees. `use` and `mend`
+    `shares` holds the share of each class that a member never sees. `use` and `advice`
     begin and end the message.
     """
     for code, share in enumerate(shares):
@@ -43,12 +45,12 @@ def require_unseen_rows(shares: list[float], classes: Any, use: str, mend: str) 
                 rows += f" of class {classes.tolist()[code]!r}"
             raise ValueError(
                 f"{use} is not available: a member sees {1 - share:.0%} of the {rows}, "
-                f"which leaves too few out of bag. {mend}"
+                f"which leaves too few out of bag. {advice}"
             )
 
 
 def require_heavy_rows(
-    sampler: ClassSampler, n_members: int, data: TrainingData, use: str, mend: str
+    sampler: ClassSampler, n_members: int, data: TrainingData, use: str, advice: str
 ) -> None:
     """Refuse if the rows that are in every bag hold much of the sample weight."""
     if data.weights is None:
@@ -60,7 +62,7 @@ def require_heavy_rows(
         whole = "the weight" if data.classes is None else "a class's weight"
         raise ValueError(
             f"{use} is not available: the heaviest rows are in every bag, so it would "
-            f"leave out {share:.0%} of {whole}. {mend}"
+            f"leave out {share:.0%} of {whole}. {advice}"
         )
 
 

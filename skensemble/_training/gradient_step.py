@@ -66,12 +66,12 @@ class GradientStep:
         weights: Floats | None,
         scores: Floats,
         rate: float,
-        team: ThreadPool,
+        pool: ThreadPool,
         splits_losses: bool = False,
     ) -> None:
         self.loss, self.targets, self.row_weights = loss, targets, weights
         self.total_weight = len(targets) if weights is None else weights.sum()
-        self.rate, self.team = rate, team
+        self.rate, self.pool = rate, pool
         self.scores = np.ascontiguousarray(scores.T)
         self.negative_gradients = np.empty_like(self.scores)
         self.hessians = np.empty_like(self.scores)
@@ -85,7 +85,7 @@ class GradientStep:
     def measure(self, *step: Any) -> float:
         """Apply the step, if any, and update the gradients. Return the mean loss."""
         total = update_gradients(
-            self.team,
+            self.pool,
             self.loss.kernel,
             self.loss.parameter,
             self.targets,
@@ -197,8 +197,8 @@ class GradientTreeTrainer(_ScoreTrainer):
                 self.raised_weights[self.raised_weights > 0].min(), self.row_weight
             )
         self.source = GradientHistogramBuilder(
-            HistogramLayout(data.encoded, data.bins, rule.team.n_threads),
-            rule.team,
+            HistogramLayout(data.encoded, data.bins, rule.pool.n_threads),
+            rule.pool,
             l1 * unit,
             l2 * unit,
             _MIN_LEAF_HESSIAN * unit,

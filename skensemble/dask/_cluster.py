@@ -17,9 +17,9 @@ from .._training.averaging_loop import FitContext, MemberBatch
 from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
 from ._bags import BagBatch, PackedBag, SharedState, draw_packed_bags
-from ._bins import learn_bins
 from ._collections import compute, rows_of, task
 from ._encoding import RowReader, statistics_of
+from ._partition_bins import learn_bins
 from ._partitions import Partitions
 
 _MIN_TASKS = 16

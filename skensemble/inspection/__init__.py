@@ -6,7 +6,7 @@ from ._contributions import Contributions, contributions
 from ._curves import CostCurveDisplay, EnsembleSizeDisplay
 from ._diversity import diversity
 from ._importance import oob_permutation_importance
-from ._trees import export_graphviz, export_text, plot_tree
+from ._tree_drawing import export_graphviz, export_text, plot_tree
 
 __all__ = [
     "BiasVarianceDisplay",

@@ -336,7 +336,7 @@ def test_unknown_and_empty_chunks():
 
 @pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
 def test_values_that_the_sample_for_the_bins_misses(container, monkeypatch):
-    monkeypatch.setattr("skensemble.dask._bins._CELLS_AT_A_TIME", 1)
+    monkeypatch.setattr("skensemble.dask._partition_bins._CELLS_AT_A_TIME", 1)
     rng = np.random.default_rng(0)
     X, y = classes_table((29_000, 1000), n_columns=6)
     X[:, 1] = X[:, 1].round(1)

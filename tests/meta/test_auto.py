@@ -1,4 +1,4 @@
-"""AutoEnsembleClassifier: its choice of members, its honesty and its budget."""
+"""AutoEnsembleClassifier: its choice of members, its held-out scores and its budget."""
 
 import pickle
 import time
@@ -116,7 +116,7 @@ def test_rare_rows_of_few_groups_are_plainly_averaged():
 
 
 @pytest.mark.parametrize("cv", [None, GroupKFold(3), 0.4], ids=str)
-def test_groups_keep_the_leaderboard_honest(cv):
+def test_groups_keep_the_leaderboard_unbiased(cv):
     X, _, groups = customers(120, seed=0)
     y = (np.random.default_rng(1).random(120) < 0.4)[groups]
     assert board(auto(cv=cv).fit(X, y, groups=groups)).roc_auc.max() < 0.68
@@ -124,7 +124,7 @@ def test_groups_keep_the_leaderboard_honest(cv):
         assert board(auto().fit(X, y)).roc_auc["blend"] > 0.95
 
 
-def test_a_splitter_keeps_the_leaderboard_honest_in_time():
+def test_a_splitter_keeps_the_leaderboard_unbiased_in_time():
     rng = np.random.default_rng(0)
     X = np.arange(900.0)[:, None]
     y = (rng.random(150) < 0.3).repeat(6)

@@ -135,7 +135,7 @@ def test_groups_are_held_out_whole_in_every_layer(cv, routing):
         assert roc_auc_score(final.y_, final.X_[:, 0]) < 0.7
 
 
-def test_out_of_bag_takes_one_fit_where_it_is_honest():
+def test_out_of_bag_takes_one_fit_where_it_is_reliable():
     X, y = classes_table()
 
     def sizes(forest, **params):
