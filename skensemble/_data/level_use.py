@@ -1,7 +1,7 @@
 """Leaving the levels that a model does not use out of its stored and exported forms.
 
-Such a level goes where a new one does, so the model predicts the same without it. None
-stays in its position, since trees refer to levels by index.
+Such a level is routed like an unseen one, so the model predicts the same without it.
+It is replaced by `None`, not removed, since trees refer to levels by index.
 """
 
 from dataclasses import replace
@@ -72,7 +72,7 @@ def with_levels_restored(schema: Schema, fresh: Schema) -> Schema:
 def united(
     kind: FeatureType | None, other: FeatureType | None
 ) -> CategoricalFeature | None:
-    """With the levels that either has kept, or None if they differ otherwise."""
+    """Merge the levels that each feature has kept. Return None if they conflict."""
     if not (
         isinstance(kind, CategoricalFeature) and isinstance(other, CategoricalFeature)
     ):

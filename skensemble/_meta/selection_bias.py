@@ -68,7 +68,8 @@ class HeldOutScores:
     ) -> Floats:
         """How far precision, recall and alert rate fall on rows not used to choose.
 
-        `choose` picks a threshold on four folds, and the fifth tests it.
+        `choose` picks a threshold on four folds, and the fifth tests it. The folds are
+        drawn several times, or once if `is_slow` says that `choose` is costly.
         """
         is_positive, generator = self.labels == positive, np.random.default_rng(0)
         n_repeats = min(_ROWS_OF_ALL_REPEATS // len(self.scores), _MAX_REPEATS)

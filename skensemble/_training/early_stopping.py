@@ -12,7 +12,7 @@ from .._model.members import Members, StagedPredictor
 from .._sampling.folds import Folds, effective_size, encode_groups
 from .._typing import Floats
 
-# The numbers of rare validation rows from which the score alone chooses the rounds.
+# With this many rare validation rows, the score alone chooses the number of rounds.
 # Scores of ranks or labels move in jumps, so they need more rows than the loss.
 _ENOUGH_FOR_THE_LOSS, _ENOUGH_FOR_A_SCORE = 10, 30
 

@@ -195,7 +195,7 @@ cdef vectorized update_blocks(void* shared, int part, int n_parts) noexcept nogi
                     job.scores[i] += (
                         job.rate * job.values[label * job.n_values + job.leaves[i]]
                     )
-        # Passing the loss as a constant gives each one a vectorised loop of its leaf_sums.
+        # Passing the loss as a constant gives each one a vectorised loop of its own.
         if job.n_scores > 1:
             evaluate_softmax(&job, start, n, losses)
         elif job.loss == LOG_LOSS:

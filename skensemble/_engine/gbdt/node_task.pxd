@@ -1,6 +1,9 @@
 # The threads' work on two sibling nodes: build the histogram of one, derive the other's by
 # subtraction, and find the best candidate of each. All of it happens in one pass over the
 # column groups, while they are in the cache.
+#
+# `cumulative_histogram.pxd` defines candidate, position and group. `part` is the index
+# of the calling thread.
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
@@ -32,7 +35,7 @@ cdef struct ChildHistogram:
 cdef struct NodeTask:
     const ColumnLayout* layouts  # one more marks the end
     const ColumnGroupView* groups  # ordered by thread
-    const int32_t* first_groups  # of each thread, and then their number
+    const int32_t* first_groups  # each thread's first group, then the number of groups
     int n_threads
     SplitLimits limits
 
@@ -49,7 +52,7 @@ cdef struct NodeTask:
 
 
 cdef inline void clear_bins(const NodeTask* task, int part) noexcept nogil:
-    """Each thread zeroes its own bins at once, to take back their cache lines."""
+    """Zero this thread's bins in one pass, which moves them back into its own cache."""
     if task.are_stale:
         memset(thread_bins(task, part, 0), 0, task.n_bins * sizeof(SumPair))
 

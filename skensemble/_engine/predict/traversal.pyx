@@ -198,7 +198,7 @@ cdef inline void traverse_by_level(
     const SplitArrays* splits, const MatrixView* values, const int32_t* rows, int n,
     int32_t* nodes,
 ) noexcept nogil:
-    # All rows update_gradients one level at a time, and drop out at their leaves.
+    # All rows advance one level at a time, and drop out at their leaves.
     cdef int32_t[BLOCK_ROWS] active
     cdef Py_ssize_t i, k, n_remaining, n_active = n
     for i in range(n):

@@ -1,7 +1,8 @@
 """The tree grower, shared by all estimators.
 
-Depth-first and best-first growth differ only in which open node is split next. A
-`HistogramBuilder` supplies the nodes' statistics and their best splits.
+A node is open once its best split is found and it waits in `frontier`. Depth-first and
+best-first growth differ only in which open node is split next. A `HistogramBuilder`
+supplies the nodes' statistics and their best splits.
 """
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -313,7 +314,7 @@ cdef class Grower:
         self.nodes[node.left + 1 - falls].lower = middle
 
     cdef int open_children(self, TreeNode* parent) except -1 nogil:
-        """Search the children of a node that was just split, or the root if it is NULL."""
+        """Find the splits of the children of `parent`, or of the root if that is NULL."""
         cdef Siblings siblings
         cdef Py_ssize_t child, first = parent.left if parent else 0
         siblings.parent = parent

@@ -1,5 +1,5 @@
 # The general split scan: cumulative sums over a column's bins, then the cost of each
-# candidate split. Candidate k sends bins 0 to k left.
+# candidate split. Candidate k sends bins 0 to k left. `histogram.pxd` defines the terms.
 #
 # Gradient boosting has a faster scan for unconstrained numeric columns, in
 # `gbdt/cumulative_histogram.pxd`.
@@ -25,8 +25,9 @@ cdef struct SplitScan:
     bint has_unknown_criterion  # The scan cannot raise, so the grower does.
     Penalty penalty
     double min_rows, min_weight  # of a leaf
-    # Monotonic constraints: a direction per candidate, or one for all if the mask is 0, and
-    # the bounds on a child's mean of the second statistic.
+    # Monotonic constraints. Candidate k has the direction at `k & direction_mask`, so a
+    # mask of 0 gives all the same one. `lower` and `upper` bound a child's mean target,
+    # or its share of the second class.
     bint is_constrained
     int8_t[SCAN_BLOCK] directions
     int direction_mask
