@@ -217,7 +217,7 @@ class Schema:
             and all(a < b for a, b in pairwise([-1, *self.listed, len(self.n_levels)]))
             and self.n_levels.tobytes()
             == self._of(len(self.n_levels), self.feature_types).n_levels.tobytes(),
-            "the kinds of its columns do not agree",
+            "the types of its columns do not agree",
         )
 
 

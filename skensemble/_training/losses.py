@@ -159,7 +159,13 @@ REGRESSION_LOSSES: dict[str, Callable[[float], Loss]] = {
 
 def classification_loss(name: str, n_classes: int, gamma: float) -> Loss:
     if n_classes == 2:
-        return CLASSIFICATION_LOSSES[name](gamma)
+        loss = CLASSIFICATION_LOSSES[name](gamma)
+        if not isinstance(loss, LogLoss):
+            raise TypeError(
+                f"The loss {name!r} must subclass LogLoss, which has the link and the "
+                "starting score of two classes."
+            )
+        return loss
     if name != "log_loss":
         raise ValueError(
             f"loss={name!r} is only suitable for a binary classification problem, you "

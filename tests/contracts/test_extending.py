@@ -97,6 +97,13 @@ def test_a_loss_that_the_engine_lacks_is_refused(monkeypatch):
         se.GradientBoostingRegressor(loss="quantile").fit(*classes_table())
 
 
+def test_a_classification_loss_without_a_link_is_refused(monkeypatch):
+    entry = losses.REGRESSION_LOSSES["squared_error"]
+    monkeypatch.setitem(losses.CLASSIFICATION_LOSSES, "focal", entry)
+    with pytest.raises(TypeError, match="must subclass LogLoss"):
+        se.GradientBoostingClassifier(loss="focal").fit(*classes_table())
+
+
 @pytest.mark.parametrize("folder", ["export", "inspection", "dask"])
 def test_public_submodules_read_models_through_the_interface(folder):
     for path in (PACKAGE / folder).glob("*.py"):

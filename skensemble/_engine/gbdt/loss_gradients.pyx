@@ -238,7 +238,7 @@ def update_gradients(
         raise ValueError(f"loss must be a member of LossKernel, not {loss!r}.")
     if isnan(evaluate_row(loss, 1.0, 0.5, 0.5).loss):
         raise NotImplementedError(f"evaluate_row lacks a branch for the loss {loss!r}.")
-    if scores.shape[0] > 1 and loss != LOG_LOSS:
+    if scores.shape[0] == 0 or scores.shape[0] > 1 and loss != LOG_LOSS:
         raise ValueError(f"The loss {loss!r} takes only one score for each row.")
     cdef vector[double] losses
     losses.resize((scores.shape[1] + CHUNK_ROWS - 1) // CHUNK_ROWS)
