@@ -17,6 +17,7 @@ _PROBED_ROWS = 300  # of each class
 # their own labels.
 _MIN_SHARE, _MIN_SIZES = 1 / 40, (5, 30)  # of the rows, within these bounds
 _MIN_PURE_SHARE = 0.2  # of its class, needed by a tie of one class
+_MIN_PURE_AUC = 0.9  # of such a tie's held-out scores against the other class's
 _LARGEST_GAP = 0.4  # in log odds
 
 
@@ -62,8 +63,8 @@ def _is_tied(
     """Mark the rows in a tie that `held` lacks, and that new rows will also fall in.
 
     Deep trees also tie rows by memorising their labels. Such a tie is left out: it
-    holds one class only, or its positive rows have lower held-out scores than its
-    negative ones.
+    holds one class only, which the held-out scores do not separate, or its positive
+    rows have lower held-out scores than its negative ones.
     """
     values, ties, sizes = np.unique(final, return_inverse=True, return_counts=True)
     cells = 2 * ties + is_true
@@ -73,10 +74,22 @@ def _is_tied(
     others, true = logit(means.clip(1e-15, 1 - 1e-15)).T
     n_kept = np.bincount(ties, np.isin(held, values), len(values))
     is_large = (counts > _MIN_PURE_SHARE * counts.sum(axis=0)).any(axis=1)
+    is_separated = np.bincount(ties, _share_outranked(held, is_true)) > (
+        _MIN_PURE_AUC * sizes
+    )
     is_real = (
         (sizes >= np.clip(_MIN_SHARE * len(final), *_MIN_SIZES))
-        & (counts.all(axis=1) | is_large)
+        & (counts.all(axis=1) | (is_large & is_separated))
         & (others - true < _LARGEST_GAP)
         & (n_kept < sizes / 2)
     )
     return is_real[ties]
+
+
+def _share_outranked(scores: Floats, is_true: np.ndarray) -> Floats:
+    """For each row, the share of the other class that its score outranks."""
+    shares = np.zeros(len(scores))
+    for is_own, signed in (is_true, scores), (~is_true, -scores):
+        others = np.sort(signed[~is_own])
+        shares[is_own] = np.searchsorted(others, signed[is_own]) / max(len(others), 1)
+    return shares

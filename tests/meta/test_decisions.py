@@ -299,3 +299,16 @@ def test_precision_holds_on_new_customers_only_with_groups(routing):
 def test_bad_rules(settings, match):
     with pytest.raises(ValueError, match=match):
         frozen(**settings)
+
+
+@pytest.mark.filterwarnings("ignore:On the held-out rows")
+@pytest.mark.parametrize("seed", range(8))
+def test_memorised_patients_do_not_raise_the_reported_precision(seed):
+    """A flat calibration curve must not make their tie pass for a real one."""
+    rng = np.random.default_rng(seed)
+    patients = np.arange(400).repeat(5)
+    X = rng.normal(rng.normal(size=(400, 5))[patients], 0.01)
+    y = (rng.random(400) < 0.2)[patients]
+    forest = se.BalancedRandomForestClassifier(10, random_state=0)
+    model = Calibrated(forest, min_recall=0.7).fit(X, y, groups=patients)
+    assert model.held_out_precision_ < y.mean() + 0.08
