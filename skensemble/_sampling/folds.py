@@ -58,13 +58,13 @@ class Folds:
     def parts(self, rows: Indices, n_parts: int) -> list[FoldSplit]:
         """Splits of positions in `rows`, each of which holds out one part."""
         parts = self.part_of(rows, n_parts)
-        return [_split(parts == part) for part in np.unique(parts)]
+        return [split_by_mask(parts == part) for part in np.unique(parts)]
 
     def part_of(self, rows: Indices, n_parts: int) -> np.ndarray:
         """Assign `rows` to parts. A group, or else a run of rows, stays together."""
         labels, groups = self.data.targets[rows], self._kept_groups
         if groups is not None and np.ptp(groups[rows]):
-            parts = _deal_groups(labels, groups[rows], n_parts)
+            parts = deal_groups(labels, groups[rows], n_parts)
         else:
             parts = np.empty(len(rows), dtype=np.intp)
             for turn, code in enumerate(np.unique(labels)):
@@ -107,8 +107,8 @@ class Folds:
         if isinstance(cv, Real) and not isinstance(cv, Integral):
             return [_hold_out(labels, groups, float(cv), self.seed)]
         if isinstance(cv, Integral) and groups is not None:
-            folds = _deal_groups(labels, groups, int(cv))
-            return [_split(folds == fold) for fold in np.unique(folds)]
+            folds = deal_groups(labels, groups, int(cv))
+            return [split_by_mask(folds == fold) for fold in np.unique(folds)]
         if isinstance(cv, PredefinedSplit) or not (
             isinstance(cv, Integral) or hasattr(cv, "split")
         ):
@@ -162,12 +162,12 @@ def _units(labels: Indices, groups: Indices | None) -> tuple[np.ndarray, np.ndar
     return units, strata
 
 
-def _split(is_held: np.ndarray) -> FoldSplit:
+def split_by_mask(is_held: np.ndarray) -> FoldSplit:
     train, test = (np.flatnonzero(m).astype(np.int32) for m in (~is_held, is_held))
     return train, test
 
 
-def _deal_groups(labels: Indices, groups: Indices, n_folds: int) -> np.ndarray:
+def deal_groups(labels: Indices, groups: Indices, n_folds: int) -> np.ndarray:
     """Assign groups to stratified folds. StratifiedGroupKFold is slower than a fit."""
     units, strata = _units(labels, groups)
     order = np.lexsort((-np.bincount(units), -strata))
@@ -185,4 +185,4 @@ def _hold_out(
         pool = np.flatnonzero(strata == stratum)
         size = min(max(round(share * len(pool)), 1), len(pool) - 1)
         is_held[generator.permutation(pool)[:size]] = True
-    return _split(is_held[units])
+    return split_by_mask(is_held[units])

@@ -32,7 +32,9 @@ def test_the_code_of_a_page(name, monkeypatch):
     assert n_failed == 0
 
 
-@pytest.mark.parametrize("part", ["", ".inspection", ".export", ".dask"])
+@pytest.mark.parametrize(
+    "part", ["", ".inspection", ".export", ".dask", ".model_selection"]
+)
 def test_the_reference_lists_every_public_name(part):
     module = import_module(f"skensemble{part}")
     sections = (ROOT / "doc/api.rst").read_text("utf-8").split(".. currentmodule:: ")
