@@ -34,7 +34,7 @@ ax.legend(loc="upper right")
 # Say that a missed delay costs as much as 15 false alarms. The threshold follows from
 # that, with no refit, and lies near the best one for the test days.
 
-model.set_params(cost_matrix=[[0, 1], [15, 0]])
+model.set_params(cost_matrix={"miss": 15, "false_alarm": 1})
 CostCurveDisplay.from_estimator(model, X_test, y_test)
 plt.show()
 

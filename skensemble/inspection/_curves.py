@@ -6,6 +6,7 @@ import numpy as np
 
 from .._data.features import Features
 from .._estimators.interface import DecisionMixin, decision_threshold
+from .._meta.cost_matrix import as_matrix
 from .._meta.thresholds import Costs, ScoreHistogram, ThresholdCurve
 from .._metrics import positive_code
 from .._model.forest import to_shares
@@ -143,11 +144,10 @@ class CostCurveDisplay(Display):
         estimator : estimator
             Any fitted classifier of two classes that has `predict_proba`.
         X, y : rows that it was not fitted on
-        cost_matrix : "balanced" or array-like of shape (2, 2), default=None
-            A row for each true class and a column for each prediction, in the order
-            of `classes_`. None is the estimator's `cost_matrix` if it has one, or else
-            "balanced", under which the cost is the sum of the two classes' rates of
-            error.
+        cost_matrix : "balanced", dict or array-like of shape (2, 2), default=None
+            As in `CalibratedEnsembleClassifier`. None is the estimator's `cost_matrix`
+            if it has one, or else "balanced", under which the cost is the sum of the
+            two classes' rates of error.
         pos_label : label, default=None
             None is the estimator's `pos_label_` if it has one. Otherwise it is 1 if the
             other label is 0 or -1, and else the rarer class.
@@ -168,16 +168,18 @@ class CostCurveDisplay(Display):
                 f"has {len(classes)}, and y has {len(np.unique(rows.targets))}."
             )
         shares = to_shares(np.bincount(rows.targets, rows.weights))
-        positive, in_use, own_costs = positive_code(classes, shares), None, "balanced"
+        positive, in_use, given = positive_code(classes, shares), None, "balanced"
         if isinstance(estimator, DecisionMixin):
-            rule, own_costs = decision_threshold(estimator), estimator.cost_matrix
+            rule = decision_threshold(estimator)
             positive, in_use = rule.positive, rule.cut
+            given = as_matrix(estimator.cost_matrix, classes, positive)
         if pos_label is not None:
             own, positive = positive, positive_code(classes, shares, pos_label)
             if in_use is not None and positive != own:
                 in_use = 1 - in_use
 
-        given = own_costs if cost_matrix is None else cost_matrix
+        if cost_matrix is not None:
+            given = as_matrix(cost_matrix, classes, positive)
         order = [1 - positive, positive]
         matrix = Costs.of(given, shares).matrix[np.ix_(order, order)]
         histogram = ScoreHistogram.of(rows.X.given[:, 1], rows.targets, rows.weights)

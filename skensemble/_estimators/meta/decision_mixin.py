@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._data.training_data import TrainingData
+from ..._meta.cost_matrix import as_matrix
 from ..._meta.cross_fitting import HeldOut
 from ..._meta.selection_bias import HeldOutScores
 from ..._meta.thresholds import (
@@ -84,7 +85,7 @@ class DecisionMixin(ClassificationMixin):
 
     def _check_against(self, stored: DecisionData) -> None:
         target, classes = self._target(), stored.classes
-        Costs.of(self.cost_matrix, stored.prevalences)
+        self._costs(self.cost_matrix, stored)
         if len(classes) > 2 and (target or self.pos_label is not None):
             raise ParameterError(
                 f"{target or 'pos_label'} needs two classes, but y has {len(classes)}. "
@@ -102,6 +103,12 @@ class DecisionMixin(ClassificationMixin):
 
     def _positive(self, stored: DecisionData) -> int:
         return positive_code(stored.classes, stored.prevalences, self.pos_label)
+
+    def _costs(
+        self, given: Any, stored: DecisionData, n_rows: int | None = None
+    ) -> Costs:
+        matrix = as_matrix(given, stored.classes, self._positive(stored))
+        return Costs.of(matrix, stored.prevalences, n_rows)
 
     def _learn_rule(
         self,
@@ -138,7 +145,7 @@ class DecisionMixin(ClassificationMixin):
         self._fitted()
         stored, target = self._evidence, self._target()
         if target is None:
-            return Costs.of(self.cost_matrix, stored.prevalences)
+            return self._costs(self.cost_matrix, stored)
         value = getattr(self, target)
         settings, rule = stored.chosen
         if settings != (target, value, self.pos_label):
@@ -161,15 +168,16 @@ class DecisionMixin(ClassificationMixin):
         Parameters
         ----------
         X : as for `fit`
-        cost_matrix : "balanced" or array-like, default=None
-            Costs to follow in place of the estimator's own rule, of shape (n_classes,
-            n_classes) or, with one for each row, (n_samples, n_classes, n_classes).
+        cost_matrix : "balanced", dict or array-like, default=None
+            Costs to follow in place of the estimator's own rule, in any form of its
+            `cost_matrix`. For costs that differ by row, the shape is (n_samples,
+            n_classes, n_classes).
         """
         probabilities = self.predict_proba(X)
         if cost_matrix is None:
             rule = self._rule()
         else:
-            rule = Costs.of(cost_matrix, self._evidence.prevalences, len(probabilities))
+            rule = self._costs(cost_matrix, self._evidence, len(probabilities))
         return self.classes_.take(rule(probabilities))
 
     def _binary_positive(self) -> int:

@@ -56,10 +56,13 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "deciding.cost_matrix": Parameter(
         one_of("balanced")
-        | Constraint("array-like", lambda v: hasattr(v, "__len__"))
+        | Constraint("dict or array-like", lambda v: hasattr(v, "__len__"))
         | NONE,
-        """The cost of each prediction (columns) for each true class (rows), in the
-        order of `classes_`. "balanced" makes an error on a class cost 1 over its
+        """The costs of errors. For two classes, `{"miss": 19, "false_alarm": 1}` refers
+        to `pos_label_`. A dict by true label gives the cost of any error on that class,
+        or a dict by predicted label; errors that it leaves out cost 1. An array has a
+        row for each true class and a column for each prediction, in the order of
+        `classes_`. "balanced" makes an error on a class cost 1 over its
         prevalence, and None makes all errors cost the same. Setting `scoring`,
         `min_precision`, `min_recall` or `alert_rate` replaces the costs; set at most
         one of them. With more than two classes, "balanced" takes a prevalence to be at
