@@ -246,11 +246,8 @@ def learn_encoder(
     is_checked = (n_levels > limits.unchecked) & (is_scarce | (n_levels > FEW_LEVELS))
     if not is_checked.any():
         return None
-    variants, encoder, sources = (
-        weighted_and_unweighted(X, observed),
-        Encoder.identity(X.n_columns),
-        [],
-    )
+    variants = weighted_and_unweighted(X, observed)
+    encoder, sources = Encoder.identity(X.n_columns), []
     for column in np.flatnonzero(is_checked).tolist():
         categories = [_LevelEffects(rows, column) for rows in variants]
         statistics, is_stale = categories[0].statistics()
