@@ -1,21 +1,26 @@
 """What the plots share. matplotlib is imported only when one is drawn."""
 
 import textwrap
+from importlib import import_module
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 _LABEL_WIDTH = 44  # characters
 
 
-def pyplot() -> Any:
+def matplotlib_module(name: str) -> Any:
     try:
-        import matplotlib.pyplot as plt
+        return import_module(f"matplotlib.{name}")
     except ImportError as error:
         raise ImportError(
             "Plots need matplotlib: pip install 'skensemble[plot]'."
         ) from error
-    return plt
+
+
+def pyplot() -> Any:
+    return matplotlib_module("pyplot")
 
 
 class Display:
@@ -32,6 +37,19 @@ class Display:
 def label(name: Any) -> str:
     """Wrap a label, and escape the dollar signs that matplotlib reads as math."""
     return textwrap.fill(str(name), _LABEL_WIDTH).replace("$", r"\$")
+
+
+def tick_probabilities(ax: Any) -> None:
+    """Mark an x axis of log odds with round probabilities, written plainly."""
+    left, right = ax.get_xlim()
+    width = logit(right) - logit(left)
+    digits = (1, 2, 5) if width < 8 else (1,)
+    powers = range(1, 10, 1 + int(width / 16))
+    small = [digit / 10**power for power in powers for digit in digits]
+    ticks = {round(t, 9) for tick in [*small, 0.5] for t in (tick, 1 - tick)}
+    shown = sorted(tick for tick in ticks if left <= tick <= right)
+    ax.set_xticks(shown, [f"{tick:.9g}" for tick in shown])
+    ax.set_xticks([], minor=True)
 
 
 def height_for(labels: list[str], least_lines: float = 1) -> float:

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
 from .._data.features import Features
 from .._estimators.interface import DecisionMixin, decision_threshold
@@ -11,8 +12,10 @@ from .._meta.thresholds import Costs, ScoreHistogram, ThresholdCurve
 from .._metrics import positive_code
 from .._model.forest import to_shares
 from ._arguments import check_arguments, labelled_rows
-from ._axes import Display, label
+from ._axes import Display, label, tick_probabilities
 from ._scores import SCORING, score_name, scores_by_size
+
+_EDGE = 1e-9  # a scale of log odds has no place for 0 and 1
 
 
 class EnsembleSizeDisplay(Display):
@@ -92,6 +95,9 @@ class EnsembleSizeDisplay(Display):
 
 class CostCurveDisplay(Display):
     """The mean cost of a decision between two classes, against its threshold.
+
+    Thresholds are spaced by their log odds, so that small ones can be told apart. The
+    axes hold the part that costs less, or little more, than one answer for all rows.
 
     Parameters
     ----------
@@ -203,19 +209,57 @@ class CostCurveDisplay(Display):
         text = f"{label(self.name)}\n{least}" if self.name else least
 
         ax = self._axes(ax)
+        span, heights = _useful_part(thresholds, costs, self.threshold)
+        left, right, bottom, top = np.inf, -np.inf, np.inf, -np.inf
+        if ax.get_xscale() == "logit":
+            left, right, bottom, top = ax.axis()
         (self.line_,) = ax.plot(
             np.append(0, thresholds),
             np.append(costs[0], costs),
             **{"drawstyle": "steps-pre", "label": text} | style,
         )
         color = self.line_.get_color()
-        ax.plot(self.best_threshold_, self.best_cost_, "o", color=color)
+        ax.plot(np.clip(self.best_threshold_, *span), self.best_cost_, "o", color=color)
         if self.threshold is not None:
             text = f"threshold in use, {self.threshold:.3g}"
-            ax.axvline(min(self.threshold, 1), color=color, linestyle=":", label=text)
+            place = np.clip(self.threshold, *span)
+            ax.axvline(place, color=color, linestyle=":", label=text)
+        # The limits grow to hold the useful part of each curve on these axes.
+        ax.set_xscale("logit", nonpositive="clip")
+        ax.set_xlim(
+            min(left, expit(logit(span[0]) - 0.2)),
+            max(right, expit(logit(span[1]) + 0.2)),
+        )
+        ax.set_ylim(min(bottom, heights[0]), max(top, heights[1]))
+        tick_probabilities(ax)
         of_class = (
             "" if self.pos_label is None else f" of class {label(self.pos_label)}"
         )
         ax.set(xlabel=f"Threshold on the probability{of_class}", ylabel="Cost per row")
         ax.legend(loc="best", fontsize="small")
         return self
+
+
+def _useful_part(
+    thresholds: np.ndarray, costs: np.ndarray, in_use: float | None
+) -> tuple[tuple[float, float], tuple[float, float]]:
+    """The range of thresholds and the range of costs that are worth showing."""
+    best, without_model = costs.argmin(), min(costs[0], costs[-1])
+    marked, top = [thresholds[best]], without_model
+    if in_use is not None:
+        marked.append(in_use)
+        top = max(top, costs[np.searchsorted(thresholds[:-1], in_use)])
+    depth = max(top - costs[best], 0.1 * min(abs(top), np.ptp(costs))) or 1.0
+    top += 0.5 * depth
+    # Leave out the flat ends, where a threshold alerts on nearly all rows or none.
+    is_flat = np.abs(costs - costs[[0, -1], None]) < 0.02 * depth
+    is_shown = (costs <= top) & ~is_flat[0].cumprod().astype(bool)
+    is_shown &= ~is_flat[1, ::-1].cumprod()[::-1].astype(bool)
+    # Each step starts at the threshold before its own.
+    is_shown[:-1] |= is_shown[1:].copy()
+    points = np.append(thresholds[is_shown], marked)
+    points = points[(points > 0) & (points < 1)].clip(_EDGE, 1 - _EDGE)
+    log_odds = logit(points) if len(points) else np.zeros(1)
+    margin = max(0.3, 1.5 - np.ptp(log_odds) / 2)
+    span = expit(log_odds.min() - margin), expit(log_odds.max() + margin)
+    return span, (costs[best] - 0.1 * depth, top)

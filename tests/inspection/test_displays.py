@@ -183,6 +183,21 @@ def test_the_calibrated_wrapper_brings_its_costs_and_threshold():
     assert cost == pytest.approx(matrix[y, model.predict(X)].mean())
 
 
+def test_the_dip_of_a_cost_curve_fills_the_plot():
+    X, y = classes_table((20000, 60), shift=1.5)
+    model = LogisticRegression().fit(X, y)
+    costs = {"miss": 50, "false_alarm": 1}
+    display = CostCurveDisplay.from_estimator(model, X, y, cost_matrix=costs)
+    ax, best = display.ax_, (display.best_threshold_, display.best_cost_)
+    points = [best, (best[0] * 4, display.costs[-1])]
+    low, high = (ax.transData - ax.transAxes).transform(points)
+    assert 0.1 < low[0] < high[0] - 0.1 < 0.9
+    assert 0 < low[1] < high[1] - 0.5 < 0.5
+    CostCurveDisplay([0.5, 0.9, 1], [9, 5, 8]).plot(ax)
+    assert ax.get_xlim()[0] < best[0] < 0.9 < ax.get_xlim()[1]
+    assert ax.get_ylim()[0] < best[1] < 8 < ax.get_ylim()[1]
+
+
 @pytest.mark.parametrize("own_axes", [False, True])
 def test_the_boxes_of_a_tree_lie_apart_and_inside(own_axes):
     X, y = classes_table([20] * 25)
