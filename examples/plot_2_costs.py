@@ -9,10 +9,9 @@ well, but its probabilities are those of a world where half of all flights are l
 import matplotlib.pyplot as plt
 from example_data import flights
 from sklearn.calibration import CalibrationDisplay
-from sklearn.metrics import precision_score, recall_score
 
 import skensemble as se
-from skensemble.inspection import CostCurveDisplay
+from skensemble.inspection import CostCurveDisplay, evaluate
 
 X, X_test, y, y_test = flights()
 forest = se.BalancedRandomForestClassifier(random_state=0)
@@ -39,9 +38,11 @@ CostCurveDisplay.from_estimator(model, X_test, y_test)
 plt.show()
 
 # %%
-# Or state a target in place of costs. It is met on the held-out folds, and only roughly
-# on new days.
+# Or state a target in place of costs. The report shows how it fares on new days. Its
+# intervals count each day as one observation.
 
-alerts = model.set_params(cost_matrix="balanced", min_recall=0.7).predict(X_test)
-print(f"Recall {recall_score(y_test, alerts):.2f}")
-print(f"Precision {precision_score(y_test, alerts):.2f}")
+model.set_params(cost_matrix="balanced", min_recall=0.7)
+report = evaluate(model, X_test, y_test, by="date", period="quarter", groups="date")
+print(report)
+report.plot()
+plt.show()
