@@ -1,7 +1,7 @@
 """Calibrators, which map a classifier's outputs to calibrated probabilities."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
@@ -102,6 +102,10 @@ class ClassCurves:
         rates = self.rates(outputs)
         return rates if len(self.curves) == 1 else normalized(rates)
 
+    @property
+    def has_steps(self) -> bool:
+        return isinstance(self.curves[0], Isotonic)
+
     def rates(self, outputs: Floats) -> Floats:
         """Each class's calibrated probability. With many classes, not normalised."""
         if len(self.curves) == 1:
@@ -136,9 +140,14 @@ class PriorShift:
     """A factor for each class: its share in the data over its share in the bags."""
 
     factors: Floats
+    has_steps: ClassVar[bool] = False
 
     def __call__(self, outputs: Floats) -> Floats:
-        return normalized(outputs * self.factors)
+        return normalized(self.rates(outputs))
+
+    def rates(self, outputs: Floats) -> Floats:
+        """Each class's calibrated probability, not normalised."""
+        return outputs * self.factors
 
 
 def _stretched(scores: Floats, softness: float | None) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax, softmax
 
 from .._data.design_matrix import DesignMatrixBuilder
@@ -15,6 +15,7 @@ from .._data.level_use import LevelUse, without_unused
 from .._data.schema import Schema
 from .._data.training_data import TrainingData
 from .._engine.common.cancellation import raise_if_cancelled
+from .._model.forest import to_shares
 from .._storage import require, stored_as
 from .._typing import Floats, Indices
 from .named_members import Candidate, NamedMember
@@ -35,12 +36,21 @@ class LinearModel:
     design: DesignMatrixBuilder
     slopes: Floats  # a row for each term, and a column for each class
     intercepts: Floats
+    # The mean and the variance, in training, of what each column of X adds to each
+    # class's score. Formats 1 to 3 have neither.
+    means: Floats | None = None
+    variances: Floats | None = None
 
     def check(self) -> None:
         require(
             np.array_equal(self.schema.n_levels, self.design.n_levels)
             and self.slopes.shape == (self.design.starts[-1], len(self.classes_))
-            and self.intercepts.shape == self.classes_.shape,
+            and self.intercepts.shape == self.classes_.shape
+            and all(
+                part is None
+                or part.shape == (len(self.design.n_levels), len(self.classes_))
+                for part in (self.means, self.variances)
+            ),
             "the slopes of a linear model do not fit its columns",
         )
 
@@ -59,9 +69,37 @@ class LinearModel:
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_.take(self.predict_proba(X).argmax(axis=1))
 
+    def column_scores(self, X: Features) -> tuple[Floats, Floats]:
+        """The SHAP values by row, column and score, and each score's base value.
+
+        Of two classes only the second has a score, which is its log odds.
+        """
+        terms, first = self.design(X.values).tocoo(), int(len(self.classes_) == 2)
+        columns = np.searchsorted(self.design.starts, terms.col, side="right") - 1
+        slopes = self.slopes[:, first:]  # Of two classes, the first's are all 0.
+        base = np.diff(self.intercepts) if first else self.intercepts
+        values = np.zeros((X.n_rows, X.n_columns, len(base)))
+        values[terms.row, columns] = terms.data[:, None] * slopes[terms.col]
+        if self.means is None:
+            return values, base
+        return values - self.means[:, first:], base + self.means[:, first:].sum(axis=0)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the variances that the columns add to the scores."""
+        variances, starts = self.variances, self.design.starts
+        if variances is None:  # As if a column's terms were equally common.
+            variances = np.add.reduceat(self.slopes**2, starts[:-1])
+            variances /= np.diff(starts)[:, None] - 1
+        return to_shares(variances.sum(axis=1))
+
 
 class LinearCandidate(Candidate):
     """Fits a `LinearModel`, and so has no template."""
+
+    signs: np.ndarray | None = (
+        None  # monotonic constraints on the second of two classes
+    )
 
     def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
         part = slice(None) if rows is None else rows
@@ -70,9 +108,14 @@ class LinearCandidate(Candidate):
         places, labels = np.unique(data.targets[part], return_inverse=True)
         values = _without_identifiers(values, schema.n_levels)
         design = DesignMatrixBuilder.learn(values, schema.n_levels)
-        slopes, intercepts = _logistic(design(values), labels, weights[part])
+        terms, weights, starts = design(values), weights[part], design.starts
+        signs = np.zeros(starts[-1])
+        if self.signs is not None:
+            signs[starts[:-1] + 1] = self.signs  # A number's second term rises with it.
+        slopes, intercepts = _logistic(terms, labels, weights, signs)
         known = data.classes[places]
         model = LinearModel(known, schema, design, slopes, intercepts)
+        model.means, model.variances = _moments(terms, weights, slopes, starts)
         model.schema = without_unused(schema, model._level_use())
         return NamedMember(self.name, model, self.method, data.n_outputs, known, places)
 
@@ -89,12 +132,26 @@ def _without_identifiers(values: Any, n_levels: Indices) -> Any:
     return values
 
 
-def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:
+def _moments(
+    terms: Any, weights: Floats, slopes: Floats, starts: np.ndarray
+) -> tuple[Floats, Floats]:
+    """The means and variances of `LinearModel`. A value sets at most one term."""
+    shares = to_shares(weights)
+    means = np.add.reduceat((shares @ terms)[:, None] * slopes, starts[:-1])
+    squares = (shares @ terms.power(2))[:, None] * slopes**2
+    return means, (np.add.reduceat(squares, starts[:-1]) - means**2).clip(0)
+
+
+def _logistic(
+    terms: Any, labels: np.ndarray, weights: Floats, signs: Floats
+) -> tuple[Floats, Floats]:
     """Fit an L2-penalised logistic regression, and return its slopes and intercepts.
 
     The objective is that of scikit-learn's `LogisticRegression(C=1)`, with weights of
     mean 1. That class cannot precondition its solver, and so takes up to ten times as
     long on tables with rare levels. It also cannot be cancelled in a worker thread.
+
+    A term's slope keeps to its sign, unless that is 0. Signs need two classes.
     """
     terms.data = _rounded(terms.data)
     weights = _rounded(weights / weights.mean()).clip(_GRID)
@@ -129,7 +186,14 @@ def _logistic(terms: Any, labels: np.ndarray, weights: Floats) -> tuple[Floats, 
 
     start = np.zeros((n_terms + 1) * (len(totals) - first))
     options = {"maxiter": _MAX_STEPS, "ftol": 1e-6}
-    return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+    bounds = None
+    if first and signs.any():
+        signs = np.append(signs, 0)
+        bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
+    found = minimize(
+        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
+    return unpack(found.x)
 
 
 def _rounded(values: Floats) -> Floats:

@@ -18,13 +18,15 @@ from ..._meta.cross_fitting import CrossFitter, HeldOut
 from ..._meta.linear_model import LinearCandidate
 from ..._meta.named_members import Candidate, NamedMember
 from ..._meta.score_ties import with_final_ties
-from ..._metrics import ranking_scores
+from ..._metrics import positive_code, ranking_scores
+from ..._model.forest import to_shares
 from ..._sampling.folds import Folds
 from ..._sampling.seeding import with_seeds
+from ..._training.learners.monotonic_constraints import signs_of
 from ..._typing import Floats
 from ..base_averaging import BaseAveraging
 from ..decorators import public
-from .auto_candidates import PortfolioEntry, portfolio
+from .auto_candidates import PortfolioEntry, constrain, portfolio
 from .base_meta import BaseMetaEstimator
 from .decision_mixin import DecisionMixin
 
@@ -59,14 +61,17 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
             best first, and last comes "chance".
         named_estimators_ : Bunch
             The members of positive weight, fitted on all rows. "linear" has only
-            `predict` and `predict_proba`.
+            `predict`, `predict_proba` and `feature_importances_`.
         weights_ : ndarray
             Their weights.
+        feature_importances_ : ndarray
+            The weighted mean of the members' importances. It sums to 1.
         """
 
     _: KW_ONLY
     time_budget: float | None = None
     categorical_features: Any = "from_dtype"
+    monotonic_cst: Any = None
 
     def _templates(self) -> dict[str, Any]:
         return {}  # Our own members change no tags and request no metadata.
@@ -79,9 +84,15 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
 
     def _candidates(self, folds: Folds, routed: Any) -> list[Candidate]:
         candidates: list[Candidate] = []
+        signs = self._signs(folds.data)
         for place, (name, (template, _)) in enumerate(_entries(folds.data).items()):
             if template is None:
-                candidates.append(LinearCandidate(name, None, "predict_proba", 0))
+                linear = LinearCandidate(name, None, "predict_proba", 0)
+                linear.signs = signs
+                candidates.append(linear)
+                continue
+            # The blend is monotonic only if every member is.
+            if signs is not None and not constrain(template, signs.tolist()):
                 continue
             template.set_params(categorical_features=self.categorical_features)
             template = with_seeds(template, RandomStream(folds.seed, place))
@@ -89,6 +100,13 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
             candidate.is_bagger = isinstance(template, BaseAveraging)
             candidates.append(candidate)
         return candidates
+
+    def _signs(self, data: TrainingData) -> np.ndarray | None:
+        """`monotonic_cst` as the members take it, which is for the second class."""
+        if (signs := signs_of(self.monotonic_cst, data)) is None or not signs.any():
+            return None
+        sizes = np.bincount(data.targets, data.weights)
+        return signs if positive_code(data.classes, sizes, self.pos_label) else -signs
 
     def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         start, folds, data = time.perf_counter(), fitter.folds, fitter.folds.data
@@ -101,7 +119,8 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
             if self.time_budget is None:
                 members, held = fitter.hold_out(candidates)
             else:
-                efforts = [entry.effort for entry in _entries(data).values()]
+                entries = _entries(data)
+                efforts = [entries[each.name].effort for each in candidates]
                 deadline = start + self.time_budget
                 members, held = fitter.hold_out_until(deadline, candidates, efforts)
 
@@ -160,6 +179,11 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
     def weights_(self) -> Floats:
         self._fitted()
         return self._blend.weights[self._blend.weights > 0]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        each = [member.estimator.feature_importances_ for member in self._fitted()]
+        return to_shares(self.weights_ @ np.array(each))
 
 
 def _entries(data: TrainingData) -> dict[str, PortfolioEntry]:

@@ -40,3 +40,15 @@ def portfolio(n_rows: int, n_columns: int, n_classes: int) -> dict[str, Portfoli
         "random_forest": PortfolioEntry(RandomForestClassifier(**forest), 6),
         "self_paced": PortfolioEntry(SelfPacedEnsembleClassifier(), 1.5),
     }
+
+
+def constrain(template: Any, signs: list[int]) -> bool:
+    """Constrain a candidate, or else its members. Return whether either could be."""
+    parameters = template.get_params(deep=False)
+    if "monotonic_cst" in parameters:
+        template.set_params(monotonic_cst=signs)
+        return True
+    if "estimator" in parameters and constrain(member := template._member(), signs):
+        template.set_params(estimator=member)
+        return True
+    return False

@@ -4,6 +4,7 @@ import sys
 
 from .validation import (
     ARRAY,
+    DICT,
     NONE,
     Parameter,
     integer,
@@ -77,5 +78,11 @@ PARAMETERS: dict[str, Parameter] = {
         """For each column, 1 if the prediction may only rise with it, -1 if it may only
         fall, and 0 for no constraint. A category must have 0. It needs one target or
         two classes, and then applies to the probability of the second class.""",
+    ),
+    "auto.monotonic_cst": Parameter(
+        DICT | ARRAY | NONE,
+        """For each column, 1 if the probability of `pos_label_` may only rise with it,
+        -1 if it may only fall, and 0 for no constraint. A dict by column name may leave
+        out the zeros. It needs two classes. An unordered category must have 0.""",
     ),
 }

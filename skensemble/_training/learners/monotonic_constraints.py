@@ -1,13 +1,29 @@
-"""Monotonic constraints for a member that sees only some of the user's columns."""
+"""Monotonic constraints by name, and for a member that sees only some columns."""
 
 from typing import Any
 
 import numpy as np
 
+from ..._data.containers import names as column_names
+from ..._data.training_data import TrainingData
 from ..._typing import Indices
+from .tree_settings import _check_directions
 
 # The second name is LightGBM's and XGBoost's.
 _NAMES = "monotonic_cst", "monotone_constraints"
+
+
+def signs_of(given: Any, data: TrainingData) -> np.ndarray | None:
+    """A checked sign for each column. A dict is by name, or for an array by place."""
+    if isinstance(given, dict):
+        columns = column_names(data.X.given) or range(data.X.n_columns)
+        if absent := [name for name in given if name not in columns]:
+            raise ValueError(
+                f"monotonic_cst names {absent}, but X has no such columns. Use the "
+                "names of a frame's columns, or the places of an array's."
+            )
+        given = [given.get(name, 0) for name in columns]
+    return _check_directions(given, data)
 
 
 def constraints_on(
