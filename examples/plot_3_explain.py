@@ -7,11 +7,12 @@ values.
 """
 
 import matplotlib.pyplot as plt
+import pandas as pd
 import shap
 from example_data import flights
 
 import skensemble as se
-from skensemble.inspection import contributions, plot_tree
+from skensemble.inspection import contributions, plot_tree, reasons
 
 X, X_test, y, y_test = flights()
 X.head(3)
@@ -36,3 +37,13 @@ shap.plots.beeswarm(explanation, max_display=13)
 
 plt.figure(layout="constrained")
 shap.plots.waterfall(explanation[int(explanation.values.sum(axis=1).argmax())])
+
+# %%
+# Reason codes name the columns that raised each alert. Those of a calibrated model are
+# parts of the log odds that it serves.
+
+served = se.CalibratedEnsembleClassifier(model, alert_rate=0.05, random_state=0).fit(
+    X, y
+)
+alerts = X_test[served.predict(X_test) == served.pos_label_].head()
+pd.DataFrame(reasons(served, alerts, top=2), index=alerts.index)

@@ -5,11 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._estimators.interface import BaseAveraging
 from .._estimators.parameters.validation import NONE, instance, integer
 from ._arguments import check_arguments, checked_names, draw_seed
 from ._axes import Display, class_colors, height_for, label
 from ._bias_variance import bias_variance
-from ._importance import oob_permutation_importance
+from ._contributions import contributions
+from ._importance import held_out_importances, oob_permutation_importance
 from ._scores import score_name
 from ._training_rows import class_counts
 
@@ -43,17 +45,34 @@ class ImportanceDisplay(Display):
         cls,
         ensemble: Any,
         X: Any,
-        y: Any,
+        y: Any = None,
         *,
         max_features: int | None = 20,
         ax: Any = None,
         **options: Any,
     ) -> Self:
-        """Plot `oob_permutation_importance(ensemble, X, y, **options)`."""
-        result = oob_permutation_importance(ensemble, X, y, **options)
+        """Plot how far the score falls when a column is shuffled.
+
+        For a forest or bagger that is `oob_permutation_importance`, so give its
+        training rows. For any other model, such as a booster or an automatic ensemble,
+        give rows that it has not seen. `options` are those of that function either way.
+
+        Without y, plot the mean size of `contributions(ensemble, X, **options)`.
+        """
         name = score_name(options.get("scoring"), ensemble)
-        measure = f"Fall in out-of-bag {name}"
-        display = cls(result.importances, result.feature_names, measure)
+        if y is None:
+            found = contributions(ensemble, X, **options)
+            sizes = np.atleast_3d(np.abs(found.values)).mean(axis=(0, 2))
+            measure = f"Mean absolute contribution to the {found.output}"
+            display = cls(sizes, found.feature_names, measure)
+        elif isinstance(ensemble, BaseAveraging):
+            result = oob_permutation_importance(ensemble, X, y, **options)
+            measure = f"Fall in out-of-bag {name}"
+            display = cls(result.importances, result.feature_names, measure)
+        else:
+            falls = held_out_importances(ensemble, X, y, **options)
+            names = getattr(ensemble, "feature_names_in_", None)
+            display = cls(falls, names, f"Fall in {name}")
         return display.plot(ax, max_features=max_features)
 
     def plot(

@@ -1,33 +1,23 @@
-"""Each column's contribution to each prediction, by TreeSHAP."""
+"""Each column's contribution to each prediction."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NoReturn
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from .._data.containers import column_of
 from .._data.features import Features
-from .._engine.explain.tree_shap import TreeShap
 from .._estimators.interface import (
-    BaseDecisionTree,
-    BaseEnsemble,
-    BaseMetaEstimator,
+    AutoEnsembleClassifier,
     CalibratedEnsembleClassifier,
-    fitted_model,
+    DecisionMixin,
     read_features,
-    tree_sums,
     unwrap,
 )
-from .._model.forest import Forest
-from .._model.links import MEDIAN, PROBABILITY
-from .._model.tree_sum import TreeSum
-from .._parallel import count_jobs, map_threads
+from .._model.links import LOGIT, PROBABILITY
 from .._typing import Floats
-
-_VISITS_IN_A_TASK = 10_000_000  # rows times leaves; Ctrl-C acts between tasks
-_BLOCK_ROWS = 32  # as in the engine
+from ._probabilities import calibrated_log_odds
+from ._tree_explainer import check_explainable, explainers_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,11 +29,13 @@ class Contributions:
     values : ndarray of shape (n_samples, n_features[, n_outputs])
         The last axis is there for several targets, or for more than two classes.
     base_values : ndarray of shape (n_samples[, n_outputs])
-        The mean output, with each leaf weighing as it did when its tree was grown.
+        The mean output, with each leaf weighing as it did when its tree was grown. Of a
+        calibrated model, it is what the calibration makes of its members' means.
     feature_names : list of str
     output : str
         "probability", "log odds", "softmax score", "prediction" or "log prediction". A
-        mean of boosters has "mean log odds" or "mean softmax score".
+        mean of boosters has "mean log odds" or "mean softmax score". A calibrated model
+        always has "log odds", of each class against the rest.
     pos_label : label or None
         Of two classes, the one whose output is explained. Otherwise None.
     """
@@ -82,16 +74,21 @@ class Contributions:
 def contributions(
     model: Any, X: Any, *, pos_label: Any = None, n_jobs: int | None = None
 ) -> Contributions:
-    """How much each column of X moves each row's output: exact SHAP values.
+    """How much each column of X moves each row's output.
 
-    A column that is left out follows both sides of its splits, in proportion to the
-    training weight on each. A category is one column, however many levels it has.
+    For trees these are exact SHAP values. A column that is left out follows both sides
+    of its splits, in proportion to the training weight on each. A category is one
+    column, however many levels it has.
+
+    For a calibrated model they add up to the log odds of its `predict_proba`. Each link
+    and calibration curve rescales a row's values so that they add up to the change in
+    the curve's output, and keeps their signs.
 
     Parameters
     ----------
     model : estimator
-        A fitted tree, forest, bagger or booster of skensemble's trees. Of a
-        `CalibratedEnsembleClassifier`, the score before calibration is explained.
+        A fitted tree, forest, bagger or booster of skensemble's trees, an
+        `AutoEnsembleClassifier`, or a `CalibratedEnsembleClassifier` around one.
     X : array-like, frame or sparse matrix of shape (n_samples, n_features)
         Rows as `predict` takes them.
     pos_label : label, default=None
@@ -108,101 +105,45 @@ def contributions(
     ----------
     Lundberg and others, "From local explanations to global understanding with
     explainable AI for trees", 2020. Yu, Xu, Bifet and Read, "Linear TreeShap", 2022.
+    Chen, Lundberg and Lee, "Explaining a series of models by propagating Shapley
+    values", 2022.
     """
-    model = outer = unwrap(model)
-    while isinstance(model, CalibratedEnsembleClassifier):
-        model = unwrap(model.estimator_)
-    explainer = _explainer_of(model)
-    rows, classes = (
-        read_features(model, X),
-        getattr(outer, "classes_", np.empty(0)).tolist(),
-    )
+    model = unwrap(model)
+    rows = read_rows(model, X)
+    classes = getattr(model, "classes_", np.empty(0)).tolist()
     if pos_label is not None and (len(classes) != 2 or pos_label not in classes):
         raise ValueError(
             f"pos_label must be one of two classes, but it is {pos_label!r} and the "
             f"model has the classes {classes}."
         )
     if pos_label is None and len(classes) == 2:
-        pos_label = classes[classes.index(getattr(outer, "pos_label_", classes[1]))]
-    values = explainer.shap_values(rows, n_jobs)
-    base_values = explainer.base[None].repeat(rows.n_rows, axis=0)
-    if len(explainer.base) == 1:
+        pos_label = classes[classes.index(getattr(model, "pos_label_", classes[1]))]
+    if isinstance(model, DecisionMixin):
+        values, base, _ = calibrated_log_odds(model, rows, n_jobs)
+        output = LOGIT.score_name
+    else:
+        (trees,) = explainers_of(model, joined=True)
+        values, base, output = trees.shap_values(rows, n_jobs), trees.base, trees.output
+    base_values = base[None].repeat(rows.n_rows, axis=0)
+    if len(base) == 1:
         values, base_values = values[:, :, 0], base_values[:, 0]
-    if pos_label is not None and pos_label == classes[0]:  # Trees score the second.
+    if pos_label is not None and pos_label == classes[0]:  # Scores are the second's.
         values *= -1
-        base_values = (explainer.output == PROBABILITY.score_name) - base_values
-    names = list(explainer.names)
-    return Contributions(values, base_values, names, explainer.output, pos_label, rows)
+        base_values = (output == PROBABILITY.score_name) - base_values
+    names = getattr(_reader(model), "feature_names_in_", None)
+    names = [f"x{j}" for j in range(rows.n_columns)] if names is None else list(names)
+    return Contributions(values, base_values, names, output, pos_label, rows)
 
 
-class _Explainer:
-    def __init__(self, model: Any) -> None:
-        parts = tree_sums(model)
-        if parts[0].link is MEDIAN:
-            _refuse(
-                model, "takes a weighted median. Use shap.Explainer(model.predict, X)"
-            )
-        trees = Forest.join(
-            [
-                replace(p.trees, values=p.trees.values / (p.divisor * len(parts)))
-                for p in parts
-            ]
-        )
-        used, firsts = np.unique(trees.columns, return_index=True)
-        self.encoder = trees.encoder
-        self.shapley = TreeShap(
-            replace(trees, encoder=None).on_columns(used), used, trees.inputs[firsts]
-        )
-        self.most_rows = _VISITS_IN_A_TASK // len(trees.values)
-        self.base = np.mean([_expected_scores(part) for part in parts], axis=0)
-        self.output = "mean " * (len(parts) > 1) + parts[0].link.score_name
-        places = [f"x{column}" for column in range(trees.n_inputs)]
-        self.names = getattr(model, "feature_names_in_", places)
-
-    def shap_values(self, X: Features, n_jobs: int | None) -> Floats:
-        """The SHAP values, by row, column and score."""
-        values = np.zeros((X.n_rows, X.n_columns, len(self.base)))
-        X = self.encoder.transform(X) if self.encoder else X
-        if X.n_rows <= _BLOCK_ROWS:
-            self.shapley.explain(X.matrix, 0, values)
-            return values
-        n_threads = count_jobs(n_jobs)
-        size = min(self.most_rows, X.n_rows // n_threads)
-        size = _BLOCK_ROWS * (size // _BLOCK_ROWS + 1)
-        starts = range(0, X.n_rows, size)
-        tasks = ((X.matrix, start, values[start : start + size]) for start in starts)
-        list(map_threads(self.shapley.explain, tasks, n_threads))
-        return values
+def read_rows(model: Any, X: Any) -> Features:
+    """X as the model's trees read it. A model that cannot be explained is refused."""
+    reader = _reader(model)
+    if not isinstance(reader, AutoEnsembleClassifier):
+        check_explainable(reader)
+    return read_features(reader, X)
 
 
-# A cache by fitted state, which each fit replaces. Building an explainer costs as much
-# as explaining a few rows.
-_EXPLAINERS: WeakKeyDictionary[Any, _Explainer] = WeakKeyDictionary()
-
-
-def _explainer_of(model: Any) -> _Explainer:
-    if isinstance(model, Pipeline):
-        _refuse(model, "transforms X first. Pass its last step, and the transformed X")
-    if isinstance(model, BaseMetaEstimator):
-        _refuse(
-            model, "works on the answers of whole models. Explain each of its members"
-        )
-    if not isinstance(model, BaseDecisionTree | BaseEnsemble):
-        return _Explainer(model)  # which raises the error for any other object
-    fitted = fitted_model(model)
-    if fitted not in _EXPLAINERS:
-        _EXPLAINERS[fitted] = _Explainer(model)
-    return _EXPLAINERS[fitted]
-
-
-def _refuse(model: Any, why: str) -> NoReturn:
-    raise ValueError(
-        f"TreeSHAP explains a sum of trees, but this {type(model).__name__} {why}."
-    )
-
-
-def _expected_scores(part: TreeSum) -> Floats:
-    weights = part.trees.leaf_weights[:, None]
-    means = np.add.reduceat(weights * part.trees.values, part.leaf_starts)
-    means /= np.add.reduceat(weights, part.leaf_starts)
-    return part.base + part.by_score(means) / part.divisor
+def _reader(model: Any) -> Any:
+    while isinstance(model, CalibratedEnsembleClassifier):
+        model = unwrap(model.estimator_)
+    return model

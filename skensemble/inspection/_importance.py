@@ -1,4 +1,4 @@
-"""Permutation importance on out-of-bag rows."""
+"""Permutation importance on out-of-bag or held-out rows."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
 
 from .._data.containers import without_views
 from .._data.encoder import Encoder
@@ -22,7 +23,7 @@ from .._model.forest import Forest
 from .._parallel import count_jobs, map_threads
 from .._training.out_of_fold_features import target_encoders
 from .._typing import Floats, Indices
-from ._arguments import check_arguments, draw_seed
+from ._arguments import check_arguments, draw_seed, labelled_rows
 from ._scores import SCORING, score_on
 from ._training_rows import OutOfBag
 
@@ -78,19 +79,11 @@ def oob_permutation_importance(
     ----------
     Breiman, "Random Forests", Machine Learning 45, 2001.
     """
-    check_arguments(
-        scoring=(scoring, SCORING),
-        n_repeats=(n_repeats, integer(1)),
-        n_jobs=(n_jobs, JOBS | NONE),
-        random_state=(random_state, SEED),
-    )
+    _check_options(scoring, n_repeats, n_jobs, random_state)
     bags = OutOfBag(ensemble, X, y, sample_weight)
     known = np.flatnonzero(bags.counts)
     score, counts = score_on(bags.data, scoring, known), bags.counts[known, None]
-    random = np.random.default_rng(draw_seed(random_state))
-    shuffles = [random.permutation(bags.data.n_rows) for _ in range(n_repeats)]
-    donors = np.column_stack(shuffles).astype(np.int32)
-
+    donors = _shuffles(bags.data.n_rows, n_repeats, random_state)
     members = bags.model.members
 
     def score_totals(totals: Floats) -> float:
@@ -108,6 +101,57 @@ def oob_permutation_importance(
         baseline_score=baseline,
         feature_names=column_names(ensemble),
     )
+
+
+def held_out_importances(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: Any = None,
+    n_repeats: int = 5,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+) -> Floats:
+    """The falls in any model's score on the given rows, by column and repeat.
+
+    scikit-learn's `permutation_importance` cannot shuffle sparse matrices, polars
+    frames or Arrow tables, and its scores take the second label for the positive one.
+    """
+    _check_options(scoring, n_repeats, n_jobs, random_state)
+    check_is_fitted(model)
+    classes = getattr(model, "classes_", None)
+    rows = labelled_rows(Features(X), y, sample_weight, classes)
+    score, X = score_on(rows, scoring), rows.X
+    predict = model.predict if classes is None else model.predict_proba
+    donors = _shuffles(X.n_rows, n_repeats, random_state)
+
+    def score_table(table: Any) -> float:
+        raise_if_cancelled()
+        return score(predict(table).reshape(X.n_rows, -1))
+
+    def scores_of(column: int) -> list[float]:
+        return [score_table(_shuffled(X.given, column, order)) for order in donors.T]
+
+    baseline = score_table(X.given)
+    scores = map_threads(scores_of, zip(range(X.n_columns)), count_jobs(n_jobs))
+    return baseline - np.array(list(scores))
+
+
+def _check_options(scoring: Any, n_repeats: Any, n_jobs: Any, seed: Any) -> None:
+    check_arguments(
+        scoring=(scoring, SCORING),
+        n_repeats=(n_repeats, integer(1)),
+        n_jobs=(n_jobs, JOBS | NONE),
+        random_state=(seed, SEED),
+    )
+
+
+def _shuffles(n_rows: int, n_repeats: int, random_state: Any) -> Indices:
+    random = np.random.default_rng(draw_seed(random_state))
+    shuffles = [random.permutation(n_rows) for _ in range(n_repeats)]
+    return np.column_stack(shuffles).astype(np.int32)
 
 
 def _on_trees(

@@ -144,7 +144,7 @@ def test_through_the_calibrated_wrapper():
     model = sk.CalibratedEnsembleClassifier(forest, cv=2).fit(X, labels)
     found = contributions(model, X)
     totals = found.values.sum(axis=1) + found.base_values
-    assert_allclose(totals, model.estimator_.predict_proba(X)[:, 1], atol=1e-12)
+    assert_allclose(totals, link_scores(model, X, "log odds"), atol=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -154,17 +154,17 @@ def test_they_explain_the_positive_class_and_name_it(cls):
     X, y = classes_table()
     model = sk.CalibratedEnsembleClassifier(make(cls), cv=2)
     inner = model.fit(X, np.array(["repaid", "default"])[y]).estimator_
-    for found, label in [
-        (contributions(model, X), "default"),
-        (contributions(model, X, pos_label="repaid"), "repaid"),
-        (contributions(model.set_params(pos_label="repaid"), X), "repaid"),
-        (contributions(inner, X), "repaid"),
-        (contributions(inner, X, pos_label="default"), "default"),
+    for found, explained, label in [
+        (contributions(model, X), model, "default"),
+        (contributions(model, X, pos_label="repaid"), model, "repaid"),
+        (contributions(model.set_params(pos_label="repaid"), X), model, "repaid"),
+        (contributions(inner, X), inner, "repaid"),
+        (contributions(inner, X, pos_label="default"), inner, "default"),
     ]:
         totals = found.values.sum(axis=1) + found.base_values
         rates = totals if found.output == "probability" else 1 / (1 + np.exp(-totals))
         assert_allclose(
-            rates, inner.predict_proba(X)[:, int(label == "repaid")], atol=1e-12
+            rates, explained.predict_proba(X)[:, int(label == "repaid")], atol=1e-12
         )
         assert found.pos_label == label
         assert repr(label) in repr(found)

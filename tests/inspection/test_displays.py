@@ -22,6 +22,7 @@ from helpers import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
+from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 
@@ -66,6 +67,42 @@ def test_importances_are_ranked_under_their_names():
     top = pd.Series(result.importances_mean, X.columns).nlargest(3)
     assert [text.get_text() for text in display.ax_.get_yticklabels()] == [*top.index]
     assert_allclose([bar.get_width() for bar in display.bars_], top)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        se.GradientBoostingClassifier(n_estimators=20),
+        se.RUSBoostClassifier(n_estimators=20),
+        se.CalibratedEnsembleClassifier(se.RandomForestClassifier(20), cv=2),
+        se.AutoEnsembleClassifier(),
+    ],
+)
+def test_importances_of_other_models(model):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 3)), columns=[*"abc"])
+    y = np.where(X.b + X.c / 2 > 1, "bad", "good")
+    model.set_params(random_state=0).fit(X[:250], y[:250])
+    X, y = X[250:], y[250:]
+    shuffled = ImportanceDisplay.from_estimator(
+        model, X, y, n_repeats=9, random_state=0
+    )
+    theirs = permutation_importance(model, X, y, scoring="roc_auc", random_state=0)
+    assert_allclose(
+        shuffled.importances.mean(axis=1), theirs.importances_mean, atol=0.05
+    )
+    for display in (
+        shuffled,
+        ImportanceDisplay.from_estimator(model, X, y, scoring="average_precision"),
+        ImportanceDisplay.from_estimator(model, X),
+    ):
+        assert [text.get_text() for text in display.ax_.get_yticklabels()] == [*"bca"]
+
+
+def test_importances_of_a_boosted_regressor():
+    X, _ = classes_table()
+    model = se.GradientBoostingRegressor().fit(X, X[:, 2])
+    display = ImportanceDisplay.from_estimator(model, X, X[:, 2], random_state=0)
+    assert_allclose(display.importances.mean(axis=1), [0, 0, 2, 0], atol=0.2)
 
 
 def test_dollar_signs_are_not_mathematics():
