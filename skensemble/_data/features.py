@@ -1,5 +1,6 @@
 """X as the user gave it, and as the engine reads it."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +35,7 @@ class Features:
     _schema_cache: SchemaCache | None = None
     # Trees grow on known levels only, which matters to a warm start on other rows.
     has_new_as_missing = False
+    ignored: tuple[int, ...] = ()  # columns that are read as constant
 
     def __init__(
         self, X: Any, schema: Schema | None = None, categorical_features: Any = None
@@ -86,7 +88,19 @@ class Features:
         other = Features(X, self.known_schema, self.categorical_features)
         other._schema_cache = self._schema_cache
         other.has_new_as_missing = self.has_new_as_missing
+        other.ignored = self.ignored
         return other
+
+    def readable(self) -> "Features":
+        """The form of X that has `schema` and `values`."""
+        return self
+
+    def ignore(self, column: int) -> None:
+        """Read this column as constant from now on, so that no model uses it."""
+        if column not in self.ignored:
+            self.ignored, self.encoded, self._hashes = (*self.ignored, column), {}, {}
+            for name in ("values", "bounded_values", "matrix", "_readable"):
+                vars(self).pop(name, None)
 
     @property
     def schema_cache(self) -> SchemaCache:
@@ -99,13 +113,21 @@ class Features:
 
         One of our estimators then reads each column as all the rows would have it.
         """
-        # Asked of the class, since a wrapper may pass on the attributes of our own.
-        cls = type(estimator)
-        if not (hasattr(cls, "_takes_features") and cls._takes_features()):
+        if not takes_features(estimator):
             return X
-        part = estimator._read(X, None)
+        part, read = estimator._read(X, None), vars(self).get("_readable", self)
+        if X is self.given and "values" in vars(read) and read._reads_like(part):
+            return copy(read)
         part._schema_cache = self.schema_cache.of_columns(columns)
+        places = range(max(self.ignored, default=0) + 1) if columns is None else columns
+        part.ignored = tuple(np.flatnonzero(np.isin(places, self.ignored)).tolist())
         return part
+
+    def _reads_like(self, other: "Features") -> bool:
+        marks = self.categorical_features, other.categorical_features
+        are_unmarked = all(isinstance(mark, str | None) for mark in marks)
+        is_plain = not (self.has_new_as_missing or sparse.issparse(self.given))
+        return type(other) is Features and is_plain and are_unmarked
 
     def resume(self) -> None:
         """Prepare to fit further members, under the schema of the earlier ones."""
@@ -145,6 +167,9 @@ class Features:
             if (is_new := values[:, column] == kind.new_code).any():
                 values = np.require(values, requirements="W")
                 values[is_new, column] = np.nan
+        if self.ignored:
+            values = np.require(values, requirements="W")
+            values[:, self.ignored] = 0
         matrix = Matrix(values)
         self.has_missing, has_infinity = find_nan_and_infinity(matrix)
         if has_infinity:
@@ -213,6 +238,13 @@ class Features:
             parts = [self.schema.encode(self.given[rows]), sparse.csr_array(made)]
             return type(self.given)(sparse.vstack(parts))
         return self.schema.append(self.select(rows), made)
+
+
+def takes_features(estimator: Any) -> bool:
+    """Whether it is one of ours, whose `fit` accepts `Features`."""
+    # Asked of the class, since a wrapper may pass on the attributes of our own.
+    cls = type(estimator)
+    return hasattr(cls, "_takes_features") and cls._takes_features()
 
 
 def select(X: Any, rows: Indices | None, columns: Indices | None) -> Any:

@@ -1,5 +1,6 @@
 """X for an estimator that only hands it on."""
 
+from functools import cached_property
 from typing import Any
 
 from scipy import sparse
@@ -18,8 +19,17 @@ class PassthroughFeatures(Features):
 
     def like(self, X: Any) -> "PassthroughFeatures":
         other = PassthroughFeatures(X)
-        other._schema_cache = self._schema_cache
+        other._schema_cache, other.ignored = self._schema_cache, self.ignored
         return other
+
+    def readable(self) -> Features:
+        return self._readable
+
+    @cached_property
+    def _readable(self) -> Features:
+        table = Features(self.given)
+        table._schema_cache, table.ignored = self.schema_cache, self.ignored
+        return table
 
 
 def _holds_documents(X: Any) -> bool:

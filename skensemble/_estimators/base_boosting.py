@@ -44,6 +44,8 @@ class BaseBoosting(BaseEnsemble[Model]):
         best_iteration_ : int
             With early stopping, the number of rounds that were kept: those up to the
             best score. See `n_iter_no_change` for the minimum.
+        holdout_ : str
+            With early stopping, how the validation rows were chosen, and why.
         """
 
     _: KW_ONLY
@@ -96,13 +98,13 @@ class BaseBoosting(BaseEnsemble[Model]):
     ) -> None:
         """`given` is (X_val, y_val, sample_weight_val). `options` go to `_boost`."""
         seed = self._draw_seed()
-        for name in ("validation_score_", "best_iteration_"):
+        for name in ("validation_score_", "best_iteration_", "holdout_"):
             self.__dict__.pop(name, None)
         validation = self._validation(data, given, groups, seed)
         self._boost(data, seed, validation, **options)
         if validation:
             self.validation_score_ = np.array(validation.scores)
-            self.best_iteration_ = len(self)
+            self.best_iteration_, self.holdout_ = len(self), validation.description
 
     def _boost(
         self, data: TrainingData, seed: int, validation: ValidationSet | None

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.features import takes_features
 from .._data.training_data import TrainingData
 from .._model.forest import one_hot
 from .._parallel import map_jobs
@@ -62,6 +63,8 @@ class CrossFitter:
     n_jobs: int | None
     on_member: Callable[[], object]
     uses_bags: bool = True  # use out-of-bag outputs where `cv` allows
+    # Sentences on how rows were held out so far, and why.
+    notes: dict[str, None] = field(default_factory=dict)
 
     def fit(
         self, candidates: list[Candidate], rows: Indices | None = None
@@ -125,7 +128,11 @@ class CrossFitter:
     ) -> list[_Result]:
         """For each candidate, its member and its outputs for all rows, or NaN."""
         tasks = [self._final_task(candidate, refit, rows) for candidate in candidates]
+        hiding = self._hide_stale_date(candidates)
         finals = list(self._run(tasks, keeps=True))
+        for task, final in zip(tasks, finals, strict=True):
+            self.notes[self._describe(task, final)] = None
+        self.notes.update(hiding)
         rest = [c for c, r in zip(candidates, finals, strict=True) if r.outputs is None]
         splits = _within(self.folds.splits, rows) if rest else []
         tasks = [_Task(candidate, *split) for candidate in rest for split in splits]
@@ -140,6 +147,32 @@ class CrossFitter:
                 self.on_member()
             next(folded, None)  # Closing it unfinished would kill the idle workers.
         return results
+
+    def _hide_stale_date(self, candidates: list[Candidate]) -> dict[str, None]:
+        """Keep our members from using a date that only tells which days were bad.
+
+        They would treat all later rows like the last days of training. A threshold
+        would then meet its target only if those happened to be ordinary days.
+        """
+        X = self.folds.data.X
+        if not any(takes_features(candidate.template) for candidate in candidates):
+            return {}
+        if (column := self.folds.stale_date) is None:
+            return {}
+        X.ignore(column)
+        return {
+            f"{X.column_name(column)!r} is not used as a feature, because its bad "
+            "periods say nothing of later ones.": None
+        }
+
+    def _describe(self, task: _Task, result: _Result) -> str:
+        if not task.is_unsplit or result.outputs is None:
+            return self.folds.describe()
+        if task.candidate.is_frozen:
+            return "All rows, because a frozen model was fitted on others."
+        if self.folds.groups is None:
+            return "Out-of-bag rows, taken to be independent."
+        return "Out-of-bag groups, because groups were given."
 
     def _gather(self, results: list[_Result]) -> tuple[list[NamedMember], HeldOut]:
         members, _, outputs, seconds = map(list, zip(*results, strict=True))

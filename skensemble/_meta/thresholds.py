@@ -3,9 +3,10 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import betainc
 
 from .._metrics import class_weights_by_score, make_score
 from .._storage import require, stored_as
@@ -94,6 +95,22 @@ class ScoreHistogram:
         return cls(*class_weights_by_score(scores, labels, weights))
 
 
+class Confidence(NamedTuple):
+    """The probability with which a target must hold on new rows."""
+
+    level: float
+    positive_unit: float  # the weight that counts as one independent positive row
+    negative_unit: float
+
+    def shows(self, least: float, successes: Floats, failures: Floats) -> np.ndarray:
+        """Whether the one-sided Clopper-Pearson bound of a rate reaches `least`."""
+        # Most thresholds fail on the rate itself, and the bound is costly.
+        is_shown = (successes > 0) & (successes >= least * (successes + failures))
+        p_values = betainc(successes[is_shown], failures[is_shown].clip(0) + 1, least)
+        is_shown[is_shown] = p_values <= 1 - self.level
+        return is_shown
+
+
 class ThresholdCurve:
     """The figures of each threshold on the held-out rows, from no positives to all."""
 
@@ -109,6 +126,7 @@ class ThresholdCurve:
         alerts = self.tp + self.fp
         self.precision = self.tp / np.where(alerts > 0, alerts, np.nan)
         self.recall, self.alert_rate = self.tp / self.tp[-1], alerts / alerts[-1]
+        self.specificity = 1 - self.fp / self.fp[-1]
 
     def place_of(self, threshold: Threshold) -> int:
         return int((self.scores >= threshold.cut).sum())
@@ -121,16 +139,54 @@ class ThresholdCurve:
         cut = max((above + below) / 2, np.nextafter(below, 1))
         return Threshold(self.positive, float(cut))
 
-    def choose(self, target: str, value: Any, classes: np.ndarray) -> Threshold:
+    def choose(
+        self,
+        target: str,
+        value: Any,
+        classes: np.ndarray,
+        confidence: Confidence | None = None,
+    ) -> Threshold:
         """The threshold for this value of the parameter named `target`."""
         if target == "scoring":
             return self.threshold(self.for_score(value, classes))
-        search = {
-            "min_precision": self.for_precision,
-            "min_recall": self.for_recall,
-            "alert_rate": self.for_alert_rate,
-        }[target]
-        return self.threshold(search(value))
+        if target == "alert_rate":
+            return self.threshold(self.for_alert_rate(value))
+        if confidence is None:
+            is_met = self._meets(target, value)
+        elif not (is_met := self._surely_meets(target, value, confidence)).any():
+            flags_all = target == "min_recall"
+            _warn(
+                f"no threshold shows {target}={value:g} with confidence="
+                f"{confidence.level:g}, so {'every' if flags_all else 'no'} row will "
+                "be flagged. Lower either of them, or give more rows"
+            )
+            return self.threshold(len(self.scores) if flags_all else 0)
+        if target != "min_recall":
+            if not (place := int(np.where(is_met, self.tp, -1).argmax())):
+                _warn(f"{target}={value:g} allows no alerts")
+            return self.threshold(place)
+        precision = np.where(is_met, np.nan_to_num(self.precision), -1)
+        return self.threshold(int(np.flatnonzero(precision == precision.max())[-1]))
+
+    def _meets(self, target: str, least: float) -> np.ndarray:
+        """A mask of the thresholds that reach the target, or else come nearest."""
+        figures = getattr(self, target.removeprefix("min_"))
+        best = np.nanmax(figures)
+        if best < least - _ROUNDING:
+            _warn(f"{target}={least:g} cannot be met. The best is {best:.3g}")
+        return figures >= min(least, best) - _ROUNDING
+
+    def _surely_meets(
+        self, target: str, least: float, confidence: Confidence
+    ) -> np.ndarray:
+        _, positive_unit, negative_unit = confidence
+        tp, fp = self.tp / positive_unit, self.fp / negative_unit
+        if target == "min_recall":
+            return confidence.shows(least, tp, tp[-1] - tp)
+        if target == "min_specificity":
+            return confidence.shows(least, fp[-1] - fp, fp)
+        hits, false_alarms = least / positive_unit, (1 - least) / negative_unit
+        return confidence.shows(hits / (hits + false_alarms), tp, fp)
 
     def check_support(self, target: str, threshold: Threshold, units: Floats) -> None:
         """Warn if the target rests on few rows. `units` are the weights of one row."""
@@ -141,6 +197,8 @@ class ThresholdCurve:
         place = self.place_of(threshold)
         if target == "min_recall":
             count, rows = hits[-1], "positive rows"
+        elif target == "min_specificity":
+            count, rows = misses[-1], "negative rows"
         elif target == "scoring":
             count, rows = min(hits[-1], misses[-1]), "rows of the rarer class"
         else:
@@ -151,18 +209,6 @@ class ThresholdCurve:
                 f"{_MIN_BEHIND} independent ones are needed. New rows may fare very "
                 "differently. Give more rows, or use cost_matrix"
             )
-
-    def for_precision(self, least: float) -> int:
-        best = np.nanmax(self.precision)
-        if best < least - _ROUNDING:
-            _warn(f"min_precision={least:g} cannot be met. The best is {best:.3g}")
-        is_met = self.precision >= min(least, best) - _ROUNDING
-        return int(np.where(is_met, self.tp, -1).argmax())
-
-    def for_recall(self, least: float) -> int:
-        is_met = self.recall >= least - _ROUNDING
-        precision = np.where(is_met, np.nan_to_num(self.precision), -1)
-        return int(np.flatnonzero(precision == precision.max())[-1])
 
     def for_alert_rate(self, most: float) -> int:
         place = int((self.alert_rate <= most + _ROUNDING).sum()) - 1

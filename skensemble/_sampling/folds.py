@@ -12,8 +12,10 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, che
 from .._data.column_values import factorize, is_missing
 from .._data.training_data import TrainingData
 from .._typing import Floats, Indices
+from .related_rows import RelatedRows, find_related_rows
 
 _DEFAULT_FOLDS = 5
+_MOST_SHARED = 0.1  # of the test rows, that may share a period with training rows
 
 FoldSplit = tuple[Indices, Indices]  # the rows to fit on, and the rows to predict
 
@@ -27,10 +29,52 @@ class Folds:
     groups: Indices | None  # a code for each of the user's rows
     seed: int
     name: str = "cv"  # of the parameter, for errors
+    finds_related_rows: bool = True  # if there are no groups
+
+    @cached_property
+    def found(self) -> RelatedRows | None:
+        """The relation between rows that X itself shows."""
+        if not self.finds_related_rows:
+            return None
+        return find_related_rows(self.data, self._is_ours and self.groups is None)
+
+    @cached_property
+    def related(self) -> RelatedRows | None:
+        groups, kept = self.groups, self.data.kept
+        if groups is None:
+            return self.found
+        groups = groups if kept is None else groups[kept]
+        return RelatedRows(groups, groups, "groups", "groups were given")
+
+    @property
+    def _is_ours(self) -> bool:
+        """Whether `cv` leaves the choice of rows to us."""
+        return self.cv is None or isinstance(self.cv, str | Real)
 
     @property
     def allows_out_of_bag(self) -> bool:
-        return isinstance(self.cv, str) and self.groups is None
+        return isinstance(self.cv, str) and self.related is None
+
+    @cached_property
+    def stale_date(self) -> int | None:
+        """A date that cannot help on held-out rows, as they are of other periods."""
+        if self.found is None or self.found.stale_date is None:
+            return None
+        periods = self.found.groups
+        shared = [np.isin(periods[b], periods[a]).mean() for a, b in self.splits]
+        return self.found.stale_date if np.mean(shared) <= _MOST_SHARED else None
+
+    def describe(self) -> str:
+        """How the splits hold out rows, and why, as a sentence."""
+        n_splits, cv = len(self.splits), self.cv
+        if not self._is_ours:
+            given = repr(cv) if hasattr(cv, "split") else "the splits"
+            return f"The test rows of {given}, given as {self.name}."
+        is_share = isinstance(cv, Real) and not isinstance(cv, Integral)
+        how = f"A share of {cv:g}" if is_share else f"{n_splits} folds"
+        if self.related is None:
+            return f"{how} of rows, taken to be independent."
+        return f"{how} of whole {self.related.name}, because {self.related.reason}."
 
     @cached_property
     def splits(self) -> list[FoldSplit]:
@@ -62,9 +106,9 @@ class Folds:
 
     def part_of(self, rows: Indices, n_parts: int) -> np.ndarray:
         """Assign `rows` to parts. A group, or else a run of rows, stays together."""
-        labels, groups = self.data.targets[rows], self._kept_groups
-        if groups is not None and np.ptp(groups[rows]):
-            parts = deal_groups(labels, groups[rows], n_parts)
+        labels, related = self.data.targets[rows], self.related
+        if related is not None and np.ptp(related.runs[rows]):
+            parts = deal_groups(labels, related.runs[rows], n_parts)
         else:
             parts = np.empty(len(rows), dtype=np.intp)
             for turn, code in enumerate(np.unique(labels)):
@@ -74,9 +118,9 @@ class Folds:
                 parts[pool] = runs if len(pool) > 1 else turn % n_parts
         return parts
 
-    def unit_weights(self, rows: Indices) -> Floats:
+    def unit_weights(self, rows: Indices, by_groups: bool = True) -> Floats:
         """For each class, the weight of these rows over their effective number."""
-        data, groups, units = self.data, self._kept_groups, []
+        data, groups, units = self.data, self._kept_groups if by_groups else None, []
         for code in range(data.n_outputs):
             pool = rows[data.targets[rows] == code]
             weights = np.ones(len(pool)) if data.weights is None else data.weights[pool]
@@ -87,15 +131,14 @@ class Folds:
 
     @property
     def _kept_groups(self) -> Indices | None:
-        groups, kept = self.groups, self.data.kept
-        return groups if groups is None or kept is None else groups[kept]
+        return None if self.related is None else self.related.groups
 
     def _all_splits(self) -> list[FoldSplit]:
-        cv, data, groups = self.cv, self.data, self._kept_groups
+        cv, data, groups = self.cv, self.data, self.related and self.related.runs
         labels = np.zeros(data.n_rows, np.int32) if data.labels is None else data.labels
         if cv is None or isinstance(cv, str):
             cv = min(_DEFAULT_FOLDS, max(data.class_sizes.max(), 2))
-        if self.allows_out_of_bag:
+        if isinstance(self.cv, str) and groups is None:
             # Rows count as independent, so their order must not shape the folds.
             kind = KFold if data.classes is None else StratifiedKFold
             # The user did not choose the number of folds, so do not warn about small
@@ -107,14 +150,20 @@ class Folds:
         if isinstance(cv, Real) and not isinstance(cv, Integral):
             return [_hold_out(labels, groups, float(cv), self.seed)]
         if isinstance(cv, Integral) and groups is not None:
-            folds = deal_groups(labels, groups, int(cv))
+            if self.related and self.related.is_in_time:
+                # Adjacent periods share their season, so a fold is one span of time.
+                ranks = np.unique(groups, return_inverse=True)[1]
+                folds = ranks * int(cv) // (ranks.max() + 1)
+            else:
+                folds = deal_groups(labels, groups, int(cv))
             return [split_by_mask(folds == fold) for fold in np.unique(folds)]
         if isinstance(cv, PredefinedSplit) or not (
             isinstance(cv, Integral) or hasattr(cv, "split")
         ):
             return [(self._kept(a), self._kept(b)) for a, b in check_cv(cv).split()]
         splitter = check_cv(cv, data.labels, classifier=data.classes is not None)
-        return list(splitter.split(data.X.given, data.y, groups))
+        is_given = self.groups is not None and not hasattr(cv, "_groups")
+        return list(splitter.split(data.X.given, data.y, groups if is_given else None))
 
     def _kept(self, given: Any) -> Indices:
         """Translate the user's indices, which also count the rows of weight 0."""
@@ -133,6 +182,13 @@ class Folds:
 def effective_size(weights: Floats) -> float:
     """Kish's effective sample size: how many equal weights would be as precise."""
     return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def groups_of(data: TrainingData, groups: Any, cv: Any) -> Indices | None:
+    """Codes for the user's groups, or for those that the splitter reads from X."""
+    if not hasattr(cv, "_groups"):
+        return encode_groups(groups, data.given_X.n_rows)
+    return cv._groups(data.given_X.given, groups)
 
 
 def encode_groups(groups: Any, n_rows: int) -> Indices | None:

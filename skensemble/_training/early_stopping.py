@@ -9,7 +9,7 @@ from .._data.features import Features
 from .._data.training_data import TrainingData
 from .._metrics import positive_of_rows, score_or_default
 from .._model.members import Members, StagedPredictor
-from .._sampling.folds import Folds, effective_size, encode_groups
+from .._sampling.folds import Folds, effective_size, groups_of
 from .._typing import Floats
 
 # With this many rare validation rows, the score alone chooses the number of rounds.
@@ -24,6 +24,7 @@ class ValidationSet(NamedTuple):
     weights: Floats | None
     classes: Any
     scores: list[float]  # after each round so far
+    description: str = "The rows given as X_val."
 
 
 def given_rows(classes: Any, rows: TrainingData, name: str) -> ValidationSet:
@@ -44,8 +45,9 @@ def hold_out(
     data: TrainingData, fraction: Any, groups: Any, seed: int
 ) -> ValidationSet:
     """Take the validation rows out of the training data."""
-    groups = encode_groups(groups, data.given_X.n_rows)
-    train, test = Folds(data, fraction, groups, seed, "validation_fraction").splits[-1]
+    groups = groups_of(data, groups, fraction)
+    folds = Folds(data, fraction, groups, seed, "validation_fraction")
+    (train, test), description = folds.splits[-1], folds.describe()
     train, test = np.sort(train).astype(np.int32), np.sort(test).astype(np.int32)
     if (
         data.labels is not None
@@ -59,7 +61,7 @@ def hold_out(
     X = data.X.like(data.X.select(test))
     y, targets = data.y[test], data.targets[test]
     data.keep_only(train)
-    return ValidationSet(X, y, targets, weights, data.classes, [])
+    return ValidationSet(X, y, targets, weights, data.classes, [], description)
 
 
 def scorer_on(

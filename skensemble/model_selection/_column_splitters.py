@@ -4,6 +4,7 @@ import datetime as dt
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -17,7 +18,7 @@ from .._data.containers import as_table, column_of, is_frame, names, read
 from .._data.feature_types import NumericFeature, infer_feature_type
 from .._data.targets import check_labels, encode_labels
 from .._sampling.folds import FoldSplit, deal_groups, split_by_mask
-from .._typing import Floats
+from .._typing import Floats, Indices
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "D": 86400, "W": 7 * 86400}
 _SPAN = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_SECONDS)})")
@@ -45,15 +46,20 @@ class _ColumnSplitter(BaseCrossValidator):
         groups : None
             Ignored, with a warning if it is given.
         """
+        with self._reading(X, groups) as key:
+            yield from self._split(key, y)
+
+    @contextmanager
+    def _reading(self, X: Any, groups: Any) -> Iterator[ColumnValues]:
         if groups is not None:
             warnings.warn(
                 f"{type(self).__name__} ignores groups, and splits by the column "
                 f"{self.column!r}.",
-                stacklevel=2,
+                stacklevel=4,
             )
         key = self._find_column(X)
         try:
-            yield from self._split(read(key), y)
+            yield read(key)
         except ValueError as error:
             raise ValueError(f"Column {self.column!r} of X {error}") from None
 
@@ -87,6 +93,14 @@ def _refuse_missing(is_missing: np.ndarray) -> None:
         )
 
 
+def _group_codes(key: ColumnValues) -> Indices:
+    codes = key.distinct().codes
+    assert codes is not None
+    _refuse_missing(codes < 0)
+    # Numbered by first appearance, so that the column's dtype changes no fold.
+    return factorize(codes.tolist())[1].astype(np.int32)
+
+
 class GroupColumnKFold(_ColumnSplitter):
     """K-fold splits that keep together the rows with one value in a column.
 
@@ -101,16 +115,16 @@ class GroupColumnKFold(_ColumnSplitter):
         The number of folds. X must have at least as many groups.
     """
 
+    def _groups(self, X: Any, groups: Any) -> Indices:
+        """A code for each row, which our estimators treat as they do `groups`."""
+        with self._reading(X, groups) as key:
+            return _group_codes(key)
+
     def _split(self, key: ColumnValues, y: Any) -> Iterator[FoldSplit]:
-        codes = key.distinct().codes
-        assert codes is not None
-        _refuse_missing(codes < 0)
-        # Numbered by first appearance, so that the column's dtype changes no fold.
-        distinct, groups = factorize(codes.tolist())
-        if len(distinct) < self.n_splits:
+        groups = _group_codes(key)
+        if (n_groups := groups.max() + 1) < self.n_splits:
             raise ValueError(
-                f"has {len(distinct)} groups, which is fewer than "
-                f"n_splits={self.n_splits}."
+                f"has {n_groups} groups, which is fewer than n_splits={self.n_splits}."
             )
         labels = np.zeros(len(groups), dtype=np.int32)
         if y is not None and type_of_target(y) in ("binary", "multiclass"):

@@ -18,7 +18,7 @@ from ..._data.passthrough import PassthroughFeatures
 from ..._engine.sampling.random_draws import RandomStream
 from ..._meta.cross_fitting import CrossFitter
 from ..._meta.named_members import Candidate, NamedMember
-from ..._sampling.folds import Folds, encode_groups
+from ..._sampling.folds import Folds, groups_of
 from ..._sampling.seeding import with_seeds
 from ..._training.learners.fit_params import fit_keyword
 from ..base import Model, PublicEstimator
@@ -37,6 +37,10 @@ class BaseMetaEstimator(PublicEstimator[Model]):
     _takes_several_targets = False
     _mixes_tasks: ClassVar[bool] = False  # a classifier may have regressors as members
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+    _attributes = """
+        holdout_ : str
+            How rows were held out, and why.
+        """
 
     _: KW_ONLY
     cv: Any = None
@@ -62,6 +66,10 @@ class BaseMetaEstimator(PublicEstimator[Model]):
     def _splitting(self) -> Any:
         """The value of `cv` that `Folds` gets."""
         return self.cv
+
+    def _finds_related_rows(self) -> bool:
+        """Whether to look in X for periods and copies to hold out whole."""
+        return True
 
     def _read(self, X: Any, schema: Any) -> Features:
         return PassthroughFeatures(X)
@@ -97,14 +105,16 @@ class BaseMetaEstimator(PublicEstimator[Model]):
         require_routing(self, "fit", fit_params)
         with self._training(X, y, sample_weight, groups=groups) as data:
             seed = self._draw_seed()
-            codes = encode_groups(groups, data.given_X.n_rows)
+            codes = groups_of(data, groups, self.cv)
             given = {"sample_weight": sample_weight, "groups": groups, **fit_params}
             routed = process_routing(self, "fit", **given) if is_routing() else None
             folds = Folds(data, self._splitting(), codes, seed)
+            folds.finds_related_rows = self._finds_related_rows()
             candidates = self._candidates(folds, routed)
             with self._progress(len(candidates)) as on_member:
                 fitter = CrossFitter(folds, self.n_jobs, on_member or (lambda: None))
                 self._combine(fitter, candidates)
+            self.holdout_ = " ".join(fitter.notes) or "No rows were held out."
         return self
 
     def _candidates(self, folds: Folds, routed: Any) -> list[Candidate]:
@@ -179,6 +189,10 @@ class BaseHeterogeneousEnsemble(BaseMetaEstimator[list[NamedMember]]):
         """
 
     estimators: Any
+
+    def _finds_related_rows(self) -> bool:
+        # None and an int keep the meaning that they have in scikit-learn's stacking.
+        return isinstance(self.cv, str)
 
     def _pairs(self) -> list[tuple[str, Any]]:
         """`estimators`, or an empty list if it is malformed. Only `fit` may raise."""

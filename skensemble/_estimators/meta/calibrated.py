@@ -54,6 +54,8 @@ class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator[NamedMember]
     _attributes = """
         estimator_ : estimator
             The estimator, fitted on all rows.
+        feature_importances_ : ndarray
+            Those of the estimator, if it has them.
         """
 
     estimator: Any
@@ -88,7 +90,8 @@ class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator[NamedMember]
     def _combine(self, fitter: CrossFitter, candidates: list[Candidate]) -> None:
         data = fitter.folds.data
         self._check_rule(data)
-        if self.method == "prior" and self._target() is None and self.cv is None:
+        is_fixed = self._target() in (None, "threshold")
+        if self.method == "prior" and is_fixed and self.cv is None:
             (self._model,), held = fitter.fit(candidates), None
         else:
             (self._model,), held = fitter.hold_out(candidates)
@@ -139,6 +142,10 @@ class CalibratedEnsembleClassifier(DecisionMixin, BaseMetaEstimator[NamedMember]
     @property
     def estimator_(self) -> Any:
         return self._fitted().estimator
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self.estimator_.feature_importances_
 
 
 def _draws_by_class_alone(estimator: Any) -> bool:

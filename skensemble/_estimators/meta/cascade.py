@@ -73,6 +73,9 @@ class CascadeClassifier(ClassificationMixin, BaseHeterogeneousEnsemble):
             raise ParameterError("train_on='passed' needs thresholds or error_rate.")
         self._given_thresholds()
 
+    def _finds_related_rows(self) -> bool:
+        return True
+
     def _chooses_deferral(self) -> bool:
         return isinstance(self.defer, bool | np.bool_) and bool(self.defer)
 

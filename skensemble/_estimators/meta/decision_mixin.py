@@ -1,5 +1,6 @@
 """A `predict` that applies costs or a threshold to calibrated probabilities."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -8,8 +9,9 @@ import numpy as np
 from ..._data.training_data import TrainingData
 from ..._meta.cost_matrix import as_matrix
 from ..._meta.cross_fitting import HeldOut
-from ..._meta.selection_bias import HeldOutScores
+from ..._meta.selection_bias import FIGURES, N_FOLDS, HeldOutScores
 from ..._meta.thresholds import (
+    Confidence,
     Costs,
     ScoreHistogram,
     Threshold,
@@ -26,7 +28,8 @@ from ..decorators import parameters
 from ..mixins import ClassificationMixin
 from ..parameters.validation import ParameterError
 
-_TARGETS = ("scoring", "min_precision", "min_recall", "alert_rate")
+_MINIMA = ("min_precision", "min_recall", "min_specificity")
+_TARGETS = ("scoring", *_MINIMA, "alert_rate", "threshold")
 
 
 @stored_as("evidence")
@@ -38,6 +41,8 @@ class DecisionData:
     prevalences: Floats
     tally: ScoreHistogram | None = None  # for two classes
     held: HeldOutScores | None = None  # for two classes; absent in formats 1 and 2
+    # Of each of the user's rows, for all classes but the first; from format 4.
+    probabilities: Floats | None = None
 
     def __post_init__(self) -> None:
         self.chosen: tuple[Any, Any] = None, None  # a cache of (settings, rule)
@@ -54,9 +59,14 @@ class DecisionMixin(ClassificationMixin):
             For two classes, `pos_label_` is predicted from this probability up.
         pos_label_ : label
             For two classes, the positive one.
-        held_out_precision_, held_out_recall_, held_out_alert_rate_ : float
+        held_out_proba_ : ndarray of shape (n_samples, n_classes)
+            The calibrated probabilities of the training rows, from members that did not
+            see them. NaN for a row that was never held out.
+        held_out_precision_, held_out_recall_ : float
             For two classes, the figures to expect on new rows. They are measured on the
             held-out rows, and corrected for choosing the threshold on the same rows.
+        held_out_specificity_, held_out_alert_rate_ : float
+            Likewise.
         """
 
     _: KW_ONLY
@@ -64,7 +74,10 @@ class DecisionMixin(ClassificationMixin):
     scoring: Any = None
     min_precision: float | None = None
     min_recall: float | None = None
+    min_specificity: float | None = None
     alert_rate: float | None = None
+    threshold: float | None = None
+    confidence: float | None = None
     pos_label: Any = None
 
     def _target(self) -> str | None:
@@ -76,7 +89,17 @@ class DecisionMixin(ClassificationMixin):
             raise ParameterError(
                 f"{' and '.join(names)} each set the rule of predict. Keep one."
             )
+        if self.confidence is not None and not (names and names[0] in _MINIMA):
+            raise ParameterError(
+                f"confidence needs one of {', '.join(_MINIMA)}. Set one, or set "
+                "confidence=None."
+            )
         return next((name for name in names if name in _TARGETS), None)
+
+    def _settings(self) -> tuple[Any, ...]:
+        """All that a threshold for a target depends on."""
+        target = self._target()
+        return target, target and getattr(self, target), self.confidence, self.pos_label
 
     def _check_rule(self, data: TrainingData) -> None:
         if data.n_outputs < 2:
@@ -123,6 +146,11 @@ class DecisionMixin(ClassificationMixin):
         """
         data = folds.data
         self._evidence = _decision_data_of(data)
+        if held is not None:
+            by_row = np.full((data.given_X.n_rows, data.n_outputs - 1), np.nan)
+            rows = held.rows if data.kept is None else data.kept[held.rows]
+            by_row[rows] = probabilities[:, 1:]
+            self._evidence.probabilities = by_row
         if held is not None and data.n_outputs == 2:
             self._evidence.tally = ScoreHistogram.of(
                 probabilities[:, 1], held.targets, held.weights
@@ -146,21 +174,31 @@ class DecisionMixin(ClassificationMixin):
         stored, target = self._evidence, self._target()
         if target is None:
             return self._costs(self.cost_matrix, stored)
-        value = getattr(self, target)
-        settings, rule = stored.chosen
-        if settings != (target, value, self.pos_label):
+        if stored.chosen[0] != (settings := self._settings()):
             self._check_parameters()
             self._check_against(stored)
-            if stored.tally is None:
-                raise ValueError(
-                    f"{target} needs held-out rows. Fit again with it set."
-                )
-            curve = self._curve()
-            rule = curve.choose(target, value, stored.classes)
-            if stored.held is not None:
-                curve.check_support(target, rule, stored.held.units)
-            stored.chosen = (target, value, self.pos_label), rule
+            stored.chosen = settings, self._choose(target, getattr(self, target))
+        return stored.chosen[1]
+
+    def _choose(self, target: str, value: Any) -> Threshold:
+        stored = self._evidence
+        if target == "threshold":
+            return Threshold(self._positive(stored), float(value))
+        if stored.tally is None or (self.confidence and stored.held is None):
+            raise ValueError(f"{target} needs held-out rows. Fit again with it set.")
+        curve = self._curve()
+        rule = curve.choose(target, value, stored.classes, self._confidence(curve))
+        if stored.held is not None and not self.confidence:
+            curve.check_support(target, rule, stored.held.units)
         return rule
+
+    def _confidence(self, curve: ThresholdCurve) -> Confidence | None:
+        (target, value, level, _), held = self._settings(), self._evidence.held
+        if level is None or held is None:
+            return None
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            place = curve.place_of(curve.choose(target, value, self._evidence.classes))
+        return held.confidence(level, curve.positive, 1 - curve.specificity[place])
 
     def predict(self, X: Any, cost_matrix: Any = None) -> np.ndarray:
         """Predict the class that the decision rule picks for each row.
@@ -196,30 +234,36 @@ class DecisionMixin(ClassificationMixin):
             raise AttributeError("This fit held no rows out.")
         return ThresholdCurve(self._evidence.tally, positive)
 
-    def _figures(self) -> list[float]:
-        """The precision, recall and alert rate to expect, computed on first use."""
-        threshold, stored, target = self._threshold(), self._evidence, self._target()
-        settings = threshold, target, target and getattr(self, target)
-        if stored.reported[0] != settings:
+    def _figures(self) -> dict[str, float]:
+        """The figures to expect on new rows, computed on first use."""
+        threshold, stored = self._threshold(), self._evidence
+        if stored.reported[0] != (settings := (threshold, *self._settings())):
             curve = self._curve()
-            figures = np.array([curve.precision, curve.recall, curve.alert_rate])
-            figures = figures[:, curve.place_of(threshold)]
-            if figures[2]:  # A rule that never alerts has no selection bias.
-                figures -= self._selection_bias(*settings)
-            stored.reported = settings, figures.clip(0, 1).tolist()
+            place = curve.place_of(threshold)
+            figures = np.array([getattr(curve, name)[place] for name in FIGURES])
+            if 0 < place < len(curve.scores):  # Flagging all or none has no bias.
+                figures -= self._selection_bias(curve, threshold)
+            named = zip(FIGURES, figures.clip(0, 1).tolist(), strict=True)
+            stored.reported = settings, dict(named)
         return stored.reported[1]
 
-    def _selection_bias(
-        self, threshold: Threshold, target: str | None, value: Any
-    ) -> Any:
-        held = self._evidence.held
-        if held is None or not (target or held.is_isotonic):
-            return 0.0  # A threshold from costs does not depend on these rows.
-        return held.selection_bias(
-            lambda on: on.choose(target, value, self.classes_) if target else threshold,
-            threshold.positive,
-            is_slow=target == "scoring" and needs_scorer(value),
-        )
+    def _selection_bias(self, curve: ThresholdCurve, threshold: Threshold) -> Any:
+        (target, value, *_), held = self._settings(), self._evidence.held
+        is_fixed = target in (None, "threshold")  # not chosen on these rows
+        if held is None or (is_fixed and not held.is_isotonic):
+            return 0.0
+        if confidence := self._confidence(curve):
+            # The folds count as all rows, or they would ask for a larger margin.
+            level, *units = confidence
+            confidence = Confidence(level, *np.multiply(units, 1 - 1 / N_FOLDS))
+
+        def choose(folds: ThresholdCurve) -> Threshold:
+            if is_fixed:
+                return threshold
+            return folds.choose(target, value, self.classes_, confidence)
+
+        is_slow = target == "scoring" and needs_scorer(value)
+        return held.selection_bias(choose, threshold.positive, is_slow)
 
     @property
     def threshold_(self) -> float:
@@ -232,15 +276,26 @@ class DecisionMixin(ClassificationMixin):
 
     @property
     def held_out_precision_(self) -> float:
-        return self._figures()[0]
+        return self._figures()["precision"]
 
     @property
     def held_out_recall_(self) -> float:
-        return self._figures()[1]
+        return self._figures()["recall"]
 
     @property
     def held_out_alert_rate_(self) -> float:
-        return self._figures()[2]
+        return self._figures()["alert_rate"]
+
+    @property
+    def held_out_specificity_(self) -> float:
+        return self._figures()["specificity"]
+
+    @property
+    def held_out_proba_(self) -> Floats:
+        self._fitted()
+        if (others := self._evidence.probabilities) is None:
+            raise AttributeError("This model has kept no held-out probabilities.")
+        return np.column_stack([(1 - others.sum(axis=1)).clip(0), others])
 
 
 def _decision_data_of(data: TrainingData) -> DecisionData:

@@ -25,20 +25,13 @@ PARAMETERS: dict[str, Parameter] = {
         over-sampling. It holds out rows only for a target or a given `cv`. No method
         gives exactly 0 or 1, except "prior".""",
     ),
-    "calibrated.cv": Parameter(
+    "deciding.cv": Parameter(
         SPLITS,
-        f"""How the held-out predictions are made. None uses the out-of-bag predictions
-        of a single fit if they are reliable and there are no `groups`. Otherwise it
-        uses five folds, shuffled unless there are `groups`. (In voting and stacking,
-        that is `cv="oob"`.) {SPLITS_TEXT} The estimator is refitted on all rows at the
-        end.""",
-    ),
-    "auto.cv": Parameter(
-        SPLITS,
-        f"""How the held-out predictions are made. None uses the forests' out-of-bag
-        predictions if they are reliable and there are no `groups`. For the rest it uses
-        five folds, shuffled unless there are `groups`. (In voting and stacking, that is
-        `cv="oob"`.) {SPLITS_TEXT} The members are refitted on all rows at the end.""",
+        f"""How the held-out predictions are made. None uses a forest's or bagger's
+        out-of-bag predictions if they are reliable, and otherwise five shuffled folds.
+        (In voting and stacking, that is `cv="oob"`.) {SPLITS_TEXT} Without a splitter
+        or `groups`, copies of a row stay together, and so do the periods of a date in
+        which the labels cluster; see `holdout_`. The final fit uses all rows.""",
     ),
     "auto.random_state": Parameter(
         SEED, "The seed. Without `time_budget`, an int gives the same model each time."
@@ -64,10 +57,11 @@ PARAMETERS: dict[str, Parameter] = {
         row for each true class and a column for each prediction, in the order of
         `classes_`. "balanced" makes an error on a class cost 1 over its
         prevalence, and None makes all errors cost the same. Setting `scoring`,
-        `min_precision`, `min_recall` or `alert_rate` replaces the costs; set at most
-        one of them. With more than two classes, "balanced" takes a prevalence to be at
-        least the class's mean held-out probability plus one row. Otherwise a class of
-        one or two rows could be the cheapest answer everywhere.""",
+        `min_precision`, `min_recall`, `min_specificity`, `alert_rate` or `threshold`
+        replaces the costs; set at most one of them. With more than two classes,
+        "balanced" takes a prevalence to be at least the class's mean held-out
+        probability plus one row. Otherwise a class of one or two rows could be the
+        cheapest answer everywhere.""",
     ),
     "deciding.scoring": Parameter(
         SCORING,
@@ -85,6 +79,23 @@ PARAMETERS: dict[str, Parameter] = {
         _RATE,
         """For two classes, choose the threshold with the highest precision that has at
         least this recall.""",
+    ),
+    "min_specificity": Parameter(
+        _RATE,
+        """For two classes, choose the threshold with the highest recall that leaves at
+        least this share of the negative rows unflagged.""",
+    ),
+    "threshold": Parameter(
+        number(0, 1, "[]") | NONE,
+        "For two classes, predict `pos_label_` from this calibrated probability up.",
+    ),
+    "confidence": Parameter(
+        number(0.5, 1, "[)") | NONE,
+        """The probability with which `min_recall`, `min_precision` or `min_specificity`
+        must hold on new rows like the held-out ones. None meets the target on the
+        held-out rows, so new rows fall short about half of the time. If no threshold
+        has enough evidence, `fit` warns, and flags all rows for `min_recall` and none
+        for the others.""",
     ),
     "alert_rate": Parameter(
         _RATE,

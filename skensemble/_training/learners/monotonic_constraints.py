@@ -7,7 +7,7 @@ import numpy as np
 from ..._data.containers import names as column_names
 from ..._data.training_data import TrainingData
 from ..._typing import Indices
-from .tree_settings import _check_directions
+from .tree_settings import check_directions
 
 # The second name is LightGBM's and XGBoost's.
 _NAMES = "monotonic_cst", "monotone_constraints"
@@ -23,7 +23,7 @@ def signs_of(given: Any, data: TrainingData) -> np.ndarray | None:
                 "names of a frame's columns, or the places of an array's."
             )
         given = [given.get(name, 0) for name in columns]
-    return _check_directions(given, data)
+    return check_directions(given, data)
 
 
 def constraints_on(

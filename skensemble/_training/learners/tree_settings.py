@@ -36,7 +36,7 @@ class TreeSettings(NamedTuple):
         """Refuse settings that do not suit the data. Return the monotonic signs."""
         if self.criterion == "poisson":
             check_counts(data.targets)
-        return _check_directions(self.monotonic_cst, data)
+        return check_directions(self.monotonic_cst, data)
 
 
 def count_features(max_features: Any, n_columns: int) -> int:
@@ -62,7 +62,7 @@ def check_counts(targets: Floats) -> None:
         )
 
 
-def _check_directions(given: Any, data: TrainingData) -> np.ndarray | None:
+def check_directions(given: Any, data: TrainingData) -> np.ndarray | None:
     if given is None:
         return None
     directions, n_columns = np.asarray(given), data.X.n_columns

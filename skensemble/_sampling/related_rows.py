@@ -1,0 +1,154 @@
+"""Finding rows that give away each other's targets: those of one period, and copies."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.containers import column_of, names, read
+from .._data.features import Features
+from .._data.level_folds import find_duplicates
+from .._data.training_data import TrainingData
+from .._typing import Floats, Indices
+
+_PERIODS = {"minutes": 60, "hours": 3600, "days": 86400}
+_PERIODS |= {"weeks": 7 * 86400, "months": 30 * 86400}
+_MIN_PERIODS = 5
+_LEAST_Z = 4.5  # standard errors; the statistic is skewed, and is tried on many periods
+_LEAST_Z_OF_A_HALF = 2.0
+_LEAST_SHARE = 0.3  # of the strongest clustering, for a longer period to be preferred
+_N_RUNS = 20
+_MIN_COPIED, _MIN_COPIED_SHARE = 4, 0.01  # of some class
+_COMMON_ROW = 20  # times the usual number of copies
+
+
+class RelatedRows(NamedTuple):
+    groups: Indices  # a code for each row; different groups count as independent
+    runs: Indices  # the groups, or runs of adjacent periods, which folds keep whole
+    name: str  # of the groups, in the plural
+    reason: str
+    is_in_time: bool = False  # if so, runs are numbered from early to late
+    # A date whose value tells which training days were bad, and nothing of later ones.
+    stale_date: int | None = None
+
+
+def find_related_rows(data: TrainingData, with_copies: bool) -> RelatedRows | None:
+    """The periods of a date in which the targets cluster, or else the copies."""
+    try:
+        X = data.X.readable()
+        is_dense = not X.is_sparse
+        found = _periods(X, data) if is_dense else None
+        return found or (_copies(X, data) if with_copies and is_dense else None)
+    except (TypeError, ValueError):
+        return None  # Only a member can read this X. Ours will say what is wrong.
+
+
+class _Clustering(NamedTuple):
+    """How much more the rates of adjacent periods differ than chance explains.
+
+    Comparing neighbours leaves out a smooth effect, such as that of a date of birth.
+    """
+
+    variance: float  # of a period's true rate about its neighbour's
+    z: float
+
+    @classmethod
+    def of(cls, sizes: np.ndarray, hits: np.ndarray) -> "_Clustering":
+        n_paired = len(sizes) // 2 * 2
+        sizes, hits = sizes[:n_paired].reshape(-1, 2), hits[:n_paired].reshape(-1, 2)
+        n, k = sizes.sum(axis=1), hits.sum(axis=1)
+        share = sizes[:, 0] / n
+        spread = share * (1 - share)
+        # The first period's hits are hypergeometric, given those of the pair.
+        variances = spread * k * (n - k) / (n - 1)
+        excess = ((hits[:, 0] - share * k) ** 2 - variances).sum()
+        error = np.sqrt((variances * (2 * variances + (1 - 4 * spread))).sum())
+        scale = 2 * ((n * spread) ** 2).sum()
+        return cls(excess / scale, excess / error) if error else cls(0.0, 0.0)
+
+
+def _periods(X: Features, data: TrainingData) -> RelatedRows | None:
+    if not (columns := X.schema.date_columns):
+        return None
+    if data.labels is None:
+        is_hit = data.targets[:, 0] > np.median(data.targets[:, 0])
+    else:
+        is_hit = data.labels != data.class_sizes.argmax()
+    found = [_periods_of(X, column, is_hit) for column in columns]
+    return max(found, key=lambda pair: pair[0])[1]
+
+
+def _periods_of(
+    X: Features, column: int, is_hit: np.ndarray
+) -> tuple[float, RelatedRows | None]:
+    """The strength of the clustering in a column of dates, and the periods to use."""
+    seconds = X.schema.feature_types[column].encode(read(column_of(X.given, column)))
+    is_dated = np.isfinite(seconds)
+    minutes, places = np.unique(seconds[is_dated] // 60, return_inverse=True)
+    totals = np.bincount(places), np.bincount(places, is_hit[is_dated])
+    clustered: dict[str, Any] = {}
+    n_before = 0
+    # From long to short, as dates without a time of day are also distinct minutes.
+    for unit, length in reversed(_PERIODS.items()):
+        codes = np.unique(minutes * 60 // length, return_inverse=True)[1]
+        sizes, hits = (np.bincount(codes, total) for total in totals)
+        if len(sizes) >= max(_MIN_PERIODS, n_before + 1):
+            clustering = _Clustering.of(sizes, hits)
+            if clustering.z > _LEAST_Z:
+                clustered[unit] = clustering.variance, codes, sizes, hits
+        n_before = len(sizes)
+    if not clustered:
+        return 0.0, None
+    strongest = max(variance for variance, *_ in clustered.values())
+    unit = next(u for u, c in clustered.items() if c[0] >= _LEAST_SHARE * strongest)
+    variance, codes, sizes, hits = clustered[unit]
+
+    # Each row without a date is a group of its own, and they are spread over the runs.
+    undated = np.arange(np.count_nonzero(~is_dated))
+    groups, runs = np.empty((2, X.n_rows), dtype=np.int32)
+    groups[is_dated], groups[~is_dated] = codes[places], len(sizes) + undated
+    shares = (sizes / sizes.sum() + hits / hits.sum()) / 2
+    run_of = (shares.cumsum() - shares / 2) * _N_RUNS // 1
+    runs[is_dated], runs[~is_dated] = run_of[codes[places]], undated % _N_RUNS
+    name = known[column] if (known := names(X.given)) else column
+    return strongest, RelatedRows(
+        groups,
+        runs,
+        f"{unit} of {name!r}",
+        "the targets cluster in time",
+        True,
+        column if _is_short_lived(variance, sizes, hits) else None,
+    )
+
+
+def _is_short_lived(local_variance: float, sizes: Floats, hits: Floats) -> bool:
+    """Whether the date's effect is bad periods that come and go.
+
+    A trend carries over to new rows. So may one special span, such as that of the
+    newest accounts, which is why both halves of the time must show clusters.
+    """
+    rate, middle = hits.sum() / sizes.sum(), len(sizes) // 2
+    excess = (hits - rate * sizes) ** 2 - sizes * rate * (1 - rate)
+    is_local = local_variance > _LEAST_SHARE * excess.sum() / (sizes @ sizes)
+    halves = slice(middle), slice(middle, None)
+    return is_local and all(
+        _Clustering.of(sizes[half], hits[half]).z > _LEAST_Z_OF_A_HALF
+        for half in halves
+    )
+
+
+def _copies(X: Features, data: TrainingData) -> RelatedRows | None:
+    originals = find_duplicates(X, data.observed).originals
+    if originals is None:
+        return None
+    counts = np.bincount(originals, minlength=X.n_rows)
+    groups, matters = originals.astype(np.int32), False
+    for pool in data.pools:
+        sizes = counts[originals[pool]]
+        # A far more frequent row, such as one of all zeros, recurs among new rows too.
+        is_common = sizes > _COMMON_ROW * np.median(counts[np.unique(originals[pool])])
+        groups[pool[is_common]] = pool[is_common]
+        n_copied = int(np.count_nonzero((sizes > 1) & ~is_common))
+        matters |= n_copied >= max(_MIN_COPIED, _MIN_COPIED_SHARE * len(pool))
+    if not matters:
+        return None
+    return RelatedRows(groups, groups, "sets of equal rows", "X has copies of rows")
