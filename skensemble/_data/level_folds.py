@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._engine.sampling.random_draws import RandomStream
-from .._typing import Floats
+from .._typing import Floats, Indices
 from .features import Features
 
 N_FOLDS = 5
@@ -14,10 +14,11 @@ _MOST_CANDIDATES = 32  # of many classes or targets, how many are tested for an 
 
 
 class Observed(NamedTuple):
-    """The targets and the weights as the user gave them."""
+    """The targets, weights and groups as the user gave them."""
 
     targets: np.ndarray  # class codes, or a column for each target
     weights: Floats | None
+    groups: Indices | None = None
 
 
 class Duplicates(NamedTuple):
@@ -34,7 +35,7 @@ def find_duplicates(X: Features, observed: Observed) -> Duplicates:
 
     In a table of a few coarse columns, they are independent rows that happen to agree.
     """
-    hashes, (targets, weights) = X.row_hashes(), observed
+    hashes, (targets, weights, _) = X.row_hashes(), observed
     n_distinct = _count_distinct(hashes)
     if n_distinct == X.n_rows:
         return Duplicates()
@@ -57,14 +58,16 @@ class FoldedTargets:
     """The residuals and folds of the training rows, which all categories share."""
 
     def __init__(self, X: Features, observed: Observed, duplicates: Duplicates) -> None:
-        self.X, (self.targets, weights) = X, observed
+        self.X, (self.targets, weights, groups) = X, observed
+        # A single group cannot be cut into folds.
+        self.groups = groups if groups is not None and groups.any() else None
         self.originals, self.is_aggregated = duplicates
         self.weights = weights
         if weights is not None and not self.is_aggregated:
             self.weights = weights / weights.mean()
         self.has_classes = self.targets.ndim == 1
         self._residuals: dict[int, Floats] = {}
-        self._folds: dict[str | int, np.ndarray] = {}
+        self._folds: dict[tuple[str | int, bool], np.ndarray] = {}
 
     @cached_property
     def is_rare(self) -> np.ndarray:
@@ -106,15 +109,27 @@ class FoldedTargets:
             )
         return self._residuals[target]
 
-    def folds(self, order: str | int) -> np.ndarray:
+    @cached_property
+    def _group_leaders(self) -> np.ndarray | None:
+        """For each row, the first rare row of its group, or else the first row."""
+        if self.groups is None:
+            return None
+        rare_first = np.argsort(~self.is_rare, kind="stable")
+        firsts = np.unique(self.groups[rare_first], return_index=True)[1]
+        return rare_first[firsts][self.groups]
+
+    def folds(self, order: str | int, by_group: bool = False) -> np.ndarray:
         """Runs of rows in their "given" order, "shuffled", or by a column of dates.
 
-        They are cut within each class, as a table may be sorted by class.
+        They are cut within each class, as a table may be sorted by class. With
+        `by_group`, a group stays in one fold, or it would give away its own targets.
         """
-        if order not in self._folds:
+        by_group = by_group and self.groups is not None
+        leaders = self._group_leaders if by_group else self.originals
+        if (order, by_group) not in self._folds:
             rows = self._ordered(order)
-            if self.originals is not None:
-                rows = rows[self.originals[rows] == rows]
+            if leaders is not None:
+                rows = rows[leaders[rows] == rows]
             sizes = np.array([len(rows)])
             if self.has_classes:
                 labels = self.targets[rows]
@@ -125,9 +140,8 @@ class FoldedTargets:
             runs = np.tile(np.arange(N_FOLDS, dtype=np.uint8), len(sizes))
             folds = np.empty(len(self.targets), dtype=np.uint8)
             folds[rows] = runs.repeat(np.diff(ends).ravel())
-            is_copied = self.originals is not None
-            self._folds[order] = folds[self.originals] if is_copied else folds
-        return self._folds[order]
+            self._folds[order, by_group] = folds if leaders is None else folds[leaders]
+        return self._folds[order, by_group]
 
     def random_shares(self) -> Floats:
         """A number from 0 to 1 for each row, which its copies share."""

@@ -44,6 +44,8 @@ class TrainingData:
         each bag.
     kept : ndarray or None
         The rows' places in the user's X, if any were dropped.
+    groups, given_groups : ndarray or None
+        In a forest or bagger, the group codes of these rows and of all the user's.
     """
 
     def __init__(self, X: Features, y: Any, sample_weight: Any, classify: bool) -> None:
@@ -75,6 +77,22 @@ class TrainingData:
         # The user's own targets and weights, which class weights and boosting never
         # change.
         self.observed = Observed(self.targets, self.weights)
+        self.given_groups: Indices | None = None
+
+    @property
+    def groups(self) -> Indices | None:
+        return self.observed.groups
+
+    def set_groups(self, codes: Indices | None) -> None:
+        """Make bags and target statistics respect the groups of the user's rows."""
+        self.given_groups = codes
+        if codes is not None and self.kept is not None:
+            # Number them by first appearance, as if the dropped rows were never there.
+            _, firsts, places = np.unique(
+                codes[self.kept], return_index=True, return_inverse=True
+            )
+            codes = firsts.argsort().argsort().astype(np.int32)[places]
+        self.observed = self.observed._replace(groups=codes)
 
     @property
     def given_X(self) -> Features:

@@ -1,8 +1,8 @@
 """The base of all ensembles that average independent members."""
 
 import warnings
-from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
@@ -18,7 +18,8 @@ from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._sampling.class_sampler import ClassSampler
 from .._sampling.class_weights import ClassWeightSampler
-from .._sampling.history import DrawHistory
+from .._sampling.folds import encode_groups
+from .._sampling.history import DrawHistory, GroupHistory
 from .._training.averaging_loop import (
     Backend,
     ColumnDraw,
@@ -42,6 +43,7 @@ _OUT_OF_BAG_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_predictio
 class BaseAveraging(BaseEnsemble[AveragedModel]):
     """The base of forests and baggers. A subclass picks a member and a `_sampler`."""
 
+    __metadata_request__fit: ClassVar = {"groups": True}
     _has_warm_start = True
     _is_balanced: ClassVar[bool] = False  # its sampler changes the class sizes
     _oversamples: ClassVar[bool] = False  # and does so by adding rows
@@ -49,7 +51,8 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
     _attributes = """
         estimators_samples_ : list of ndarray
             The rows that each member saw, as often as they were drawn. Parents of
-            synthetic rows count as seen.
+            synthetic rows count as seen. With `groups`, a row is out of bag if no row
+            of its group is listed.
         oob_score_ : float
             With `oob_score`, the score of the out-of-bag predictions.
         oob_decision_function_, oob_prediction_ : ndarray
@@ -62,11 +65,34 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
     n_jobs: int | None = None
     warm_start: bool = False
 
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> Self:
+        """Fit the model. If the fit fails, the previous fit is kept.
+
+        Parameters
+        ----------
+        X : array-like, frame or sparse matrix of shape (n_samples, n_features)
+            NaN marks a missing value.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight acts as a number of copies of its row, and 0 drops the row.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that belong together, such as one customer's. Each bag leaves out whole
+            groups, so that out-of-bag scores hold for new groups.
+
+        Returns
+        -------
+        self
+        """
+        with self._training(X, y, sample_weight, groups=groups) as data:
+            data.set_groups(encode_groups(groups, data.given_X.n_rows))
+            self._fit(data)
+        return self
+
     def _sampler(self, data: TrainingData) -> Sampler:
         """What draws the bags. The default reads `max_samples` and `bootstrap`."""
-        return plans.random_rows(
-            data.n_rows, data.weights, self.max_samples, self.bootstrap
-        )
+        return plans.plain_bags(data, self.max_samples, self.bootstrap)
 
     def _column_draw(self, n_columns: int) -> ColumnDraw:
         """How each member's columns are drawn. By default it sees all."""
@@ -125,12 +151,22 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         for name in _OUT_OF_BAG_ATTRIBUTES:
             self.__dict__.pop(name, None)
         if self.oob_score:
-            means = backend.out_of_bag(self._terms(), data)
+            means = backend.out_of_bag(self._terms(data.given_groups), data)
             self._score_out_of_bag(self._from_means(means), data)
 
-    def _terms(self) -> AveragedModel:
-        """The model, with members whose outputs can be averaged in any subset."""
-        return self._model
+    def _terms(self, groups: Indices | None = None) -> AveragedModel:
+        """The model for out-of-bag use, whose members can be averaged in any subset.
+
+        A member counts as having seen the whole group of each of its rows. By default
+        the groups are those of the last fit that had any, without rows of weight 0.
+        """
+        model = self._model
+        for history in reversed(model.histories):
+            groups = history.groups() if groups is None else groups
+        if groups is None:
+            return model
+        views = [GroupHistory(**vars(h), codes=groups) for h in model.histories]
+        return replace(model, histories=[*views])
 
     def _from_means(self, means: Floats) -> Floats:
         """Turn each row's mean of some of the `_terms` into the ensemble's outputs."""
@@ -153,20 +189,26 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
                 "warm_start cannot add members of another kind. Restore the earlier "
                 "estimator, or set warm_start=False to start anew."
             )
-        if self.oob_score and any(h.digest != data.digest for h in earlier.histories):
+        if self.oob_score and not all(h.is_of(data) for h in earlier.histories):
             raise ValueError(
-                "oob_score with warm_start needs the same rows, in the same order, at "
-                "each fit. Set one of the two to False."
+                "oob_score with warm_start needs the same rows, in the same order and "
+                "with the same groups, at each fit. Set one of the two to False."
             )
 
     def _check_out_of_bag(self, sampler: ClassSampler, data: TrainingData) -> None:
         is_plain = sampler.labels is None
-        if is_plain and not any(sampler.steps):
+        if is_plain and not sampler.is_random:
             raise ValueError(
                 "Out of bag estimation only available if bootstrap=True or max_samples "
                 "leaves rows out. Set oob_score=False and cross-validate instead."
             )
-        words = "oob_score", "Set oob_score=False and cross-validate instead."
+        advice = "Set oob_score=False and cross-validate instead."
+        if data.groups is not None:
+            advice = (
+                "A row is out of bag only if its whole group is, which needs two or "
+                f"more groups of each class, and bags that leave groups out. {advice}"
+            )
+        words = "oob_score", advice
         require_unseen_rows(sampler.unseen_shares(data.pools), data.classes, *words)
         require_heavy_rows(sampler, self.n_estimators, data, *words)
 
@@ -193,9 +235,16 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
             metric(data.y[is_known], predicted) if is_known.any() else np.nan
         )
 
-    def _out_of_bag_outputs(self, data: TrainingData) -> Floats | None:
-        """Out-of-bag outputs for the training rows, or None if they are unreliable."""
+    def _out_of_bag_outputs(
+        self, data: TrainingData, needs_groups: bool = False
+    ) -> Floats | None:
+        """Out-of-bag outputs for the training rows, or None if they are unreliable.
+
+        After a fit with groups, they are from the members that saw no row of the group.
+        """
         history = self._model.histories[0]
+        if needs_groups and history.groups() is None:
+            return None
         if not self._has_plain_mean or history.kept is not None:
             return None
         # Target statistics of the rows in a bag include the targets of out-of-bag rows.
@@ -204,7 +253,7 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         is_thin = rarely_unseen_rows(history.sampler, len(self), data)
         if is_thin is None:
             return None
-        outputs = self._model.out_of_bag(self._read(data.X.given, self._schema))
+        outputs = self._terms().out_of_bag(self._read(data.X.given, self._schema))
         return None if np.isnan(outputs[is_thin]).any() else outputs
 
     def _bag_shares(self, data: TrainingData) -> Floats:

@@ -13,6 +13,7 @@ from .._data.features import Features
 from .._model.averaged_model import AveragedModel
 from .._model.generic_members import GenericMembers
 from .._model.links import log_probabilities
+from .._sampling.folds import encode_groups
 from .._training.averaging_loop import ColumnDraw
 from .._training.learners.generic_learner import GenericLearner
 from .._typing import Floats, Indices
@@ -21,7 +22,7 @@ from .base_averaging import BaseAveraging
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .decorators import parameters
 from .member_list import MemberList
-from .metadata_routing import member_router, route
+from .metadata_routing import asks_for_groups, groups_keyword, member_router, route
 from .mixins import ClassificationMixin
 
 
@@ -53,9 +54,21 @@ class BaseBagging(BaseAveraging):
         return ColumnDraw(int(size), self.bootstrap_features)
 
     def _generic_learner(self, member: Any) -> GenericLearner:
-        return GenericLearner(member, counts_as_weights=not self._is_balanced)
+        return GenericLearner(
+            member,
+            counts_as_weights=not self._is_balanced,
+            groups_keyword=groups_keyword(member),
+        )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        **fit_params: Any,
+    ) -> Self:
         """Fit the model. If the fit fails, the previous fit is kept.
 
         Parameters
@@ -64,6 +77,10 @@ class BaseBagging(BaseAveraging):
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), default=None
             A weight acts as a number of copies of its row.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that belong together, such as one customer's. Each bag leaves out whole
+            groups, so that out-of-bag scores hold for new groups. A member that takes
+            `groups` gets those of its rows.
         **fit_params
             With metadata routing on, the metadata that the members' `fit` has
             requested. A value with an entry for each row is cut to the rows of each
@@ -73,7 +90,10 @@ class BaseBagging(BaseAveraging):
         -------
         self
         """
-        with self._training(X, y, sample_weight) as data:
+        with self._training(X, y, sample_weight, groups=groups) as data:
+            data.set_groups(encode_groups(groups, data.given_X.n_rows))
+            if groups is not None and asks_for_groups(self._member()):
+                fit_params["groups"] = groups
             self._fit(data, route(self, "fit", fit_params)[1] if fit_params else None)
         return self
 

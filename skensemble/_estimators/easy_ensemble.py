@@ -17,7 +17,7 @@ from .._model.members import Members
 from .._sampling import plans
 from .._sampling.bag import Sampler
 from .._training.averaging_loop import ColumnDraw
-from .._typing import Floats
+from .._typing import Floats, Indices
 from .adaboost import AdaBoostClassifier
 from .base_bagging import BaseBaggingClassifier
 from .decision_tree import DecisionTreeClassifier
@@ -76,13 +76,14 @@ class EasyEnsembleClassifier(BaseBaggingClassifier):
         mean: Any = sum(votes.output(i, X) for i in range(len(votes))) / len(votes)
         return mean[:, :-1], mean[0, -1]
 
-    def _terms(self) -> AveragedModel:
+    def _terms(self, groups: Indices | None = None) -> AveragedModel:
+        model = super()._terms(groups)
         if not self._pools():
-            return self._model
-        members = self._model.members
+            return model
+        members = model.members
         assert isinstance(members, BoostedMembers | GenericMembers)
         # Out-of-bag predictions need only `output`, which is all that this has.
-        return replace(self._model, members=cast(Members, BoosterVotes(members)))
+        return replace(model, members=cast(Members, BoosterVotes(members)))
 
     def _from_means(self, means: Floats) -> Floats:
         if not self._pools():

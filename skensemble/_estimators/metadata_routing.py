@@ -11,6 +11,8 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from .._training.learners.fit_params import fit_keyword
+
 # Each method of a bagger calls the first of these that its member has.
 _CALLEES = {
     "fit": ("fit",),
@@ -34,7 +36,7 @@ def requests_of(member: Any) -> Any:
 
 def member_router(owner: str, own: MetadataRequest, member: Any) -> MetadataRouter:
     """Build a bagger's router. `own` holds its own requests, and is updated."""
-    requests = requests_of(member)
+    requests = request_groups(requests_of(member), wanted=False)
     # Our bagger uses the weights itself, to draw rows. In scikit-learn the member
     # requests them, so move that request to the bagger.
     takes_weights = _withdraw_weights(requests)
@@ -70,6 +72,21 @@ def request_groups(requests: Any, wanted: bool = True) -> Any:
     elif requests.fit.requests.get("groups", False) is None:
         requests.fit.add_request(param="groups", alias=wanted)
     return requests
+
+
+def asks_for_groups(member: Any) -> bool:
+    """Whether metadata routing takes `groups` to a bagger's member."""
+    return is_routing() and bool(requests_of(member).consumes("fit", ["groups"]))
+
+
+def groups_keyword(member: Any) -> str | None:
+    """How a bagger's member takes `groups`, unless a routing request decides."""
+    if not is_routing():
+        return fit_keyword(member, "groups")
+    requests = requests_of(member)
+    if isinstance(requests, MetadataRouter):
+        return None
+    return "groups" if requests.fit.requests.get("groups", False) is None else None
 
 
 def require_routing(owner: Any, caller: str, params: dict[str, Any]) -> None:

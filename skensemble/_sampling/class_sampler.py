@@ -45,6 +45,16 @@ class ClassSampler(Sampler):
     def class_sampler(self) -> "ClassSampler":
         return self
 
+    @property
+    def is_random(self) -> bool:
+        """False if every bag holds each real row once."""
+        return any(self.steps)
+
+    @property
+    def group_codes(self) -> Indices | None:
+        """The group of each row, if it draws by groups."""
+        return None
+
     def check(self) -> None:
         for per_row in (self.labels, self.weights):
             require(per_row is None or per_row.shape == (self.n_rows,), "rows differ")
@@ -122,9 +132,10 @@ class ClassSampler(Sampler):
     def _plans(self, stream: RandomStream, index: int) -> list[ClassPlan]:
         return [self.plan(code, index) for code in range(len(self.steps))]
 
-    def draw(
-        self, stream: RandomStream, index: int, row_weights: Floats | None = None
-    ) -> Bag:
+    def _draw_rows(
+        self, stream: RandomStream, index: int, row_weights: Floats | None
+    ) -> tuple[list[Indices], list[SyntheticRows]]:
+        """The real rows of each class, with repeats, and any synthetic ones."""
         drawn, made = [], []
         for code, (steps, n_synthetic) in enumerate(self._plans(stream, index)):
             # Boosting weights include the user's, so the draw is uniform and the bag
@@ -141,9 +152,14 @@ class ClassSampler(Sampler):
                 if len(steps) > 1:
                     chances = np.bincount(source, minlength=self.n_rows).astype(float)
                 made.append(smote.draw(stream, n_synthetic, chances, row_weights))
+        return drawn, made
 
+    def draw(
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        drawn, made = self._draw_rows(stream, index, row_weights)
         passed = self._passed_weights if row_weights is None else row_weights
-        if any(self.steps):
+        if self.is_random:
             rows, counts = tally(drawn, self.n_rows)
             weights = counts if passed is None else counts * passed.take(rows)
         else:

@@ -69,7 +69,7 @@ class GenericSampler(Sampler):
         try:
             return self._resample(bag, stream, share, has_row_weights)
         except (RuntimeError, ValueError):
-            if not any(self.class_sampler.steps):
+            if not self.class_sampler.is_random:
                 raise
         # A sampler may fail on an unlucky draw, such as copies of one rare row.
         whole = all_rows(self.data.n_rows, self.data.weights).draw(

@@ -54,3 +54,34 @@ class DrawHistory:
             place = member if self.sampler.schedule else index
             rows = self.sampler.draw(RandomStream(self.seed, index), place).seen()
         return rows.copy() if self.kept is None else self.kept[rows]
+
+    def is_of(self, data: TrainingData) -> bool:
+        """Whether the bags were drawn from these rows and groups."""
+        if self.digest != data.digest:
+            return False
+        own, given = self.sampler.group_codes, data.groups
+        if own is None or given is None:
+            return own is given
+        return np.array_equal(own, given)
+
+    def groups(self) -> Indices | None:
+        """The group of each row of the user's X, or -1 for a dropped one."""
+        # A member that was assigned as a copy has no sampler.
+        codes = None if self.sampler is None else self.sampler.group_codes
+        if codes is None or self.kept is None:
+            return codes
+        groups = np.full(self.kept[-1] + 1, -1, dtype=np.int32)
+        groups[self.kept] = codes
+        return groups
+
+
+@dataclass(eq=False)
+class GroupHistory(DrawHistory):
+    """A view in which a member that saw a row has seen its whole group."""
+
+    codes: Indices  # of the user's rows; one of -1 is never seen
+
+    def seen(self, member: int) -> Indices:
+        is_seen = np.zeros(len(self.codes) + 1, dtype=bool)
+        is_seen[self.codes.take(super().seen(member))] = True
+        return np.flatnonzero(is_seen.take(self.codes)).astype(np.int32)

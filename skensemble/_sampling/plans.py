@@ -14,6 +14,8 @@ from .._engine.sampling.random_draws import RandomStream, tally
 from .._typing import Floats
 from .bag import Bag, Sampler
 from .class_sampler import ClassSampler, DrawStep
+from .group_samplers import GroupClassSampler, RoughGroupSampler, WholeGroupSampler
+from .groups import Groups
 from .rough import RoughSampler
 from .schedule import Schedule
 from .smote import prepare_smote
@@ -46,6 +48,16 @@ def random_rows(
     return ClassSampler(n_rows, None, weights, [_steps(n_rows, size, replace)])
 
 
+def plain_bags(data: TrainingData, max_samples: Any, replace: bool) -> ClassSampler:
+    """`random_rows`, or the same share of the groups if the data has any."""
+    sampler = random_rows(data.n_rows, data.weights, max_samples, replace)
+    if data.groups is None:
+        return sampler
+    return WholeGroupSampler(
+        data.n_rows, None, data.weights, sampler.steps, groups=Groups.of(data)
+    )
+
+
 def _steps(available: int, size: int, replace: bool) -> list[DrawStep]:
     return [(size, replace)] if replace or size < available else []
 
@@ -59,12 +71,15 @@ def _shares(sizes: list[int], max_samples: Any, replace: bool) -> list[int]:
 
 
 def _by_class(
-    data: TrainingData,
-    steps: list[list[DrawStep]],
-    kind: type[ClassSampler] = ClassSampler,
+    data: TrainingData, steps: list[list[DrawStep]], is_rough: bool = False
 ) -> ClassSampler:
     labels = data.targets.astype(np.min_scalar_type(data.n_outputs))
-    sampler = kind(data.n_rows, labels, data.weights, steps)
+    parts = data.n_rows, labels, data.weights, steps
+    if data.groups is None:
+        sampler = (RoughSampler if is_rough else ClassSampler)(*parts)
+    else:
+        kind = RoughGroupSampler if is_rough else GroupClassSampler
+        sampler = kind(*parts, groups=Groups.of(data))
     sampler.pools = data.pools
     return sampler
 
@@ -109,7 +124,7 @@ def rough_undersampling(
     data: TrainingData, strategy: Any, replace: bool, n_scheduled: int | None
 ) -> ClassSampler:
     sizes = undersampling(data, strategy, replace).drawn_sizes()
-    sampler = _by_class(data, [[(size, replace)] for size in sizes], RoughSampler)
+    sampler = _by_class(data, [[(size, replace)] for size in sizes], is_rough=True)
     return _scheduled(sampler, data.class_sizes.tolist(), n_scheduled)
 
 

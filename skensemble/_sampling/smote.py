@@ -26,6 +26,25 @@ class Smote:
         self.ranks: Floats | None = None
         # For each row and neighbour, the levels that a synthetic row gets.
         self.votes: Floats | None = None
+        self._ballot: tuple[np.ndarray, bool] | None = None
+
+    def vote_on(self, levels: np.ndarray, with_seed: bool) -> None:
+        """Set `votes` from the categorical columns of `rows`."""
+        self._ballot = levels, with_seed
+        self.votes = _vote_on_levels(self, levels, with_seed)
+
+    def among(self, is_allowed: np.ndarray) -> "Smote":
+        """With only the allowed neighbours. A row that has none is its own."""
+        is_usable = is_allowed[self.neighbors]
+        n_usable = is_usable.sum(axis=1, keepdims=True)
+        usable_first = np.argsort(~is_usable, axis=1, kind="stable")
+        turns = np.arange(is_usable.shape[1]) % np.maximum(n_usable, 1)
+        places = np.take_along_axis(usable_first, turns, axis=1)
+        neighbors = np.take_along_axis(self.neighbors, places, axis=1)
+        other = Smote(self.rows, np.where(n_usable, neighbors, self.rows[:, None]))
+        if self._ballot:
+            other.vote_on(*self._ballot)
+        return other
 
     def check_rows(self, n_rows: int) -> None:
         require(
@@ -71,7 +90,8 @@ def prepare_smote(
         rows = data.pools[code]
         smote = result[code] = Smote(rows, search.within_class(rows, k_neighbors))
         if data.X.schema.n_levels.any():
-            smote.votes = _vote_on_levels(data, smote)
+            # In SMOTE-N the seed votes too.
+            smote.vote_on(levels_of(data, rows), bool(data.X.schema.n_levels.all()))
         if ranking:
             around = search.among_all(rows, ranking[0])
             n_other_class = (data.targets[around] != code).sum(axis=1)
@@ -79,16 +99,16 @@ def prepare_smote(
     return result
 
 
-def _vote_on_levels(data: TrainingData, smote: Smote) -> Floats:
+def _vote_on_levels(smote: Smote, row_levels: np.ndarray, with_seed: bool) -> Floats:
     """The most common levels among each row's neighbours, for each partner.
 
     A tie goes to the partner's level, or else to that of the next neighbour.
     """
     n_rows, k = smote.neighbors.shape
     voters = smote.neighbors
-    if data.X.schema.n_levels.all():  # in SMOTE-N the seed votes too
+    if with_seed:
         voters = np.column_stack([voters, smote.rows])
-    levels = levels_of(data, voters.T.ravel()).reshape(voters.shape[1], n_rows, -1)
+    levels = row_levels[np.searchsorted(smote.rows, voters.T)]
     counts = np.array([(levels == own).sum(axis=0) for own in levels])
     is_commonest = counts == counts.max(axis=0)
     # Two backward passes give each neighbour the first winning level from it onward,

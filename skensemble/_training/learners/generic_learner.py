@@ -33,6 +33,7 @@ class GenericLearner:
     # would outweigh the data.
     rescales_weights: bool = False
     fit_params: dict[str, Any] = field(default_factory=dict)  # routed metadata
+    groups_keyword: str | None = None  # under which `fit` gets its rows' group codes
     on_engine = False
     n_rounds = 1
 
@@ -48,7 +49,10 @@ class GenericTrainer:
             learner.counts_as_weights and self.weight_name == "sample_weight"
         )
         self.rescales_weights = learner.rescales_weights
-        self.fit_params = learner.fit_params
+        self.fit_params, self.groups_keyword = (
+            learner.fit_params,
+            learner.groups_keyword,
+        )
         self.adapter = EstimatorAdapter(data, learner.fit_params)
         self.members = GenericMembers(data.X.n_columns, data.classes, [], [], [])
 
@@ -77,6 +81,10 @@ class GenericTrainer:
             n_columns, known = data.X.n_columns, names(data.X.given)
             estimator.set_params(**constraints_on(estimator, columns, n_columns, known))
         keywords = self._metadata(origins, data)
+        if self.groups_keyword and data.groups is not None:
+            groups = data.groups[origins]
+            if np.ptp(groups):  # A bag of one group has none to hold out.
+                keywords[self.groups_keyword] = groups
         if self.weight_name and (own.is_weighted or repeats.sum() < own.size):
             each = own.weights / repeats
             if self.rescales_weights:
