@@ -101,10 +101,16 @@ class _LevelEffects:
         self.rows, self.size = rows, n_levels + 2
         self.codes = table_indices(rows.X.column(column), n_levels)
         self.counts = np.bincount(self.codes, minlength=self.size)
-        self.is_known = (self.counts > 0) & ~identifying_levels(self.counts)
+        # A group's rows of one level count as one observation.
+        self.units, n_units = None, self.counts
+        if rows.groups is not None:
+            keys = rows.groups.astype(np.int64) * self.size + self.codes
+            distinct, self.units = np.unique(keys, return_inverse=True)
+            n_units = np.bincount(distinct % self.size, minlength=self.size)
+        self.is_known = (self.counts > 0) & ~identifying_levels(n_units)
 
-    def cells(self, order: str | int) -> np.ndarray:
-        return self.codes * N_FOLDS + self.rows.folds(order)
+    def cells(self, order: str | int, by_group: bool = False) -> np.ndarray:
+        return self.codes * N_FOLDS + self.rows.folds(order, by_group)
 
     def totals(self, cells: np.ndarray, amounts: Floats | None) -> Floats:
         spread, weights = np.zeros(self.size), self.rows.weights
@@ -138,7 +144,7 @@ class _LevelEffects:
     def statistics(self) -> tuple[list[Encoding], bool]:
         """The statistics that show a lasting effect, and whether levels go stale."""
         is_shuffled = self.is_clustered("given") or self._lists_rare_rows_by_level()
-        cells = self.cells("shuffled" if is_shuffled else "given")
+        cells = self.cells("shuffled" if is_shuffled else "given", by_group=True)
         lasting, is_stale = {}, False
         for target in self.rows.candidates():
             sums = self.sums(cells, target)
@@ -169,8 +175,11 @@ class _LevelEffects:
         return is_small and correlation > _CORRELATION_IN_AN_ENTITY
 
     def _has_effect(self, cells: np.ndarray, sums: _FoldSums, target: int) -> bool:
-        squares = self.rows.residuals(target) ** 2 * self.rows.copies
-        if self.rows.is_aggregated:
+        residuals = self.rows.residuals(target)
+        squares = residuals**2 * self.rows.copies
+        if self.units is not None:
+            squares = residuals * np.bincount(self.units, residuals)[self.units]
+        elif self.rows.is_aggregated:
             squares /= self.rows.weights
         squares = self.totals(cells, squares)
         error = (2 * sums.pair_totals(squares, 1, power=2).sum()) ** 0.5
@@ -178,6 +187,8 @@ class _LevelEffects:
 
     def _goes_stale(self, sums: _FoldSums, target: int, is_shuffled: bool) -> bool:
         """Time is the order of the rows, or that of any column of dates."""
+        if self.rows.groups is not None:  # Folds of groups are not periods of time.
+            sums = self.sums(self.cells("shuffled" if is_shuffled else "given"), target)
         in_time = [] if is_shuffled else [sums]
         for column in self.rows.X.schema.date_columns:
             if not self.is_clustered(column):
@@ -214,7 +225,9 @@ class _LevelEffects:
         assert encoding.target is not None
         if self.rows.is_aggregated:  # Rows of one X must not differ by their targets.
             return encoding.table[self.codes]
-        cells = self.cells("shuffled" if encoding.is_shuffled else "given")
+        cells = self.cells(
+            "shuffled" if encoding.is_shuffled else "given", by_group=True
+        )
         values = self.sums(cells, encoding.target).statistics().take(cells)
         if encoding.is_masked:
             leans = self.rows.is_rare & (not encoding.is_shuffled)

@@ -46,6 +46,7 @@ class _Task:
     train: Indices | None  # None for all rows
     test: Indices | None = None
     is_unsplit: bool = False  # frozen, or to be tried out of bag
+    needs_groups: bool = False  # out-of-bag outputs count only if it drew by groups
 
 
 class _Result(NamedTuple):
@@ -183,7 +184,8 @@ class CrossFitter:
     ) -> _Task:
         may_skip = refit and rows is None and self._may_skip_folds(candidate)
         if candidate.is_frozen or may_skip:
-            return _Task(candidate, None, is_unsplit=True)
+            has_groups = self.folds.groups is not None
+            return _Task(candidate, None, is_unsplit=True, needs_groups=has_groups)
         splits = self.folds.splits  # A bad `cv` is refused here, before any fit.
         if refit:
             return _Task(candidate, rows)
@@ -214,7 +216,7 @@ def _fit(data: TrainingData, task: _Task, keeps: bool) -> _Result:
     if task.test is not None or (task.is_unsplit and task.candidate.is_frozen):
         outputs = member.output(data.X.select(task.test))
     elif task.is_unsplit:
-        outputs = member.estimator._out_of_bag_outputs(data)
+        outputs = member.estimator._out_of_bag_outputs(data, task.needs_groups)
         if outputs is not None and member.method == VOTE:
             votes = one_hot(outputs.argmax(axis=1), outputs.shape[1])
             outputs = np.where(np.isnan(outputs), np.nan, votes)

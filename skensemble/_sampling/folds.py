@@ -53,7 +53,8 @@ class Folds:
 
     @property
     def allows_out_of_bag(self) -> bool:
-        return isinstance(self.cv, str) and self.related is None
+        """Bags leave out the groups that were given, but not those that were found."""
+        return isinstance(self.cv, str) and (self.groups is not None or not self.found)
 
     @cached_property
     def stale_date(self) -> int | None:

@@ -46,7 +46,8 @@ def oob_permutation_importance(
     """Measure how far the out-of-bag score falls when one column is shuffled.
 
     Each row is predicted by the members that never saw it, so no rows need be held
-    out, and a column that was only memorised gets about 0. Rows must be independent.
+    out, and a column that was only memorised gets about 0. If rows are related, fit
+    the ensemble with `groups`.
 
     Parameters
     ----------

@@ -39,6 +39,7 @@ def training_rows(
             "they must have been the same at each fit. A fit on Dask collections "
             "cannot be matched with its rows."
         )
+    data.set_groups(histories[-1].groups())
     return features, data
 
 

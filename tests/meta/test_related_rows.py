@@ -1,4 +1,4 @@
-"""Rows of one period, and copies of a row, are held out together without being asked."""
+"""Rows of one period, and copies of a row, are held out together by default."""
 
 import numpy as np
 import pandas as pd
