@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .column_values import NUMBERS, ColumnValues, from_array, from_objects
+from .records import Records, as_dicts
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer below this
 
@@ -30,7 +31,7 @@ _STORAGE = {  # by the name of a dtype in narwhals, and so in polars
 
 
 def is_frame(X: Any) -> bool:
-    if type(X) is np.ndarray or sparse.issparse(X):
+    if type(X) in (np.ndarray, Records) or sparse.issparse(X):
         return False
     # narwhals' general check takes as long as predicting a row, so it comes last.
     return (
@@ -46,6 +47,11 @@ def as_table(X: Any) -> np.ndarray:
         return X
     if dependencies.is_polars_lazyframe(X):
         raise TypeError("X is a LazyFrame. Call its collect method first.")
+    if as_dicts(X) is not None:
+        raise TypeError(
+            "X holds dicts, which only a fitted model takes. Make a frame of them, as "
+            "with pandas.DataFrame(X)."
+        )
     if isinstance(X, list | tuple):
         X = from_lists(X)
     elif isinstance(X, np.ma.MaskedArray):
@@ -64,6 +70,8 @@ def from_lists(lists: Any) -> np.ndarray:
 
 
 def names(X: Any) -> list[Any] | None:
+    if type(X) is Records:
+        return X.columns
     if not is_frame(X):
         return None
     if dependencies.is_pandas_dataframe(X):
@@ -172,6 +180,8 @@ def column_of(X: Any, column: int) -> Any:
     """A 1-D array, a pandas Series or a narwhals Series."""
     if isinstance(X, np.ndarray):
         return X[:, column]
+    if type(X) is Records:
+        return X.column(column)
     if dependencies.is_pandas_dataframe(X):
         return X.iloc[:, column]
     if dependencies.is_pyarrow_table(X):

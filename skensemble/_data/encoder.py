@@ -78,9 +78,9 @@ class Encoder:
 
     def transform(self, X: Features) -> Features:
         """X remembers the answer, as each member of an ensemble asks for it."""
-        if self.key not in X.encoded:
-            X.encoded[self.key] = self._table_of(X, self._values_of(X))
-        return X.encoded[self.key]
+        if (table := X.encoded.get(self.key)) is None:
+            table = X.encoded[self.key] = self._table_of(X, self._values_of(X))
+        return table
 
     def with_statistics(
         self, X: Features, statistics: np.ndarray, rows: Indices | None = None
@@ -97,14 +97,24 @@ class Encoder:
 
     def _values_of(self, X: Features) -> np.ndarray:
         values = X.values.take(self.sources, axis=1)
+        if X.n_rows == 1:  # Each call of NumPy takes longer than these few look-ups.
+            for column, table in self._tables_by_column:
+                code = values.item(column)
+                values[0, column] = table[int(code) if code < len(table) else -1]
+            return values
         for source, (columns, tables) in self._tables.items():
             places = table_indices(X.values[:, source], len(tables) - 2)
             values[:, columns] = tables.take(places, axis=0)
         return values
 
     def _table_of(self, X: Features, values: np.ndarray) -> Features:
-        n_levels = np.where(self.is_encoded, 0, X.schema.n_levels[self.sources])
-        return Features.of_values(values, n_levels.astype(np.int32))
+        n_levels = X.schema.n_levels.take(self.sources)
+        n_levels[self.is_encoded] = 0
+        return Features.of_values(values, n_levels)
+
+    @cached_property
+    def _tables_by_column(self) -> list[tuple[int, np.ndarray]]:
+        return [(j, own.table) for j, own in enumerate(self.encodings) if own]
 
     @cached_property
     def _tables(self) -> dict[int, tuple[list[int], np.ndarray]]:

@@ -3,6 +3,7 @@
 Errors here complete the sentence "Column 'name' of X ...".
 """
 
+import datetime as dt
 import math
 import unicodedata
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from .column_values import (
     TEXT,
     ColumnValues,
     from_items,
+    nanoseconds,
 )
 from .containers import EXACT_INTEGERS
 
@@ -73,8 +75,23 @@ class NumericFeature:
         if column.holds == TEXT:
             column = text.parse(column, self.holds, self.day_first, self.skips_words)
         if column.holds != self.holds:
-            return _all_missing(column, self.holds)
+            return all_missing(column, self.holds)
         return column.spread(self._floats(column.values))
+
+    def encode_one(self, item: Any) -> Any:
+        """`encode` for a time or a missing value. None for what `encode` must read."""
+        if item is None:
+            return math.nan
+        if self.holds == DATES and type(item) is dt.datetime:
+            time: Any = nanoseconds(item)
+        elif self.holds == DATES and type(item) is str:
+            time = text.date(item.lower(), self.day_first)
+        else:
+            return None
+        if time is None:
+            return None
+        seconds, rest = divmod(time, BILLION)
+        return (seconds - self.offset) + rest / BILLION
 
     def _floats(self, values: np.ndarray) -> Floats:
         if self.holds != NUMBERS:
@@ -190,7 +207,7 @@ class CategoricalFeature:
                     "as text."
                 )
         else:
-            return _all_missing(column, self.holds)
+            return all_missing(column, self.holds)
         if column.values.dtype.kind == "f":
             _refuse_rounded_codes(column.values, codes)
         found = np.array([codes.get(item, np.nan) for item in items], dtype=np.float64)
@@ -200,12 +217,18 @@ class CategoricalFeature:
                 found[unknown] = self.code_of_text(item) if is_text else self.new_code
         return column.spread(found)
 
-    def code_of(self, item: Any) -> float | None:
-        """What `encode` makes of a known level or a missing value, or else None."""
-        if item is None or (type(item) is float and math.isnan(item)):
+    def encode_one(self, item: Any) -> float | None:
+        """`encode` for a value of the levels' own type. None for any other."""
+        cls = type(item)
+        if cls is str and self.holds == TEXT:
+            code = self.codes.get(item)
+            return self.code_of_text(item) if code is None else code
+        if item is None or (cls is float and math.isnan(item)):
             return math.nan
-        is_plain = type(item) is (str if self.holds == TEXT else int)
-        return self.codes.get(item) if is_plain else None
+        is_exact = cls in (int, bool) or (cls is float and abs(item) < EXACT_INTEGERS)
+        if is_exact and self.holds == NUMBERS:
+            return self.codes.get(item, self.new_code)
+        return None
 
     def _codes_as(self, holds: str) -> dict[Any, int | None]:
         """Levels of text by the number or time that they spell; None if several do."""
@@ -282,7 +305,7 @@ def _refuse_rounded_codes(values: Floats, levels: dict[Any, Any]) -> None:
         )
 
 
-def _all_missing(column: ColumnValues, fitted: str) -> Floats:
+def all_missing(column: ColumnValues, fitted: str) -> Floats:
     """A column of another type is accepted only if all its values are missing."""
     column = column.distinct()
     if len(column.values):

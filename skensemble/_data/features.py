@@ -14,6 +14,7 @@ from .._engine.common.row_hashes import hash_rows
 from .._typing import Indices
 from .containers import without_views
 from .level_use import with_levels_restored
+from .records import Records
 from .schema import Schema, SchemaCache, as_table, is_frame
 from .sparse_formats import checked_csr
 
@@ -38,15 +39,15 @@ class Features:
     def __init__(
         self, X: Any, schema: Schema | None = None, categorical_features: Any = None
     ) -> None:
-        if sparse.issparse(X) and X.ndim == 2:
+        self.is_sparse = type(X) not in (np.ndarray, Records) and sparse.issparse(X)
+        if self.is_sparse and X.ndim == 2:
             X = checked_csr(X)
-        elif not is_frame(X):
+        elif not (type(X) is Records or is_frame(X)):
             X = as_table(X)
         self.given, self.known_schema = X, schema
         self.categorical_features = categorical_features
         self.encoded: dict[Any, Features] = {}  # by the key of an Encoder
         self._hashes: dict[bool, np.ndarray] = {}
-        self.is_sparse = sparse.issparse(X)
         self.n_rows, self.n_columns = X.shape
         if not (0 < self.n_rows <= MAX_ROWS and 0 < self.n_columns <= MAX_COLUMNS):
             raise ValueError(
@@ -137,7 +138,7 @@ class Features:
         A category is its level's index, and infinity is the largest float64.
         """
         values = self.schema.encode(self.given)
-        if sparse.issparse(values) and not self.is_sparse:
+        if not (self.is_sparse or isinstance(values, np.ndarray)):
             values = values.toarray()
         for column, kind in (
             self.schema.categories.items() if self.has_new_as_missing else ()
@@ -216,6 +217,8 @@ class Features:
 
 
 def select(X: Any, rows: Indices | None, columns: Indices | None) -> Any:
+    if type(X) is Records:
+        return X.take(rows, columns)
     X = X if rows is None else without_views(X)
     if is_pyarrow_table(X):  # which scikit-learn 1.6 cannot index
         X = X if rows is None else X.take(rows)

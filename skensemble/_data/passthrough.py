@@ -5,6 +5,7 @@ from typing import Any
 from scipy import sparse
 
 from .features import Features
+from .records import Records
 
 
 class PassthroughFeatures(Features):
@@ -23,6 +24,8 @@ class PassthroughFeatures(Features):
 
 
 def _holds_documents(X: Any) -> bool:
+    if type(X) is Records:
+        return False
     is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
     if not is_flat or sparse.issparse(X):
         return False

@@ -1,7 +1,7 @@
 """The feature type of each column, fixed at fit."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -13,7 +13,7 @@ from scipy import sparse
 
 from .._storage import require, stored_as
 from .._typing import Indices
-from .column_values import DATES, NUMBERS, TEXT
+from .column_values import DATES, NUMBERS, TEXT, from_objects
 from .containers import (
     FLOAT32,
     OTHER,
@@ -37,12 +37,15 @@ from .feature_types import (
     infer_feature_type,
     is_surely_numeric,
 )
+from .records import Records
 from .synthetic_rows import append_rows
 
 __all__ = ["Schema", "SchemaCache", "as_table", "is_frame"]
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
-_PLAIN_CELLS = frozenset([float, int, bool, type(None)])
+_PLAIN_CELLS = frozenset(
+    [float, int, bool, type(None), np.float64, np.float32, np.int64, np.bool_]
+)
 
 
 @stored_as("schema")
@@ -66,12 +69,12 @@ class Schema:
                     "categorical_features cannot be used with sparse X. Pass a dense "
                     "array or a frame."
                 )
-            return cls._of(X.shape[1], {})
+            return cls.of(X.shape[1], {})
         stored = storage(X)
         needs_look = is_marked | (stored == OTHER) | has_huge_integers(X, stored)
         kinds, values = {}, values or {}
         for column in np.flatnonzero(needs_look).tolist():
-            with _naming(X, column):
+            with naming(X, column):
                 given = values[column] if column in values else column_of(X, column)
                 order = None if is_marked[column] else declared_order(given)
                 if order is None:
@@ -80,7 +83,7 @@ class Schema:
                     kind = CategoricalFeature.learn(order, is_ordered=True)
             if kind != NUMBER:
                 kinds[column] = kind
-        return cls._of(X.shape[1], kinds)
+        return cls.of(X.shape[1], kinds)
 
     @staticmethod
     def unsettled(sample: Any, categorical_features: Any) -> list[int]:
@@ -90,14 +93,14 @@ class Schema:
         is_marked = _marked(sample, categorical_features)
         columns = []
         for column in np.flatnonzero(is_marked | (storage(sample) == OTHER)).tolist():
-            with _naming(sample, column):
+            with naming(sample, column):
                 cells = read(column_of(sample, column))
                 if is_marked[column] or not is_surely_numeric(cells):
                     columns.append(column)
         return columns
 
     @classmethod
-    def _of(cls, n_columns: int, kinds: dict[int, FeatureType]) -> Self:
+    def of(cls, n_columns: int, kinds: dict[int, FeatureType]) -> Self:
         n_levels = np.zeros(n_columns, dtype=np.int32)
         for column, kind in kinds.items():
             if isinstance(kind, CategoricalFeature) and not kind.is_ordered:
@@ -121,6 +124,15 @@ class Schema:
             if isinstance(kind, CategoricalFeature)
         }
 
+    @cached_property
+    def code_bounds(self) -> np.ndarray | None:
+        """What each column's known values stay below. None without categories."""
+        if not (categories := self.categories):
+            return None
+        bounds = np.full(len(self.n_levels), np.inf)
+        bounds[list(categories)] = [len(kind.levels) for kind in categories.values()]
+        return bounds
+
     @property
     def date_columns(self) -> list[int]:
         kinds = self.feature_types.items()
@@ -133,15 +145,19 @@ class Schema:
     def subset(self, columns: Indices) -> Self:
         places = np.flatnonzero(np.isin(columns, self.listed)).tolist()
         kinds = {place: self.feature_types[columns[place]] for place in places}
-        return self._of(len(columns), kinds)
+        return self.of(len(columns), kinds)
 
     def encode(self, X: Any) -> Any:
         """Floats. A category is its level's index, and a new level follows the last."""
+        if type(X) is Records:
+            return self._encode_records(X)
         if sparse.issparse(X):
             return self._encode_sparse(X)
         if not self.kinds and isinstance(X, np.ndarray) and X.dtype in _FLOATS:
             return X if X.flags.aligned else X.copy()
-        if (values := self._encode_row(X)) is not None:
+        # polars would round a row's times to microseconds.
+        row = None if self._has_times else only_row(X)
+        if row is not None and (values := self._encode_rows([row])) is not None:
             return values
         stored = storage(X)
         stored[self.listed] = OTHER
@@ -152,35 +168,51 @@ class Schema:
         encoded = {}
         for column in np.flatnonzero(stored == OTHER).tolist():
             kind = self.feature_types.get(column, NUMBER)
-            with _naming(X, column):
+            with naming(X, column):
                 encoded[column] = kind.encode(read(column_of(X, column)))
         return numbers_with(X, encoded)
 
     @cached_property
-    def _plain_categories(self) -> dict[int, CategoricalFeature] | None:
-        """The categories, if all other columns and all levels are text or numbers."""
-        found = {
-            column: kind
-            for column, kind in self.feature_types.items()
-            if isinstance(kind, CategoricalFeature) and kind.holds in (NUMBERS, TEXT)
-        }
-        n_numbers = self.kinds.count(NumericFeature(skips_words=True))
-        return found if len(found) + n_numbers == len(self.kinds) else None
+    def _special(self) -> dict[int, FeatureType]:
+        """The columns in which a number does not stand for itself."""
+        plain = NumericFeature(skips_words=True)
+        return {c: kind for c, kind in self.feature_types.items() if kind != plain}
 
-    def _encode_row(self, X: Any) -> np.ndarray | None:
-        """One row of numbers and known levels. Anything else gives None."""
-        if self._plain_categories is None or (row := only_row(X)) is None:
-            return None
-        for column, kind in self._plain_categories.items():
-            row[column] = kind.code_of(row[column])
-            if row[column] is None:
+    @cached_property
+    def _has_times(self) -> bool:
+        return any(kind.holds not in (NUMBERS, TEXT) for kind in self.kinds)
+
+    def _encode_rows(self, rows: list[list[Any]]) -> np.ndarray | None:
+        """A fast path for a few rows of common types. Anything else gives None."""
+        encoded = []
+        for row in map(list.copy, rows):
+            for column, kind in self._special.items():
+                row[column] = kind.encode_one(row[column])
+                if row[column] is None:
+                    return None
+            if not _PLAIN_CELLS.issuperset(map(type, row)):
                 return None
-        if not _PLAIN_CELLS.issuperset(map(type, row)):
-            return None
+            encoded.append(row)
         try:
-            return np.array([row], dtype=np.float64)
+            return np.array(encoded, dtype=np.float64)
         except OverflowError:  # The general path raises an error that names the column.
             return None
+
+    def _encode_records(self, X: Records) -> np.ndarray:
+        if (values := self._encode_rows(X.rows)) is not None:
+            return values
+        values = np.empty(X.shape)
+        for column, cells in enumerate(zip(*X.rows, strict=True)):
+            if column not in self._special and _PLAIN_CELLS.issuperset(
+                map(type, cells)
+            ):
+                with suppress(OverflowError):
+                    values[:, column] = cells
+                    continue
+            kind = self.feature_types.get(column, NUMBER)
+            with naming(X, column):
+                values[:, column] = kind.encode(from_objects(list(cells)))
+        return values
 
     def _encode_sparse(self, X: Any) -> Any:
         if self.kinds:
@@ -216,7 +248,7 @@ class Schema:
             and len(self.listed) == len(self.kinds)
             and all(a < b for a, b in pairwise([-1, *self.listed, len(self.n_levels)]))
             and self.n_levels.tobytes()
-            == self._of(len(self.n_levels), self.feature_types).n_levels.tobytes(),
+            == self.of(len(self.n_levels), self.feature_types).n_levels.tobytes(),
             "the types of its columns do not agree",
         )
 
@@ -247,7 +279,7 @@ class SchemaCache:
 
 
 @contextmanager
-def _naming(X: Any, column: int) -> Iterator[None]:
+def naming(X: Any, column: int) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:

@@ -41,6 +41,10 @@ _INTEGER = re.compile(r"[+-]?\d{1,20}")
 _REAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)")
 _CLOCK = r"(\d{1,6}):([0-5]\d)(?::([0-5]\d)(?:\.(\d+))?)? ?([ap]m)?"
 _DURATION = re.compile(rf"(?:(-?\d{{1,9}}) days?,? ?\+?)?(?:{_CLOCK})?")
+_ISO_DURATION = re.compile(
+    r"(-?)p(?=.*\d)(?:(\d{1,9})d)?"
+    r"(?:t(?:(\d{1,12})h)?(?:(\d{1,12})m)?(?:(\d{1,12})(?:\.(\d+))?s)?)?"
+)
 _DATE = re.compile(
     r"(\d{4}|\d\d?|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9})(?:,?\2(\d{4}|\d\d?))?"
     rf"(?:(?:t|,? ){_CLOCK} ?(?:z|utc|([+-])(\d\d):?(\d\d)?)?)?"
@@ -76,10 +80,12 @@ def recognize(column: ColumnValues) -> tuple[ColumnValues, bool | None]:
     if not present:
         return column, None
     for holds in (NUMBERS, DURATIONS, DATES):
-        if (parsed := _parse_all(column, words, holds, None)) is not None:
+        if (
+            parsed := _parse_all(column, words, holds, _reader(holds, None))
+        ) is not None:
             return parsed, None
-    by_day = _parse_all(column, words, DATES, True)
-    by_month = _parse_all(column, words, DATES, False)
+    by_day = _parse_all(column, words, DATES, _reader(DATES, True))
+    by_month = _parse_all(column, words, DATES, _reader(DATES, False))
     if by_day is not None and by_month is not None:
         raise ValueError(
             f"holds dates such as {present[0]!r}, in which either the day or the month "
@@ -105,10 +111,12 @@ def parse(
     With `skips_words`, other text is missing. A time in another format still raises.
     """
     words, read = _words(column), _reader(holds, day_first)
+    if holds == DURATIONS:
+        read = _duration_of_json
     for place, word in enumerate(words if skips_words else []):
         if word and read(word) is None and (holds == NUMBERS or not _is_alike(word)):
             words[place] = None
-    parsed = _parse_all(column, words, holds, day_first)
+    parsed = _parse_all(column, words, holds, read)
     if parsed is None:
         stray = next(
             given
@@ -139,14 +147,17 @@ def _words(column: ColumnValues) -> list[str | None]:
 
 def _reader(holds: str, day_first: bool | None) -> Callable[[str], Any]:
     if holds == DATES:
-        return partial(_date, day_first=day_first)
+        return partial(date, day_first=day_first)
     return number if holds == NUMBERS else _duration
 
 
 def _parse_all(
-    column: ColumnValues, words: list[str | None], holds: str, day_first: bool | None
+    column: ColumnValues,
+    words: list[str | None],
+    holds: str,
+    read: Callable[[str], Any],
 ) -> ColumnValues | None:
-    read, items = _reader(holds, day_first), []
+    items = []
     for word in words:
         item = None if word is None else read(word)
         if item is None and word is not None:
@@ -170,8 +181,8 @@ def _refuse_lookalikes(words: list[str]) -> None:
         for word in words
         if number(word) is None
         and _duration(word) is None
-        and _date(word, True) is None
-        and _date(word, False) is None
+        and date(word, True) is None
+        and date(word, False) is None
     ]
     n_alike = len(words) - sum(not _is_alike(word) for word in unread)
     share = 0.5 if n_alike > MANY_LEVELS else 0.9
@@ -205,7 +216,18 @@ def _duration(word: str) -> int | None:
     return int(match[1] or 0) * 86400 * BILLION + _clock(*match.groups()[1:])
 
 
-def _date(word: str, day_first: bool | None) -> int | None:
+def _duration_of_json(word: str) -> int | None:
+    """Also ISO 8601's form. That sets no column's type, as "P1D" may be a code."""
+    match = _ISO_DURATION.fullmatch(word)
+    if match is None:
+        return _duration(word)
+    sign, days, hours, minutes, seconds, fraction = match.groups()
+    clock = _clock(hours, minutes, seconds, fraction, None)
+    return (-1 if sign else 1) * (int(days or 0) * 86400 * BILLION + clock)
+
+
+def date(word: str, day_first: bool | None) -> int | None:
+    """Nanoseconds since 1970, of stripped text in lower case."""
     match = _DATE.fullmatch(word)
     if match is None:
         return None

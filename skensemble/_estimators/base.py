@@ -14,9 +14,13 @@ from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._data.containers import names
+from .._data.batch_warning import warn_of_lost_columns, without_batch_warnings
+from .._data.column_profile import MIN_BATCH, ColumnProfile
+from .._data.containers import is_frame, names
 from .._data.features import Features
+from .._data.frame_layout import FrameLayout
 from .._data.level_use import LevelUse, without_unused
+from .._data.records import Records, as_dicts
 from .._data.schema import Schema
 from .._data.targets import warn_of_other_order
 from .._data.training_data import TrainingData
@@ -24,6 +28,7 @@ from .._model.split_levels import level_use
 from .._storage import pack_state, unpack_state
 from .._training.out_of_fold_features import forests_of
 from .._typing import Floats, Indices
+from .column_use import entity_columns, inner_estimators, used_columns
 from .parameters import PARAMETERS
 from .parameters.validation import Parameter, ParameterError
 
@@ -122,7 +127,7 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
                     f"{type(self).__name__} requires y to be passed, but the target y "
                     "is None."
                 )
-            features = self._features(X, not self._is_warm(), uses_names)
+            features = self._checked(X, not self._is_warm(), uses_names)
             if self._is_warm() and features.known_schema is not None:
                 features.resume()
             data = TrainingData(features, y, sample_weight, is_classifier(self))
@@ -130,9 +135,11 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
             warn_of_other_order(X=X, y=y, sample_weight=sample_weight, **per_row)
             if type(data.X) is Features:
                 data.X.prefer_dense()
-            yield data
+            with without_batch_warnings():
+                yield data
             self.__dict__.pop("_origins", None)
             self._note_data(data)
+            self._prepare_serving(data.X)
         except BaseException:
             self.__dict__ = before
             raise
@@ -143,6 +150,34 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
         self.n_outputs_ = data.n_outputs if data.classes is None else 1
         if data.classes is not None:
             self.classes_, self.n_classes_ = data.classes, data.n_outputs
+
+    def _prepare_serving(self, X: Features) -> None:
+        """Record what it takes to read dicts, and to notice a lost column."""
+        self._profile: ColumnProfile | None = None
+        self._layout: Any = None
+        if not self.__sklearn_is_fitted__():
+            return
+        if self._reads_columns():
+            self._profile = ColumnProfile.learn(X, entity_columns(self._model))
+        if self._needs_frame() and is_frame(X.given):
+            self._layout = FrameLayout.of(X.given)
+            if self._layout is None:  # as in a model of an older format
+                del self._layout
+
+    def _reads_columns(self) -> bool:
+        """Whether it reads X by `_schema`, and does not just hand it to members."""
+        if self._schema is None or not hasattr(self, "categorical_features"):
+            return False
+        return isinstance(self._model, list) or bool(forests_of(self._model))
+
+    def _needs_frame(self) -> bool:
+        """Whether X goes to other code than ours, or beside the members' outputs."""
+        return vars(self).get("passthrough", False) or not all(
+            _is_ours(type(estimator)) for estimator, _ in inner_estimators(self._model)
+        )
+
+    def _used_columns(self) -> np.ndarray:
+        return used_columns(self._model, self.n_features_in_)
 
     def _check_targets(self, data: TrainingData) -> None:
         is_several = data.classes is None and data.n_outputs > 1
@@ -164,18 +199,53 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
         """Whether the next fit adds to the present model."""
         return False
 
-    def _features(
-        self, X: Any, reset: bool = False, uses_names: bool = True
-    ) -> Features:
+    def _features(self, X: Any, uses_names: bool = True) -> Features:
+        """Wrap and check the X of a prediction."""
+        self._fitted()
+        if isinstance(X, Features):  # An ensemble has checked the batch.
+            return self._checked(X, False, uses_names)
+        if (dicts := as_dicts(X)) is None:
+            features = self._checked(X, False, uses_names)
+        else:
+            features = self._read(self._table_of(dicts), self._schema)
+        if features.n_rows >= MIN_BATCH:
+            profile = vars(self).get("_profile")
+            warn_of_lost_columns(features, profile, self._used_columns)
+        return features
+
+    def _table_of(self, dicts: Any) -> Any:
+        """Dicts as a table of the fitted columns. Other keys are ignored."""
+        state, known = vars(self), self._column_origins()
+        if known is not None and known.dtype == object:
+            records = Records(dicts, known.tolist())
+        elif "_column_labels" in state:
+            records = Records(dicts, list(self._column_labels))
+        elif "n_features_in_" not in state:  # Its members were fitted on dicts.
+            return dicts
+        else:
+            raise ValueError(
+                f"X holds dicts, but this {type(self).__name__} was fitted without "
+                "column names. Fit it on a frame, or give each row as a list."
+            )
+        if state.get("_layout") is not None:
+            return self._layout.frame(records)
+        if "_layout" not in state and self._needs_frame():
+            raise ValueError(
+                f"The members of this {type(self).__name__} need a frame, and it has "
+                "no record of the dtypes. Give X as a frame, or fit it again on a "
+                "pandas, polars or pyarrow frame."
+            )
+        return records
+
+    def _checked(self, X: Any, reset: bool, uses_names: bool) -> Features:
         """Wrap X and check its columns, or with `reset` record them."""
-        if not reset:
-            self._fitted()
         is_read = isinstance(X, Features)  # already wrapped by an ensemble or by Dask
         features = X if is_read else self._read(X, None if reset else self._schema)
         if not reset and self._has_the_fitted_columns(features.given):
             return features
         if reset:
             self.__dict__.pop("_column_labels", None)
+            self.__dict__.pop("n_features_in_", None)  # Documents have no columns.
         if uses_names and not (reset and _is_bare_table(features.given)):
             self._check_columns(features.given, reset)
         elif reset:
@@ -297,6 +367,10 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
         state = dict(vars(self))
         if state.get("_schema") is not None and self._schema.categories:
             state["_schema"] = self._schema_in_use()
+            if (profile := state.get("_profile")) is not None:
+                state["_profile"] = profile.for_storage(
+                    self._schema, state["_schema"], self._used_columns()
+                )
         return pack_state(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.batch_warning import call_member
 from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import RandomStream
 from .._model.class_map import ClassMap
@@ -43,8 +44,8 @@ class NamedMember:
         """Call a method, and return a matrix. "predict" gives values or class codes."""
         method = method or self.method
         if method == VOTE:
-            return self.class_map.votes(self.estimator.predict(X))
-        answer = np.asarray(getattr(self.estimator, method)(X))
+            return self.class_map.votes(call_member(self.estimator.predict, X))
+        answer = np.asarray(call_member(getattr(self.estimator, method), X))
         if method == "predict" and self.n_classes:
             answer = self.class_map.codes(answer)
         answer = answer.astype(np.float64, copy=False).reshape(len(answer), -1)

@@ -101,6 +101,11 @@ class Forest:
         encoder = self.encoder
         return self.columns if encoder is None else encoder.sources[self.columns]
 
+    @cached_property
+    def used_inputs(self) -> Indices:
+        """The columns of X that have a split."""
+        return np.unique(self.inputs)
+
     def encoded(self, X: Features) -> Features:
         """X as the splits read it, after any encoding."""
         return X if self.encoder is None else self.encoder.transform(X)

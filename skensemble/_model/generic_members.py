@@ -7,6 +7,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from .._data.batch_warning import call_member
 from .._data.features import Features
 from .._storage import stored_as
 from .._typing import Floats, Indices
@@ -49,10 +50,11 @@ class GenericMembers:
     def call(
         self, member: int, method: str, X: Features, rows: Indices | None = None
     ) -> np.ndarray:
-        given = X.select(rows, self.columns[member])
+        columns = self.columns[member]
+        given = X.select(rows, columns)
         callee, params = self.routed
         answer = getattr(self.estimators[member], callee or method)
-        result = np.asarray(answer(given, **(params or {})))
+        result = np.asarray(call_member(answer, given, columns, **(params or {})))
         return np.exp(result) if callee == "predict_log_proba" else result
 
     @cached_property
