@@ -76,7 +76,7 @@ def from_objects(objects: list[Any]) -> ColumnValues:
     if types == {str}:
         return ColumnValues(TEXT, np.array(distinct, dtype=object), codes)
 
-    read = [_read_object(item) for item in distinct]
+    read = [read_object(item) for item in distinct]
     kinds = {holds for holds, item in read if item is not None}
     items = [item for _, item in read]
     if len(kinds) <= 1:
@@ -151,9 +151,9 @@ def _exact_array(numbers: list[Any]) -> np.ndarray:
         raise ValueError("holds a number too large for float64. Rescale it.") from None
 
 
-def _read_object(item: Any) -> tuple[str, Any]:
+def read_object(item: Any) -> tuple[str, Any]:
     if isinstance(item, Enum):
-        return _read_object(item.value)
+        return read_object(item.value)
     if isinstance(item, str):
         return TEXT, str(item)
     if is_missing(item):

@@ -24,7 +24,7 @@ from .column_values import (
     TEXT,
     ColumnValues,
     from_items,
-    nanoseconds,
+    read_object,
 )
 from .containers import EXACT_INTEGERS
 
@@ -80,14 +80,16 @@ class NumericFeature:
 
     def encode_one(self, item: Any) -> Any:
         """`encode` for a time or a missing value. None for what `encode` must read."""
-        if item is None:
-            return math.nan
-        if self.holds == DATES and type(item) is dt.datetime:
-            time: Any = nanoseconds(item)
-        elif self.holds == DATES and type(item) is str:
-            time = text.date(item.lower(), self.day_first)
-        else:
-            return None
+        time = None
+        if type(item) is str:
+            if self.holds == DATES:
+                time = text.date(item.lower(), self.day_first)
+        elif item is None or isinstance(item, float | dt.date | dt.timedelta):
+            holds, time = read_object(item)
+            if time is None:
+                return math.nan
+            if holds == NUMBERS or holds != self.holds:
+                return None
         if time is None:
             return None
         seconds, rest = divmod(time, BILLION)
@@ -225,6 +227,8 @@ class CategoricalFeature:
             return self.code_of_text(item) if code is None else code
         if item is None or (cls is float and math.isnan(item)):
             return math.nan
+        if cls is np.int64:
+            item, cls = int(item), int
         is_exact = cls in (int, bool) or (cls is float and abs(item) < EXACT_INTEGERS)
         if is_exact and self.holds == NUMBERS:
             return self.codes.get(item, self.new_code)
