@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # A migration edits the fields of one stored object in place. It also gets the object's
 # kind: its `stored_as` name, or ESTIMATOR for the attributes of a public estimator.
@@ -24,7 +24,7 @@ def _no_change(kind: str, parts: dict[str, Any]) -> None:
 
 
 # MIGRATIONS[n] turns format n into n + 1. Each new FORMAT_VERSION needs an entry.
-MIGRATIONS: dict[int, Migration] = {1: _no_change, 2: _no_change}
+MIGRATIONS: dict[int, Migration] = {1: _no_change, 2: _no_change, 3: _no_change}
 
 _VERSION = "_format_version"
 _KIND, _NARROWED, _SPARSE = "skensemble_kind", "narrowed array", "sparse rows"

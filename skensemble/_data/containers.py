@@ -191,6 +191,21 @@ def column_of(X: Any, column: int) -> Any:
     return nw.from_native(X)[:, column]
 
 
+def find_column(X: Any, key: Any, wanted_by: str) -> Any:
+    """`column_of` by name or position, in any table."""
+    X = X if is_frame(X) or sparse.issparse(X) or type(X) is Records else as_table(X)
+    known = names(X) or []
+    if key not in known and key not in range(X.shape[1]):
+        raise ValueError(
+            f"{wanted_by} needs the column {key!r}, but X has no such column. Give the "
+            "name or position of a column, and keep that column in X."
+        )
+    position = known.index(key) if key in known else int(key)
+    if sparse.issparse(X):
+        return X.tocsr()[:, [position]].toarray().ravel()
+    return column_of(X, position)
+
+
 def read(column: Any) -> ColumnValues:
     """The values of what `column_of` gives, or of a pandas Index."""
     if isinstance(column, np.ndarray):

@@ -38,6 +38,7 @@ from .bagging import (
 from .base import Model, PublicEstimator
 from .base_averaging import BaseAveraging
 from .base_ensemble import BaseEnsemble
+from .column_readers import column_readers
 from .decision_tree import BaseDecisionTree
 from .easy_ensemble import EasyEnsembleClassifier
 from .forests import BaseForest
@@ -66,6 +67,7 @@ __all__ = [
     "calibration_of",
     "check_partitioned_fit",
     "column_names",
+    "column_readers",
     "decision_rule",
     "decision_threshold",
     "draw_histories",

@@ -110,7 +110,9 @@ class ClassCurves:
         """Each class's calibrated probability. With many classes, not normalised."""
         if len(self.curves) == 1:
             second = self.curves[0](outputs[:, -1])
-            return np.column_stack([1 - second, second])
+            rates = np.empty((len(second), 2))  # column_stack is slow for one row.
+            rates[:, 0], rates[:, 1] = 1 - second, second
+            return rates
         pairs = zip(self.curves, outputs.T, strict=True)
         return np.column_stack([curve(column) for curve, column in pairs])
 
@@ -154,7 +156,7 @@ def _stretched(scores: Floats, softness: float | None) -> Floats:
     """The z of `Sigmoid`."""
     if softness is None:
         return scores
-    shares = scores.clip(0, 1)
+    shares = np.minimum(np.maximum(scores, 0.0), 1.0)  # clip is slow for one row.
     return np.log((shares + softness) / (1 - shares + softness))
 
 

@@ -2,6 +2,7 @@
 
 from ._bars import BiasVarianceDisplay, ClassBalanceDisplay, ImportanceDisplay
 from ._bias_variance import bias_variance
+from ._columns import describe_columns
 from ._contributions import Contributions, contributions
 from ._curves import CostCurveDisplay, EnsembleSizeDisplay
 from ._diversity import diversity
@@ -21,6 +22,7 @@ __all__ = [
     "ImportanceDisplay",
     "bias_variance",
     "contributions",
+    "describe_columns",
     "diversity",
     "evaluate",
     "export_graphviz",

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
+from .._data.containers import find_column
 from .._data.features import Features
 from .._data.targets import check_weights, warn_of_other_order
 from .._estimators.interface import unwrap
@@ -14,7 +15,7 @@ from .._sampling.folds import encode_groups
 from ._arguments import labelled_rows
 from ._figures import ScoredRows, counts, figures
 from ._intervals import Design
-from ._levels import PERIODS, find_column, is_key, subgroups
+from ._levels import PERIODS, is_key, subgroups
 from ._report import Evaluation
 from ._report_plots import Curves
 

@@ -9,16 +9,12 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
 
 from .._data import text
 from .._data.column_values import DATES, DURATIONS, TEXT, ColumnValues, from_objects
 from .._data.containers import (
-    as_table,
-    column_of,
     declared_order,
-    is_frame,
-    names,
+    find_column,
     read,
 )
 
@@ -37,20 +33,6 @@ class Levels(NamedTuple):
 def is_key(given: Any) -> bool:
     """Whether it names a column, rather than holding a value for each row."""
     return isinstance(given, str | Integral)
-
-
-def find_column(X: Any, key: Any, parameter: str) -> Any:
-    X = X if is_frame(X) or sparse.issparse(X) else as_table(X)
-    known = names(X) or []
-    if key not in known and key not in range(X.shape[1]):
-        raise ValueError(
-            f"{parameter} is {key!r}, but X has no such column. Give a column's name "
-            "or position, or a value for each row."
-        )
-    position = known.index(key) if key in known else int(key)
-    if sparse.issparse(X):
-        return X.tocsr()[:, [position]].toarray().ravel()
-    return column_of(X, position)
 
 
 def subgroups(X: Any, by: Any, n_rows: int, period: str | None) -> dict[str, Levels]:

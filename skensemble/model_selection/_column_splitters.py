@@ -9,12 +9,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.multiclass import type_of_target
 
 from .._data.column_values import NUMBERS, ColumnValues, factorize
-from .._data.containers import as_table, column_of, is_frame, names, read
+from .._data.containers import find_column, read
 from .._data.feature_types import NumericFeature, infer_feature_type
 from .._data.targets import check_labels, encode_labels
 from .._sampling.folds import FoldSplit, deal_groups, split_by_mask
@@ -57,7 +56,7 @@ class _ColumnSplitter(BaseCrossValidator):
                 f"{self.column!r}.",
                 stacklevel=4,
             )
-        key = self._find_column(X)
+        key = find_column(X, self.column, type(self).__name__)
         try:
             yield read(key)
         except ValueError as error:
@@ -66,23 +65,6 @@ class _ColumnSplitter(BaseCrossValidator):
     def _split(self, key: ColumnValues, y: Any) -> Iterator[FoldSplit]:
         """Its errors complete the sentence "Column 'name' of X ..."."""
         raise NotImplementedError
-
-    def _find_column(self, X: Any) -> Any:
-        X = X if is_frame(X) or sparse.issparse(X) else as_table(X)
-        known = names(X) or []
-        if self.column in known:
-            position = known.index(self.column)
-        elif isinstance(self.column, Integral) and self.column in range(X.shape[1]):
-            position = int(self.column)
-        else:
-            raise ValueError(
-                f"{type(self).__name__} needs the column {self.column!r}, but X has no "
-                "such column. Give a name or a position, and keep the column in the X "
-                "that is split."
-            )
-        if sparse.issparse(X):
-            return X.tocsr()[:, [position]].toarray().ravel()
-        return column_of(X, position)
 
 
 def _refuse_missing(is_missing: np.ndarray) -> None:

@@ -173,7 +173,11 @@ class DecisionMixin(ClassificationMixin):
         self._fitted()
         stored, target = self._evidence, self._target()
         if target is None:
-            return self._costs(self.cost_matrix, stored)
+            if not isinstance(self.cost_matrix, str):  # It may be edited in place.
+                return self._costs(self.cost_matrix, stored)
+            if stored.chosen[0] != self.cost_matrix:
+                stored.chosen = self.cost_matrix, self._costs(self.cost_matrix, stored)
+            return stored.chosen[1]
         if stored.chosen[0] != (settings := self._settings()):
             self._check_parameters()
             self._check_against(stored)

@@ -41,8 +41,8 @@ SPLITS_TEXT = """An int is a number of folds, and a float is the share of the ro
     left out, and a row that it tests several times gets the mean prediction."""
 _CV_TEXT = f"""How the held-out predictions are made. None is five unshuffled folds, as
     in scikit-learn, and never uses out-of-bag predictions. "oob" uses those of a forest
-    or bagger if they are reliable and there are no `groups`; other members then get
-    five folds, shuffled unless there are `groups`. {SPLITS_TEXT}"""
+    or bagger if they are reliable; other members then get five folds, which are
+    shuffled unless rows are related. {SPLITS_TEXT}"""
 
 PARAMETERS: dict[str, Parameter] = {
     "estimators": Parameter(
