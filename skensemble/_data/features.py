@@ -73,12 +73,14 @@ class Features:
         return self.values[:, column]
 
     def row_hashes(self, with_categories: bool = True) -> np.ndarray:
-        """Equal for rows of equal `values`, which must be dense."""
+        """Equal for rows of equal `values`."""
         if with_categories not in self._hashes:
             self._hashes[with_categories] = self._hash_rows(with_categories)
         return self._hashes[with_categories]
 
     def _hash_rows(self, with_categories: bool) -> np.ndarray:
+        if self.is_sparse:
+            return _hash_sparse_rows(self.values)
         hashes = np.zeros(self.n_rows, dtype=np.uint64)
         is_hashed = with_categories | (self.schema.n_levels == 0)
         hash_rows(self.matrix, np.flatnonzero(is_hashed).astype(np.int32), hashes)
@@ -239,6 +241,16 @@ class Features:
             parts = [self.schema.encode(self.given[rows]), sparse.csr_array(made)]
             return type(self.given)(sparse.vstack(parts))
         return self.schema.append(self.select(rows), made)
+
+
+def _hash_sparse_rows(X: Any) -> np.ndarray:
+    """Sum the hashes of the (column, value) pairs that are not 0."""
+    cells = np.zeros(X.nnz + 1, dtype=np.uint64)
+    if X.nnz:
+        pairs = np.column_stack([X.indices + 0.5, X.data])
+        hash_rows(Matrix(pairs), np.arange(2, dtype=np.int32), cells[1:])
+    cells[1:] *= (cells[1:] >> 32 | 1) * (X.data != 0)  # Sums alone ignore the pairing.
+    return np.diff(cells.cumsum()[X.indptr])
 
 
 def takes_features(estimator: Any) -> bool:

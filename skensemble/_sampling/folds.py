@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, che
 from .._data.column_values import factorize, is_missing
 from .._data.training_data import TrainingData
 from .._typing import Floats, Indices
-from .related_rows import RelatedRows, find_related_rows
+from .related_rows import N_RUNS, RelatedRows, find_related_rows
 
 _DEFAULT_FOLDS = 5
 _MOST_SHARED = 0.1  # of the test rows, that may share a period with training rows
@@ -153,8 +153,7 @@ class Folds:
         if isinstance(cv, Integral) and groups is not None:
             if self.related and self.related.is_in_time:
                 # Adjacent periods share their season, so a fold is one span of time.
-                ranks = np.unique(groups, return_inverse=True)[1]
-                folds = ranks * int(cv) // (ranks.max() + 1)
+                folds = groups * int(cv) // N_RUNS
             else:
                 folds = deal_groups(labels, groups, int(cv))
             return [split_by_mask(folds == fold) for fold in np.unique(folds)]

@@ -1,8 +1,11 @@
 """Finding rows that give away each other's targets: those of one period, and copies."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
 
 from .._data.containers import column_of, names, read
 from .._data.features import Features
@@ -16,8 +19,9 @@ _MIN_PERIODS = 5
 _LEAST_Z = 4.5  # standard errors; the statistic is skewed, and is tried on many periods
 _LEAST_Z_OF_A_HALF = 2.0
 _LEAST_SHARE = 0.3  # of the strongest clustering, for a longer period to be preferred
-_N_RUNS = 20
+N_RUNS = 20
 _MIN_COPIED, _MIN_COPIED_SHARE = 4, 0.01  # of some class
+_SAMPLED_ROWS, _SAMPLED_COLUMNS, _FEW_VALUES = 2000, 100, 10
 _COMMON_ROW = 20  # times the usual number of copies
 
 
@@ -35,11 +39,15 @@ def find_related_rows(data: TrainingData, with_copies: bool) -> RelatedRows | No
     """The periods of a date in which the targets cluster, or else the copies."""
     try:
         X = data.X.readable()
-        is_dense = not X.is_sparse
-        found = _periods(X, data) if is_dense else None
-        return found or (_copies(X, data) if with_copies and is_dense else None)
+        found = _periods(X, data) or (_copies(X, data) if with_copies else None)
     except (TypeError, ValueError):
         return None  # Only a member can read this X. Ours will say what is wrong.
+    if found is None:
+        return None
+    spans = found.runs * 5 // N_RUNS if found.is_in_time else found.runs
+    # A class that lies in one span or one set of copies could never be tested.
+    n_spread = sum(np.ptp(spans[pool]) > 0 for pool in data.pools)
+    return found if n_spread >= min(len(data.pools), 2) else None
 
 
 class _Clustering(NamedTuple):
@@ -64,6 +72,14 @@ class _Clustering(NamedTuple):
         error = np.sqrt((variances * (2 * variances + (1 - 4 * spread))).sum())
         scale = 2 * ((n * spread) ** 2).sum()
         return cls(excess / scale, excess / error) if error else cls(0.0, 0.0)
+
+
+def _spike_variance(sizes: np.ndarray, hits: np.ndarray) -> float:
+    """How far periods stand out from both neighbours, as they do not at a step."""
+    before, own, after = sliding_window_view(hits / sizes, 3).T
+    chance = own * (1 - own) / np.maximum(sizes[1:-1] - 1, 1)
+    weights = sliding_window_view(sizes, 3).min(axis=1) * (sizes[1:-1] - 1.0)
+    return weights @ ((own - before) * (own - after) - chance) / max(weights.sum(), 1)
 
 
 def _periods(X: Features, data: TrainingData) -> RelatedRows | None:
@@ -93,7 +109,8 @@ def _periods_of(
         sizes, hits = (np.bincount(codes, total) for total in totals)
         if len(sizes) >= max(_MIN_PERIODS, n_before + 1):
             clustering = _Clustering.of(sizes, hits)
-            if clustering.z > _LEAST_Z:
+            least = _LEAST_SHARE * clustering.variance
+            if clustering.z > _LEAST_Z and _spike_variance(sizes, hits) > least:
                 clustered[unit] = clustering.variance, codes, sizes, hits
         n_before = len(sizes)
     if not clustered:
@@ -107,8 +124,8 @@ def _periods_of(
     groups, runs = np.empty((2, X.n_rows), dtype=np.int32)
     groups[is_dated], groups[~is_dated] = codes[places], len(sizes) + undated
     shares = (sizes / sizes.sum() + hits / hits.sum()) / 2
-    run_of = (shares.cumsum() - shares / 2) * _N_RUNS // 1
-    runs[is_dated], runs[~is_dated] = run_of[codes[places]], undated % _N_RUNS
+    run_of = (shares.cumsum() - shares / 2) * N_RUNS // 1
+    runs[is_dated], runs[~is_dated] = run_of[codes[places]], undated % N_RUNS
     name = known[column] if (known := names(X.given)) else column
     return strongest, RelatedRows(
         groups,
@@ -149,6 +166,18 @@ def _copies(X: Features, data: TrainingData) -> RelatedRows | None:
         groups[pool[is_common]] = pool[is_common]
         n_copied = int(np.count_nonzero((sizes > 1) & ~is_common))
         matters |= n_copied >= max(_MIN_COPIED, _MIN_COPIED_SHARE * len(pool))
-    if not matters:
+    if not (matters and _is_continuous(X, np.flatnonzero(counts))):
         return None
     return RelatedRows(groups, groups, "sets of equal rows", "X has copies of rows")
+
+
+def _is_continuous(X: Features, distinct: np.ndarray) -> bool:
+    """Whether the numbers have too many combinations for rows to be equal by chance."""
+    sample = sparse.csc_array(X.values[distinct[:: len(distinct) // _SAMPLED_ROWS + 1]])
+    is_tried = (np.diff(sample.indptr) > _FEW_VALUES) & (X.schema.n_levels == 0)
+    n_values = [
+        len(np.unique(sample.data[slice(*sample.indptr[column : column + 2])]))
+        for column in np.flatnonzero(is_tried)[:_SAMPLED_COLUMNS]
+    ]
+    combinations = math.prod(n for n in n_values if n > _FEW_VALUES)
+    return combinations > len(distinct) ** 1.5

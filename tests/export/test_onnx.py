@@ -78,6 +78,8 @@ def test_many_levels_and_ranks(cls, is_wide):
         (False, False, {"min_recall": 0.9}),
         (False, True, {"cost_matrix": [[0, 1], [7, 0]]}),
         (True, True, {}),
+        (False, False, {"min_specificity": 0.6, "confidence": 0.8}),
+        (False, True, {"threshold": 0.1}),
     ],
 )
 def test_the_automatic_ensemble(is_wide, is_frame, rule, monkeypatch):

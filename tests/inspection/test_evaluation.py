@@ -324,8 +324,8 @@ def test_the_page_stands_alone_and_shows_names_as_they_are(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "age"}, "by is 'age', but X has no such column"),
-        ({"groups": 3}, "groups is 3, but X has no such column"),
+        ({"by": "age"}, "by needs the column 'age', but X has no such column"),
+        ({"groups": 3}, "groups needs the column 3, but X has no such column"),
         ({"by": [1.5, 2]}, "by has shape"),
         ({"groups": [1, 2]}, "groups has shape"),
         ({"groups": [None] * 600}, "groups has missing"),

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -90,7 +91,7 @@ def test_a_pipeline_still_gets_the_date():
     assert model.holdout_.endswith("because the targets cluster in time.")
 
 
-@pytest.mark.parametrize("effect", ["none", "trend", "both ends", "newest"])
+@pytest.mark.parametrize("effect", ["none", "trend", "both ends", "newest", "step"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_date_with_a_lasting_effect_stays_a_feature(effect, seed):
     rng = np.random.default_rng(seed)
@@ -99,21 +100,29 @@ def test_a_date_with_a_lasting_effect_stays_a_feature(effect, seed):
         "none": 0 * age,
         "trend": 4 * age - 2,
         "both ends": 12 * (age - 0.5) ** 2 - 1,
+        "step": 3 * (age > 0.61) - 1,
         "newest": 4 * (age > 0.98),
     }[effect]
     X = pd.DataFrame({"opened": START + pd.to_timedelta((1000 * age).round(), "D")})
     X["noise"] = rng.normal(size=len(X))
     model = calibrated().fit(X, rng.random(len(X)) < expit(log_odds - 3))
     assert model.estimator_.feature_importances_[0] > 0.3
-    assert effect == "newest" or model.holdout_.startswith("Out-of-bag rows")
+    assert model.holdout_.startswith("Out-of-bag rows")
 
 
+def test_a_fit_does_not_fail_if_all_rare_rows_share_a_day():
+    X, _ = bad_days()
+    y = X["when"].dt.day_of_year == 77
+    assert calibrated().fit(X, y).predict(X)[y].all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("n_copies", [2, 30])
-def test_copies_of_noise_score_as_chance(n_copies):
+def test_copies_of_noise_score_as_chance(n_copies, form):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1500, 4)), np.arange(1500) < 150
     rows = rng.permutation(np.repeat(np.arange(1500), np.where(y, n_copies, 1)))
-    model = calibrated().fit(X[rows], y[rows])
+    model = calibrated().fit(form(X[rows]), y[rows])
     assert "copies" in model.holdout_
     assert held_out_auc(model, y[rows]) < 0.6
 
