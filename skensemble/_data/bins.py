@@ -52,6 +52,7 @@ class Bins:
         weights: Floats | None,
         max_bins: int,
         n_threads: int,
+        is_column_major: bool = False,
     ) -> None:
         self.n_threads = n_threads
         self.n_levels = X.schema.n_levels
@@ -60,7 +61,10 @@ class Bins:
         self.n_bins = self.max_bins.copy()
         by_column = X.values.tocsc() if X.is_sparse else None
         bin_codes.allocate_bins(self, by_column)
-        self.codes: Any = None if X.is_sparse else np.empty(X.values.shape, np.uint8)
+        self.codes: Any = None
+        if not X.is_sparse:
+            order: Any = "F" if is_column_major else "C"
+            self.codes = np.empty(X.values.shape, np.uint8, order)
         columns = np.flatnonzero(~self._code_indicators(X)).astype(np.int32)
         few_values = self._choose_edges(X, rows, columns)
         self._encode(X, by_column, columns)

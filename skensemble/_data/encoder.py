@@ -96,12 +96,18 @@ class Encoder:
         return other
 
     def _values_of(self, X: Features) -> np.ndarray:
-        values = X.values.take(self.sources, axis=1)
         if X.n_rows == 1:  # Each call of NumPy takes longer than these few look-ups.
+            values = X.values.take(self.sources, axis=1)
             for column, table in self._tables_by_column:
                 code = values.item(column)
                 values[0, column] = table[int(code) if code < len(table) else -1]
             return values
+        # `take` would first copy a frame's column-major values into row-major ones.
+        values = (
+            X.values.T[self.sources].T
+            if np.isfortran(X.values)
+            else X.values.take(self.sources, axis=1)
+        )
         for source, (columns, tables) in self._tables.items():
             places = table_indices(X.values[:, source], len(tables) - 2)
             values[:, columns] = tables.take(places, axis=0)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._engine.binning.bin_codes import MISSING
-from .._engine.binning.column_major import to_sparse_codes, transpose
+from .._engine.binning.column_major import to_sparse_codes
 from .._engine.gbdt.gradient_histograms import (
     COLUMN_LAYOUT_DTYPE,
     FEW_LEVELS,
@@ -18,7 +18,6 @@ from .._engine.gbdt.gradient_histograms import (
 )
 from .._typing import Indices
 from .bins import Bins
-from .features import Features
 
 _GROUP_WIDTH = 20  # dense columns whose histograms fit in the cache
 _MIN_DEFAULT_SHARE = 0.85  # a column is sparse if one bin has this share of rows
@@ -36,19 +35,23 @@ class ColumnGroup(NamedTuple):
 class HistogramLayout:
     """Dense columns come first, then sparse ones. Each thread owns groups of both."""
 
-    def __init__(self, X: Features, bins: Bins, n_threads: int) -> None:
+    def __init__(
+        self, bins: Bins, codes: Any, by_column: Any, values: Any, n_threads: int
+    ) -> None:
+        """`codes` are as in `Bins`. If they are dense, `by_column` is their transpose.
+
+        The raw `values` are needed only for a category of more levels than codes.
+        """
         # A high-cardinality category gets one bin per level, even beyond 255.
         has_many_levels = bins.n_levels > FEW_LEVELS
         n_bins = np.where(has_many_levels, bins.n_levels, bins.n_bins)
-        self.by_column: Any = None
-        if X.is_sparse:
-            _, by_column, commonest = bins.codes
+        if by_column is None:
+            _, by_column, commonest = codes
             highest = by_column.max(axis=0).toarray().ravel()
-            is_sparse = np.ones(X.n_columns, dtype=bool)
+            is_sparse = np.ones(len(n_bins), dtype=bool)
         else:
-            self.by_column = transpose(bins.codes)
-            highest = self.by_column.max(axis=1)
-            commonest, is_sparse = _commonest_codes(self.by_column)
+            highest = by_column.max(axis=1)
+            commonest, is_sparse = _commonest_codes(by_column)
             is_sparse &= is_sparse.sum() >= _MIN_SPARSE_COLUMNS
         has_missing = highest == MISSING
         is_recoded = has_many_levels & ~_codes_are_levels(bins)
@@ -73,12 +76,14 @@ class HistogramLayout:
         layouts["first_candidate"][1:] = np.cumsum(n_candidates[columns])
         layouts["missing_bin"][:-1] = np.where(has_missing, missing, -1)[columns]
         layouts["default_bin"][:-1] = np.where(is_sparse, default_bins, -1)[columns]
-        self.position_of = np.full(X.n_columns, -1, dtype=np.int32)
+        self.position_of = np.full(len(n_bins), -1, dtype=np.int32)
         self.position_of[columns] = np.arange(len(columns))
 
-        stored = self._stored_bins(X, bins, sparse_columns, commonest, is_recoded)
+        stored = self._stored_bins(
+            by_column, values, bins, sparse_columns, commonest, is_recoded
+        )
         owned = zip(
-            _dense_groups(bins.codes, dense_columns, n_threads),
+            _dense_groups(codes, dense_columns, n_threads),
             self._sparse_groups(stored, len(dense_columns), n_threads),
             strict=True,
         )
@@ -88,25 +93,31 @@ class HistogramLayout:
 
     def _stored_bins(
         self,
-        X: Features,
+        by_column: Any,
+        values: Any,
         bins: Bins,
         columns: np.ndarray,
         commonest: np.ndarray,
         is_recoded: np.ndarray,
     ) -> Any:
         """A CSC matrix of the sparse columns, holding each stored value's bin."""
-        if X.is_sparse:
-            stored = bins.codes[1][:, columns].astype(np.int32)
+        if sparse.issparse(by_column):
+            stored = by_column[:, columns].astype(np.int32)
         else:
             default_codes = np.where(is_recoded, -1, commonest.astype(np.int32))
-            stored = to_sparse_codes(self.by_column, columns, default_codes[columns])
-            stored = sparse.csc_array(stored, shape=(X.n_rows, len(columns)))
+            stored = to_sparse_codes(by_column, columns, default_codes[columns])
+            stored = sparse.csc_array(stored, shape=(by_column.shape[1], len(columns)))
         n_bins = self.column_layouts["n_bins"][-1 - len(columns) : -1]
         ends = np.repeat(n_bins, np.diff(stored.indptr))
         stored.data = np.where(stored.data == MISSING, ends, stored.data)
         for position in np.flatnonzero(is_recoded[columns]):
             part = slice(*stored.indptr[position : position + 2])
-            levels = X.values[:, columns[position]]
+            column = columns[position]
+            if bins.is_exact[column]:
+                levels = bins.lowest[bins.starts[column] :].take(by_column[column])
+                levels[by_column[column] == MISSING] = np.nan
+            else:
+                levels = values[:, column]
             stored.data[part] = np.nan_to_num(levels, nan=n_bins[position])
         return stored
 

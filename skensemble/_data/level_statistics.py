@@ -54,6 +54,7 @@ class LevelLimits(NamedTuple):
 
 FOR_ENSEMBLES = LevelLimits(7, FEW_LEVELS)
 FOR_GRADIENT_BOOSTING = LevelLimits(7, 255, 5)  # whose trees see all rows
+FOR_CODES_ALONE = LevelLimits(7, 255)  # as in a working set of gradient boosting
 FOR_A_TREE = LevelLimits(FEW_LEVELS, FEW_LEVELS)
 # Such a tree must fit its own rows, and out-of-fold statistics would keep it from that.
 FOR_AN_UNPRUNED_TREE = LevelLimits(MAX_LEVELS, MAX_LEVELS)

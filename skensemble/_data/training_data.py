@@ -153,11 +153,14 @@ class TrainingData:
         max_bins: int = MAX_BINS,
         n_threads: int = 1,
         level_limits: LevelLimits | None = None,
+        is_column_major: bool = False,
     ) -> None:
         """Encode the categories and bin the columns, under the present weights."""
         if level_limits is not None:
             self.encoder = learn_encoder(self.X, self.observed, level_limits)
-        self.bins = Bins(self.encoded, self.pools, self.weights, max_bins, n_threads)
+        self.bins = Bins(
+            self.encoded, self.pools, self.weights, max_bins, n_threads, is_column_major
+        )
 
     def learn_schema(self) -> Schema:
         """Fix the types and levels of the columns, so that subsets share them."""
@@ -248,9 +251,9 @@ class TrainingData:
             )
         return moderate(factors) * (factors > 0)
 
-    def table(self) -> BinnedDataset:
+    def table(self, by_column: np.ndarray | None = None) -> BinnedDataset:
         return self._table(
-            self.encoded.matrix, self.bins.codes, slice(None), self.n_rows
+            self.encoded.matrix, self.bins.codes, slice(None), self.n_rows, by_column
         )
 
     def sparse_table(self, rows: Indices, synthetic: Any) -> BinnedDataset:
@@ -268,12 +271,24 @@ class TrainingData:
         return self._table(Matrix(values), all_codes, origins, len(rows))
 
     def _table(
-        self, matrix: Matrix, codes: Any, origins: Any, n_real: int
+        self,
+        matrix: Matrix,
+        codes: Any,
+        origins: Any,
+        n_real: int,
+        by_column: Any = None,
     ) -> BinnedDataset:
         targets, weights = self.targets[origins], self.observed.weights
         weights = None if weights is None else np.ascontiguousarray(weights[origins])
         return BinnedDataset(
-            matrix, self.bins, codes, targets, self.n_outputs, n_real, weights
+            matrix,
+            self.bins,
+            codes,
+            targets,
+            self.n_outputs,
+            n_real,
+            weights,
+            by_column,
         )
 
     def resampled(self, X: Any, y: Any) -> "TrainingData":

@@ -176,9 +176,8 @@ class BaseBoosting(BaseEnsemble[Model]):
         staged = StagedScores(rows.X, model)
         weights = weigh_rows(rows.weights, rows.targets, class_factors)
         targets = rows.targets.ravel().astype(np.float64)
-        step = GradientStep(
-            replace(loss), targets, weights, staged.scores, 0.0, ThreadPool()
-        )
+        step = GradientStep(replace(loss), 0.0, ThreadPool())
+        step.use_rows(targets, weights, staged.scores.T)
 
         def score() -> float:
             step.scores[:] = staged.scores.T

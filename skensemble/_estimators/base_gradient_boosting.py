@@ -8,25 +8,24 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._data.features import Features
-from .._data.level_statistics import FOR_GRADIENT_BOOSTING
 from .._data.training_data import TrainingData, weigh_rows
 from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel
 from .._model.links import LINKS
 from .._model.members import Members
 from .._parallel import count_jobs
-from .._sampling.class_sampler import ClassSampler
+from .._sampling.bag import Sampler
 from .._training.boosting_loop import Callback, boost
 from .._training.early_stopping import ValidationSet
+from .._training.gradient_rows import TrainingRows
+from .._training.gradient_sampling import DrawSizes
 from .._training.gradient_step import (
     GradientStep,
     GradientTreeTrainer,
-    useful_thread_count,
 )
 from .._training.init_estimator import fit_init
 from .._training.learners.tree_settings import TreeSettings, count_features
 from .._training.losses import Loss
-from .._training.out_of_fold_features import out_of_fold_X, target_encoders
 from .._typing import Floats
 from .base_boosting import BaseBoosting
 from .decision_tree import TREE_PARAMETERS, DecisionTreeRegressor, TreeParametersMixin
@@ -50,16 +49,17 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         init_ : estimator or "zero"
             The estimator that gives the initial predictions.
         train_score_ : ndarray
-            The mean training loss after each round, on the rows that it sampled.
+            The mean training loss after each round, on the rows that it sampled. After
+            a draw by gradient it is an estimate for all rows.
         oob_scores_, oob_improvement_, oob_score_ : ndarray, ndarray, float
-            Only with `subsample` below 1. The mean loss of the rows that each round
+            Only with a `subsample` below 1. The mean loss of the rows that each round
             left out, its decrease from the round before, and its last value.
         """
 
     _: KW_ONLY
     n_estimators: int = 100
     learning_rate: float = 0.1
-    subsample: float = 1.0
+    subsample: Any = "auto"
     min_samples_leaf: float = 10
     l1_regularization: float = 0.0
     l2_regularization: float = 5.0
@@ -95,7 +95,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     def _loss(self, data: TrainingData) -> Loss:
         raise NotImplementedError
 
-    def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
+    def _sampler(self, data: TrainingData) -> tuple[Sampler, Floats | None]:
         """The sampler, and the factor by which training weighs each class, if any."""
         raise NotImplementedError
 
@@ -108,6 +108,16 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     def _undersamples(self) -> bool:
         """Whether the rounds see other class shares than those of the data."""
         return False
+
+    def _share(self) -> float:
+        """The share of the rows that a round draws at random."""
+        return 1.0 if self.subsample == "auto" else float(self.subsample)
+
+    def _draw_sizes(
+        self, data: TrainingData, settings: TreeSettings
+    ) -> DrawSizes | None:
+        """The sizes of a draw by gradient, or None if the rounds make no such draw."""
+        return None
 
     def _earlier_seed(self) -> int:
         return self._seed
@@ -132,11 +142,9 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         is_penalized = self.l1_regularization or self.l2_regularization
         if data.weights is not None and not (is_penalized and data.weights[0] > 1):
             data.drop_constant_weights()
-        given_weights = data.weights
         sampler, factors = self._sampler(data)
-        targets = data.targets.ravel().astype(np.float64)
-        weights = weigh_rows(given_weights, data.targets, factors)
-        constant = loss.start(targets, weights)
+        weights = weigh_rows(data.observed.weights, data.targets, factors)
+        constant = loss.start(data.targets.ravel(), weights)
         if self._is_warm():
             self._check_warm_start(data, "estimators_.shape[0]")
             self._check_same_link(loss)
@@ -155,33 +163,25 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                     return
         if not n_new:
             return
-        # Under weights, a few large gradients make even a decisive set of levels look
-        # like chance, so the limits on sets of levels then stay at their defaults.
-        limits = FOR_GRADIENT_BOOSTING if data.weights is None else None
-        n_threads = count_jobs(self.n_jobs)
-        data.make_bins(self.max_bins, n_threads, limits)
-        scores = (
-            model.scores(_as_trained_on(model, data)) if first else model.start(data.X)
-        )
-        rate, unit = self.learning_rate, loss.hessian_unit(constant)
-        n_threads = min(n_threads, useful_thread_count(data))
+        rows = TrainingRows(data, factors, self._draw_sizes(data, settings))
+        n_threads = rows.make_bins(self.max_bins, count_jobs(self.n_jobs))
         with ThreadPool(n_threads) as pool, self._progress(n_new) as on_round:
-            rule = GradientStep(
-                loss, targets, weights, scores, rate, pool, self.subsample < 1
-            )
-            trainer = GradientTreeTrainer(
+            rule = GradientStep(loss, self.learning_rate, pool, self._share() < 1)
+            trees = GradientTreeTrainer(
                 rule,
                 data,
                 settings,
                 self.l1_regularization,
                 self.l2_regularization,
-                unit,
+                loss.hessian_unit(constant),
+                on_edges=rows.sizes is not None,
             )
+            trainer, sampler = rows.connect(trees, sampler, model, seed)
             if self._undersamples():
-                trainer.members.expect_biased_bags()
+                trees.members.expect_biased_bags()
             if monitor is not None:
                 self._note_data(data)
-                callbacks.append(_Monitor(monitor, self, rule))
+                callbacks.append(_Monitor(monitor, self, rule, rows))
             unmonitored = dict(vars(self))
             rounds, _, _ = boost(
                 trainer, rule, sampler, n_new, seed, on_round, callbacks, first
@@ -265,26 +265,23 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         return DummyRegressor().fit(X, outputs)
 
 
-def _as_trained_on(model: AdditiveModel, data: TrainingData) -> Features:
-    """X as the earlier rounds saw it: with out-of-fold statistics if it is the same."""
-    keys = [encoder.key for encoder in target_encoders(model)]
-    is_same = data.encoder is not None and keys == [data.encoder.key]
-    return out_of_fold_X(model, data) if is_same else data.X
-
-
 class _Monitor:
     """A callback that shows the user's `monitor` the model as fitted so far."""
 
     def __init__(
-        self, monitor: Any, model: BaseGradientBoosting, rule: GradientStep
+        self,
+        monitor: Any,
+        model: BaseGradientBoosting,
+        rule: GradientStep,
+        rows: TrainingRows,
     ) -> None:
         self.monitor, self.model, self.rule = monitor, model, rule
-        self.first = len(model)
+        self.rows, self.first = rows, len(model)
 
     def is_done(self, members: Members, error: float, weight: float) -> bool:
         index = len(self.model)
         self.model._extend(members, [error], self.rule, index - self.first)
-        scores = {"raw_predictions": self.rule.scores.T.copy()}
+        scores = {"raw_predictions": self.rows.scores_after(members, self.rule)}
         return bool(self.monitor(index, self.model, scores))
 
     def count_kept(self, n_rounds: int) -> int:

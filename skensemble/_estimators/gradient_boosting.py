@@ -10,13 +10,16 @@ from .._model.additive_model import AdditiveModel
 from .._sampling import plans
 from .._sampling.class_sampler import ClassSampler
 from .._sampling.strategy import require_two_classes
-from .._training.learners.tree_settings import check_counts
+from .._training.gradient_sampling import DrawSizes
+from .._training.gradient_step import raise_small_weights
+from .._training.learners.tree_settings import TreeSettings, check_counts
 from .._training.losses import REGRESSION_LOSSES, Loss, classification_loss
 from .._typing import Floats
 from .base_boosting import BaseBoostingClassifier
 from .base_gradient_boosting import BaseGradientBoosting
 from .decorators import public
 from .mixins import RegressionMixin
+from .parameters.validation import ParameterError
 
 
 @public
@@ -47,6 +50,33 @@ class GradientBoostingClassifier(
     max_depth: int | None = 8
     max_features: float | str | None = 0.3
     sampling_strategy: Any = None
+    max_samples: float | None = None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.max_samples is not None and not self._may_draw_by_gradient():
+            raise ParameterError(
+                "max_samples is the size of the draw by gradient. It needs "
+                'subsample="auto" and sampling_strategy=None.'
+            )
+
+    def _may_draw_by_gradient(self) -> bool:
+        return self.subsample == "auto" and self.sampling_strategy is None
+
+    def _draw_sizes(
+        self, data: TrainingData, settings: TreeSettings
+    ) -> DrawSizes | None:
+        if not self._may_draw_by_gradient():
+            return None
+        sizes = DrawSizes.of(data.class_sizes, self.max_samples, settings)
+        # Rows of negligible weight get leaves of their own, but would never be drawn.
+        if (
+            sizes
+            and data.weights is not None
+            and raise_small_weights(data.weights) is not None
+        ):
+            return None
+        return sizes
 
     def _loss(self, data: TrainingData) -> Loss:
         require_two_classes(data)
@@ -56,7 +86,7 @@ class GradientBoostingClassifier(
         return self.sampling_strategy is not None
 
     def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
-        sampler = plans.stratified_rows(data, float(self.subsample), False)
+        sampler = plans.stratified_rows(data, self._share(), False)
         sizes, factors = np.array(sampler.drawn_sizes()), None
         if self.sampling_strategy is not None:
             sampler = plans.undersampling(data, self.sampling_strategy, False, sampler)
@@ -105,5 +135,5 @@ class GradientBoostingRegressor(RegressionMixin, BaseGradientBoosting):
         return REGRESSION_LOSSES[self.loss](self.alpha)
 
     def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
-        share = float(self.subsample)
+        share = self._share()
         return plans.random_rows(data.n_rows, data.weights, share, False), None

@@ -72,9 +72,8 @@ class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
             loss, n_scores, rate = Softmax(1.0), n_classes, rate * (1 - 1 / n_classes)
         model = AdditiveModel.without_rounds(loss.link, np.zeros(n_scores))
         targets = data.targets.astype(np.float64)
-        rule = GradientStep(
-            loss, targets, data.weights, model.start(data.X), rate, ThreadPool()
-        )
+        rule = GradientStep(loss, rate, ThreadPool())
+        rule.use_rows(targets, data.weights, model.start(data.X).T)
         trainer = LogitBoostTrainer(rule, data, member, self.max_response)
         sampler, callbacks = all_rows(data.n_rows, data.weights), []
         if validation:

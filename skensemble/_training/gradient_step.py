@@ -1,11 +1,13 @@
 """The boosting rule of gradient boosting and LogitBoost, and their trainers."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._data.histogram_layout import HistogramLayout
 from .._data.training_data import TrainingData
+from .._engine.binning.column_major import transpose
+from .._engine.binning.dataset import BinnedDataset
 from .._engine.common.thread_pool import ThreadPool
 from .._engine.gbdt.gradient_histograms import GradientHistogramBuilder
 from .._engine.gbdt.loss_gradients import sum_leaves, update_gradients
@@ -60,27 +62,25 @@ class GradientStep:
     patience: int | None = 1  # a loss of 0 is no reason to stop
 
     def __init__(
-        self,
-        loss: Loss,
-        targets: Floats,
-        weights: Floats | None,
-        scores: Floats,
-        rate: float,
-        pool: ThreadPool,
-        splits_losses: bool = False,
+        self, loss: Loss, rate: float, pool: ThreadPool, splits_losses: bool = False
     ) -> None:
-        self.loss, self.targets, self.row_weights = loss, targets, weights
-        self.total_weight = len(targets) if weights is None else weights.sum()
-        self.rate, self.pool = rate, pool
-        self.scores = np.ascontiguousarray(scores.T)
-        self.negative_gradients = np.empty_like(self.scores)
-        self.hessians = np.empty_like(self.scores)
-        self.row_losses = np.empty(len(targets)) if splits_losses else None
+        self.loss, self.rate, self.pool = loss, rate, pool
+        self.splits_losses = splits_losses
         self.bag_rows: Indices | None = None
         # Before the first round, and after each.
         self.out_of_bag_losses: list[float] = []
-        loss.adapt(targets, self.scores, weights)
+
+    def use_rows(self, targets: Floats, weights: Floats | None, scores: Floats) -> Self:
+        """Go on with these rows. `scores` has a row for each score."""
+        self.targets, self.row_weights = targets, weights
+        self.total_weight = len(targets) if weights is None else weights.sum()
+        self.scores = np.ascontiguousarray(scores)
+        self.negative_gradients = np.empty_like(self.scores)
+        self.hessians = np.empty_like(self.scores)
+        self.row_losses = np.empty(len(targets)) if self.splits_losses else None
+        self.loss.adapt(targets, self.scores, weights)
         self.measure()
+        return self
 
     def measure(self, *step: Any) -> float:
         """Apply the step, if any, and update the gradients. Return the mean loss."""
@@ -145,8 +145,9 @@ class _ScoreTrainer:
     def fit(
         self, bag: Bag, stream: RandomStream, columns: Indices | None = None
     ) -> Bag:
-        self.rule.bag_rows, scores = bag.rows, range(len(self.rule.scores))
-        self.outputs = [self._fit_score(score, bag, stream) for score in scores]
+        self.rule.bag_rows = bag.rows
+        bags = bag.by_score or [bag] * len(self.rule.scores)
+        self.outputs = [self._fit_score(*pair, stream) for pair in enumerate(bags)]
         return bag
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
@@ -180,10 +181,14 @@ class GradientTreeTrainer(_ScoreTrainer):
         l1: float,
         l2: float,
         unit: float,
+        on_edges: bool = False,
     ) -> None:
-        """The penalties are multiples of `unit`, the usual Hessian of a row."""
+        """The penalties are multiples of `unit`, the usual Hessian of a row.
+
+        With `on_edges`, thresholds stay on bin edges. Call `use_table` before fitting.
+        """
         super().__init__(rule)
-        self.l1, self.l2 = l1 * unit, l2 * unit
+        self.bins, self.l1, self.l2 = data.bins, l1 * unit, l2 * unit
         self.row_weight, self.raised_weights = 1.0, None
         if data.weights is not None:
             # If the mean weight is below 1, scale the penalties down with it, or they
@@ -197,18 +202,34 @@ class GradientTreeTrainer(_ScoreTrainer):
                 self.raised_weights[self.raised_weights > 0].min(), self.row_weight
             )
         self.source = GradientHistogramBuilder(
-            HistogramLayout(data.encoded, data.bins, rule.pool.n_threads),
             rule.pool,
             l1 * unit,
             l2 * unit,
             _MIN_LEAF_HESSIAN * unit,
             rule.loss.max_step,
+            on_edges,
         )
         self.members = TreeTrainer(
             settings,
             data.for_regressors(),
             data.X.n_columns,
             self.source,
+        )
+
+    def use_all_rows(self) -> None:
+        data = self.members.data
+        codes, X = self.bins.codes, data.encoded
+        by_column = None if X.is_sparse else transpose(codes)
+        self.use_table(data.table(by_column), codes, by_column, X.values)
+
+    def use_table(
+        self, table: BinnedDataset, codes: Any, by_column: Any, values: Any = None
+    ) -> None:
+        """Grow the next trees on these rows, which must be the rule's."""
+        bins, n_threads = self.bins, self.rule.pool.n_threads
+        self.members.whole = table
+        self.source.set_layout(
+            HistogramLayout(bins, codes, by_column, values, n_threads)
         )
 
     def _fit_score(
@@ -235,7 +256,8 @@ class GradientTreeTrainer(_ScoreTrainer):
                 self.raised_weights if rows is None else self.raised_weights.take(rows)
             )
         trees.grow_on(trees.whole, searched, stream.seed(), None, bag.size)
-        leaves, values = trees.outputs_on(trees.whole)
+        leaves = trees.grower.leaves(trees.whole, rule.pool)
+        values = trees.grower.writer.last_values()
         if loss.refits_leaves:
             steps = loss.leaf_values(residuals, weights, leaves[bag.rows], len(values))
         elif self.raised_weights is not None:

@@ -12,7 +12,8 @@ from typing import ClassVar
 import numpy as np
 
 from .._engine.common.quantiles import group_quantiles, weighted_quantile
-from .._engine.gbdt.loss_gradients import LossKernel
+from .._engine.common.thread_pool import ThreadPool
+from .._engine.gbdt.loss_gradients import LossKernel, update_gradients
 from .._model.links import HALF_LOGIT, IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from .._typing import Floats, Indices
 from .learners.tree_settings import check_counts
@@ -52,6 +53,17 @@ class Loss:
         """The best constant scores."""
         mean = np.average(targets, weights=weights)
         return self.link.to_scores(np.array([[mean]]))[0]
+
+    def gradients(
+        self, pool: ThreadPool, targets: np.ndarray, scores: Floats
+    ) -> tuple[Floats, Floats]:
+        """The negative gradients and the Hessians, with a row for each score."""
+        targets, scores = targets.astype(np.float64), np.ascontiguousarray(scores)
+        found = np.empty_like(scores), np.empty_like(scores)
+        update_gradients(
+            pool, self.kernel, self.parameter, targets, None, scores, *found, None
+        )
+        return found
 
     def adapt(self, targets: Floats, scores: Floats, weights: Floats | None) -> bool:
         """Update `parameter` from the residuals, and return whether it changed."""
@@ -123,8 +135,8 @@ class Huber(Quantile):
 class LogLoss(Loss):
     kernel, link, report_scale, max_step = LossKernel.LOG_LOSS, LOGIT, 2.0, 8.0
 
-    def start(self, targets: Floats, weights: Floats | None) -> Floats:
-        totals = np.bincount(targets.astype(np.intp), weights)
+    def start(self, targets: np.ndarray, weights: Floats | None) -> Floats:
+        totals = np.bincount(targets, weights)
         return self.link.to_scores(totals[None] / totals.sum())[0]
 
 

@@ -140,7 +140,7 @@ def encode(
 ):
     """Bin the given rows and columns, and extend each bin's range to its values."""
     cdef BinView view = view_bins(bins)
-    cdef uint8_t[:, ::1] codes = bins.codes
+    cdef uint8_t[:, :] codes = bins.codes
     cdef Py_ssize_t first, row, j
     with nogil:
         for first from 0 <= first < columns.shape[0] by CACHED_COLUMNS:
@@ -148,13 +148,13 @@ def encode(
                 for j in range(first, min(first + CACHED_COLUMNS, columns.shape[0])):
                     encode_block(
                         matrix.values, view, row, min(BLOCK_ROWS, stop - row),
-                        columns[j], &codes[row, columns[j]],
+                        columns[j], &codes[row, columns[j]], codes.strides[0],
                     )
 
 
 cdef vectorized encode_block(
     MatrixView source, BinView bins, Py_ssize_t start, Py_ssize_t n, Py_ssize_t column,
-    uint8_t* codes,
+    uint8_t* codes, Py_ssize_t stride,
 ) noexcept nogil:
     cdef double[BLOCK_ROWS] values
     cdef Py_ssize_t i
@@ -164,9 +164,7 @@ cdef vectorized encode_block(
     # does not follow column-wise reads.
     for i in range(0, n, 8):
         prefetch(address_of(&source, start + n + i + (column & 7), column))
-    encode_values(
-        &bins, column, values, n, codes, source.n_columns, True, start < EARLY_ROWS
-    )
+    encode_values(&bins, column, values, n, codes, stride, True, start < EARLY_ROWS)
 
 
 cdef inline void encode_values(

@@ -3,28 +3,88 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from ..common.portable cimport vectorized
+from ..common.thread_pool cimport ThreadPool
 
 import numpy as np
 
 
 cdef enum:
-    TILE = 64
+    TILE = 256
 
 
 def transpose(const uint8_t[:, ::1] codes):
-    result = np.empty((codes.shape[1], codes.shape[0]), dtype=np.uint8)
-    cdef uint8_t[:, ::1] out = result
-    cdef Py_ssize_t start, column, row, n_rows = codes.shape[0]
-    cdef const uint8_t* source
-    cdef uint8_t* target
-    cdef Py_ssize_t stride = codes.shape[1]
+    cdef Py_ssize_t n_rows = codes.shape[0], n_columns = codes.shape[1]
+    cdef uint8_t[:, ::1] out = np.empty((n_columns, n_rows), dtype=np.uint8)
+    cdef Py_ssize_t top, left, row, column, bottom, right
     with nogil:
-        for start from 0 <= start < n_rows by TILE:
-            for column in range(stride):
-                source, target = &codes[start, column], &out[column, start]
-                for row in range(min(TILE, n_rows - start)):
-                    target[row] = source[row * stride]
-    return result
+        for top from 0 <= top < n_rows by TILE:
+            for left from 0 <= left < n_columns by TILE:
+                bottom, right = min(top + TILE, n_rows), min(left + TILE, n_columns)
+                for column from left <= column < right & ~7 by 8:
+                    for row from top <= row < bottom & ~7 by 8:
+                        transpose_square(
+                            &codes[row, column], n_columns, &out[column, row], n_rows
+                        )
+                for column in range(left, right):
+                    for row in range(bottom & ~7 if column < right & ~7 else top, bottom):
+                        out[column, row] = codes[row, column]
+    return out.base
+
+
+cdef inline void transpose_square(
+    const uint8_t* source, Py_ssize_t source_stride, uint8_t* target, Py_ssize_t stride
+) noexcept nogil:
+    """Transpose 8 by 8 bytes, by swapping squares of 4, 2 and 1 between words."""
+    cdef uint64_t[8] words
+    cdef int i
+    for i in range(8):
+        memcpy(&words[i], source + i * source_stride, 8)
+    swap_squares(words, 4, 0x00000000FFFFFFFFULL)
+    swap_squares(words, 2, 0x0000FFFF0000FFFFULL)
+    swap_squares(words, 1, 0x00FF00FF00FF00FFULL)
+    for i in range(8):
+        memcpy(target + i * stride, &words[i], 8)
+
+
+cdef inline void swap_squares(uint64_t* words, int size, uint64_t mask) noexcept nogil:
+    cdef uint64_t swapped
+    cdef int i
+    for i in range(8):
+        if not i & size:
+            swapped = (words[i] >> 8 * size ^ words[i + size]) & mask
+            words[i] ^= swapped << 8 * size
+            words[i + size] ^= swapped
+
+
+cdef struct TakeTask:
+    const uint8_t* source
+    const int32_t* rows
+    uint8_t* taken
+    Py_ssize_t n_columns, n_rows, n_taken
+
+
+cdef void take_task(void* shared, int part, int n_parts) noexcept nogil:
+    cdef TakeTask job = (<TakeTask*>shared)[0]
+    cdef const uint8_t* source
+    cdef Py_ssize_t column, i
+    for column from part <= column < job.n_columns by n_parts:
+        source = job.source + column * job.n_rows
+        for i in range(job.n_taken):
+            job.taken[column * job.n_taken + i] = source[job.rows[i]]
+
+
+def take_rows(
+    ThreadPool thread_pool, const uint8_t[:, ::1] by_column, const int32_t[::1] rows
+):
+    """Some rows of column-major codes, also column-major."""
+    cdef uint8_t[:, ::1] taken = np.empty((by_column.shape[0], rows.shape[0]), np.uint8)
+    cdef TakeTask job = TakeTask(
+        &by_column[0, 0], &rows[0], &taken[0, 0], by_column.shape[0], by_column.shape[1],
+        rows.shape[0],
+    )
+    with nogil:
+        thread_pool.run(take_task, &job, True)
+    return taken.base
 
 
 def to_sparse_codes(const uint8_t[:, ::1] by_column, columns, default_codes):

@@ -16,6 +16,7 @@ cdef struct SparseCodes:
 cdef struct DatasetView:
     Py_ssize_t n_rows, n_columns
     const uint8_t* codes  # row-major, or NULL if the dataset is sparse
+    const uint8_t* by_column  # the same, column-major, if the dataset has them
     SparseCodes sparse
     const int32_t* labels  # NULL in regression
     const double* targets  # row-major

@@ -11,10 +11,11 @@ class BinnedDataset:
         matrix: Matrix,
         bins: Any,
         codes: Any,
-        targets: np.ndarray,
+        targets: np.ndarray | None,
         n_outputs: int,
         n_real: int,
         weights: Floats | None,
+        by_column: np.ndarray | None = None,
     ) -> None: ...
     def __len__(self) -> int: ...
     def shares_bins(self, other: BinnedDataset) -> bool: ...

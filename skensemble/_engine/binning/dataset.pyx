@@ -18,17 +18,22 @@ cdef class BinnedDataset:
 
     `targets` holds int32 class codes, or is a float64 matrix. `codes` is an array, or for
     sparse data the tuple (CSR, CSC, codes of zero). Rows from `n_real` on are synthetic.
+
+    `by_column` is the transposed codes. With only those, and no `codes` or `targets`, rows
+    can be predicted but no tree can be grown.
     """
 
     def __init__(
         self, Matrix matrix, bins, codes, targets, int n_outputs, n_real,
-        const double[::1] weights,
+        const double[::1] weights, const uint8_t[:, ::1] by_column=None,
     ):
         cdef const uint8_t[:, ::1] dense
         cdef const uint8_t[::1] is_exact = bins.is_exact.view(np.uint8)
         cdef const int32_t[::1] labels, n_levels = bins.n_levels
         cdef const double[:, ::1] numbers
-        self.owners = [matrix, bins, codes, targets, weights]
+        self.owners = [matrix, bins, codes, targets, weights, by_column]
+        if by_column is not None:
+            self.view.by_column = &by_column[0, 0]
         if weights is not None:
             self.view.weights = &weights[0]
         self.view.values = matrix.values
@@ -37,7 +42,7 @@ cdef class BinnedDataset:
         if isinstance(codes, np.ndarray):
             dense = codes
             self.view.codes = &dense[0, 0]
-        else:
+        elif codes is not None:
             self.view.sparse = view_sparse_codes(codes[0], codes[1], codes[2], self.owners)
         self.view.n_levels = &n_levels[0]
         self.view.n_categories = np.count_nonzero(bins.n_levels)
@@ -45,6 +50,8 @@ cdef class BinnedDataset:
         self.view.bins = view_bins(bins)
         self.view.is_exact = &is_exact[0]
         self.view.n_outputs = n_outputs
+        if targets is None:
+            return
         if targets.ndim == 1:
             labels = targets
             self.view.labels = &labels[0]
@@ -66,6 +73,7 @@ cdef class BinnedDataset:
         cdef const double[::1] steps
         cdef BinnedDataset subset = BinnedDataset.__new__(BinnedDataset)
         subset.view = self.view
+        subset.view.by_column = NULL
         if synthetic is not None:
             seeds, partners, steps, _ = synthetic
             origins = np.concatenate([real, seeds])

@@ -19,7 +19,7 @@ def add_edges(Matrix matrix, by_column, bins, const int32_t[::1] columns):
     cdef BinView view = view_bins(bins)
     cdef int32_t[::1] n_bins = bins.n_bins
     cdef const int32_t[::1] max_bins = bins.max_bins
-    cdef const uint8_t[:, ::1] codes
+    cdef const uint8_t[:, :] codes
     cdef const uint8_t[::1] stored_codes, zero_codes
     cdef const int64_t[::1] starts
     cdef const double[::1] data

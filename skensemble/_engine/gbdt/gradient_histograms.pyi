@@ -12,13 +12,14 @@ FEW_LEVELS: int
 class GradientHistogramBuilder(HistogramBuilder):
     def __init__(
         self,
-        layout: HistogramLayout,
         thread_pool: ThreadPool,
         l1: float,
         l2: float,
         min_hessian: float,
         max_step: float,
+        on_edges: bool,
     ) -> None: ...
+    def set_layout(self, layout: HistogramLayout) -> None: ...
     def set_gradients(
         self, neg_gradients: Floats, hessians: Floats, rows: Indices | None
     ) -> None: ...

@@ -23,7 +23,7 @@ from ..tree.splits cimport SplitInfo
 from .cumulative_histogram cimport (
     CANDIDATE_PADDING, PREFETCH_DISTANCE, ColumnGroupView, ColumnLayout,
 )
-from .gradient_split cimport read_split, scan_column
+from .gradient_split cimport move_to_edge, read_split, scan_column
 from .node_task cimport (
     BEST_SPACING, TILE_ROWS, ChildHistogram, NodeTask, ScoredCandidate, fill_rows,
     keep_better, process_groups,
@@ -85,13 +85,13 @@ cdef vectorized scan_task(
 
 @cython.final
 cdef class GradientHistogramBuilder(HistogramBuilder):
-    """Serves one dataset, whose columns `layout` has arranged for the threads."""
+    """Serves the dataset whose columns a layout has arranged for the threads."""
 
     cdef ThreadPool thread_pool
     cdef object layout, bag_arrays
-    cdef const uint8_t[:, ::1] by_column
     cdef const int32_t[::1] position_of  # per column, or -1 if it is constant
     cdef double l1, l2, min_hessian, max_step
+    cdef bint on_edges
     cdef Buffer sample_memory, bin_memory
     cdef vector[BlockTotals] block_totals
     cdef vector[ColumnGroupView] groups
@@ -110,25 +110,35 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
     cdef vector[uint8_t] in_fast_scan[2]
     cdef vector[int32_t] for_general_scan[2]  # the positions of the other drawn columns
 
-    def __init__(self, layout, ThreadPool thread_pool, l1, l2, min_hessian, max_step):
-        cdef const ColumnLayout[::1] layouts = layout.column_layouts
-        cdef const int32_t[::1] first_groups = layout.first_groups
-        self.layout = layout
-        self.thread_pool = thread_pool
-        self.position_of = layout.position_of
-        self.by_column = layout.by_column
+    def __init__(self, ThreadPool thread_pool, l1, l2, min_hessian, max_step, on_edges):
+        """With `on_edges`, a threshold never lies within a bin, even an empty one."""
+        self.thread_pool, self.on_edges = thread_pool, on_edges
         self.l1, self.l2 = l1, l2
         self.min_hessian, self.max_step = min_hessian, max_step
+        self.sample_memory, self.bin_memory = Buffer(), Buffer()
+
+    def set_layout(self, layout):
+        """Serve the dataset of this layout from now on."""
+        cdef const ColumnLayout[::1] layouts = layout.column_layouts
+        cdef const int32_t[::1] first_groups = layout.first_groups
+        cdef Py_ssize_t slot
+        self.layout = layout
+        self.position_of = layout.position_of
+        self.groups.clear()
         for group in layout.groups:
             self.groups.push_back(view_group(group))
         self.task.layouts, self.n_positions = &layouts[0], len(layouts) - 1
         self.task.groups, self.task.first_groups = self.groups.data(), &first_groups[0]
-        self.task.n_threads = thread_pool.n_threads
+        self.task.n_threads = self.thread_pool.n_threads
         self.task.n_bins = self.task.layouts[self.n_positions].first_bin + 8
         self.n_candidates = self.task.layouts[self.n_positions].first_candidate
-        self.sample_memory, self.bin_memory = Buffer(), Buffer()
-        cdef Py_ssize_t size = thread_pool.n_threads * self.task.n_bins * sizeof(SumPair)
+        cdef Py_ssize_t size = self.task.n_threads * self.task.n_bins * sizeof(SumPair)
         self.task.bins = <SumPair*>memset(self.bin_memory.reserve(size), 0, size)
+        for slot in range(<Py_ssize_t>self.slots.size()):
+            self.slots[slot].resize(2 * (self.n_candidates + CANDIDATE_PADDING))
+        self.searches.clear()
+        self.in_fast_scan[0].clear()
+        self.in_fast_scan[1].clear()
 
     def set_gradients(
         self, const double[::1] neg_gradients, const double[::1] hessians,
@@ -154,8 +164,6 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
             self.gradients.weights = &weights[0]
         self.task.limits.count_bits = int(self.gradients.n).bit_length()
         self.splitter.search.never_refines = True
-        if self.by_column is not None:
-            self.splitter.search.by_column = &self.by_column[0, 0]
         return 0
 
     cdef int init_stats(self, StatLayout* stats, bint counts_rows) except -1 nogil:
@@ -205,7 +213,7 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
         for part in range(n_threads):
             n = n_rounds * CHUNK_ROWS + min(max(n_rest - part * CHUNK_ROWS, 0), CHUNK_ROWS)
             self.partitions[part].samples, self.partitions[part].n = self.samples + start, n
-            if self.searches[part].dataset.n_rows == 0:  # The dataset never changes.
+            if self.searches[part].dataset.n_rows == 0:  # It is the layout's first tree.
                 self.searches[part] = search[0]
             self.searches[part].stats = search.stats
             self.searches[part].scratch = search.scratch + 4 * start
@@ -422,6 +430,8 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
             )
         if best_so_far.position < 0 and best.cost == to_beat:
             best.cost = INFINITY
+        if self.on_edges and best.cost < INFINITY and best.levels < 0:
+            move_to_edge(best, &search.dataset)
         return self.splitter.keep_level_sets(best)
 
 

@@ -5,13 +5,14 @@ from libc.math cimport INFINITY, ldexp, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from ..binning.bin_codes cimport MISSING
+from ..binning.dataset cimport DatasetView
 from ..common.matrix cimport midpoint
 from ..common.portable cimport pair_at
 from ..tree.best_split cimport try_numbers
 from ..tree.categorical_split cimport FEW_LEVELS, order_levels, scan_levels, try_few_levels
 from ..tree.histogram cimport OccupiedBins
 from ..tree.search_state cimport LevelSums, NodeData, SearchState, direction_of
-from ..tree.splits cimport SplitInfo
+from ..tree.splits cimport SplitInfo, locate_threshold
 from .cumulative_histogram cimport ColumnLayout, count_missing_right
 from .node_task cimport ChildHistogram
 
@@ -62,6 +63,16 @@ cdef inline void read_split(
     split.column, split.levels, split.discount = layout.column, -1, 0.0
     split.needs_refining = False
     split.first_undecided = split.first_right = left + 1
+
+
+cdef inline void move_to_edge(SplitInfo* split, const DatasetView* dataset) noexcept nogil:
+    """If the threshold is within a bin that the node lacks, send all of that bin left."""
+    cdef SplitInfo located = split[0]
+    locate_threshold(&located, dataset)
+    if located.first_undecided < located.first_right:
+        split.threshold = dataset.bins.edges[
+            dataset.bins.starts[split.column] + located.first_undecided
+        ]
 
 
 cdef inline void add_bin(OccupiedBins* bins, int code, BinSums sums) noexcept nogil:

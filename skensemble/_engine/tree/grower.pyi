@@ -2,6 +2,7 @@ import numpy as np
 
 from ..._typing import Floats, Indices
 from ..binning.dataset import BinnedDataset
+from ..common.thread_pool import ThreadPool
 from .forest_writer import ForestWriter
 from .histogram_builder import HistogramBuilder
 from .unseen_values import UnseenRouter
@@ -37,4 +38,6 @@ class Grower:
         unseen: UnseenRouter,
     ) -> None: ...
     def set_leaf_values(self, values: Floats) -> None: ...
-    def leaves(self, dataset: BinnedDataset) -> Indices: ...
+    def leaves(
+        self, dataset: BinnedDataset, thread_pool: ThreadPool | None = None
+    ) -> Indices: ...

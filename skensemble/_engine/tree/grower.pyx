@@ -14,6 +14,7 @@ from libcpp.vector cimport vector
 
 from ..binning.dataset cimport DatasetView, BinnedDataset
 from ..boosting.binned_predictor cimport BinnedPredictor
+from ..common.thread_pool cimport ThreadPool
 from .criteria cimport (
     ABSOLUTE_ERROR, ENTROPY, GINI, HELLINGER, NEWTON, POISSON, SQUARED_ERROR,
 )
@@ -152,7 +153,7 @@ cdef class Grower:
                     max(values[~node.number], node.lower), node.upper
                 )
 
-    def leaves(self, BinnedDataset dataset):
+    def leaves(self, BinnedDataset dataset, ThreadPool thread_pool=None):
         """The leaf of each of the dataset's rows in the latest tree."""
         result = np.empty(dataset.view.n_rows, dtype=np.int32)
         cdef int32_t[::1] out = result
@@ -162,6 +163,7 @@ cdef class Grower:
             and dataset.view.bins.lowest == self.dataset.bins.lowest  # the same bins
         )
         self.predictor.set_dataset(dataset)
+        self.predictor.thread_pool = thread_pool
         with nogil:
             if was_grown_on:
                 self.builder.write_leaf_indices(self.nodes.data(), self.nodes.size(), out)

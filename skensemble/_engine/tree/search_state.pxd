@@ -35,7 +35,6 @@ cdef struct SearchState:
 
     # For gradient boosting.
     bint never_refines
-    const uint8_t* by_column  # the codes of a dense dataset, column-major
 
     # For categories.
     LevelSums* levels  # indexed by level, and by -1 for missing values

@@ -38,8 +38,8 @@ cdef inline ColumnCodes column_of(
     cdef const DatasetView* dataset = &search.dataset
     cdef uint8_t* codes = search.expanded_codes
     cdef Py_ssize_t i
-    if search.by_column:
-        return ColumnCodes(search.by_column + column * dataset.n_rows, 1)
+    if dataset.by_column:
+        return ColumnCodes(dataset.by_column + column * dataset.n_rows, 1)
     if dataset.codes:
         return ColumnCodes(dataset.codes + column, dataset.n_columns)
     if has_few_rows(dataset, node.n, column):

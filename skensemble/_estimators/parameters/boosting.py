@@ -12,6 +12,7 @@ from .validation import (
     integer,
     number,
     one_of,
+    share,
 )
 
 PARAMETERS: dict[str, Parameter] = {
@@ -86,9 +87,16 @@ PARAMETERS: dict[str, Parameter] = {
         each class.""",
     ),
     "subsample": Parameter(
-        number(0, 1, "(]"),
-        """The share of the rows that each round draws. A classifier draws it from each
-        class.""",
+        one_of("auto") | number(0, 1, "(]"),
+        """A number is the share of the rows that each round draws at random; a
+        classifier draws it from each class. With "auto", a classifier on a large table
+        with rare classes draws rows by their gradients, and weights them so that the
+        probabilities stay calibrated. Otherwise it uses all rows, as 1.0 does.""",
+    ),
+    "gradient classifier.max_samples": Parameter(
+        integer(1) | share() | NONE,
+        """With `subsample="auto"`, the mean number or share of the rows to draw by
+        gradient for each tree, on a table of any size. None follows the data.""",
     ),
     "gradient.sampling_strategy": Parameter(
         sampling.PARAMETERS["sampling_strategy"].constraint | NONE,

@@ -1,6 +1,7 @@
 """Fitting members that are engine trees."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -82,7 +83,6 @@ class TreeTrainer:
         if isinstance(self.class_weight, dict):
             self.class_weight = data.class_factors(self.class_weight)
         self.data = data
-        self.whole = data.table()
         self.all_columns = np.arange(data.X.n_columns, dtype=np.int32)
         self.encoded_columns = np.arange(data.encoded.n_columns, dtype=np.int32)
         self.categories = _categories_behind(data)
@@ -91,14 +91,22 @@ class TreeTrainer:
         if self.directions is not None:
             self._constrain(self.directions)
 
-    def expect_biased_bags(self) -> None:
-        """Route unseen values by a sample of all rows, and not by the bag's rows."""
-        data = self.data
-        drawn = systematic_sample(data.X.all_rows, data.observed.weights, _SAMPLED_ROWS)
-        rows, counts = tally([drawn], data.n_rows)
-        self.unseen.use_real_rows(
-            self.table_of(data, Bag(rows, counts, len(drawn))), counts
-        )
+    @cached_property
+    def whole(self) -> BinnedDataset:
+        """The table that bags are drawn from."""
+        return self.data.table()
+
+    def expect_biased_bags(self, weights: Floats | None = None) -> None:
+        """Route unseen values by a sample of all rows, and not by the bag's rows.
+
+        `weights` say how many rows of the data each row of `whole` stands for.
+        """
+        data, n_rows = self.data, len(self.whole)
+        weights = data.observed.weights if weights is None else weights
+        pool = np.arange(n_rows, dtype=np.int32)
+        rows, counts = tally([systematic_sample(pool, weights, _SAMPLED_ROWS)], n_rows)
+        table = self.table_of(data, Bag(rows, counts, _SAMPLED_ROWS))
+        self.unseen.use_real_rows(table, counts)
 
     def fit(
         self, bag: Bag, stream: RandomStream, columns: Indices | None = None

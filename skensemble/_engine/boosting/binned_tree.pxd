@@ -1,0 +1,256 @@
+# Finding the leaves of binned rows in one tree.
+#
+# The splits that many rows reach are applied to a whole block of rows, with SIMD on bytes.
+# Each row holds a one-byte id of its node, and a *move* gives a new id to the rows of one
+# node whose code is in a range. Rows that end at another split, or whose bin contains the
+# threshold, then continue one by one.
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
+from libcpp.algorithm cimport lower_bound
+from libcpp.pair cimport pair
+from libcpp.queue cimport priority_queue
+from libcpp.vector cimport vector
+
+from ..binning.bin_codes cimport MISSING, N_CODES
+from ..binning.dataset cimport DatasetView, raw_value
+from ..common.portable cimport unlikely
+from ..common.thread_pool cimport CHUNK_ROWS
+from ..tree.nodes cimport TreeNode
+from ..tree.sparse_columns cimport sparse_code
+from ..tree.splits cimport (
+    LEFT, RIGHT, UNDECIDED, SplitInfo, assign_sides, goes_right, locate_threshold,
+)
+
+
+cdef enum:
+    MOVES_PER_STEP = 128  # moves that cost a row as much as one step on its own
+    # Rows that must continue cost a pass of their own, so small trees avoid having any.
+    FEW_SPLITS = 64
+    FEW_MOVES = 8
+    PROBED_ROWS = 512
+
+
+cdef struct BinnedSplit:
+    const uint8_t* sides  # of each code
+    int32_t column
+    int32_t[2] children  # for each side, a leaf's number, or ~number of a split
+
+
+cdef struct Move:
+    int32_t column
+    uint8_t node_id, new_id
+    uint8_t first, span  # the range, which may wrap from 255 to 0
+
+
+cdef struct BinnedCodes:
+    const DatasetView* dataset
+    const uint8_t** columns  # of a dense dataset; only those that have a move are set
+
+
+cdef cppclass BinnedTree:
+    vector[BinnedSplit] splits
+    vector[SplitInfo] infos
+    vector[uint8_t] sides
+    vector[int32_t] visits  # of each split, by a sample of rows
+    const int32_t* level_sets
+    vector[Move] moves
+    vector[int32_t] targets  # per node id, a leaf's number or ~number of a split
+
+
+cdef inline int read_nodes(
+    BinnedTree* tree, const TreeNode* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
+) except -1 nogil:
+    cdef Py_ssize_t index, side, number
+    tree.splits.resize(n_nodes // 2)
+    tree.infos.resize(n_nodes // 2)
+    tree.visits.resize(n_nodes // 2)
+    tree.level_sets = level_sets
+    for index in range(n_nodes):
+        if nodes[index].left:
+            number = nodes[index].number
+            tree.infos[number], tree.visits[number] = nodes[index].split, nodes[index].n
+            for side in range(2):
+                tree.splits[number].children[side] = ~nodes[nodes[index].left + side].number
+    return 0
+
+
+cdef inline int prepare_tree(BinnedTree* tree, const DatasetView* dataset) except -1 nogil:
+    """Derive the sides and the moves from `infos` and the splits' children."""
+    cdef Py_ssize_t number, n_splits = tree.splits.size()
+    cdef uint8_t* sides
+    tree.sides.resize(n_splits * N_CODES)
+    for number in range(n_splits):
+        sides = tree.sides.data() + number * <Py_ssize_t>N_CODES
+        assign_sides(tree.infos[number], tree.level_sets, dataset, sides)
+        tree.splits[number].sides = sides
+        tree.splits[number].column = tree.infos[number].column
+    # The tree's own counts are those of its bag, which favours rare and hard rows.
+    if dataset.n_rows >= 32 * PROBED_ROWS or tree.visits.empty():
+        count_visits(tree, dataset)
+    return plan_moves(tree, dataset)
+
+
+cdef inline int count_visits(BinnedTree* tree, const DatasetView* dataset) except -1 nogil:
+    cdef Py_ssize_t probe, row
+    cdef int32_t target
+    tree.visits.assign(tree.splits.size(), 0)
+    for probe in range(0 if tree.splits.empty() else PROBED_ROWS):
+        # Runs of eight rows share their cache lines.
+        row = (probe // 8 * dataset.n_rows // (PROBED_ROWS // 8) + probe % 8)
+        row, target = min(row, dataset.n_rows - 1), ~0
+        while target < 0:
+            tree.visits[~target] += 1
+            target = next_target(tree, dataset, ~target, row)
+    return 0
+
+
+cdef inline int plan_moves(BinnedTree* tree, const DatasetView* dataset) except -1 nogil:
+    cdef priority_queue[pair[int32_t, int32_t]] frontier  # (visits, node id)
+    cdef int32_t node_id, number, side, most_moves
+    cdef int32_t[3] ids
+    cdef Py_ssize_t n_moves, n_ids
+    tree.moves.clear()
+    tree.targets.assign(1, 0 if tree.splits.empty() else ~0)
+    if not tree.splits.empty():
+        frontier.push(pair[int32_t, int32_t](0, 0))
+    while not frontier.empty() and tree.targets.size() + 2 <= N_CODES:
+        node_id = frontier.top().second
+        frontier.pop()
+        number = ~tree.targets[node_id]
+        n_moves, n_ids = tree.moves.size(), tree.targets.size()
+        most_moves = <Py_ssize_t>tree.visits[number] * MOVES_PER_STEP // tree.visits[0]
+        if tree.splits.size() <= FEW_SPLITS:
+            most_moves = max(most_moves, <int32_t>FEW_MOVES)
+        add_moves(tree, dataset, number, node_id, ids)
+        if <Py_ssize_t>tree.moves.size() - n_moves > most_moves:
+            tree.moves.resize(n_moves)
+            tree.targets.resize(n_ids)
+            continue
+        for side in range(2):
+            if ids[side] >= 0:
+                tree.targets[ids[side]] = tree.splits[number].children[side]
+                if tree.targets[ids[side]] < 0:
+                    frontier.push(pair[int32_t, int32_t](
+                        tree.visits[~tree.targets[ids[side]]], ids[side]
+                    ))
+    return 0
+
+
+cdef inline int add_moves(
+    BinnedTree* tree, const DatasetView* dataset, int32_t number, int32_t node_id,
+    int32_t* ids,
+) except -1 nogil:
+    """Add a move for each run of codes that go the other way than missing values.
+
+    Write the id of each side, or -1 if no code goes there.
+    """
+    cdef const uint8_t* sides = tree.splits[number].sides
+    cdef SplitInfo split = tree.infos[number]
+    cdef int side, end, first = 0, n_bins = dataset.bins.n_bins[split.column]
+    ids[<int>LEFT] = ids[<int>RIGHT] = ids[<int>UNDECIDED] = -1
+    ids[sides[MISSING]] = node_id
+    if split.levels < 0:
+        locate_threshold(&split, dataset)
+    while first < n_bins:
+        side, end = sides[first], first + 1
+        if split.levels < 0 and side != UNDECIDED:
+            end = split.first_undecided if side == LEFT else n_bins
+        while end < n_bins and sides[end] == side:
+            end += 1
+        if ids[side] < 0:
+            ids[side] = tree.targets.size()
+            tree.targets.push_back(~number)
+        if ids[side] != node_id:
+            tree.moves.push_back(
+                Move(split.column, node_id, ids[side], first, end - first - 1)
+            )
+        first = end
+    return 0
+
+
+cdef inline int32_t next_target(
+    const BinnedTree* tree, const DatasetView* dataset, int32_t number, Py_ssize_t row
+) noexcept nogil:
+    cdef const BinnedSplit* split = tree.splits.const_data() + number
+    cdef int side
+    if dataset.codes:
+        side = split.sides[dataset.codes[row * dataset.n_columns + split.column]]
+    elif dataset.by_column:
+        side = split.sides[dataset.by_column[split.column * dataset.n_rows + row]]
+    else:
+        side = split.sides[sparse_code(dataset, row, split.column)]
+    if unlikely(side == UNDECIDED):
+        side = goes_right(
+            tree.infos.const_data() + number, tree.level_sets,
+            raw_value(dataset, row, split.column),
+        )
+    return split.children[side]
+
+
+cdef inline const uint8_t* expand_column(
+    const DatasetView* dataset, int32_t column, int32_t start, int32_t n, uint8_t* codes
+) noexcept nogil:
+    """The codes of some rows of a sparse column."""
+    cdef int32_t* rows = <int32_t*>dataset.sparse.row_indices
+    cdef Py_ssize_t end = dataset.sparse.starts[column + 1]
+    cdef Py_ssize_t index = (
+        lower_bound(rows + dataset.sparse.starts[column], rows + end, start) - rows
+    )
+    memset(codes, dataset.sparse.zero_codes[column], n)
+    while index < end and rows[index] < start + n:
+        codes[rows[index] - start] = dataset.sparse.codes[index]
+        index += 1
+    return codes
+
+
+cdef inline void apply_move(
+    Move move, const uint8_t* codes, Py_ssize_t n, uint8_t* ids
+) noexcept nogil:
+    cdef uint8_t node_id = move.node_id, new_id = move.new_id
+    cdef uint8_t own, first = move.first, span = move.span
+    cdef Py_ssize_t i
+    for i in range(n):
+        own = ids[i]
+        ids[i] = new_id if (own == node_id) & (<uint8_t>(codes[i] - first) <= span) else own
+
+
+cdef inline void find_block_leaves(
+    const BinnedTree* tree, BinnedCodes source, Py_ssize_t start, Py_ssize_t n,
+    int32_t* leaves,
+) noexcept nogil:
+    """Write the leaves of up to CHUNK_ROWS rows, from `leaves[0]` on."""
+    cdef uint8_t[CHUNK_ROWS] ids, expanded
+    cdef int32_t[CHUNK_ROWS] active
+    cdef DatasetView dataset = source.dataset[0]
+    cdef const int32_t* targets = tree.targets.const_data()
+    cdef const uint8_t* codes
+    cdef Py_ssize_t i, n_remaining, n_active = 0
+    cdef int32_t place, lowest = 0
+    cdef Move move
+    memset(ids, 0, CHUNK_ROWS)
+    for i in range(<Py_ssize_t>tree.moves.size()):
+        move = tree.moves.const_data()[i]
+        if source.columns:
+            codes = source.columns[move.column] + start
+        else:
+            codes = expand_column(&dataset, move.column, start, n, expanded)
+        if n == CHUNK_ROWS:  # A constant length needs no loop for the remainder.
+            apply_move(move, codes, CHUNK_ROWS, ids)
+        else:
+            apply_move(move, codes, n, ids)
+    for i in range(n):
+        leaves[i] = targets[ids[i]]
+    for i in range(n):
+        lowest = min(lowest, leaves[i])
+    for i in range(n if lowest < 0 else 0):
+        active[n_active] = i
+        n_active += leaves[i] < 0
+    while n_active:
+        for i in range(n_active):
+            place = active[i]
+            leaves[place] = next_target(tree, &dataset, ~leaves[place], start + place)
+        n_remaining = 0
+        for i in range(n_active):
+            active[n_remaining] = place = active[i]
+            n_remaining += leaves[place] < 0
+        n_active = n_remaining
