@@ -1,5 +1,6 @@
 """Ensembles that draw each bag from the rows that the earlier members found hard."""
 
+import math
 from dataclasses import KW_ONLY
 from typing import Any
 
@@ -11,15 +12,18 @@ from .._sampling.bag import Sampler
 from .._sampling.class_weights import ClassWeightSampler
 from .._sampling.hardness import BalanceCascadeSampler, SelfPacedSampler
 from .._sampling.history import DrawHistory
-from .._training.adaboost_rules import Hardness
 from .._training.boosting_loop import boost
+from .._training.hardness_rule import Hardness
 from .._training.learners.generic_learner import GenericLearner
+from .._training.learners.protocols import Learner
 from .._typing import Floats, Indices
 from .adaboost import AdaBoostClassifier, engine_tree_or_adaboost
 from .base_ensemble import BaseEnsemble
 from .decision_tree import DecisionTreeClassifier
 from .decorators import parameters, public
 from .mixins import ClassificationMixin
+
+_LARGE_TABLE, _SHARE_TRIED, _LEAST_TRIED = 100_000, 0.2, 4
 
 
 @parameters
@@ -45,19 +49,24 @@ class BaseSequentialEnsemble(ClassificationMixin, BaseEnsemble[Booster]):
     def _generic_learner(self, member: Any) -> GenericLearner:
         return GenericLearner(member)
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
+    def _rule(self, data: TrainingData) -> Hardness:
         raise NotImplementedError
 
+    def _learner_for(self, data: TrainingData) -> Learner:
+        return self._choose_member()
+
     def _fit(self, data: TrainingData) -> None:
-        member = self._choose_member()
+        member = self._learner_for(data)
         if member.on_engine:
             data.drop_constant_weights()
-        rule, sampler = self._rule_and_sampler(data)
+        rule = self._rule(data)
+        sampler: Sampler = rule.sampler
         if self.class_weight is not None:
             sampler = ClassWeightSampler(sampler, data, self.class_weight)
         trainer, seed = member.trainer(data, data.X.n_columns), self._draw_seed()
         # The bags favour hard rows, so they do not show where most rows go.
         trainer.expect_biased_bags()
+        rule.trainer = trainer if member.on_engine else None
         with self._progress(self.n_estimators) as on_round:
             self._model, indices, adaptive = boost(
                 trainer,
@@ -93,7 +102,8 @@ class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
     A row's hardness is the mean error of the members so far. The rows are put into bins
     by hardness. Early members draw mostly from the easy bins, and the last draws
     equally from each. The default member is a Hellinger tree with at least two rows in
-    a leaf.
+    a leaf. From 100,000 rows on, it tries a fifth of the columns at a split, and at
+    least four.
 
     Without `replacement`, a bin that has too few rows is taken whole, and the other
     bins make up the difference.
@@ -111,15 +121,25 @@ class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
     def _default_member(self) -> Any:
         return DecisionTreeClassifier(criterion="hellinger", min_samples_leaf=2)
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
+    def _learner_for(self, data: TrainingData) -> Learner:
+        member = self._choose_member()
+        if self.estimator is None and data.n_rows >= _LARGE_TABLE:
+            n_columns = data.X.n_columns
+            n_tried = max(
+                math.ceil(_SHARE_TRIED * n_columns), min(n_columns, _LEAST_TRIED)
+            )
+            member = self.estimator_.set_params(max_features=n_tried)._learner()
+        return member
+
+    def _rule(self, data: TrainingData) -> Hardness:
         first = plans.undersampling(
             data,
             self.sampling_strategy,
             self.replacement,
             n_scheduled=self._schedule_length(),
         )
-        rule = Hardness(data.targets, data.n_outputs, accumulates=True)
-        return rule, SelfPacedSampler(first, self.n_estimators, self.k_bins)
+        sampler = SelfPacedSampler(first, self.n_estimators, self.k_bins)
+        return Hardness(data.targets, data.n_outputs, sampler, accumulates=True)
 
 
 @public
@@ -142,7 +162,7 @@ class BalanceCascadeClassifier(BaseSequentialEnsemble):
     def _default_member(self) -> Any:
         return AdaBoostClassifier(DecisionTreeClassifier(max_depth=4), n_estimators=20)
 
-    def _rule_and_sampler(self, data: TrainingData) -> tuple[Hardness, Sampler]:
+    def _rule(self, data: TrainingData) -> Hardness:
         first = plans.undersampling(data, self.sampling_strategy, self.replacement)
-        rule = Hardness(data.targets, data.n_outputs, accumulates=False)
-        return rule, BalanceCascadeSampler(first, self.n_estimators)
+        sampler = BalanceCascadeSampler(first, self.n_estimators)
+        return Hardness(data.targets, data.n_outputs, sampler, accumulates=False)

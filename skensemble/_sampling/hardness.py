@@ -4,6 +4,7 @@ The boosting loop passes these errors to `draw` as its row weights.
 """
 
 import math
+from itertools import compress
 
 import numpy as np
 
@@ -13,13 +14,23 @@ from .bag import Bag, Sampler
 from .class_sampler import ClassSampler
 from .schedule import progress
 
+_THINNED_AFTER, _THINNING = (4, 8, 16), 3  # members, and the factor
+_LEAST_EASY_ROWS, _LEAST_EASY_BAGS = 50_000, 3
 
-class _HardnessSampler(Sampler):
+
+class HardnessSampler(Sampler):
     """Takes its class sizes from `class_sampler`, and chooses the rows itself."""
 
     def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
         super().__init__(class_sampler)
         self.n_members = n_members
+        self.pools = list(class_sampler.pools)  # the rows that may still be drawn
+
+    def candidates(self) -> list[Indices]:
+        """The rows of each class whose errors later draws depend on."""
+        steps = self.class_sampler.steps
+        is_drawn = [bool(own or self.class_sampler.schedule) for own in steps]
+        return [*compress(self.pools, is_drawn)]
 
     def _choose(
         self,
@@ -50,8 +61,12 @@ class _HardnessSampler(Sampler):
         return Bag(rows, weights, size, counts, given is not None)
 
 
-class SelfPacedSampler(_HardnessSampler):
-    """Draws from equal-width bins of hardness. Later members get more hard rows."""
+class SelfPacedSampler(HardnessSampler):
+    """Draws from equal-width bins of hardness. Later members get more hard rows.
+
+    A large easiest bin is thinned out at random. Only a sample of it is ever drawn, and
+    predicting all its rows would take most of the time.
+    """
 
     def __init__(
         self, class_sampler: ClassSampler, n_members: int, n_bins: int
@@ -68,9 +83,13 @@ class SelfPacedSampler(_HardnessSampler):
         errors: Floats,
     ) -> list[Indices]:
         size, replace = step
-        bins, means = sort_into_bins(
-            self.class_sampler.pools[code], errors, self.n_bins
+        bins, means = sort_into_bins(self.pools[code], errors, self.n_bins)
+        n_kept = max(
+            len(bins[0]) // _THINNING, _LEAST_EASY_ROWS, _LEAST_EASY_BAGS * size
         )
+        if index in _THINNED_AFTER and len(bins[0]) > 1.5 * n_kept:
+            bins[0] = stream.draw(bins[0], n_kept, False)
+            self.pools[code] = np.sort(np.concatenate(bins))
         shares = [1.0] * len(bins)
         if 0 < index < self.n_members - 1:
             pace = math.tan(math.pi / 2 * progress(index, self.n_members))
@@ -96,12 +115,8 @@ def apportion(total: int, shares: list[float], limits: list[int]) -> list[int]:
     return parts
 
 
-class BalanceCascadeSampler(_HardnessSampler):
+class BalanceCascadeSampler(HardnessSampler):
     """Draws from pools that shrink, after each member, to their hardest rows."""
-
-    def __init__(self, class_sampler: ClassSampler, n_members: int) -> None:
-        super().__init__(class_sampler, n_members)
-        self.pools = list(class_sampler.pools)
 
     def _choose(
         self,

@@ -103,26 +103,3 @@ class R2(_RowWeights):
         return weight_updates.update_regression(
             self.weights, self.targets, leaves, values, self.loss, self.rate
         )
-
-
-class Hardness:
-    """Members count equally. `weights` holds each row's error, for the sampler."""
-
-    votes = False
-    patience: int | None = 1
-
-    def __init__(self, labels: Indices, n_classes: int, accumulates: bool) -> None:
-        """With `accumulates`, errors are summed over all members so far."""
-        self.labels, self.n_classes, self.accumulates = labels, n_classes, accumulates
-        self.reset()
-
-    def reset(self) -> None:
-        self.weights = np.zeros(len(self.labels))
-
-    def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
-        if not self.accumulates:
-            self.reset()
-        weight_updates.add_losses(
-            self.weights, self.labels, leaves, values, self.n_classes
-        )
-        return np.nan, 1.0  # Members have no error, and equal weight.

@@ -4,56 +4,16 @@ from libc.string cimport memcpy
 
 from ..common.portable cimport vectorized
 from ..common.thread_pool cimport ThreadPool
+from .transpose cimport transpose_bytes
 
 import numpy as np
 
 
-cdef enum:
-    TILE = 256
-
-
 def transpose(const uint8_t[:, ::1] codes):
-    cdef Py_ssize_t n_rows = codes.shape[0], n_columns = codes.shape[1]
-    cdef uint8_t[:, ::1] out = np.empty((n_columns, n_rows), dtype=np.uint8)
-    cdef Py_ssize_t top, left, row, column, bottom, right
+    cdef uint8_t[:, ::1] out = np.empty((codes.shape[1], codes.shape[0]), dtype=np.uint8)
     with nogil:
-        for top from 0 <= top < n_rows by TILE:
-            for left from 0 <= left < n_columns by TILE:
-                bottom, right = min(top + TILE, n_rows), min(left + TILE, n_columns)
-                for column from left <= column < right & ~7 by 8:
-                    for row from top <= row < bottom & ~7 by 8:
-                        transpose_square(
-                            &codes[row, column], n_columns, &out[column, row], n_rows
-                        )
-                for column in range(left, right):
-                    for row in range(bottom & ~7 if column < right & ~7 else top, bottom):
-                        out[column, row] = codes[row, column]
+        transpose_bytes(&codes[0, 0], codes.shape[0], codes.shape[1], &out[0, 0])
     return out.base
-
-
-cdef inline void transpose_square(
-    const uint8_t* source, Py_ssize_t source_stride, uint8_t* target, Py_ssize_t stride
-) noexcept nogil:
-    """Transpose 8 by 8 bytes, by swapping squares of 4, 2 and 1 between words."""
-    cdef uint64_t[8] words
-    cdef int i
-    for i in range(8):
-        memcpy(&words[i], source + i * source_stride, 8)
-    swap_squares(words, 4, 0x00000000FFFFFFFFULL)
-    swap_squares(words, 2, 0x0000FFFF0000FFFFULL)
-    swap_squares(words, 1, 0x00FF00FF00FF00FFULL)
-    for i in range(8):
-        memcpy(target + i * stride, &words[i], 8)
-
-
-cdef inline void swap_squares(uint64_t* words, int size, uint64_t mask) noexcept nogil:
-    cdef uint64_t swapped
-    cdef int i
-    for i in range(8):
-        if not i & size:
-            swapped = (words[i] >> 8 * size ^ words[i + size]) & mask
-            words[i] ^= swapped << 8 * size
-            words[i + size] ^= swapped
 
 
 cdef struct TakeTask:

@@ -1,7 +1,9 @@
 """Predicting the binned training rows between the rounds of boosting."""
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
+from libcpp.vector cimport vector
 
+from ..binning.transpose cimport transpose_bytes
 from ..common.portable cimport vectorized
 from ..common.routing cimport CATEGORICAL, MISSING_LEFT
 from ..common.thread_pool cimport CHUNK_ROWS
@@ -15,7 +17,7 @@ cdef enum:
 
 cdef struct LeafTask:
     const BinnedTree* tree
-    BinnedCodes codes
+    const DatasetView* dataset
     int32_t* leaves
 
 
@@ -29,66 +31,46 @@ cdef struct ScoreTask:
     const BinnedTree* trees
     const Term* terms
     Py_ssize_t n_trees
-    BinnedCodes codes
+    const DatasetView* dataset
 
 
 @cython.final
 cdef class BinnedPredictor:
+    def __init__(self):
+        self.by_column = Buffer()
+
     cdef int set_dataset(self, BinnedDataset dataset) except -1:
-        cdef Py_ssize_t n_columns = dataset.view.n_columns
         if dataset is not self.dataset:
-            self.dataset = dataset
-            if not (dataset.view.codes or dataset.view.by_column):
-                n_columns = 0
-            self.columns.assign(n_columns, NULL)
-            self.copies.clear()
-            self.copies.resize(n_columns)
+            self.dataset, self.view = dataset, dataset.view
         return 0
 
     cdef int find_leaves(
         self, const TreeNode* nodes, Py_ssize_t n_nodes, const int32_t* level_sets,
         int32_t* leaves,
     ) except -1 nogil:
+        cdef DatasetView* view = &self.view
+        cdef LeafTask job = LeafTask(&self.tree, view, leaves)
+        cdef uint8_t* by_column
+        if view.codes and not view.by_column:
+            by_column = <uint8_t*>self.by_column.reserve(view.n_rows * view.n_columns)
+            transpose_bytes(view.codes, view.n_rows, view.n_columns, by_column)
+            view.by_column = by_column
         read_nodes(&self.tree, nodes, n_nodes, level_sets)
-        prepare_tree(&self.tree, &self.dataset.view)
-        cdef LeafTask job
-        job.tree, job.leaves = &self.tree, leaves
-        self.find_codes(&self.tree, &job.codes)
+        prepare_tree(&self.tree, view)
         if self.thread_pool is None:
             leaf_task(&job, 0, 1)
         else:
-            self.thread_pool.run(
-                leaf_task, &job, self.dataset.view.n_rows >= MIN_ROWS_FOR_THREADS
-            )
-        return 0
-
-    cdef int find_codes(self, const BinnedTree* tree, BinnedCodes* found) except -1 nogil:
-        cdef Py_ssize_t index, row, column, n_rows = self.dataset.view.n_rows
-        cdef Py_ssize_t width = self.dataset.view.n_columns
-        cdef const uint8_t* codes = self.dataset.view.codes
-        cdef uint8_t* copy
-        found[0] = BinnedCodes(&self.dataset.view, NULL)
-        if self.columns.empty():
-            return 0
-        for index in range(<Py_ssize_t>tree.moves.size()):
-            column = tree.moves.const_data()[index].column
-            if self.dataset.view.by_column:
-                self.columns[column] = self.dataset.view.by_column + column * n_rows
-            elif not self.columns[column]:
-                self.copies[column].resize(n_rows)
-                self.columns[column] = copy = self.copies[column].data()
-                for row in range(n_rows):
-                    copy[row] = codes[row * width + column]
-        found.columns = self.columns.data()
+            self.thread_pool.run(leaf_task, &job, view.n_rows >= MIN_ROWS_FOR_THREADS)
         return 0
 
 
 cdef vectorized leaf_task(void* shared, int part, int n_parts) noexcept nogil:
     cdef LeafTask job = (<LeafTask*>shared)[0]
-    cdef Py_ssize_t start, n_rows = job.codes.dataset.n_rows
+    cdef Py_ssize_t start, n_rows = job.dataset.n_rows
     for start from part * CHUNK_ROWS <= start < n_rows by n_parts * CHUNK_ROWS:
         find_block_leaves(
-            job.tree, job.codes, start, min(CHUNK_ROWS, n_rows - start), job.leaves + start
+            job.tree, job.dataset, start, min(CHUNK_ROWS, n_rows - start),
+            job.leaves + start,
         )
 
 
@@ -96,12 +78,12 @@ cdef vectorized score_task(void* shared, int part, int n_parts) noexcept nogil:
     """Apply all trees to a block of rows while its codes are in the cache."""
     cdef ScoreTask job = (<ScoreTask*>shared)[0]
     cdef int32_t[CHUNK_ROWS] leaves
-    cdef Py_ssize_t start, tree, i, n, n_rows = job.codes.dataset.n_rows
+    cdef Py_ssize_t start, tree, i, n, n_rows = job.dataset.n_rows
     cdef Term term
     for start from part * CHUNK_ROWS <= start < n_rows by n_parts * CHUNK_ROWS:
         n = min(CHUNK_ROWS, n_rows - start)
         for tree in range(job.n_trees):
-            find_block_leaves(job.trees + tree, job.codes, start, n, leaves)
+            find_block_leaves(job.trees + tree, job.dataset, start, n, leaves)
             term = job.terms[tree]
             for i in range(n):
                 term.scores[start + i] += term.rate * term.values[leaves[i]]
@@ -120,23 +102,20 @@ def add_trees(
     cdef Py_ssize_t index, n_trees = starts.shape[0] - 1
     if forest.n_columns != dataset.view.n_columns or scores.shape[1] != len(dataset):
         raise ValueError("The trees, the rows and their scores do not agree.")
-    cdef BinnedPredictor predictor = BinnedPredictor()
+    if not dataset.view.by_column:
+        raise ValueError("The dataset lacks its column-major codes.")
     cdef vector[BinnedTree] trees = vector[BinnedTree](n_trees)
     cdef vector[vector[int32_t]] level_sets = vector[vector[int32_t]](n_trees)
     cdef vector[Term] terms
-    cdef ScoreTask job
-    predictor.set_dataset(dataset)
     for index in range(n_trees):
         read_stored_tree(&trees[index], &level_sets[index], forest, index)
         prepare_tree(&trees[index], &dataset.view)
-        predictor.find_codes(&trees[index], &job.codes)
         terms.push_back(Term(
             &values[starts[index] + index, 0], rate, &scores[index % scores.shape[0], 0]
         ))
-    job.trees, job.terms, job.n_trees = trees.data(), terms.data(), n_trees
-    if n_trees:
-        with nogil:
-            thread_pool.run(score_task, &job, dataset.view.n_rows >= MIN_ROWS_FOR_THREADS)
+    cdef ScoreTask job = ScoreTask(trees.data(), terms.data(), n_trees, &dataset.view)
+    with nogil:
+        thread_pool.run(score_task, &job, dataset.view.n_rows >= MIN_ROWS_FOR_THREADS)
 
 
 cdef int read_stored_tree(

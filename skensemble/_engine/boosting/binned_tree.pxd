@@ -4,7 +4,9 @@
 # Each row holds a one-byte id of its node, and a *move* gives a new id to the rows of one
 # node whose code is in a range. Rows that end at another split, or whose bin contains the
 # threshold, then continue one by one.
-from libc.stdint cimport int32_t, uint8_t
+#
+# A dense dataset must have its column-major codes.
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memset
 from libcpp.algorithm cimport lower_bound
 from libcpp.pair cimport pair
@@ -13,7 +15,8 @@ from libcpp.vector cimport vector
 
 from ..binning.bin_codes cimport MISSING, N_CODES
 from ..binning.dataset cimport DatasetView, raw_value
-from ..common.portable cimport unlikely
+from ..common.matrix cimport address_of
+from ..common.portable cimport prefetch
 from ..common.thread_pool cimport CHUNK_ROWS
 from ..tree.nodes cimport TreeNode
 from ..tree.sparse_columns cimport sparse_code
@@ -33,18 +36,14 @@ cdef enum:
 cdef struct BinnedSplit:
     const uint8_t* sides  # of each code
     int32_t column
-    int32_t[2] children  # for each side, a leaf's number, or ~number of a split
+    # For each side, a leaf's number or ~number of a split. An undecided row stays.
+    int32_t[3] children
 
 
 cdef struct Move:
     int32_t column
     uint8_t node_id, new_id
     uint8_t first, span  # the range, which may wrap from 255 to 0
-
-
-cdef struct BinnedCodes:
-    const DatasetView* dataset
-    const uint8_t** columns  # of a dense dataset; only those that have a move are set
 
 
 cdef cppclass BinnedTree:
@@ -83,6 +82,7 @@ cdef inline int prepare_tree(BinnedTree* tree, const DatasetView* dataset) excep
         sides = tree.sides.data() + number * <Py_ssize_t>N_CODES
         assign_sides(tree.infos[number], tree.level_sets, dataset, sides)
         tree.splits[number].sides = sides
+        tree.splits[number].children[<int>UNDECIDED] = ~number
         tree.splits[number].column = tree.infos[number].column
     # The tree's own counts are those of its bag, which favours rare and hard rows.
     if dataset.n_rows >= 32 * PROBED_ROWS or tree.visits.empty():
@@ -93,6 +93,7 @@ cdef inline int prepare_tree(BinnedTree* tree, const DatasetView* dataset) excep
 cdef inline int count_visits(BinnedTree* tree, const DatasetView* dataset) except -1 nogil:
     cdef Py_ssize_t probe, row
     cdef int32_t target
+    cdef const BinnedSplit* split
     tree.visits.assign(tree.splits.size(), 0)
     for probe in range(0 if tree.splits.empty() else PROBED_ROWS):
         # Runs of eight rows share their cache lines.
@@ -100,7 +101,8 @@ cdef inline int count_visits(BinnedTree* tree, const DatasetView* dataset) excep
         row, target = min(row, dataset.n_rows - 1), ~0
         while target < 0:
             tree.visits[~target] += 1
-            target = next_target(tree, dataset, ~target, row)
+            split = &tree.splits[~target]
+            target = split.children[split.sides[code_at(dataset, row, split.column)] & 1]
     return 0
 
 
@@ -168,23 +170,12 @@ cdef inline int add_moves(
     return 0
 
 
-cdef inline int32_t next_target(
-    const BinnedTree* tree, const DatasetView* dataset, int32_t number, Py_ssize_t row
+cdef inline uint8_t code_at(
+    const DatasetView* dataset, Py_ssize_t row, Py_ssize_t column
 ) noexcept nogil:
-    cdef const BinnedSplit* split = tree.splits.const_data() + number
-    cdef int side
-    if dataset.codes:
-        side = split.sides[dataset.codes[row * dataset.n_columns + split.column]]
-    elif dataset.by_column:
-        side = split.sides[dataset.by_column[split.column * dataset.n_rows + row]]
-    else:
-        side = split.sides[sparse_code(dataset, row, split.column)]
-    if unlikely(side == UNDECIDED):
-        side = goes_right(
-            tree.infos.const_data() + number, tree.level_sets,
-            raw_value(dataset, row, split.column),
-        )
-    return split.children[side]
+    if dataset.by_column:
+        return dataset.by_column[column * dataset.n_rows + row]
+    return sparse_code(dataset, row, column)
 
 
 cdef inline const uint8_t* expand_column(
@@ -215,25 +206,23 @@ cdef inline void apply_move(
 
 
 cdef inline void find_block_leaves(
-    const BinnedTree* tree, BinnedCodes source, Py_ssize_t start, Py_ssize_t n,
+    const BinnedTree* tree, const DatasetView* dataset, Py_ssize_t start, Py_ssize_t n,
     int32_t* leaves,
 ) noexcept nogil:
     """Write the leaves of up to CHUNK_ROWS rows, from `leaves[0]` on."""
     cdef uint8_t[CHUNK_ROWS] ids, expanded
-    cdef int32_t[CHUNK_ROWS] active
-    cdef DatasetView dataset = source.dataset[0]
     cdef const int32_t* targets = tree.targets.const_data()
     cdef const uint8_t* codes
-    cdef Py_ssize_t i, n_remaining, n_active = 0
-    cdef int32_t place, lowest = 0
+    cdef Py_ssize_t i
+    cdef int32_t lowest = 0
     cdef Move move
     memset(ids, 0, CHUNK_ROWS)
     for i in range(<Py_ssize_t>tree.moves.size()):
         move = tree.moves.const_data()[i]
-        if source.columns:
-            codes = source.columns[move.column] + start
+        if dataset.by_column:
+            codes = dataset.by_column + move.column * dataset.n_rows + start
         else:
-            codes = expand_column(&dataset, move.column, start, n, expanded)
+            codes = expand_column(dataset, move.column, start, n, expanded)
         if n == CHUNK_ROWS:  # A constant length needs no loop for the remainder.
             apply_move(move, codes, CHUNK_ROWS, ids)
         else:
@@ -242,15 +231,46 @@ cdef inline void find_block_leaves(
         leaves[i] = targets[ids[i]]
     for i in range(n):
         lowest = min(lowest, leaves[i])
-    for i in range(n if lowest < 0 else 0):
+    if lowest < 0:
+        step_to_leaves(tree, dataset[0], start, n, leaves)
+
+
+cdef inline void step_to_leaves(
+    const BinnedTree* tree, DatasetView dataset, Py_ssize_t start, Py_ssize_t n,
+    int32_t* targets,
+) noexcept nogil:
+    """Advance all rows that are at a split by one level at a time, without branches."""
+    cdef uint16_t[CHUNK_ROWS] active, undecided
+    cdef const BinnedSplit* splits = tree.splits.const_data()
+    cdef const BinnedSplit* split
+    cdef Py_ssize_t i, place, side, n_undecided, n_active = 0
+    cdef int32_t target
+    for i in range(n):
         active[n_active] = i
-        n_active += leaves[i] < 0
+        n_active += targets[i] < 0
     while n_active:
-        for i in range(n_active):
+        n, n_active, n_undecided = n_active, 0, 0
+        for i in range(n):
             place = active[i]
-            leaves[place] = next_target(tree, &dataset, ~leaves[place], start + place)
-        n_remaining = 0
-        for i in range(n_active):
-            active[n_remaining] = place = active[i]
-            n_remaining += leaves[place] < 0
-        n_active = n_remaining
+            split = splits + ~targets[place]
+            side = split.sides[code_at(&dataset, start + place, split.column)]
+            targets[place] = target = split.children[side]
+            active[n_active] = undecided[n_undecided] = place
+            n_undecided += side >> 1
+            n_active += (target < 0) - (side >> 1)
+        # Raw values are seldom in the cache, so their reads are made to overlap.
+        for i in range(0 if dataset.values.starts else n_undecided):
+            place = start + undecided[i]
+            prefetch(address_of(
+                &dataset.values, dataset.origins[place] if dataset.origins else place,
+                splits[~targets[undecided[i]]].column,
+            ))
+        for i in range(n_undecided):
+            place = undecided[i]
+            split = splits + ~targets[place]
+            targets[place] = target = split.children[goes_right(
+                tree.infos.const_data() + ~targets[place], tree.level_sets,
+                raw_value(&dataset, start + place, split.column),
+            )]
+            active[n_active] = place
+            n_active += target < 0

@@ -27,7 +27,13 @@ def update_regression(
 ) -> tuple[float, float]: ...
 def member_weight(error: float, rate: float, n_choices: int) -> float: ...
 def add_losses(
-    totals: Floats, labels: Indices, leaves: Indices, values: Floats, n_classes: int
+    totals: Floats,
+    labels: Indices,
+    rows: Indices | None,
+    leaves: Indices,
+    values: Floats,
+    n_classes: int,
+    accumulates: bool,
 ) -> None: ...
 def sum_by_outcome(
     weights: Floats,

@@ -199,17 +199,25 @@ def update_regression(
 
 
 def add_losses(
-    double[::1] totals, const int32_t[::1] labels, const int32_t[::1] leaves,
-    const double[:, ::1] values, int n_classes,
+    double[::1] totals, const int32_t[::1] labels, const int32_t[::1] rows,
+    const int32_t[::1] leaves, const double[:, ::1] values, int n_classes, bint accumulates,
 ):
-    """Add 1 minus the member's probability of each row's true class."""
+    """Add, or else write, 1 minus the member's probability of each row's true class.
+
+    `leaves` are those of `rows`, or of all rows if that is None.
+    """
     cdef vector[double] table
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, row
+    cdef bint is_all = rows is None
     with nogil:
         table.resize(values.shape[0] * n_classes)
         write_losses(values, n_classes, False, table.data())
-        for i in range(totals.shape[0]):
-            totals[i] += table[<Py_ssize_t>leaves[i] * n_classes + labels[i]]
+        for i in range(leaves.shape[0]):
+            row = i if is_all else rows[i]
+            totals[row] = (
+                accumulates * totals[row]
+                + table[<Py_ssize_t>leaves[i] * n_classes + labels[row]]
+            )
 
 
 cdef vectorized write_outcomes(

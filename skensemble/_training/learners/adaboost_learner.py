@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.features import Features
 from ..._data.training_data import TrainingData
 from ..._engine.sampling.random_draws import RandomStream
 from ..._model.boosted_model import BoostedMembers
@@ -77,7 +78,7 @@ class AdaBoostTrainer:
         self, learner: AdaBoostLearner, data: TrainingData, n_columns: int
     ) -> None:
         assert isinstance(learner.member, TreeLearner)
-        self.learner, self.data = learner, data
+        self.learner, self.data, self.predicted = learner, data, data.X
         self.trees = learner.member.trainer(data, n_columns)
         self.members = BoostedMembers([], [])
 
@@ -102,8 +103,16 @@ class AdaBoostTrainer:
         self.members.seeds.append(seed)
         return bag
 
+    def predict_only(self, rows: Indices) -> None:
+        """From now on, `last_outputs` is for these rows."""
+        X = self.data.X
+        if X.is_sparse:
+            self.predicted = X.like(X.select(rows))
+        else:
+            self.predicted = Features.of_values(X.values[rows], X.schema.n_levels)
+
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
-        return self.data.X.all_rows, self.members.output(-1, self.data.X)
+        return self.predicted.all_rows, self.members.output(-1, self.predicted)
 
     def finish(self) -> "BoostedMembers":
         return self.members

@@ -83,6 +83,7 @@ class TreeTrainer:
         if isinstance(self.class_weight, dict):
             self.class_weight = data.class_factors(self.class_weight)
         self.data = data
+        self.predicted: BinnedDataset | None = None
         self.all_columns = np.arange(data.X.n_columns, dtype=np.int32)
         self.encoded_columns = np.arange(data.encoded.n_columns, dtype=np.int32)
         self.categories = _categories_behind(data)
@@ -185,8 +186,12 @@ class TreeTrainer:
         # If all of the bag's classes have weight 0, grow an unweighted tree.
         return factors if factors.any() else factors + 1
 
+    def predict_only(self, rows: Indices) -> None:
+        """From now on, `last_outputs` is for these ascending rows."""
+        self.predicted = self.table_of(self.data, Bag(rows, np.empty(0), len(rows)))
+
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
-        return self.outputs_on(self.whole)
+        return self.outputs_on(self.predicted or self.whole)
 
     def outputs_on(self, table: BinnedDataset) -> tuple[Indices, Floats]:
         return self.grower.leaves(table), self.grower.writer.last_values()

@@ -1,0 +1,50 @@
+# Transposing a matrix of bytes.
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
+
+
+cdef enum:
+    TILE = 256
+
+
+cdef inline void transpose_bytes(
+    const uint8_t* source, Py_ssize_t n_rows, Py_ssize_t n_columns, uint8_t* target
+) noexcept nogil:
+    cdef Py_ssize_t top, left, row, column, bottom, right
+    for top from 0 <= top < n_rows by TILE:
+        for left from 0 <= left < n_columns by TILE:
+            bottom, right = min(top + TILE, n_rows), min(left + TILE, n_columns)
+            for column from left <= column < right & ~7 by 8:
+                for row from top <= row < bottom & ~7 by 8:
+                    transpose_square(
+                        source + row * n_columns + column, n_columns,
+                        target + column * n_rows + row, n_rows,
+                    )
+            for column in range(left, right):
+                for row in range(bottom & ~7 if column < right & ~7 else top, bottom):
+                    target[column * n_rows + row] = source[row * n_columns + column]
+
+
+cdef inline void transpose_square(
+    const uint8_t* source, Py_ssize_t source_stride, uint8_t* target, Py_ssize_t stride
+) noexcept nogil:
+    """Transpose 8 by 8 bytes, by swapping squares of 4, 2 and 1 between words."""
+    cdef uint64_t[8] words
+    cdef int i
+    for i in range(8):
+        memcpy(&words[i], source + i * source_stride, 8)
+    swap_squares(words, 4, 0x00000000FFFFFFFFULL)
+    swap_squares(words, 2, 0x0000FFFF0000FFFFULL)
+    swap_squares(words, 1, 0x00FF00FF00FF00FFULL)
+    for i in range(8):
+        memcpy(target + i * stride, &words[i], 8)
+
+
+cdef inline void swap_squares(uint64_t* words, int size, uint64_t mask) noexcept nogil:
+    cdef uint64_t swapped
+    cdef int i
+    for i in range(8):
+        if not i & size:
+            swapped = (words[i] >> 8 * size ^ words[i + size]) & mask
+            words[i] ^= swapped << 8 * size
+            words[i + size] ^= swapped
