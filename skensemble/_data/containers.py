@@ -193,6 +193,8 @@ def column_of(X: Any, column: int) -> Any:
 
 def find_column(X: Any, key: Any, wanted_by: str) -> Any:
     """`column_of` by name or position, in any table."""
+    if type(X) is not Records and (dicts := as_dicts(X)) is not None:
+        return Records(dicts, [str(key)]).column(0)
     X = X if is_frame(X) or sparse.issparse(X) or type(X) is Records else as_table(X)
     known = names(X) or []
     if key not in known and key not in range(X.shape[1]):

@@ -13,7 +13,7 @@ from .._engine.common.finite import find_nan_and_infinity
 from .._engine.common.matrix import Matrix
 from .._engine.common.row_hashes import hash_rows
 from .._typing import Indices
-from .containers import without_views
+from .containers import names, without_views
 from .level_use import with_levels_restored
 from .records import Records
 from .schema import Schema, SchemaCache, as_table, is_frame
@@ -213,7 +213,7 @@ class Features:
         return np.arange(self.n_rows, dtype=np.int32)
 
     def column_name(self, column: int) -> Any:
-        return self.given.columns[column] if is_frame(self.given) else column
+        return known[column] if (known := names(self.given)) else column
 
     def select(self, rows: Indices | None, columns: Indices | None = None) -> Any:
         """Part of X, in the user's own container."""

@@ -92,6 +92,8 @@ def unwrap(model: Any) -> Any:
     """The model without the wrappers and samplers that change no prediction."""
     if isinstance(model, FrozenEstimator):
         return unwrap(model.estimator)
+    if hasattr(model, "best_params_") and hasattr(model, "best_estimator_"):  # a search
+        return unwrap(model.best_estimator_)
     if not isinstance(model, Pipeline):
         return model
     steps = [

@@ -129,7 +129,7 @@ class CrossFitter:
     ) -> list[_Result]:
         """For each candidate, its member and its outputs for all rows, or NaN."""
         tasks = [self._final_task(candidate, refit, rows) for candidate in candidates]
-        hiding = self._hide_stale_date(candidates)
+        hiding = self._hide_stale_dates(candidates)
         finals = list(self._run(tasks, keeps=True))
         for task, final in zip(tasks, finals, strict=True):
             self.notes[self._describe(task, final)] = None
@@ -149,7 +149,7 @@ class CrossFitter:
             next(folded, None)  # Closing it unfinished would kill the idle workers.
         return results
 
-    def _hide_stale_date(self, candidates: list[Candidate]) -> dict[str, None]:
+    def _hide_stale_dates(self, candidates: list[Candidate]) -> dict[str, None]:
         """Keep our members from using a date that only tells which days were bad.
 
         They would treat all later rows like the last days of training. A threshold
@@ -158,12 +158,12 @@ class CrossFitter:
         X = self.folds.data.X
         if not any(takes_features(candidate.template) for candidate in candidates):
             return {}
-        if (column := self.folds.stale_date) is None:
-            return {}
-        X.ignore(column)
+        for column in self.folds.stale_dates:
+            X.ignore(column)
         return {
             f"{X.column_name(column)!r} is not used as a feature, because its bad "
             "periods say nothing of later ones.": None
+            for column in self.folds.stale_dates
         }
 
     def _describe(self, task: _Task, result: _Result) -> str:

@@ -12,10 +12,11 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, che
 from .._data.column_values import factorize, is_missing
 from .._data.training_data import TrainingData
 from .._typing import Floats, Indices
-from .related_rows import N_RUNS, RelatedRows, find_related_rows
+from .related_rows import N_RUNS, RelatedRows, cluster_across_groups, find_related_rows
 
 _DEFAULT_FOLDS = 5
 _MOST_SHARED = 0.1  # of the test rows, that may share a period with training rows
+_MOST_PARTS = 3  # of the groups in a span; with 3, two thirds are left to train on
 
 FoldSplit = tuple[Indices, Indices]  # the rows to fit on, and the rows to predict
 
@@ -39,11 +40,26 @@ class Folds:
         return find_related_rows(self.data, self._is_ours and self.groups is None)
 
     @cached_property
-    def related(self) -> RelatedRows | None:
+    def _given_groups(self) -> Indices | None:
         groups, kept = self.groups, self.data.kept
-        if groups is None:
+        return groups if groups is None or kept is None else groups[kept]
+
+    @cached_property
+    def _is_crossed(self) -> bool:
+        """Whether both the given groups and the periods must be held out whole."""
+        has_folds = self._is_ours and not self._is_share
+        if self._given_groups is None or self.name != "cv":
+            return False
+        if not (has_folds or hasattr(self.cv, "_groups")) or self.found is None:
+            return False
+        return self.found.is_in_time and cluster_across_groups(
+            self.data, self.found.groups, self._given_groups
+        )
+
+    @cached_property
+    def related(self) -> RelatedRows | None:
+        if (groups := self._given_groups) is None or self._is_crossed:
             return self.found
-        groups = groups if kept is None else groups[kept]
         return RelatedRows(groups, groups, "groups", "groups were given")
 
     @property
@@ -52,27 +68,40 @@ class Folds:
         return self.cv is None or isinstance(self.cv, str | Real)
 
     @property
+    def _is_share(self) -> bool:
+        return isinstance(self.cv, Real) and not isinstance(self.cv, Integral)
+
+    @property
     def allows_out_of_bag(self) -> bool:
         """Bags leave out the groups that were given, but not those that were found."""
-        return isinstance(self.cv, str) and (self.groups is not None or not self.found)
+        if not isinstance(self.cv, str):
+            return False
+        return not (self.found if self.groups is None else self._is_crossed)
 
     @cached_property
-    def stale_date(self) -> int | None:
-        """A date that cannot help on held-out rows, as they are of other periods."""
-        if self.found is None or self.found.stale_date is None:
-            return None
-        periods = self.found.groups
-        shared = [np.isin(periods[b], periods[a]).mean() for a, b in self.splits]
-        return self.found.stale_date if np.mean(shared) <= _MOST_SHARED else None
+    def stale_dates(self) -> list[int]:
+        """Dates that cannot help on held-out rows, as those are of other periods."""
+        return [
+            column
+            for column, periods in (self.found.stale_dates if self.found else ())
+            if self._shared(periods) <= _MOST_SHARED
+        ]
+
+    def _shared(self, periods: Indices) -> Any:
+        return np.mean([np.isin(periods[b], periods[a]).mean() for a, b in self.splits])
 
     def describe(self) -> str:
         """How the splits hold out rows, and why, as a sentence."""
         n_splits, cv = len(self.splits), self.cv
+        if self._is_crossed and (found := self.found):
+            return (
+                f"{n_splits} folds of whole groups and whole {found.name}, because "
+                f"groups were given and {found.reason}."
+            )
         if not self._is_ours:
             given = repr(cv) if hasattr(cv, "split") else "the splits"
             return f"The test rows of {given}, given as {self.name}."
-        is_share = isinstance(cv, Real) and not isinstance(cv, Integral)
-        how = f"A share of {cv:g}" if is_share else f"{n_splits} folds"
+        how = f"A share of {cv:g}" if self._is_share else f"{n_splits} folds"
         if self.related is None:
             return f"{how} of rows, taken to be independent."
         return f"{how} of whole {self.related.name}, because {self.related.reason}."
@@ -96,9 +125,10 @@ class Folds:
 
     def count_rare(self, rows: Indices) -> int:
         """How many of these rows, or of their groups, are outside the largest class."""
-        labels, groups = self.data.targets[rows], self._kept_groups
+        labels = self.data.targets[rows]
         rare = rows[labels != np.bincount(labels).argmax()]
-        return len(rare if groups is None else np.unique(groups[rare]))
+        counts = (len(np.unique(groups[rare])) for groups in self._groupings)
+        return min(counts, default=len(rare))
 
     def parts(self, rows: Indices, n_parts: int) -> list[FoldSplit]:
         """Splits of positions in `rows`, each of which holds out one part."""
@@ -121,24 +151,28 @@ class Folds:
 
     def unit_weights(self, rows: Indices, by_groups: bool = True) -> Floats:
         """For each class, the weight of these rows over their effective number."""
-        data, groups, units = self.data, self._kept_groups if by_groups else None, []
+        data, groupings, units = self.data, self._groupings if by_groups else [], []
         for code in range(data.n_outputs):
             pool = rows[data.targets[rows] == code]
             weights = np.ones(len(pool)) if data.weights is None else data.weights[pool]
-            if groups is not None:
-                weights = np.bincount(groups[pool], weights)
-            units.append(weights.sum() / effective_size(weights))
+            totals = [np.bincount(groups[pool], weights) for groups in groupings]
+            units.append(weights.sum() / min(map(effective_size, totals or [weights])))
         return np.array(units)
 
     @property
-    def _kept_groups(self) -> Indices | None:
-        return None if self.related is None else self.related.groups
+    def _groupings(self) -> list[Any]:
+        """Each way in which rows are related, as a code for each row."""
+        own = [] if self.related is None else [self.related.groups]
+        return [*own, self._given_groups] if self._is_crossed else own
 
     def _all_splits(self) -> list[FoldSplit]:
         cv, data, groups = self.cv, self.data, self.related and self.related.runs
         labels = np.zeros(data.n_rows, np.int32) if data.labels is None else data.labels
         if cv is None or isinstance(cv, str):
             cv = min(_DEFAULT_FOLDS, max(data.class_sizes.max(), 2))
+        if self._is_crossed:
+            spans = groups * int(getattr(cv, "n_splits", cv)) // N_RUNS
+            return _crossed_splits(labels, self._given_groups, spans)
         if isinstance(self.cv, str) and groups is None:
             # Rows count as independent, so their order must not shape the folds.
             kind = KFold if data.classes is None else StratifiedKFold
@@ -148,7 +182,7 @@ class Folds:
                 return list(
                     kind(cv, shuffle=True, random_state=0).split(labels, labels)
                 )
-        if isinstance(cv, Real) and not isinstance(cv, Integral):
+        if self._is_share:
             return [_hold_out(labels, groups, float(cv), self.seed)]
         if isinstance(cv, Integral) and groups is not None:
             if self.related and self.related.is_in_time:
@@ -228,6 +262,22 @@ def deal_groups(labels: Indices, groups: Indices, n_folds: int) -> np.ndarray:
     units, strata = _units(labels, groups)
     order = np.lexsort((-np.bincount(units), -strata))
     return (np.argsort(order) % n_folds)[units]
+
+
+def _crossed_splits(labels: Indices, groups: Any, spans: Indices) -> list[FoldSplit]:
+    """Test each span of time, and train on the other groups in the other spans.
+
+    If that leaves too little, the span's groups are tested a part at a time.
+    """
+    splits = []
+    for span in np.unique(spans):
+        others, rows = split_by_mask(spans == span)
+        lost = np.isin(groups[others], groups[rows]).mean()
+        n_parts = max(int(np.ceil(lost * _MOST_PARTS)), 1)
+        parts = deal_groups(labels[rows], groups[rows], n_parts)
+        for test in (rows[parts == part] for part in range(n_parts)):
+            splits.append((others[~np.isin(groups[others], groups[test])], test))
+    return splits
 
 
 def _hold_out(

@@ -1,13 +1,18 @@
 """Finding rows that give away each other's targets: those of one period, and copies."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
-from .._data.containers import column_of, names, read
+from .._data import text
+from .._data.column_values import DATES, TEXT
+from .._data.containers import column_of, read
+from .._data.feature_types import CategoricalFeature, NumericFeature, infer_feature_type
 from .._data.features import Features
 from .._data.level_folds import find_duplicates
 from .._data.training_data import TrainingData
@@ -17,8 +22,10 @@ _PERIODS = {"minutes": 60, "hours": 3600, "days": 86400}
 _PERIODS |= {"weeks": 7 * 86400, "months": 30 * 86400}
 _MIN_PERIODS = 5
 _LEAST_Z = 4.5  # standard errors; the statistic is skewed, and is tried on many periods
-_LEAST_Z_OF_A_HALF = 2.0
+_LEAST_Z_OF_A_PART = 2.0  # of rows that as a whole have shown clusters
+_GENERATION = 30 * 365 * 24 * 60  # minutes; dates of birth span more, and events less
 _LEAST_SHARE = 0.3  # of the strongest clustering, for a longer period to be preferred
+_QUARTILES = np.array([0.25, 0.75])
 N_RUNS = 20
 _MIN_COPIED, _MIN_COPIED_SHARE = 4, 0.01  # of some class
 _SAMPLED_ROWS, _SAMPLED_COLUMNS, _FEW_VALUES = 2000, 100, 10
@@ -31,8 +38,9 @@ class RelatedRows(NamedTuple):
     name: str  # of the groups, in the plural
     reason: str
     is_in_time: bool = False  # if so, runs are numbered from early to late
-    # A date whose value tells which training days were bad, and nothing of later ones.
-    stale_date: int | None = None
+    # Dates whose value tells which training days were bad, and nothing of later ones.
+    # Each is a column, and the period of each row.
+    stale_dates: tuple[tuple[int, Indices], ...] = ()
 
 
 def find_related_rows(data: TrainingData, with_copies: bool) -> RelatedRows | None:
@@ -83,21 +91,63 @@ def _spike_variance(sizes: np.ndarray, hits: np.ndarray) -> float:
 
 
 def _periods(X: Features, data: TrainingData) -> RelatedRows | None:
-    if not (columns := X.schema.date_columns):
+    found = [
+        pair
+        for column, seconds in _dates(X)
+        if (pair := _periods_of(X, column, seconds, _hits(data)))
+    ]
+    if not found:
         return None
+    best = max(found, key=lambda pair: (pair[1].is_in_time, pair[0]))[1]
+    return best._replace(stale_dates=sum((each.stale_dates for _, each in found), ()))
+
+
+def _hits(data: TrainingData) -> np.ndarray:
     if data.labels is None:
-        is_hit = data.targets[:, 0] > np.median(data.targets[:, 0])
-    else:
-        is_hit = data.labels != data.class_sizes.argmax()
-    found = [_periods_of(X, column, is_hit) for column in columns]
-    return max(found, key=lambda pair: pair[0])[1]
+        return data.targets[:, 0] > np.median(data.targets[:, 0])
+    return data.labels != data.class_sizes.argmax()
+
+
+def _dates(X: Features) -> Iterator[tuple[int, Floats]]:
+    """Each column of dates in seconds, also one that is declared a category."""
+    for column in X.schema.date_columns:
+        cells = read(column_of(X.given, column))
+        yield column, X.schema.feature_types[column].encode(cells)
+    for column, category in X.schema.categories.items():
+        if _may_hold_dates(category):
+            cells = read(column_of(X.given, column))._replace(is_category=False)
+            with suppress(ValueError):  # Its dates can be read in two ways.
+                kind = infer_feature_type(cells, False)
+                if isinstance(kind, NumericFeature) and kind.holds == DATES:
+                    yield column, kind.encode(cells)
+
+
+def _may_hold_dates(category: CategoricalFeature) -> bool:
+    if category.holds != TEXT or len(category.levels) < _MIN_PERIODS:
+        return category.holds == DATES
+    word = str(category.levels[len(category.levels) // 2]).strip().lower()
+    return any(text.date(word, day_first) is not None for day_first in (True, False))
+
+
+def cluster_across_groups(
+    data: TrainingData, periods: Indices, groups: Indices
+) -> bool:
+    """Whether different groups share their targets within a period.
+
+    A period also stands out if it merely holds many rows of one group, so each group
+    counts once in it.
+    """
+    pairs = periods.astype(np.int64) * (groups.max() + 1) + groups
+    firsts = np.unique(pairs, return_index=True)[1]
+    codes = periods[firsts]
+    sizes, hits = np.bincount(codes), np.bincount(codes, _hits(data)[firsts])
+    return _Clustering.of(sizes, hits).z > _LEAST_Z_OF_A_PART
 
 
 def _periods_of(
-    X: Features, column: int, is_hit: np.ndarray
-) -> tuple[float, RelatedRows | None]:
+    X: Features, column: int, seconds: Floats, is_hit: np.ndarray
+) -> tuple[float, RelatedRows] | None:
     """The strength of the clustering in a column of dates, and the periods to use."""
-    seconds = X.schema.feature_types[column].encode(read(column_of(X.given, column)))
     is_dated = np.isfinite(seconds)
     minutes, places = np.unique(seconds[is_dated] // 60, return_inverse=True)
     totals = np.bincount(places), np.bincount(places, is_hit[is_dated])
@@ -114,7 +164,7 @@ def _periods_of(
                 clustered[unit] = clustering.variance, codes, sizes, hits
         n_before = len(sizes)
     if not clustered:
-        return 0.0, None
+        return None
     strongest = max(variance for variance, *_ in clustered.values())
     unit = next(u for u, c in clustered.items() if c[0] >= _LEAST_SHARE * strongest)
     variance, codes, sizes, hits = clustered[unit]
@@ -124,17 +174,29 @@ def _periods_of(
     groups, runs = np.empty((2, X.n_rows), dtype=np.int32)
     groups[is_dated], groups[~is_dated] = codes[places], len(sizes) + undated
     shares = (sizes / sizes.sum() + hits / hits.sum()) / 2
-    run_of = (shares.cumsum() - shares / 2) * N_RUNS // 1
+    run_of = ((shares.cumsum() - shares / 2) * N_RUNS).astype(np.intp)
     runs[is_dated], runs[~is_dated] = run_of[codes[places]], undated % N_RUNS
-    name = known[column] if (known := names(X.given)) else column
-    return strongest, RelatedRows(
-        groups,
-        runs,
-        f"{unit} of {name!r}",
-        "the targets cluster in time",
-        True,
-        column if _is_short_lived(variance, sizes, hits) else None,
+    name = f"{unit} of {X.column_name(column)!r}"
+    quartiles = minutes[np.searchsorted(totals[0].cumsum(), sizes.sum() * _QUARTILES)]
+    if 2 * np.ptp(quartiles) > _GENERATION:
+        # The rows of one person share a date of birth. New rows will not be later.
+        return strongest, RelatedRows(groups, groups, name, "their targets cluster")
+    is_stale = (
+        column in X.schema.date_columns
+        and _is_short_lived(variance, sizes, hits)
+        and not _has_trend(np.bincount(run_of, sizes), np.bincount(run_of, hits))
     )
+    stale = ((column, groups),) if is_stale else ()
+    reason = "the targets cluster in time"
+    return strongest, RelatedRows(groups, runs, name, reason, True, stale)
+
+
+def _has_trend(sizes: Floats, hits: Floats) -> bool:
+    """Whether the rates of runs rise or fall by more than their scatter explains."""
+    times = sizes.cumsum() - sizes / 2 - sizes.sum() / 2
+    excess = hits - sizes * hits.sum() / sizes.sum()
+    residuals = excess - sizes * times * (times @ excess) / (sizes @ times**2)
+    return bool(abs(times @ excess) > _LEAST_Z * np.linalg.norm(times * residuals))
 
 
 def _is_short_lived(local_variance: float, sizes: Floats, hits: Floats) -> bool:
@@ -148,7 +210,7 @@ def _is_short_lived(local_variance: float, sizes: Floats, hits: Floats) -> bool:
     is_local = local_variance > _LEAST_SHARE * excess.sum() / (sizes @ sizes)
     halves = slice(middle), slice(middle, None)
     return is_local and all(
-        _Clustering.of(sizes[half], hits[half]).z > _LEAST_Z_OF_A_HALF
+        _Clustering.of(sizes[half], hits[half]).z > _LEAST_Z_OF_A_PART
         for half in halves
     )
 

@@ -116,10 +116,7 @@ def evaluate(
 def _final_estimator(model: Any) -> Any:
     """The classifier inside searches and pipelines."""
     model = unwrap(model)
-    if isinstance(model, Pipeline):
-        return _final_estimator(model[-1])
-    is_search = hasattr(model, "best_params_") and hasattr(model, "best_estimator_")
-    return _final_estimator(model.best_estimator_) if is_search else model
+    return _final_estimator(model[-1]) if isinstance(model, Pipeline) else model
 
 
 def _positive(final: Any, classes: Any, sizes: np.ndarray, pos_label: Any) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
 
 from .._data.containers import column_of, without_views
 from .._data.features import Features
@@ -35,7 +36,7 @@ def reasons(
         Any model that `contributions` takes. For a regressor of one target, the reasons
         are the columns that raise the prediction.
     X : array-like, frame or sparse matrix of shape (n_samples, n_features)
-        Rows as `predict` takes them.
+        Rows as `predict` takes them, or no rows.
     top : int, default=3
         The number of reasons for each row. It is capped at the number of columns.
     pos_label : label, default=None
@@ -66,6 +67,15 @@ def reasons(
         n_jobs=(n_jobs, JOBS | NONE),
     )
     model = unwrap(model)
+    # polars takes an array of objects for text only if it does not start with None.
+    wrap: Any = list if as_text else np.asarray
+    if _is_empty(X):  # as the alerts of a quiet day are
+        check_is_fitted(model)
+        table = (
+            {"class": model.classes_[:0]} if getattr(model, "n_classes_", 0) > 2 else {}
+        )
+        none = np.empty((0, min(top, model.n_features_in_)), dtype=object)
+        return table | _by_rank(none, none, none.astype(np.float64), wrap)
     rows = read_rows(model, X)
     classes = getattr(model, "classes_", np.empty(0))
     _check_output(model, classes.tolist(), pos_label)
@@ -90,10 +100,18 @@ def reasons(
     columns, amounts = map(np.concatenate, zip(*batches, strict=True))
 
     names = np.array([*found.feature_names, None], dtype=object)[columns]
-    cells = _cells(rows, columns, as_text)
-    # polars takes an array of objects for text only if it does not start with None.
-    wrap: Any = list if as_text else np.asarray
-    for rank in range(columns.shape[1]):
+    return table | _by_rank(names, _cells(rows, columns, as_text), amounts, wrap)
+
+
+def _is_empty(X: Any) -> bool:
+    return not X if isinstance(X, list | tuple) else getattr(X, "shape", ())[:1] == (0,)
+
+
+def _by_rank(
+    names: np.ndarray, cells: np.ndarray, amounts: Floats, wrap: Any
+) -> dict[str, Any]:
+    table = {}
+    for rank in range(names.shape[1]):
         table[f"reason_{rank + 1}"] = wrap(names[:, rank])
         table[f"value_{rank + 1}"] = wrap(cells[:, rank])
         table[f"contribution_{rank + 1}"] = amounts[:, rank]

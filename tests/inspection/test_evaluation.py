@@ -348,3 +348,14 @@ def test_bad_models_and_labels():
         evaluate(LogisticRegression(), X, y)
     with pytest.raises(ValueError, match="y names the class 2"):
         evaluate(LogisticRegression().fit(X, y), X, y + 1)
+
+
+def test_dicts_give_the_columns_for_by_and_groups():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=200), "site": rng.choice(["a", "b"], 200)})
+    y = X["x"] + rng.normal(size=200) > 1
+    model = se.DecisionTreeClassifier(max_depth=2).fit(X, y)
+    logged = X.assign(day=pd.date_range("2024", periods=50).repeat(4).astype(str))
+    found = evaluate(model, logged.to_dict("records"), y, by="day", groups="day")
+    expected = evaluate(model, X, y, by=logged["day"], groups=logged["day"])
+    pd.testing.assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected))

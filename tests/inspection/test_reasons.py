@@ -10,6 +10,7 @@ import pytest
 from helpers import classes_table, make
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.model_selection import GridSearchCV
 
 import skensemble as se
 from skensemble.inspection import _reasons, contributions, reasons
@@ -115,3 +116,20 @@ def test_the_positive_class_is_never_guessed():
         reasons(model, X, pos_label="late")
     with pytest.raises(ValueError, match="top must be"):
         reasons(model, X, top=0)
+
+
+def test_a_day_without_alerts_gives_the_same_columns_and_no_rows():
+    X = pd.DataFrame({"a": np.arange(40), "b": np.arange(40) % 3})
+    for y in X["a"] > 30, X["b"]:
+        model = se.DecisionTreeClassifier().fit(X, y)
+        for none in X[:0], pl.from_pandas(X[:0]), pa.table(X[:0]), []:
+            table = pd.DataFrame(reasons(model, none))
+            assert table.shape[0] == 0
+            assert list(table) == list(reasons(model, X))
+
+
+def test_a_search_is_explained_by_its_best_model():
+    X, y = np.arange(40.0).reshape(20, 2), np.arange(20) % 10 > 6
+    search = GridSearchCV(se.DecisionTreeClassifier(), {"max_depth": [3]}, cv=2)
+    best = search.fit(X, y).best_estimator_
+    np.testing.assert_equal(reasons(search, X), reasons(best, X))

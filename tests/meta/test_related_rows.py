@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from scipy.special import expit
@@ -158,3 +159,73 @@ def test_a_group_column_counts_as_groups():
     model = calibrated(cv=GroupColumnKFold("patient"), min_recall=0.8)
     with pytest.warns(UserWarning, match="about 10, where 20"):
         model.fit(X, X["patient"] % 10 == 0)
+
+
+def test_a_date_of_birth_keeps_patients_together_and_stays_a_feature():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 90, 3000)
+    born = START - pd.to_timedelta((365 * age).round(), "D")
+    X = pd.DataFrame({"born": born, "noise": rng.normal(size=3000)})
+    y = rng.random(3000) < expit(((age - 55) / 18) ** 2 - 3.5)  # no linear trend
+    visits = np.arange(600).repeat(5)
+    model = calibrated().fit(X.iloc[visits], y[visits])
+    on_new = roc_auc_score(y[600:], model.predict_proba(X[600:])[:, 1])
+    assert on_new > 0.65
+    assert held_out_auc(model, y[visits]) == pytest.approx(on_new, abs=0.08)
+
+
+def test_a_trend_stays_a_feature_beside_bad_days():
+    rng = np.random.default_rng(0)
+    day = rng.integers(365, size=12000)
+    X = pd.DataFrame({"opened": START + pd.to_timedelta(day, "D")})
+    y = rng.random(len(X)) < expit(rng.normal(size=365)[day] + day / 146 - 4)
+    model = calibrated().fit(X, y)
+    risks = model.predict_proba(X)[:, 1]
+    assert "whole days" in model.holdout_
+    assert risks[day > 290].mean() > 2 * risks[day < 75].mean()
+
+
+def test_every_date_of_bad_days_is_left_out():
+    X, y = bad_days()
+    model = calibrated().fit(X.assign(settled=X["when"] + pd.Timedelta(days=2)), y)
+    assert not model.feature_importances_[[0, 3]].any()
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_days_in_a_category_are_held_out_whole(as_text):
+    X, y = bad_days()
+    days = X["when"].dt.floor("D")
+    X["when"] = (days.astype(str) if as_text else days).astype("category")
+    model = calibrated().fit(X, y)
+    assert "whole days of 'when'" in model.holdout_
+    assert held_out_auc(model, y) < 0.6
+
+
+def test_the_date_of_an_arrow_table_is_named():
+    X, y = bad_days()
+    model = calibrated().fit(pa.Table.from_pandas(X), y)
+    assert model.holdout_ == calibrated().fit(X, y).holdout_
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_customers_and_bad_days_are_both_held_out(by_column):
+    X, y = bad_days()
+    rng = np.random.default_rng(1)
+    X["customer"] = customer = rng.integers(600, size=len(y))
+    y |= (rng.random(600) < 0.05)[customer]
+    y[::50], weights = 1, np.arange(len(y)) % 50 > 0
+    model = calibrated(cv=GroupColumnKFold("customer") if by_column else None)
+    model.fit(X, y, weights, groups=None if by_column else customer)
+    assert "whole groups and whole days" in model.holdout_
+    assert np.array_equal(np.isnan(model.held_out_proba_[:, 1]), ~weights)
+    assert held_out_auc(model, y) < 0.57
+    assert model.feature_importances_[0] == 0
+
+
+def test_groups_that_explain_the_bad_days_need_one_fit():
+    X, y = bad_days()
+    stay = np.arange(len(y)) // 15  # The rows of a patient are adjacent in time.
+    is_ill = (np.random.default_rng(0).random(400) < 0.1)[stay]
+    for targets, groups in (is_ill, stay), (y, X["when"].dt.date):
+        model = calibrated().fit(X, targets, groups=groups)
+        assert model.holdout_.startswith("Out-of-bag groups")
