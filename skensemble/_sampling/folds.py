@@ -155,7 +155,7 @@ class Folds:
         for code in range(data.n_outputs):
             pool = rows[data.targets[rows] == code]
             weights = np.ones(len(pool)) if data.weights is None else data.weights[pool]
-            totals = [np.bincount(groups[pool], weights) for groups in groupings]
+            totals: Any = [np.bincount(groups[pool], weights) for groups in groupings]
             units.append(weights.sum() / min(map(effective_size, totals or [weights])))
         return np.array(units)
 
@@ -170,8 +170,8 @@ class Folds:
         labels = np.zeros(data.n_rows, np.int32) if data.labels is None else data.labels
         if cv is None or isinstance(cv, str):
             cv = min(_DEFAULT_FOLDS, max(data.class_sizes.max(), 2))
-        if self._is_crossed:
-            spans = groups * int(getattr(cv, "n_splits", cv)) // N_RUNS
+        if self._is_crossed and groups is not None:
+            spans: Any = groups * int(getattr(cv, "n_splits", cv)) // N_RUNS
             return _crossed_splits(labels, self._given_groups, spans)
         if isinstance(self.cv, str) and groups is None:
             # Rows count as independent, so their order must not shape the folds.

@@ -184,6 +184,7 @@ def _periods_of(
     is_stale = (
         column in X.schema.date_columns
         and _is_short_lived(variance, sizes, hits)
+        and not _differ(is_hit[is_dated], is_hit[~is_dated])
         and not _has_trend(np.bincount(run_of, sizes), np.bincount(run_of, hits))
     )
     stale = ((column, groups),) if is_stale else ()
@@ -191,7 +192,15 @@ def _periods_of(
     return strongest, RelatedRows(groups, runs, name, reason, True, stale)
 
 
-def _has_trend(sizes: Floats, hits: Floats) -> bool:
+def _differ(dated: np.ndarray, undated: np.ndarray) -> bool:
+    """Whether a missing date tells of the target, as it will on later rows."""
+    if not len(undated):
+        return False
+    variance = np.append(dated, undated).var() * (1 / len(dated) + 1 / len(undated))
+    return bool(abs(dated.mean() - undated.mean()) > _LEAST_Z * np.sqrt(variance))
+
+
+def _has_trend(sizes: np.ndarray, hits: np.ndarray) -> bool:
     """Whether the rates of runs rise or fall by more than their scatter explains."""
     times = sizes.cumsum() - sizes / 2 - sizes.sum() / 2
     excess = hits - sizes * hits.sum() / sizes.sum()

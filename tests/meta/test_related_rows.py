@@ -229,3 +229,13 @@ def test_groups_that_explain_the_bad_days_need_one_fit():
     for targets, groups in (is_ill, stay), (y, X["when"].dt.date):
         model = calibrated().fit(X, targets, groups=groups)
         assert model.holdout_.startswith("Out-of-bag groups")
+
+
+def test_a_date_whose_absence_tells_of_the_target_stays_a_feature():
+    X, y = bad_days()
+    is_absent = np.random.default_rng(1).random(len(y)) < np.where(y, 0.1, 0.6)
+    X["when"] = X["when"].mask(is_absent)
+    model = calibrated().fit(X, y)
+    risks = model.predict_proba(X.assign(weather=0.0))[:, 1]
+    assert "whole days" in model.holdout_
+    assert risks[~is_absent].mean() > 2 * risks[is_absent].mean()
