@@ -26,6 +26,7 @@ _LEAST_Z_OF_A_PART = 2.0  # of rows that as a whole have shown clusters
 _GENERATION = 30 * 365 * 24 * 60  # minutes; dates of birth span more, and events less
 _LEAST_SHARE = 0.3  # of the strongest clustering, for a longer period to be preferred
 _QUARTILES = np.array([0.25, 0.75])
+_LAGS = 1, 3  # A bad spell may last for several periods.
 N_RUNS = 20
 _MIN_COPIED, _MIN_COPIED_SHARE = 4, 0.01  # of some class
 _SAMPLED_ROWS, _SAMPLED_COLUMNS, _FEW_VALUES = 2000, 100, 10
@@ -69,24 +70,29 @@ class _Clustering(NamedTuple):
 
     @classmethod
     def of(cls, sizes: np.ndarray, hits: np.ndarray) -> "_Clustering":
-        n_paired = len(sizes) // 2 * 2
-        sizes, hits = sizes[:n_paired].reshape(-1, 2), hits[:n_paired].reshape(-1, 2)
+        if len(sizes) < 2:
+            return cls(0.0, 0.0)
+        sizes, hits = sliding_window_view(sizes, 2), sliding_window_view(hits, 2)
         n, k = sizes.sum(axis=1), hits.sum(axis=1)
         share = sizes[:, 0] / n
         spread = share * (1 - share)
         # The first period's hits are hypergeometric, given those of the pair.
         variances = spread * k * (n - k) / (n - 1)
         excess = ((hits[:, 0] - share * k) ** 2 - variances).sum()
-        error = np.sqrt((variances * (2 * variances + (1 - 4 * spread))).sum())
+        # Pairs overlap, which raises the variance of their sum by up to a half.
+        error = np.sqrt(1.5 * variances @ (2 * variances + (1 - 4 * spread)))
         scale = 2 * ((n * spread) ** 2).sum()
         return cls(excess / scale, excess / error) if error else cls(0.0, 0.0)
 
 
-def _spike_variance(sizes: np.ndarray, hits: np.ndarray) -> float:
-    """How far periods stand out from both neighbours, as they do not at a step."""
-    before, own, after = sliding_window_view(hits / sizes, 3).T
-    chance = own * (1 - own) / np.maximum(sizes[1:-1] - 1, 1)
-    weights = sliding_window_view(sizes, 3).min(axis=1) * (sizes[1:-1] - 1.0)
+def _spike_variance(sizes: np.ndarray, hits: np.ndarray, lag: int) -> float:
+    """How far periods stand out from those `lag` away on both sides. Steps do not."""
+    if len(sizes) <= 2 * lag:
+        return 0.0
+    places = np.arange(lag, len(sizes) - lag) + np.array([[-lag], [0], [lag]])
+    (before, own, after), own_sizes = (hits / sizes)[places], sizes[lag:-lag]
+    chance = own * (1 - own) / np.maximum(own_sizes - 1, 1)
+    weights = sizes[places].min(axis=0) * (own_sizes - 1.0)
     return weights @ ((own - before) * (own - after) - chance) / max(weights.sum(), 1)
 
 
@@ -160,7 +166,8 @@ def _periods_of(
         if len(sizes) >= max(_MIN_PERIODS, n_before + 1):
             clustering = _Clustering.of(sizes, hits)
             least = _LEAST_SHARE * clustering.variance
-            if clustering.z > _LEAST_Z and _spike_variance(sizes, hits) > least:
+            spikes = (_spike_variance(sizes, hits, lag) for lag in _LAGS)
+            if clustering.z > _LEAST_Z and max(spikes) > least:
                 clustered[unit] = clustering.variance, codes, sizes, hits
         n_before = len(sizes)
     if not clustered:

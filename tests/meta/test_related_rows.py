@@ -239,3 +239,10 @@ def test_a_date_whose_absence_tells_of_the_target_stays_a_feature():
     risks = model.predict_proba(X.assign(weather=0.0))[:, 1]
     assert "whole days" in model.holdout_
     assert risks[~is_absent].mean() > 2 * risks[is_absent].mean()
+
+
+def test_bad_spells_of_two_days_are_found():
+    day = np.arange(60).repeat(20)
+    X = pd.DataFrame({"when": START + pd.to_timedelta(day, "D")})
+    y = np.arange(1200) % 20 < np.where(day // 2 % 4 == 0, 10, 1)
+    assert "whole days" in calibrated().fit(X, y).holdout_
