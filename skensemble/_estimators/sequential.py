@@ -23,7 +23,7 @@ from .decision_tree import DecisionTreeClassifier
 from .decorators import parameters, public
 from .mixins import ClassificationMixin
 
-_LARGE_TABLE, _SHARE_TRIED, _LEAST_TRIED = 100_000, 0.2, 4
+_LARGE_TABLE, _LARGE_CLASS = 100_000, 1000
 
 
 @parameters
@@ -102,8 +102,8 @@ class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
     A row's hardness is the mean error of the members so far. The rows are put into bins
     by hardness. Early members draw mostly from the easy bins, and the last draws
     equally from each. The default member is a Hellinger tree with at least two rows in
-    a leaf. From 100,000 rows on, it tries a fifth of the columns at a split, and at
-    least four.
+    a leaf. From 100,000 rows and 1,000 of each class, it has ten, and tries a fifth of
+    the columns at a split (at least four).
 
     Without `replacement`, a bin that has too few rows is taken whole, and the other
     bins make up the difference.
@@ -123,12 +123,14 @@ class SelfPacedEnsembleClassifier(BaseSequentialEnsemble):
 
     def _learner_for(self, data: TrainingData) -> Learner:
         member = self._choose_member()
-        if self.estimator is None and data.n_rows >= _LARGE_TABLE:
+        is_large = (
+            data.n_rows >= _LARGE_TABLE and data.class_sizes.min() >= _LARGE_CLASS
+        )
+        if self.estimator is None and is_large:
             n_columns = data.X.n_columns
-            n_tried = max(
-                math.ceil(_SHARE_TRIED * n_columns), min(n_columns, _LEAST_TRIED)
-            )
-            member = self.estimator_.set_params(max_features=n_tried)._learner()
+            n_tried = max(math.ceil(n_columns / 5), min(n_columns, 4))
+            self.estimator_.set_params(max_features=n_tried, min_samples_leaf=10)
+            member = self.estimator_._learner()
         return member
 
     def _rule(self, data: TrainingData) -> Hardness:

@@ -14,8 +14,8 @@ from .bag import Bag, Sampler
 from .class_sampler import ClassSampler
 from .schedule import progress
 
-_THINNED_AFTER, _THINNING = (4, 8, 16), 3  # members, and the factor
-_LEAST_EASY_ROWS, _LEAST_EASY_BAGS = 50_000, 3
+_THINNED_AFTER, _THINNING = (2, 4, 8, 16), 3  # members, and the factor
+_LEAST_KEPT_ROWS, _LEAST_KEPT_BAGS = 30_000, 2  # of a bin
 
 
 class HardnessSampler(Sampler):
@@ -64,7 +64,7 @@ class HardnessSampler(Sampler):
 class SelfPacedSampler(HardnessSampler):
     """Draws from equal-width bins of hardness. Later members get more hard rows.
 
-    A large easiest bin is thinned out at random. Only a sample of it is ever drawn, and
+    A large bin is thinned out at random. Only a sample of it is ever drawn, and
     predicting all its rows would take most of the time.
     """
 
@@ -84,11 +84,12 @@ class SelfPacedSampler(HardnessSampler):
     ) -> list[Indices]:
         size, replace = step
         bins, means = sort_into_bins(self.pools[code], errors, self.n_bins)
-        n_kept = max(
-            len(bins[0]) // _THINNING, _LEAST_EASY_ROWS, _LEAST_EASY_BAGS * size
-        )
-        if index in _THINNED_AFTER and len(bins[0]) > 1.5 * n_kept:
-            bins[0] = stream.draw(bins[0], n_kept, False)
+        least = max(_LEAST_KEPT_ROWS, _LEAST_KEPT_BAGS * size)
+        if index in _THINNED_AFTER and max(map(len, bins)) > least:
+            sizes = [
+                min(max(len(rows) // _THINNING, least), len(rows)) for rows in bins
+            ]
+            bins = [stream.draw(*pair, False) for pair in zip(bins, sizes, strict=True)]
             self.pools[code] = np.sort(np.concatenate(bins))
         shares = [1.0] * len(bins)
         if 0 < index < self.n_members - 1:

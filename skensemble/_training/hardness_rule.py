@@ -8,7 +8,8 @@ from .._engine.boosting import weight_updates
 from .._sampling.hardness import HardnessSampler
 from .._typing import Floats, Indices
 
-_MIN_DROPPED = 16_384  # rows; fewer do not pay for a copy of the rest
+# A copy of the rows that are left pays only if they are much fewer.
+_MOST_KEPT, _MIN_DROPPED = 0.45, 8192
 
 
 class Hardness:
@@ -50,7 +51,7 @@ class Hardness:
         if (
             self.trainer
             and pools
-            and sum(map(len, pools)) < 0.75 * len(leaves) - _MIN_DROPPED
+            and sum(map(len, pools)) < _MOST_KEPT * len(leaves) - _MIN_DROPPED
         ):
             self.rows = np.sort(np.concatenate(pools))
             self.trainer.predict_only(self.rows)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import SEQUENTIAL, classes_table, each, make
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import skensemble as se
@@ -118,3 +119,22 @@ def test_boosting_sees_the_leaves_that_prediction_does(n_levels):
     ).fit(X, y)
     assert model[0].get_n_leaves() > 200
     assert model.estimator_errors_[0] == pytest.approx(errors(model, X, y).mean(), 1e-9)
+
+
+@pytest.mark.parametrize(
+    "cls", [se.SelfPacedEnsembleClassifier, se.BalanceCascadeClassifier]
+)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_predicting_only_the_rows_that_are_left_changes_no_model(
+    cls, form, monkeypatch
+):
+    monkeypatch.setattr("skensemble._sampling.hardness._LEAST_KEPT_ROWS", 100)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 30)) * (rng.random((8000, 30)) < [1, 1, *[0.01] * 28])
+    y = X[:, 0] + rng.normal(size=8000) > 3
+    answers = []
+    for least in 0, 10**9:
+        monkeypatch.setattr("skensemble._training.hardness_rule._MIN_DROPPED", least)
+        model = cls(n_estimators=10, random_state=0).fit(form(X), y)
+        answers.append(model.predict_proba(X))
+    np.testing.assert_array_equal(*answers)

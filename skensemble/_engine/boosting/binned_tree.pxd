@@ -34,10 +34,10 @@ cdef enum:
 
 
 cdef struct BinnedSplit:
-    const uint8_t* sides  # of each code
     int32_t column
-    # For each side, a leaf's number or ~number of a split. An undecided row stays.
-    int32_t[3] children
+    int32_t[2] children  # for each side, a leaf's number or ~number of a split
+    # Ranges of codes, which may wrap from 255 to 0. For a category, no code is decided.
+    uint8_t first_right, n_right, first_undecided, n_undecided
 
 
 cdef struct Move:
@@ -49,7 +49,8 @@ cdef struct Move:
 cdef cppclass BinnedTree:
     vector[BinnedSplit] splits
     vector[SplitInfo] infos
-    vector[uint8_t] sides
+    vector[uint8_t] sides  # of each code, for the splits on categories
+    vector[int32_t] first_sides  # where those of each split start
     vector[int32_t] visits  # of each split, by a sample of rows
     const int32_t* level_sets
     vector[Move] moves
@@ -76,14 +77,27 @@ cdef inline int read_nodes(
 cdef inline int prepare_tree(BinnedTree* tree, const DatasetView* dataset) except -1 nogil:
     """Derive the sides and the moves from `infos` and the splits' children."""
     cdef Py_ssize_t number, n_splits = tree.splits.size()
-    cdef uint8_t* sides
-    tree.sides.resize(n_splits * N_CODES)
+    cdef BinnedSplit* split
+    cdef SplitInfo* info
+    tree.sides.clear()
+    tree.first_sides.resize(n_splits)
     for number in range(n_splits):
-        sides = tree.sides.data() + number * <Py_ssize_t>N_CODES
-        assign_sides(tree.infos[number], tree.level_sets, dataset, sides)
-        tree.splits[number].sides = sides
-        tree.splits[number].children[<int>UNDECIDED] = ~number
-        tree.splits[number].column = tree.infos[number].column
+        split, info = &tree.splits[number], &tree.infos[number]
+        if info.levels < 0:
+            locate_threshold(info, dataset)
+        else:
+            info.first_undecided, info.first_right = 0, MISSING
+            tree.first_sides[number] = tree.sides.size()
+            tree.sides.resize(tree.sides.size() + N_CODES)
+            assign_sides(
+                info[0], tree.level_sets, dataset, &tree.sides[tree.first_sides[number]]
+            )
+        split.column, split.first_undecided = info.column, info.first_undecided
+        split.n_undecided = info.first_right - info.first_undecided
+        split.first_right = info.first_right
+        split.n_right = min(N_CODES - info.first_right - info.missing_left, <int>MISSING)
+        if info.first_right == 0 and not info.missing_left:  # 256 codes do not fit a byte.
+            split.first_undecided, split.n_undecided = MISSING, 1
     # The tree's own counts are those of its bag, which favours rare and hard rows.
     if dataset.n_rows >= 32 * PROBED_ROWS or tree.visits.empty():
         count_visits(tree, dataset)
@@ -92,7 +106,7 @@ cdef inline int prepare_tree(BinnedTree* tree, const DatasetView* dataset) excep
 
 cdef inline int count_visits(BinnedTree* tree, const DatasetView* dataset) except -1 nogil:
     cdef Py_ssize_t probe, row
-    cdef int32_t target
+    cdef int32_t target, side
     cdef const BinnedSplit* split
     tree.visits.assign(tree.splits.size(), 0)
     for probe in range(0 if tree.splits.empty() else PROBED_ROWS):
@@ -102,7 +116,8 @@ cdef inline int count_visits(BinnedTree* tree, const DatasetView* dataset) excep
         while target < 0:
             tree.visits[~target] += 1
             split = &tree.splits[~target]
-            target = split.children[split.sides[code_at(dataset, row, split.column)] & 1]
+            side = side_of(tree, ~target, code_at(dataset, row, split.column))
+            target = split.children[side == RIGHT]
     return 0
 
 
@@ -146,18 +161,15 @@ cdef inline int add_moves(
 
     Write the id of each side, or -1 if no code goes there.
     """
-    cdef const uint8_t* sides = tree.splits[number].sides
     cdef SplitInfo split = tree.infos[number]
     cdef int side, end, first = 0, n_bins = dataset.bins.n_bins[split.column]
     ids[<int>LEFT] = ids[<int>RIGHT] = ids[<int>UNDECIDED] = -1
-    ids[sides[MISSING]] = node_id
-    if split.levels < 0:
-        locate_threshold(&split, dataset)
+    ids[<int>(LEFT if split.missing_left else RIGHT)] = node_id
     while first < n_bins:
-        side, end = sides[first], first + 1
+        side, end = side_of(tree, number, first), first + 1
         if split.levels < 0 and side != UNDECIDED:
-            end = split.first_undecided if side == LEFT else n_bins
-        while end < n_bins and sides[end] == side:
+            end = max(split.first_undecided if side == LEFT else n_bins, end)
+        while end < n_bins and side_of(tree, number, end) == side:
             end += 1
         if ids[side] < 0:
             ids[side] = tree.targets.size()
@@ -168,6 +180,17 @@ cdef inline int add_moves(
             )
         first = end
     return 0
+
+
+cdef inline int side_of(const BinnedTree* tree, int32_t number, int code) noexcept nogil:
+    cdef const SplitInfo* split = tree.infos.const_data() + number
+    if split.levels >= 0:
+        return tree.sides.const_data()[tree.first_sides.const_data()[number] + code]
+    if code == MISSING:
+        return LEFT if split.missing_left else RIGHT
+    if code < split.first_undecided:
+        return LEFT
+    return RIGHT if code >= split.first_right else UNDECIDED
 
 
 cdef inline uint8_t code_at(
@@ -241,36 +264,62 @@ cdef inline void step_to_leaves(
 ) noexcept nogil:
     """Advance all rows that are at a split by one level at a time, without branches."""
     cdef uint16_t[CHUNK_ROWS] active, undecided
+    cdef uint8_t[CHUNK_ROWS] is_undecided
     cdef const BinnedSplit* splits = tree.splits.const_data()
     cdef const BinnedSplit* split
-    cdef Py_ssize_t i, place, side, n_undecided, n_active = 0
-    cdef int32_t target
+    cdef Py_ssize_t i, place, n_undecided, n_active = 0
+    cdef int32_t target, stays
+    cdef uint8_t code
     for i in range(n):
         active[n_active] = i
         n_active += targets[i] < 0
     while n_active:
-        n, n_active, n_undecided = n_active, 0, 0
-        for i in range(n):
+        # The lists are shortened in a loop of their own, so that these reads overlap.
+        for i in range(n_active):
             place = active[i]
             split = splits + ~targets[place]
-            side = split.sides[code_at(&dataset, start + place, split.column)]
-            targets[place] = target = split.children[side]
-            active[n_active] = undecided[n_undecided] = place
-            n_undecided += side >> 1
-            n_active += (target < 0) - (side >> 1)
+            code = code_at(&dataset, start + place, split.column)
+            target = split.children[<uint8_t>(code - split.first_right) < split.n_right]
+            stays = <uint8_t>(code - split.first_undecided) < split.n_undecided
+            targets[place] = target ^ ((target ^ targets[place]) & -stays)
+            is_undecided[i] = stays
+        n_undecided = 0
+        for i in range(n_active):
+            undecided[n_undecided] = active[i]
+            n_undecided += is_undecided[i]
+        decide(tree, &dataset, start, undecided, n_undecided, targets)
+        n, n_active = n_active, 0
+        for i in range(n):
+            active[n_active] = place = active[i]
+            n_active += targets[place] < 0
+
+
+cdef inline void decide(
+    const BinnedTree* tree, const DatasetView* dataset, Py_ssize_t start, uint16_t* places,
+    Py_ssize_t n, int32_t* targets,
+) noexcept nogil:
+    """Advance rows by a category's table of sides, or else by their raw values."""
+    cdef const BinnedSplit* split
+    cdef Py_ssize_t i, row, place, n_raw = 0
+    cdef int side
+    for i in range(n):
+        place = places[i]
+        split, row = tree.splits.const_data() + ~targets[place], start + place
+        if split.n_undecided == MISSING:
+            side = side_of(tree, ~targets[place], code_at(dataset, row, split.column))
+            if side != UNDECIDED:
+                targets[place] = split.children[side]
+                continue
         # Raw values are seldom in the cache, so their reads are made to overlap.
-        for i in range(0 if dataset.values.starts else n_undecided):
-            place = start + undecided[i]
-            prefetch(address_of(
-                &dataset.values, dataset.origins[place] if dataset.origins else place,
-                splits[~targets[undecided[i]]].column,
-            ))
-        for i in range(n_undecided):
-            place = undecided[i]
-            split = splits + ~targets[place]
-            targets[place] = target = split.children[goes_right(
-                tree.infos.const_data() + ~targets[place], tree.level_sets,
-                raw_value(&dataset, start + place, split.column),
-            )]
-            active[n_active] = place
-            n_active += target < 0
+        if not dataset.values.starts:
+            row = dataset.origins[row] if dataset.origins else row
+            prefetch(address_of(&dataset.values, row, split.column))
+        places[n_raw] = place
+        n_raw += 1
+    for i in range(n_raw):
+        place = places[i]
+        split = tree.splits.const_data() + ~targets[place]
+        targets[place] = split.children[goes_right(
+            tree.infos.const_data() + ~targets[place], tree.level_sets,
+            raw_value(dataset, start + place, split.column),
+        )]
