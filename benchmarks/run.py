@@ -70,6 +70,8 @@ def write(regions):
                 r"^\.\. begin (\w+)\n.*?^\.\. end \1$",
                 lambda old: (
                     f".. begin {old[1]}\n\n{regions[old[1]]}\n\n.. end {old[1]}"
+                    if old[1] in regions
+                    else old[0]
                 ),
                 page.read_text("utf-8"),
                 flags=re.MULTILINE | re.DOTALL,

@@ -219,7 +219,7 @@ class GradientTreeTrainer(_ScoreTrainer):
     def use_all_rows(self) -> None:
         data = self.members.data
         codes, X = self.bins.codes, data.encoded
-        by_column = None if X.is_sparse else transpose(codes)
+        by_column = None if X.is_sparse else transpose(self.rule.pool, codes)
         self.use_table(data.table(by_column), codes, by_column, X.values)
 
     def use_table(

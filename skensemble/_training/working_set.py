@@ -87,7 +87,7 @@ class ScoredRows:
 
     def measure(self, loss: Loss, factors: tuple[float, float]) -> np.ndarray:
         self.importances = np.empty(len(self.targets), dtype=np.float32)
-        step = _SCORES_AT_ONCE * self.pool.n_threads // len(self.scores) + 1
+        step = _SCORES_AT_ONCE // len(self.scores) + 1
         for start in range(0, len(self.targets), step):
             raise_if_cancelled()
             part = slice(start, start + step)
@@ -188,7 +188,7 @@ class WorkingSetBooster(Sampler):
         weights = weigh_rows(drawn.weights, drawn.targets, self.class_factors)
         scores = drawn.scores if scores is None else scores.take(drawn.rows, axis=1)
         rule.use_rows(drawn.targets.astype(np.float64), weights, scores)
-        codes = transpose(drawn.by_column)
+        codes = transpose(rule.pool, drawn.by_column)
         table = table_of_codes(self.trainer.bins, drawn.by_column, codes)
         self.trainer.use_table(table, codes, drawn.by_column)
         self.trainer.members.expect_biased_bags(drawn.weights)

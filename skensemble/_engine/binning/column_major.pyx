@@ -9,10 +9,24 @@ from .transpose cimport transpose_bytes
 import numpy as np
 
 
-def transpose(const uint8_t[:, ::1] codes):
+cdef struct TransposeTask:
+    const uint8_t* source
+    uint8_t* target
+    Py_ssize_t n_rows, n_columns
+
+
+cdef void transpose_task(void* shared, int part, int n_parts) noexcept nogil:
+    cdef TransposeTask job = (<TransposeTask*>shared)[0]
+    transpose_bytes(job.source, job.n_rows, job.n_columns, job.target, part, n_parts)
+
+
+def transpose(ThreadPool thread_pool, const uint8_t[:, ::1] codes):
     cdef uint8_t[:, ::1] out = np.empty((codes.shape[1], codes.shape[0]), dtype=np.uint8)
+    cdef TransposeTask job = TransposeTask(
+        &codes[0, 0], &out[0, 0], codes.shape[0], codes.shape[1]
+    )
     with nogil:
-        transpose_bytes(&codes[0, 0], codes.shape[0], codes.shape[1], &out[0, 0])
+        thread_pool.run(transpose_task, &job, True)
     return out.base
 
 

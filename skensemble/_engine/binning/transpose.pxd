@@ -8,21 +8,25 @@ cdef enum:
 
 
 cdef inline void transpose_bytes(
-    const uint8_t* source, Py_ssize_t n_rows, Py_ssize_t n_columns, uint8_t* target
+    const uint8_t* source, Py_ssize_t n_rows, Py_ssize_t n_columns, uint8_t* target,
+    int part, int n_parts,
 ) noexcept nogil:
-    cdef Py_ssize_t top, left, row, column, bottom, right
-    for top from 0 <= top < n_rows by TILE:
-        for left from 0 <= left < n_columns by TILE:
-            bottom, right = min(top + TILE, n_rows), min(left + TILE, n_columns)
-            for column from left <= column < right & ~7 by 8:
-                for row from top <= row < bottom & ~7 by 8:
-                    transpose_square(
-                        source + row * n_columns + column, n_columns,
-                        target + column * n_rows + row, n_rows,
-                    )
-            for column in range(left, right):
-                for row in range(bottom & ~7 if column < right & ~7 else top, bottom):
-                    target[column * n_rows + row] = source[row * n_columns + column]
+    """Transpose one thread's share of the tiles."""
+    cdef Py_ssize_t tile, top, left, row, column, bottom, right
+    cdef Py_ssize_t n_across = (n_columns + TILE - 1) // TILE
+    cdef Py_ssize_t n_tiles = (n_rows + TILE - 1) // TILE * n_across
+    for tile in range(n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts):
+        top, left = tile // n_across * TILE, tile % n_across * TILE
+        bottom, right = min(top + TILE, n_rows), min(left + TILE, n_columns)
+        for column from left <= column < right & ~7 by 8:
+            for row from top <= row < bottom & ~7 by 8:
+                transpose_square(
+                    source + row * n_columns + column, n_columns,
+                    target + column * n_rows + row, n_rows,
+                )
+        for column in range(left, right):
+            for row in range(bottom & ~7 if column < right & ~7 else top, bottom):
+                target[column * n_rows + row] = source[row * n_columns + column]
 
 
 cdef inline void transpose_square(

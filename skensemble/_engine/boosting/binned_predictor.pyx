@@ -53,7 +53,7 @@ cdef class BinnedPredictor:
         cdef uint8_t* by_column
         if view.codes and not view.by_column:
             by_column = <uint8_t*>self.by_column.reserve(view.n_rows * view.n_columns)
-            transpose_bytes(view.codes, view.n_rows, view.n_columns, by_column)
+            transpose_bytes(view.codes, view.n_rows, view.n_columns, by_column, 0, 1)
             view.by_column = by_column
         read_nodes(&self.tree, nodes, n_nodes, level_sets)
         prepare_tree(&self.tree, view)
@@ -79,9 +79,11 @@ cdef vectorized score_task(void* shared, int part, int n_parts) noexcept nogil:
     cdef ScoreTask job = (<ScoreTask*>shared)[0]
     cdef int32_t[CHUNK_ROWS] leaves
     cdef Py_ssize_t start, tree, i, n, n_rows = job.dataset.n_rows
+    cdef Py_ssize_t end = n_rows * (part + 1) // n_parts
     cdef Term term
-    for start from part * CHUNK_ROWS <= start < n_rows by n_parts * CHUNK_ROWS:
-        n = min(CHUNK_ROWS, n_rows - start)
+    # Each thread takes one run of rows, which the processor can read ahead in.
+    for start from n_rows * part // n_parts <= start < end by CHUNK_ROWS:
+        n = min(CHUNK_ROWS, end - start)
         for tree in range(job.n_trees):
             find_block_leaves(job.trees + tree, job.dataset, start, n, leaves)
             term = job.terms[tree]
