@@ -29,7 +29,7 @@ _MAX_SHARE = 0.5  # of the rows, above which a draw saves less than it costs
 _ROWS_PER_LEAST_LEAF = 200  # since `min_samples_leaf` counts drawn rows only
 _EVEN_SHARE = 0.1  # of a draw, that ignores the gradients; it bounds the weights
 _COUNTED_ROWS = 8192
-_LEAST_SIZE = 10_000
+_LEAST_SIZE = 10_000  # or half of it, for each of many classes
 # A draw has at most so many rows for each rare row, and for each unit of importance.
 _ROWS_PER_RARE_ROW, _ROWS_PER_IMPORTANCE = 3.0, 1.5
 _LARGE_SIZE = 30_000
@@ -55,7 +55,9 @@ class DrawSizes(NamedTuple):
             _count(settings.min_samples_leaf, n_rows),
             _count(settings.min_samples_split, n_rows) / 2,
         )
-        least = np.full(len(rare), max(_LEAST_SIZE, _ROWS_PER_LEAST_LEAF * leaf))
+        least = np.full(
+            len(rare), max(_LEAST_SIZE / min(len(rare), 2), _ROWS_PER_LEAST_LEAF * leaf)
+        )
         most = np.maximum(_tapered(_ROWS_PER_RARE_ROW * rare), least).clip(max=n_rows)
         is_worthwhile = n_rows >= _MIN_ROWS and most.mean() <= _MAX_SHARE * n_rows
         return cls(least, most) if is_worthwhile else None
