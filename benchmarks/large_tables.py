@@ -17,6 +17,7 @@ GROUP = "patient_nbr"  # the test rows were chosen by it, so it is no feature
 
 # Each model, and its input. imbalanced-learn takes no categories, so it gets codes.
 MODELS = [
+    (Model("skensemble.AutoEnsembleClassifier"), "frame"),
     (Model("skensemble.GradientBoostingClassifier"), "frame"),
     (Model("lightgbm.LGBMClassifier", verbose=-1), "frame"),
     (Model("lightgbm.LGBMClassifier", verbose=-1), "codes"),

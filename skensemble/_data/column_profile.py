@@ -13,7 +13,7 @@ from .._typing import Floats
 from . import text
 from .column_values import TEXT, ColumnValues
 from .containers import column_of, read
-from .encoder import table_indices
+from .derived_levels import table_indices
 from .feature_types import CategoricalFeature, normalize_text
 from .features import Features
 from .level_statistics import FEW_LEVELS

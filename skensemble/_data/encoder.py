@@ -4,19 +4,20 @@ import hashlib
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._storage import require, stored_as
 from .._typing import Indices
+from .derived_levels import Combination, DatePart, table_indices
 from .features import Features
 
 
 @stored_as("encoding")
 @dataclass(eq=False)
 class Encoding:
-    """One numeric column that is made from a category.
+    """One numeric column that is made from a category, or from `derived` levels.
 
     `table` has a number for each level, then for a new level, and last for a missing
     value. It is NaN where training saw none. A target statistic also has what it takes
@@ -28,13 +29,17 @@ class Encoding:
     is_shuffled: bool = False  # its folds are random, and not runs of rows
     is_weighted: bool = False
     is_masked: bool = False  # some training rows get NaN, as a new level does
+    derived: Combination | DatePart | None = None  # Its first column is the source.
 
     def check(self) -> None:
-        require(self.table.ndim == 1 and len(self.table) > 2, "a table is cut short")
+        size = len(self.table) - 2
+        is_whole = size > 0 if self.derived is None else size == self.derived.size
+        require(self.table.ndim == 1 and is_whole, "a table is cut short")
 
     @cached_property
     def key(self) -> bytes:
-        return hashlib.sha256(self.table.tobytes()).digest()
+        derived = b"" if self.derived is None else self.derived.key
+        return hashlib.sha256(self.table.tobytes() + derived).digest()
 
 
 @stored_as("encoder")
@@ -50,9 +55,12 @@ class Encoder:
     encodings: list[Encoding | None]
 
     def check(self) -> None:
+        read = np.concatenate(
+            [self.sources, *(d.columns for d in self.derived.values())]
+        )
         require(
             self.sources.shape == (len(self.encodings),)
-            and ((self.sources >= 0) & (self.sources < self.n_inputs)).all(),
+            and ((read >= 0) & (read < self.n_inputs)).all(),
             "an encoding reads a column that does not exist",
         )
 
@@ -65,6 +73,30 @@ class Encoder:
         """Equal for encoders, or for columns of theirs, that give the same numbers."""
         pairs = zip(self.sources.tolist(), self.encodings, strict=True)
         return tuple((source, own.key if own else None) for source, own in pairs)
+
+    def extended(self, encodings: list[Encoding]) -> Self:
+        """With further columns, of derived levels."""
+        sources = [own.derived.columns[0] for own in encodings if own.derived]
+        return type(self)(
+            self.n_inputs,
+            np.append(self.sources, np.array(sources, np.int32)),
+            [*self.encodings, *encodings],
+        )
+
+    @cached_property
+    def derived(self) -> dict[int, Combination | DatePart]:
+        """The derived levels of the columns that have any."""
+        pairs = enumerate(self.encodings)
+        return {j: own.derived for j, own in pairs if own and own.derived}
+
+    def by_input(self, amounts: np.ndarray) -> np.ndarray:
+        """Sum each column's amount by the columns of X. A combination shares it."""
+        own = amounts.astype(np.float64)
+        own[list(self.derived)] = 0
+        totals = np.bincount(self.sources, own, self.n_inputs)
+        for column, derived in self.derived.items():
+            totals[derived.columns] += amounts[column] / len(derived.columns)
+        return totals
 
     @cached_property
     def is_encoded(self) -> np.ndarray:
@@ -101,7 +133,7 @@ class Encoder:
             for column, table in self._tables_by_column:
                 code = values.item(column)
                 values[0, column] = table[int(code) if code < len(table) else -1]
-            return values
+            return self._with_derived(X, values)
         # `take` would first copy a frame's column-major values into row-major ones.
         values = (
             X.values.T[self.sources].T
@@ -111,6 +143,13 @@ class Encoder:
         for source, (columns, tables) in self._tables.items():
             places = table_indices(X.values[:, source], len(tables) - 2)
             values[:, columns] = tables.take(places, axis=0)
+        return self._with_derived(X, values)
+
+    def _with_derived(self, X: Features, values: np.ndarray) -> np.ndarray:
+        for column, derived in self.derived.items():
+            places = derived.places([X.column(own) for own in derived.columns.tolist()])
+            encoding: Any = self.encodings[column]
+            values[:, column] = encoding.table.take(places)
         return values
 
     def _table_of(self, X: Features, values: np.ndarray) -> Features:
@@ -120,14 +159,15 @@ class Encoder:
 
     @cached_property
     def _tables_by_column(self) -> list[tuple[int, np.ndarray]]:
-        return [(j, own.table) for j, own in enumerate(self.encodings) if own]
+        pairs = enumerate(self.encodings)
+        return [(j, own.table) for j, own in pairs if own and not own.derived]
 
     @cached_property
     def _tables(self) -> dict[int, tuple[list[int], np.ndarray]]:
         """For each encoded column of X, the columns made of it, and their tables."""
         found: dict[int, dict[int, np.ndarray]] = {}
         for column, encoding in enumerate(self.encodings):
-            if encoding:
+            if encoding and not encoding.derived:
                 found.setdefault(int(self.sources[column]), {})[column] = encoding.table
         return {
             source: (list(tables), np.column_stack(list(tables.values())))
@@ -144,6 +184,7 @@ class Encoder:
         kept = np.unique(self.columns_of(inputs))
         sources = np.searchsorted(inputs, self.sources[kept]).astype(np.int32)
         encodings = [self.encodings[column] for column in kept]
+        assert not self.derived  # Only models that see all columns derive levels.
         return type(self)(len(inputs), sources, encodings), kept
 
     @classmethod
@@ -160,8 +201,3 @@ class Encoder:
             replace(encoders[0], sources=sources, encodings=list(columns.values())),
             [np.array([places[key] for key in e.key], np.int32) for e in encoders],
         )
-
-
-def table_indices(levels: np.ndarray, n_levels: int) -> np.ndarray:
-    """Where a table has the number for each cell of a category."""
-    return np.fmin(levels, n_levels + 1, dtype=np.float64).astype(np.intp)

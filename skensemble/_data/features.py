@@ -34,9 +34,12 @@ class Features:
     """
 
     _schema_cache: SchemaCache | None = None
+    # If set, fits on these very rows and targets share their encoder and bins here.
+    binnings: dict[Any, Any] | None = None
     # Trees grow on known levels only, which matters to a warm start on other rows.
     has_new_as_missing = False
     ignored: tuple[int, ...] = ()  # columns that are read as constant
+    derives_date_parts = False  # for the trees of AutoEnsemble
 
     def __init__(
         self, X: Any, schema: Schema | None = None, categorical_features: Any = None
@@ -50,6 +53,7 @@ class Features:
         self.categorical_features = categorical_features
         self.encoded: dict[Any, Features] = {}  # by the key of an Encoder
         self._hashes: dict[bool, np.ndarray] = {}
+        self._dates: dict[int, np.ndarray] = {}
         self.n_rows, self.n_columns = X.shape
         if not (0 < self.n_rows <= MAX_ROWS and 0 < self.n_columns <= MAX_COLUMNS):
             raise ValueError(
@@ -69,8 +73,9 @@ class Features:
         return X
 
     def column(self, column: int) -> np.ndarray:
-        """One column of dense `values`."""
-        return self.values[:, column]
+        """One column of dense `values`, or for an ignored date, what it would be."""
+        values = self.values
+        return self._dates[column] if column in self._dates else values[:, column]
 
     def row_hashes(self, with_categories: bool = True) -> np.ndarray:
         """Equal for rows of equal `values`."""
@@ -91,8 +96,12 @@ class Features:
         other = Features(X, self.known_schema, self.categorical_features)
         other._schema_cache = self._schema_cache
         other.has_new_as_missing = self.has_new_as_missing
-        other.ignored = self.ignored
+        other.ignored, other.derives_date_parts = self.ignored, self.derives_date_parts
         return other
+
+    def share_binning(self) -> None:
+        """Read X now, and let all later fits on it share their encoder and bins."""
+        _, self.binnings = self.values, {}
 
     def readable(self) -> "Features":
         """The form of X that has `schema` and `values`."""
@@ -122,6 +131,7 @@ class Features:
         if X is self.given and "values" in vars(read) and read._reads_like(part):
             return copy(read)
         part._schema_cache = self.schema_cache.of_columns(columns)
+        part.derives_date_parts = self.derives_date_parts
         places = range(max(self.ignored, default=0) + 1) if columns is None else columns
         part.ignored = tuple(np.flatnonzero(np.isin(places, self.ignored)).tolist())
         return part
@@ -129,8 +139,9 @@ class Features:
     def _reads_like(self, other: "Features") -> bool:
         marks = self.categorical_features, other.categorical_features
         are_unmarked = all(isinstance(mark, str | None) for mark in marks)
+        are_alike = are_unmarked or np.array_equal(*marks)
         is_plain = not (self.has_new_as_missing or sparse.issparse(self.given))
-        return type(other) is Features and is_plain and are_unmarked
+        return type(other) is Features and is_plain and are_alike
 
     def resume(self) -> None:
         """Prepare to fit further members, under the schema of the earlier ones."""
@@ -172,6 +183,8 @@ class Features:
                 values[is_new, column] = np.nan
         if self.ignored:
             values = np.require(values, requirements="W")
+            dates = set(self.ignored).intersection(self.schema.date_columns)
+            self._dates = {column: values[:, column].copy() for column in dates}
             values[:, self.ignored] = 0
         matrix = Matrix(values)
         self.has_missing, has_infinity = find_nan_and_infinity(matrix)

@@ -1,7 +1,7 @@
 """The training rows as target statistics see them: residuals, weights and folds."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -68,6 +68,13 @@ class FoldedTargets:
         self.has_classes = self.targets.ndim == 1
         self._residuals: dict[int, Floats] = {}
         self._folds: dict[tuple[str | int, bool], np.ndarray] = {}
+
+    def every(self, step: int) -> Self:
+        """Every so many rows. Their copies and groups are forgotten."""
+        X = Features.of_values(self.X.values[::step], self.X.schema.n_levels)
+        weights = None if self.weights is None else self.weights[::step]
+        observed = Observed(self.targets[::step], weights)
+        return type(self)(X, observed, Duplicates(is_aggregated=self.is_aggregated))
 
     @cached_property
     def is_rare(self) -> np.ndarray:

@@ -12,13 +12,14 @@ from early rows to late ones. A terminal that is bad for a month predicts its ne
 in time and nothing later, and a tree would trust it above all else.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._engine.common.quantiles import weighted_quantile
 from .._typing import Floats
-from .encoder import Encoder, Encoding, table_indices
+from .derived_levels import Combination, DatePart, table_indices
+from .encoder import Encoder, Encoding
 from .feature_types import MAX_LEVELS
 from .features import Features
 from .level_folds import (
@@ -32,8 +33,10 @@ from .level_folds import (
 FEW_LEVELS = 32
 # With fewer rare rows for each level, some set of levels looks good by chance.
 _RARE_ROWS_OF_A_LEVEL = 50
+_LEVELS_OF_AN_IDENTIFIER = 1000
 _MOST_TARGETS = 12  # of many classes or targets, how many may get a statistic
 _LEAST_Z = 2.0  # standard errors by which the effect of the levels must show
+_LEAST_Z_IN_TIME = 4.0  # since the rows of a bad day are not independent
 _LEAST_LASTING = 0.5  # the share of that effect which distant folds must agree on
 _SMOOTHING = 1.0  # rows of residual 0 that each level gets
 _LARGE_LEVEL = 10.0  # rows, beyond which a level counts by its rows and not its pairs
@@ -96,11 +99,16 @@ def _median(values: np.ndarray, weights: np.ndarray) -> float:
     return weighted_quantile(values, weights, 0.5, average=False)
 
 
-class _LevelEffects:
-    def __init__(self, rows: FoldedTargets, column: int) -> None:
-        n_levels = int(rows.X.schema.n_levels[column])
-        self.rows, self.size = rows, n_levels + 2
-        self.codes = table_indices(rows.X.column(column), n_levels)
+class LevelEffects:
+    def __init__(
+        self,
+        rows: FoldedTargets,
+        codes: np.ndarray,
+        n_levels: int,
+        derived: Combination | DatePart | None = None,
+    ) -> None:
+        self.rows, self.codes, self.size = rows, codes, n_levels + 2
+        self.derived = derived
         self.counts = np.bincount(self.codes, minlength=self.size)
         # A group's rows of one level count as one observation.
         self.units, n_units = None, self.counts
@@ -108,7 +116,31 @@ class _LevelEffects:
             keys = rows.groups.astype(np.int64) * self.size + self.codes
             distinct, self.units = np.unique(keys, return_inverse=True)
             n_units = np.bincount(distinct % self.size, minlength=self.size)
-        self.is_known = (self.counts > 0) & ~identifying_levels(n_units)
+        self.is_known = self.counts > 0
+        if derived is None:  # A combination that occurred once is still evidence.
+            self.is_known &= ~identifying_levels(n_units)
+
+    @classmethod
+    def of(
+        cls,
+        rows: FoldedTargets,
+        column: int,
+        derived: Combination | DatePart | None = None,
+    ) -> Self:
+        """Of a category, or of the levels that are derived from it."""
+        if derived is None:
+            n_levels = int(rows.X.schema.n_levels[column])
+            return cls(rows, table_indices(rows.X.column(column), n_levels), n_levels)
+        values = [rows.X.column(own) for own in derived.columns.tolist()]
+        return cls(rows, derived.places(values), derived.size, derived)
+
+    def recurs_by(self, date: int) -> bool:
+        """Whether the effect of the levels shows in distant times too."""
+        cells = self.cells(date)
+        return any(
+            self._has_effect(cells, self.sums(cells, target), target, _LEAST_Z_IN_TIME)
+            for target in self.rows.candidates()
+        )
 
     def cells(self, order: str | int, by_group: bool = False) -> np.ndarray:
         return self.codes * N_FOLDS + self.rows.folds(order, by_group)
@@ -142,12 +174,14 @@ class _LevelEffects:
         pairs += self.rows.targets[self.rows.is_rare]
         return bool(np.count_nonzero(np.diff(pairs)) < len(np.unique(pairs)))
 
-    def statistics(self) -> tuple[list[Encoding], bool]:
+    def statistics(
+        self, targets: list[int] | None = None
+    ) -> tuple[list[Encoding], bool]:
         """The statistics that show a lasting effect, and whether levels go stale."""
         is_shuffled = self.is_clustered("given") or self._lists_rare_rows_by_level()
         cells = self.cells("shuffled" if is_shuffled else "given", by_group=True)
         lasting, is_stale = {}, False
-        for target in self.rows.candidates():
+        for target in self.rows.candidates() if targets is None else targets:
             sums = self.sums(cells, target)
             if not self._has_effect(cells, sums, target):
                 continue
@@ -162,10 +196,16 @@ class _LevelEffects:
             is_masked = self._has_entities(correlations[target])
             # New rows get the mean over the folds, which has the scale of training.
             by_fold = lasting[target].statistics()
-            new = np.nan if is_masked else _median(by_fold, lasting[target].weights)
+            new = np.nan if is_masked else 0.0  # as for a level that other folds lack
+            if not (is_masked or self.derived):
+                new = _median(by_fold, lasting[target].weights)
             table = self._where_known(by_fold.mean(axis=1, dtype=np.float64), new)
             is_weighted = self.rows.weights is not None
-            found.append(Encoding(table, target, is_shuffled, is_weighted, is_masked))
+            found.append(
+                Encoding(
+                    table, target, is_shuffled, is_weighted, is_masked, self.derived
+                )
+            )
         return found, is_stale and not found
 
     def _has_entities(self, correlation: float) -> bool:
@@ -175,7 +215,9 @@ class _LevelEffects:
         is_small = (sizes @ sizes) <= _ROWS_OF_AN_ENTITY * sizes.sum()
         return is_small and correlation > _CORRELATION_IN_AN_ENTITY
 
-    def _has_effect(self, cells: np.ndarray, sums: _FoldSums, target: int) -> bool:
+    def _has_effect(
+        self, cells: np.ndarray, sums: _FoldSums, target: int, least_z: float = _LEAST_Z
+    ) -> bool:
         residuals = self.rows.residuals(target)
         squares = residuals**2 * self.rows.copies
         if self.units is not None:
@@ -184,7 +226,7 @@ class _LevelEffects:
             squares /= self.rows.weights
         squares = self.totals(cells, squares)
         error = (2 * sums.pair_totals(squares, 1, power=2).sum()) ** 0.5
-        return sums.pair_totals(sums.residuals, 1).sum() > _LEAST_Z * error
+        return sums.pair_totals(sums.residuals, 1).sum() > least_z * error
 
     def _goes_stale(self, sums: _FoldSums, target: int, is_shuffled: bool) -> bool:
         """Time is the order of the rows, or that of any column of dates."""
@@ -206,9 +248,8 @@ class _LevelEffects:
         return np.where(self.is_known, table, otherwise).astype(np.float32)
 
     def count_encoding(self) -> Encoding:
-        return Encoding(
-            self._where_known(self.counts, _median(self.counts, self.counts))
-        )
+        new = 1 if self.derived else _median(self.counts, self.counts)
+        return Encoding(self._where_known(self.counts, new), derived=self.derived)
 
     def ordinal_encoding(self) -> Encoding:
         """A missing value has the code -1."""
@@ -263,7 +304,7 @@ def learn_encoder(
     variants = weighted_and_unweighted(X, observed)
     encoder, sources = Encoder.identity(X.n_columns), []
     for column in np.flatnonzero(is_checked).tolist():
-        categories = [_LevelEffects(rows, column) for rows in variants]
+        categories = [LevelEffects.of(rows, column) for rows in variants]
         statistics, is_stale = categories[0].statistics()
         if len(categories) > 1 and not is_stale:
             more, is_stale = categories[1].statistics()
@@ -285,6 +326,21 @@ def learn_encoder(
     return encoder if any(encoder.encodings) else None
 
 
+def unreliable_categories(X: Features, observed: Observed) -> list[int]:
+    """The categories whose levels go stale, and identifiers that show no effect."""
+    n_levels, found = X.schema.n_levels, []
+    columns = np.flatnonzero(n_levels > FEW_LEVELS).tolist()
+    variants = weighted_and_unweighted(X, observed) if columns else []
+    for column in columns:
+        results = [LevelEffects.of(rows, column).statistics() for rows in variants]
+        is_useless = not any(statistics for statistics, _ in results)
+        if results[0][1] or (
+            is_useless and n_levels[column] > _LEVELS_OF_AN_IDENTIFIER
+        ):
+            found.append(column)
+    return found
+
+
 def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray:
     """The training rows' target statistics."""
     values = np.empty((X.n_rows, len(encoder.statistics)), dtype=np.float32)
@@ -293,6 +349,6 @@ def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray
         encoding = encoder.encodings[column]
         assert encoding is not None
         rows = variants[-1 if encoding.is_weighted else 0]
-        category = _LevelEffects(rows, int(encoder.sources[column]))
+        category = LevelEffects.of(rows, int(encoder.sources[column]), encoding.derived)
         values[:, place] = category.out_of_fold(encoding)
     return values

@@ -13,9 +13,11 @@ from .._engine.binning.dataset import BinnedDataset
 from .._engine.common.matrix import Matrix
 from .._typing import Floats, Indices
 from .bins import MAX_BINS, Bins
+from .combinations import learn_combinations
+from .date_parts import learn_date_parts
 from .encoder import Encoder
 from .features import Features
-from .level_folds import Observed
+from .level_folds import Observed, weighted_and_unweighted
 from .level_statistics import FOR_ENSEMBLES, LevelLimits, learn_encoder, out_of_fold
 from .schema import Schema
 from .targets import check_labels, check_targets, check_weights, encode_labels
@@ -65,6 +67,7 @@ class TrainingData:
         self.X, self.y, self.n_rows = X, y, X.n_rows
         self.weights = None if weights is None else unless_ones(moderate(weights))
         self.leaf_class_weight: Any = None
+        self.combines_categories = False
         self._original: TrainingData | None = None  # set if a sampler made these rows
         self.classes: Any = None
         self.targets: np.ndarray
@@ -127,7 +130,22 @@ class TrainingData:
         """The encoder of categories with many levels, or None if none needs one."""
         if self._original is not None:
             return self._original.encoder
-        return learn_encoder(self.X, self.observed, FOR_ENSEMBLES)
+        return self._learn_encoder(FOR_ENSEMBLES)
+
+    def _learn_encoder(self, limits: LevelLimits) -> Encoder | None:
+        X, added = self.X, []
+        encoder = learn_encoder(X, self.observed, limits)
+        has_dates = X.derives_date_parts and X.schema.date_columns
+        if has_dates or (self.combines_categories and X.schema.n_levels.any()):
+            rows = weighted_and_unweighted(X, self.observed)[0]
+            added = learn_date_parts(rows) if has_dates else []
+            if self.combines_categories:
+                added += learn_combinations(rows, _combinable(X, encoder))
+        return (
+            (encoder or Encoder.identity(X.n_columns)).extended(added)
+            if added
+            else encoder
+        )
 
     @cached_property
     def encoded(self) -> Features:
@@ -156,11 +174,17 @@ class TrainingData:
         is_column_major: bool = False,
     ) -> None:
         """Encode the categories and bin the columns, under the present weights."""
+        key = max_bins, level_limits, is_column_major, self.combines_categories
+        if (shared := self.X.binnings) is not None and key in shared:
+            self.encoder, self.encoded, self.bins = shared[key]
+            return
         if level_limits is not None:
-            self.encoder = learn_encoder(self.X, self.observed, level_limits)
+            self.encoder = self._learn_encoder(level_limits)
         self.bins = Bins(
             self.encoded, self.pools, self.weights, max_bins, n_threads, is_column_major
         )
+        if shared is not None:
+            shared[key] = self.encoder, self.encoded, self.bins
 
     def learn_schema(self) -> Schema:
         """Fix the types and levels of the columns, so that subsets share them."""
@@ -208,6 +232,10 @@ class TrainingData:
     def set_weights(self, weights: Floats | None) -> None:
         """Replace the weights that members train on. `observed` keeps the user's."""
         self.weights = weights
+
+    def combine_categories(self) -> None:
+        """Let the encoder add pairs and triples of categories."""
+        self.combines_categories = True
 
     def weigh_leaves(self, class_weight: Any) -> None:
         """Set `leaf_class_weight`, for class weights that a sampler applies to bags."""
@@ -307,6 +335,16 @@ class TrainingData:
                 f"{parameter} names the class {label!r}, but y has only {known}."
             )
         return known.index(label)
+
+
+def _combinable(X: Features, encoder: Encoder | None) -> list[int]:
+    """The categories, less those in which the model must learn to expect new levels."""
+    pairs = (
+        zip(encoder.sources.tolist(), encoder.encodings, strict=True) if encoder else ()
+    )
+    masked = {source for source, own in pairs if own and own.is_masked}
+    columns = np.flatnonzero(X.schema.n_levels > 1).tolist()
+    return [column for column in columns if column not in masked.union(X.ignored)]
 
 
 def rows_by_class(labels: np.ndarray | None, n_rows: int) -> list[Indices]:

@@ -129,7 +129,7 @@ class BaseBoosting(BaseEnsemble[Model]):
             data.learn_schema()  # The training and validation rows must share it.
         if not is_given:
             return hold_out(data, self.validation_fraction, groups, seed)
-        features = data.X.like(X)
+        features = X if isinstance(X, Features) else data.X.like(X)
         features.has_new_as_missing = False
         if not self._has_the_fitted_columns(features.given):
             self._check_columns(features.given, reset=False)

@@ -64,6 +64,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     l1_regularization: float = 0.0
     l2_regularization: float = 5.0
     max_bins: int = 255
+    combine_categories: bool = False
     init: Any = None
     warm_start: bool = False
     n_jobs: int | None = None
@@ -163,6 +164,8 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                     return
         if not n_new:
             return
+        if self.combine_categories:
+            data.combine_categories()
         rows = TrainingRows(data, factors, self._draw_sizes(data, settings))
         n_threads = rows.make_bins(self.max_bins, count_jobs(self.n_jobs))
         with ThreadPool(n_threads) as pool, self._progress(n_new) as on_round:

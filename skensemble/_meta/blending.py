@@ -43,8 +43,11 @@ class Blend:
         return [offered[place] for place in np.flatnonzero(self.weights)]
 
     @classmethod
-    def fit(cls, held: HeldOut, selects: bool) -> Self:
-        """Choose weights greedily by the Brier score if `selects`, else equal ones."""
+    def fit(cls, held: HeldOut, selects: bool, prior: Floats | None = None) -> Self:
+        """Choose weights greedily by the Brier score if `selects`, else equal ones.
+
+        Chosen weights are averaged with the `prior` ones, if given.
+        """
         truth = held.targets, held.weights
         curves = [ClassCurves.fit("sigmoid", output, *truth) for output in held.outputs]
         pairs = zip(curves, held.outputs, strict=True)
@@ -53,6 +56,7 @@ class Blend:
         if selects:
             score = make_score(None, np.arange(rates.shape[2]), *truth)
             weights = greedy_weights(rates, score)
+            weights = weights if prior is None else (weights + prior) / 2
         final = ClassCurves.fit("sigmoid", _mean(rates, weights), *truth)
         return cls([curves[place] for place in np.flatnonzero(weights)], weights, final)
 
@@ -61,10 +65,12 @@ def _mean(rates: Floats, weights: Floats) -> Floats:
     return VotingRule("mean").values(rates, weights)
 
 
-def cross_blend(held: HeldOut, splits: list[FoldSplit], selects: bool) -> Floats:
+def cross_blend(
+    held: HeldOut, splits: list[FoldSplit], selects: bool, prior: Floats | None
+) -> Floats:
     """Each row's probabilities by a blend that was chosen without it."""
     outputs = np.empty_like(held.outputs[0])
     for train, test in splits:
-        blend = Blend.fit(held.take(train), selects)
+        blend = Blend.fit(held.take(train), selects, prior)
         outputs[test] = blend(blend.keep(held.take(test).outputs))
     return outputs

@@ -129,7 +129,7 @@ class CrossFitter:
     ) -> list[_Result]:
         """For each candidate, its member and its outputs for all rows, or NaN."""
         tasks = [self._final_task(candidate, refit, rows) for candidate in candidates]
-        hiding = self._hide_stale_dates(candidates)
+        hiding = self.hide_stale_dates(candidates)
         finals = list(self._run(tasks, keeps=True))
         for task, final in zip(tasks, finals, strict=True):
             self.notes[self._describe(task, final)] = None
@@ -142,14 +142,15 @@ class CrossFitter:
         with closing(self._run(tasks, keeps=False)) as folded:
             for final in finals:
                 parts = list(islice(folded, len(splits) * (final.outputs is None)))
-                outputs = _by_row(parts or [final], self.folds.data.n_rows)
+                pairs = [(each.rows, each.outputs) for each in parts or [final]]
+                outputs = _by_row(pairs, self.folds.data.n_rows)
                 seconds = sum(result.seconds for result in [final, *parts])
                 results.append(_Result(final.member, None, outputs, seconds))
                 self.on_member()
             next(folded, None)  # Closing it unfinished would kill the idle workers.
         return results
 
-    def _hide_stale_dates(self, candidates: list[Candidate]) -> dict[str, None]:
+    def hide_stale_dates(self, candidates: list[Candidate]) -> dict[str, None]:
         """Keep our members from using a date that only tells which days were bad.
 
         They would treat all later rows like the last days of training. A threshold
@@ -171,9 +172,9 @@ class CrossFitter:
             return self.folds.describe()
         if task.candidate.is_frozen:
             return "All rows, because a frozen model was fitted on others."
-        if self.folds.groups is None:
+        if (related := self.folds.related) is None:
             return "Out-of-bag rows, taken to be independent."
-        return "Out-of-bag groups, because groups were given."
+        return f"Out-of-bag {related.name}, because {related.reason}."
 
     def _gather(self, results: list[_Result]) -> tuple[list[NamedMember], HeldOut]:
         members, _, outputs, seconds = map(list, zip(*results, strict=True))
@@ -184,7 +185,7 @@ class CrossFitter:
     ) -> _Task:
         may_skip = refit and rows is None and self._may_skip_folds(candidate)
         if candidate.is_frozen or may_skip:
-            has_groups = self.folds.groups is not None
+            has_groups = self.folds.related is not None
             return _Task(candidate, None, is_unsplit=True, needs_groups=has_groups)
         splits = self.folds.splits  # A bad `cv` is refused here, before any fit.
         if refit:
@@ -230,15 +231,22 @@ def _within(splits: list[FoldSplit], rows: Indices | None) -> list[FoldSplit]:
     return [(train[np.isin(train, rows)], test) for train, test in splits]
 
 
-def _by_row(results: list[_Result], n_rows: int) -> Floats:
+def held_out_of(
+    data: TrainingData, outputs: list[list[Any]], seconds: list[float]
+) -> HeldOut:
+    """From each member's (rows, outputs) of each split."""
+    return _known_rows(data, [_by_row(own, data.n_rows) for own in outputs], seconds)
+
+
+def _by_row(pairs: list[tuple[Indices | None, Floats]], n_rows: int) -> Floats:
     """Each row's mean output over the splits that test it, or NaN if none does."""
-    if results[0].rows is None:
-        return results[0].outputs
-    totals = np.zeros((n_rows, results[0].outputs.shape[1]))
+    if pairs[0][0] is None:
+        return pairs[0][1]
+    totals = np.zeros((n_rows, pairs[0][1].shape[1]))
     counts = np.zeros((n_rows, 1))
-    for result in results:
-        totals[result.rows] += result.outputs
-        counts[result.rows] += 1
+    for rows, outputs in pairs:
+        totals[rows] += outputs
+        counts[rows] += 1
     return totals / np.where(counts > 0, counts, np.nan)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax, softmax
 
+from .._data.derived_levels import table_indices
 from .._data.design_matrix import DesignMatrixBuilder
-from .._data.encoder import table_indices
 from .._data.features import Features
 from .._data.level_statistics import identifying_levels
 from .._data.level_use import LevelUse, without_unused
@@ -101,14 +101,19 @@ class LinearCandidate(Candidate):
         None  # monotonic constraints on the second of two classes
     )
 
-    def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
-        part = slice(None) if rows is None else rows
-        values, schema = data.X.values[part], data.X.schema
+    def fit(
+        self,
+        data: TrainingData,
+        rows: Indices | None = None,
+        part: TrainingData | None = None,
+    ) -> NamedMember:
+        kept = slice(None) if rows is None else rows
+        values, schema = data.X.values[kept], data.X.schema
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        places, labels = np.unique(data.targets[part], return_inverse=True)
+        places, labels = np.unique(data.targets[kept], return_inverse=True)
         values = _without_identifiers(values, schema.n_levels)
         design = DesignMatrixBuilder.learn(values, schema.n_levels)
-        terms, weights, starts = design(values), weights[part], design.starts
+        terms, weights, starts = design(values), weights[kept], design.starts
         signs = np.zeros(starts[-1])
         if self.signs is not None:
             signs[starts[:-1] + 1] = self.signs  # A number's second term rises with it.

@@ -73,17 +73,24 @@ class Candidate:
     is_weighted: bool = True  # False if routing decides who gets the weights
     params: dict[str, Any] = field(default_factory=dict)  # for its `fit`
     is_bagger: bool = False  # one of our forests or baggers, with out-of-bag outputs
+    extra_keywords: dict[str, Any] = field(default_factory=dict)  # that are not by row
 
-    def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
+    def fit(
+        self,
+        data: TrainingData,
+        rows: Indices | None = None,
+        part: TrainingData | None = None,
+    ) -> NamedMember:
+        """`part` is `take_rows(data, rows)`, if that is at hand."""
         if self.is_frozen:
             return self._adopt(data)
         keyword = fit_keyword(self.template, "sample_weight", loosely=True)
         weights = data.weights if self.is_weighted else None
         if weights is not None and keyword is None:
-            rows, weights = self._drawn(data, weights, rows), None
-        part = data if rows is None else _take_rows(data, rows)
+            rows, weights, part = self._drawn(data, weights, rows), None, None
+        part = part or (data if rows is None else take_rows(data, rows))
         adapter = EstimatorAdapter(data, self.params)
-        keywords = adapter.keywords(rows)
+        keywords = adapter.keywords(rows) | self.extra_keywords
         if weights is not None and keyword:
             keywords[keyword] = weights[data.X.all_rows if rows is None else rows]
 
@@ -139,7 +146,7 @@ class Candidate:
         )
 
 
-def _take_rows(data: TrainingData, rows: Indices) -> TrainingData:
+def take_rows(data: TrainingData, rows: Indices) -> TrainingData:
     X = data.X.like(data.X.select(rows))
     return TrainingData(X, data.y[rows], None, data.classes is not None)
 

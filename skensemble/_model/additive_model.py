@@ -87,7 +87,7 @@ class AdditiveModel(EnsembleModel):
     def importances(self) -> Floats:
         trees = self.members
         if isinstance(trees, Forest):
-            return to_shares(np.bincount(trees.inputs, trees.gains, trees.n_inputs))
+            return to_shares(trees.by_input(trees.gains))
         return trees.importances()
 
 

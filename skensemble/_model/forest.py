@@ -97,14 +97,21 @@ class Forest:
 
     @property
     def inputs(self) -> Indices:
-        """The column of X behind each split."""
+        """The column of X behind each split; of a combination, the first."""
         encoder = self.encoder
         return self.columns if encoder is None else encoder.sources[self.columns]
 
     @cached_property
     def used_inputs(self) -> Indices:
         """The columns of X that have a split."""
-        return np.unique(self.inputs)
+        return np.flatnonzero(self.by_input(np.ones(len(self.columns)))).astype(
+            np.int32
+        )
+
+    def by_input(self, amounts: Floats) -> Floats:
+        """Sum an amount for each split by the columns of X behind it."""
+        totals: Any = np.bincount(self.columns, amounts, self.n_columns)
+        return totals if self.encoder is None else self.encoder.by_input(totals)
 
     def encoded(self, X: Features) -> Features:
         """X as the splits read it, after any encoding."""
@@ -294,7 +301,7 @@ class Forest:
         shares = self.gains / np.where(tree_gains > 0, tree_gains, 1)[trees]
         if weights is not None:
             shares = shares * weights[trees]
-        return to_shares(np.bincount(self.inputs, shares, self.n_inputs))
+        return to_shares(self.by_input(shares))
 
 
 def one_hot(codes: np.ndarray, n_classes: int) -> Floats:

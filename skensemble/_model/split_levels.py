@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.derived_levels import Combination
 from .._data.encoder import Encoder
 from .._data.level_use import LevelUse, add_use
 from .._data.schema import Schema
@@ -23,6 +24,9 @@ def level_use(forests: list[Forest], schema: Schema) -> LevelUse:
             source, encoding = int(encoder.sources[column]), encoder.encodings[column]
             if source not in categories:
                 continue
+            if isinstance(derived := encoder.derived.get(column), Combination):
+                use = add_use(use, _combined_levels(derived))
+                continue
             n_levels = len(categories[source].levels)
             if encoding:
                 known, new = encoding.table[:n_levels], encoding.table[-2]
@@ -33,6 +37,14 @@ def level_use(forests: list[Forest], schema: Schema) -> LevelUse:
                 is_used = _separated_from_new(forest, column, n_levels)
             use = add_use(use, {source: is_used})
     return use
+
+
+def _combined_levels(combination: Combination) -> LevelUse:
+    parts = combination.columns.tolist(), combination.n_levels, combination.levels()
+    return {
+        column: np.bincount(levels, minlength=size)[:size] > 0
+        for column, size, levels in zip(*parts, strict=True)
+    }
 
 
 def _separated_from_new(forest: Forest, column: int, n_levels: int) -> np.ndarray:
@@ -65,6 +77,12 @@ def with_level_sets(tree: Forest, schema: Schema) -> Forest:
     if tree.encoder is None and not ranked:
         return tree
     encoder = tree.encoder or Encoder.identity(tree.n_columns)
+    if not encoder.derived.keys().isdisjoint(tree.columns.tolist()):
+        raise ValueError(
+            "This tree splits on a combination of categories or on a part of a date, "
+            "which no single column can express. Export to ONNX, or fit gradient "
+            "boosting on its own with combine_categories=False."
+        )
     tables = [encoding and encoding.table for encoding in encoder.encodings]
     for column, source in enumerate(encoder.sources.tolist()):
         if source in ranked:

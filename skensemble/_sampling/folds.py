@@ -14,7 +14,6 @@ from .._data.training_data import TrainingData
 from .._typing import Floats, Indices
 from .related_rows import N_RUNS, RelatedRows, cluster_across_groups, find_related_rows
 
-_DEFAULT_FOLDS = 5
 _MOST_SHARED = 0.1  # of the test rows, that may share a period with training rows
 _MOST_PARTS = 3  # of the groups in a span; with 3, two thirds are left to train on
 
@@ -31,6 +30,8 @@ class Folds:
     seed: int
     name: str = "cv"  # of the parameter, for errors
     finds_related_rows: bool = True  # if there are no groups
+    n_default: int = 5  # folds, if `cv` gives no number
+    has_grouped_bags: bool = False  # by the groups that were found
 
     @cached_property
     def found(self) -> RelatedRows | None:
@@ -38,6 +39,21 @@ class Folds:
         if not self.finds_related_rows:
             return None
         return find_related_rows(self.data, self._is_ours and self.groups is None)
+
+    def bag_by_copies(self) -> Indices | None:
+        """If copies were found, let out-of-bag rows count for members that get them.
+
+        Return them as `groups` for the user's rows.
+        """
+        found, kept = self.found, self.data.kept
+        if self.groups is not None or found is None or found.is_in_time:
+            return None
+        self.has_grouped_bags = True
+        if kept is None:
+            return found.groups
+        groups = np.zeros(self.data.given_X.n_rows, dtype=np.int32)
+        groups[kept] = found.groups
+        return groups
 
     @cached_property
     def _given_groups(self) -> Indices | None:
@@ -76,7 +92,9 @@ class Folds:
         """Bags leave out the groups that were given, but not those that were found."""
         if not isinstance(self.cv, str):
             return False
-        return not (self.found if self.groups is None else self._is_crossed)
+        if self.groups is None:
+            return self.has_grouped_bags or not self.found
+        return not self._is_crossed
 
     @cached_property
     def stale_dates(self) -> list[int]:
@@ -169,7 +187,7 @@ class Folds:
         cv, data, groups = self.cv, self.data, self.related and self.related.runs
         labels = np.zeros(data.n_rows, np.int32) if data.labels is None else data.labels
         if cv is None or isinstance(cv, str):
-            cv = min(_DEFAULT_FOLDS, max(data.class_sizes.max(), 2))
+            cv = min(self.n_default, max(data.class_sizes.max(), 2))
         if self._is_crossed and groups is not None:
             spans: Any = groups * int(getattr(cv, "n_splits", cv)) // N_RUNS
             return _crossed_splits(labels, self._given_groups, spans)

@@ -51,6 +51,17 @@ def find_related_rows(data: TrainingData, with_copies: bool) -> RelatedRows | No
         found = _periods(X, data) or (_copies(X, data) if with_copies else None)
     except (TypeError, ValueError):
         return None  # Only a member can read this X. Ours will say what is wrong.
+    return _if_testable(found, data)
+
+
+def runs_of_rows(data: TrainingData) -> RelatedRows | None:
+    """Runs of adjacent rows, if the targets cluster in the order of the rows."""
+    minutes = 60.0 * np.arange(data.n_rows)  # so that the runs are 60 rows or longer
+    pair = _periods_of(data.X, None, minutes, _hits(data))
+    return _if_testable(pair and pair[1], data)
+
+
+def _if_testable(found: RelatedRows | None, data: TrainingData) -> RelatedRows | None:
     if found is None:
         return None
     spans = found.runs * 5 // N_RUNS if found.is_in_time else found.runs
@@ -151,7 +162,7 @@ def cluster_across_groups(
 
 
 def _periods_of(
-    X: Features, column: int, seconds: Floats, is_hit: np.ndarray
+    X: Features, column: int | None, seconds: Floats, is_hit: np.ndarray
 ) -> tuple[float, RelatedRows] | None:
     """The strength of the clustering in a column of dates, and the periods to use."""
     is_dated = np.isfinite(seconds)
@@ -183,6 +194,9 @@ def _periods_of(
     shares = (sizes / sizes.sum() + hits / hits.sum()) / 2
     run_of = ((shares.cumsum() - shares / 2) * N_RUNS).astype(np.intp)
     runs[is_dated], runs[~is_dated] = run_of[codes[places]], undated % N_RUNS
+    if column is None:
+        reason = "the targets cluster in the order of the rows"
+        return strongest, RelatedRows(groups, runs, "runs of rows", reason, True)
     name = f"{unit} of {X.column_name(column)!r}"
     quartiles = minutes[np.searchsorted(totals[0].cumsum(), sizes.sum() * _QUARTILES)]
     if 2 * np.ptp(quartiles) > _GENERATION:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._data.column_values import BILLION, NUMBERS, TEXT
-from .._data.encoder import table_indices
+from .._data.derived_levels import table_indices
 from .._data.feature_types import CategoricalFeature
 from .._estimators.interface import (
     BaseDecisionTree,

@@ -28,6 +28,7 @@ class Graph:
     unique_name: Callable[[str], str]
     nodes: list[OnnxNode] = field(default_factory=list)
     n_bytes: int = 0
+    shared: dict[Any, str] = field(default_factory=dict)  # tensors that members reuse
 
     def __call__(
         self, operator: str, *inputs: Any, domain: str = "", **attributes: Any
@@ -70,6 +71,17 @@ class Graph:
 
     def beside(self, matrices: list[str]) -> str:
         return matrices[0] if len(matrices) == 1 else self("Concat", *matrices, axis=1)
+
+    def places(self, numbers: str, keys: np.ndarray) -> str:
+        """The place of each integer among the keys, or their number if it is absent."""
+        return self(
+            "LabelEncoder",
+            numbers,
+            domain=ML,
+            keys_int64s=keys,
+            values_int64s=np.arange(len(keys)),
+            default_int64=len(keys),
+        )
 
     def argmax(self, matrix: str) -> str:
         return self("ArgMax", matrix, axis=1, keepdims=0)

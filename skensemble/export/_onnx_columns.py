@@ -6,6 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from .._data.column_values import TEXT
+from .._data.derived_levels import Combination, DatePart
 from .._data.encoder import Encoder
 from .._data.feature_types import CategoricalFeature
 from .._data.text import BLANKS
@@ -45,14 +46,32 @@ def encoded_columns(graph: Graph, X: str, encoder: Encoder | None) -> str:
     """The ONNX form of `Encoder.transform`."""
     if encoder is None:
         return X
-    replaced = {
-        column: look_up(graph, encoding.table, graph.column(X, source))
-        for column, (source, encoding) in enumerate(
-            zip(encoder.sources.tolist(), encoder.encodings, strict=True)
-        )
-        if encoding
-    }
+    replaced = {}
+    for column, encoding in enumerate(encoder.encodings):
+        if encoding:
+            source = int(encoder.sources[column])
+            if (key := (X, source, encoding.key)) not in graph.shared:
+                places = graph.column(X, source)
+                if encoding.derived:
+                    places = _derived_places(graph, X, encoding.derived)
+                graph.shared[key] = look_up(graph, encoding.table, places)
+            replaced[column] = graph.shared[key]
     return _gathered(graph, X, encoder.sources, replaced)
+
+
+def _derived_places(graph: Graph, X: str, derived: Combination | DatePart) -> str:
+    """The ONNX form of `places`, as floats, with NaN for a missing date."""
+    cells = [graph.column(X, column) for column in derived.columns.tolist()]
+    if isinstance(derived, DatePart):  # An export refuses dates that have an offset.
+        steps = graph("Floor", graph("Div", cells[0], float(derived.step)))
+        cycles = graph("Floor", graph("Div", steps, float(derived.size)))
+        return graph("Sub", steps, graph("Mul", cycles, float(derived.size)))
+    keys: Any = 0
+    for levels, n_levels in zip(cells, derived.n_levels.tolist(), strict=True):
+        digits = graph("Where", _is_known(graph, levels), levels, n_levels + 1.0)
+        digits = graph("Cast", digits, to=TensorProto.INT64)
+        keys = graph("Add", graph("Mul", keys, n_levels + 2), digits)
+    return graph.floats(graph.places(keys, derived.keys))
 
 
 def look_up(graph: Graph, table: np.ndarray, levels: str) -> str:

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from .._meta.linear_model import LinearModel
-from ._graph import Graph, InputTable
-from ._onnx_columns import look_up, model_columns
+from ._graph import Graph
+from ._onnx_columns import look_up
 
 
-def linear_outputs(linear: LinearModel, ensemble: Any, table: InputTable) -> str:
+def linear_outputs(linear: LinearModel, graph: Graph, X: str) -> str:
     """`LinearModel.predict_proba`, on the columns as the ensemble knows them."""
-    graph, starts = table.graph, linear.design.starts
-    X = model_columns(ensemble, table)
+    starts = linear.design.starts
     scores: list[Any] = [linear.intercepts]
     for column in np.flatnonzero(linear.design.n_levels).tolist():
         missing, *levels = linear.slopes[starts[column] : starts[column + 1]]

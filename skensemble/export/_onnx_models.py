@@ -28,6 +28,7 @@ from .._estimators.interface import (
 from .._meta.linear_model import LinearModel
 from .._meta.named_members import VOTE, NamedMember
 from ._graph import Graph, InputTable
+from ._onnx_columns import model_columns
 from ._onnx_linear import linear_outputs
 from ._onnx_rules import calibrated, class_rates, decided, voted
 from ._onnx_trees import tree_outputs
@@ -90,11 +91,12 @@ def _calibrated(
 @convert_model.register
 def _auto(model: AutoEnsembleClassifier, table: InputTable) -> OutputTensors:
     graph, blend, rates = table.graph, blend_of(model), []
+    columns = model_columns(model, table)  # All members share one reading of X.
     for member, curves in zip(fitted_model(model), blend.curves, strict=True):
         if isinstance(member.estimator, LinearModel):
-            own = linear_outputs(member.estimator, model, table)
+            own = linear_outputs(member.estimator, graph, columns)
         else:
-            own = member_output(member, table)
+            own = tree_outputs(member.estimator, table, columns)
         rates.append(class_rates(graph, curves, own))
     outputs = calibrated(graph, blend.final, graph.mean(rates, model.weights_))
     return OutputTensors(outputs, decided(graph, decision_rule(model), outputs))

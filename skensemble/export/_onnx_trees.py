@@ -20,8 +20,8 @@ _SPLIT_BYTES, _VALUE_BYTES = 58, 14  # at least, of a split with a leaf and of a
 _NOWHERE, _INSIDE, _OUTSIDE = -3, -2, -1  # outside a set is where missing values go
 
 
-def tree_outputs(model: Any, table: InputTable) -> str:
-    """A column for each class or target."""
+def tree_outputs(model: Any, table: InputTable, columns: str | None = None) -> str:
+    """A column for each class or target. `columns` is X as the model reads it."""
     graph, parts = table.graph, tree_sums(model)
     # Refuse before the work: the nodes take far more memory than they do in a file.
     graph.check_room(
@@ -31,13 +31,11 @@ def tree_outputs(model: Any, table: InputTable) -> str:
             for part in parts
         )
     )
-    X, encoded = model_columns(model, table), {}
+    X = columns or model_columns(model, table)
     answers = []
     for part in parts:
-        key = (encoder := part.trees.encoder) and encoder.key
-        if key not in encoded:
-            encoded[key] = encoded_columns(graph, X, encoder)
-        answers.append(_linked(graph, part, encoded[key]))
+        encoded = encoded_columns(graph, X, part.trees.encoder)
+        answers.append(_linked(graph, part, encoded))
     outputs = graph.mean(answers)
     is_halved = parts[0].link is PROBABILITY and model.n_classes_ == 2
     return graph.both_shares(outputs) if is_halved else outputs

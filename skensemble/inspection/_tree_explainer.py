@@ -37,9 +37,17 @@ class TreeExplainer:
             ]
         )
         used, firsts = np.unique(trees.columns, return_index=True)
-        self.encoder = trees.encoder
+        self.encoder, players = trees.encoder, trees.inputs[firsts]
+        # A combination plays as one further column, and its members share its value.
+        self.combinations: list[list[int]] = []
+        for place, column in enumerate(used.tolist()):
+            derived = self.encoder.derived.get(column) if self.encoder else None
+            if derived and len(members := derived.columns.tolist()) > 1:
+                if members not in self.combinations:
+                    self.combinations.append(members)
+                players[place] = trees.n_inputs + self.combinations.index(members)
         self.shapley = TreeShap(
-            replace(trees, encoder=None).on_columns(used), used, trees.inputs[firsts]
+            replace(trees, encoder=None).on_columns(used), used, players
         )
         self.most_rows = _VISITS_IN_A_TASK // len(trees.values)
         self.base = np.mean([_expected_scores(part) for part in parts], axis=0)
@@ -48,18 +56,25 @@ class TreeExplainer:
 
     def shap_values(self, X: Features, n_jobs: int | None) -> Floats:
         """The SHAP values, by row, column and score."""
-        values = np.zeros((X.n_rows, X.n_columns, len(self.base)))
-        X = self.encoder.transform(X) if self.encoder else X
+        n_columns = X.n_columns
+        values = np.zeros(
+            (X.n_rows, n_columns + len(self.combinations), len(self.base))
+        )
+        self._explain(self.encoder.transform(X) if self.encoder else X, values, n_jobs)
+        for player, members in enumerate(self.combinations, n_columns):
+            values[:, members] += values[:, [player]] / len(members)
+        return values[:, :n_columns]
+
+    def _explain(self, X: Features, values: Floats, n_jobs: int | None) -> None:
         if X.n_rows <= _BLOCK_ROWS:
             self.shapley.explain(X.matrix, 0, values)
-            return values
+            return
         n_threads = count_jobs(n_jobs)
         size = min(self.most_rows, X.n_rows // n_threads)
         size = _BLOCK_ROWS * (size // _BLOCK_ROWS + 1)
         starts = range(0, X.n_rows, size)
         tasks = ((X.matrix, start, values[start : start + size]) for start in starts)
         list(map_threads(self.shapley.explain, tasks, n_threads))
-        return values
 
 
 # A cache by fitted state, which each fit replaces. Building an explainer costs as much

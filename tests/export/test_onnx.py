@@ -439,3 +439,23 @@ def test_refusals(model, why):
 def test_unfitted():
     with pytest.raises(NotFittedError):
         to_onnx(sk.RandomForestClassifier())
+
+
+@pytest.mark.parametrize(
+    "cls", [sk.GradientBoostingClassifier, sk.AutoEnsembleClassifier]
+)
+def test_combinations_and_parts_of_dates(cls):
+    rng = np.random.default_rng(0)
+    shop, item = rng.integers(60, size=(2, 22_000))
+    when = pd.Timestamp("1968-01-01") + pd.to_timedelta(
+        rng.integers(10**8, size=22_000), "s"
+    )
+    X = pd.DataFrame({"shop": np.char.mod("s%d", shop), "item": item, "when": when})
+    X = X.astype({"item": "category"})
+    y = rng.normal(size=(60, 60))[shop, item] + (when.weekday > 4) + (when.day > 20) > 2
+    X.loc[::50, "shop"], X.loc[::70, "when"] = None, None
+    options = {} if cls is sk.AutoEnsembleClassifier else {"combine_categories": True}
+    model = cls(random_state=0, **options).fit(X[:21_000], y[:21_000])
+    X.loc[21_001:21_005, "shop"] = "new"
+    assert model.score(X[21_000:], y[21_000:]) > 0.85
+    assert_same(model, X[21_000:], tolerance=1e-7)

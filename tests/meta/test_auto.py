@@ -72,7 +72,9 @@ def test_the_leaderboard_foretells_new_rows(kind):
     assert members(model).average_precision.is_monotonic_decreasing
     assert members(model).fit_seconds.min() > 0
     prevalence = known_rates(kind, 2000, seed=0)[1].mean()
-    assert_allclose(rows.loc["chance"], [prevalence, 0.5, 0, 0])
+    assert_allclose(
+        rows.loc["chance"].drop("dropped").astype(float), [prevalence, 0.5, 0, 0]
+    )
 
 
 def test_members_of_weight_zero_are_dropped():

@@ -41,8 +41,8 @@ def test_the_blend_and_each_member_are_monotonic(n_rows, offset):
     weights = np.random.default_rng(0).lognormal(size=n_rows) if offset == -3 else None
     model = se.AutoEnsembleClassifier(monotonic_cst=SIGNS, random_state=0)
     model.fit(X, y, weights)
-    assert len(model.leaderboard_["name"]) == 8
-    assert offset == -3 or len(model.weights_) == 6
+    assert len(model.leaderboard_["name"]) == 7
+    assert offset == -3 or len(model.weights_) == 5
     X, y = loans(1000, offset, seed=1)
     for each in (model, *model.named_estimators_.values()):
         for name, sign in SIGNS.items():

@@ -26,12 +26,14 @@ from ..._training.learners.monotonic_constraints import signs_of
 from ..._typing import Floats
 from ..base_averaging import BaseAveraging
 from ..decorators import public
-from .auto_candidates import PortfolioEntry, constrain, portfolio
+from .auto_candidates import LARGE_TABLE, constrain, portfolio
+from .auto_large import LargeTableFitter, is_booster
 from .base_meta import BaseMetaEstimator
 from .decision_mixin import DecisionMixin
 
 _MIN_TO_SELECT = 20  # rare held-out rows or groups needed to learn weights
 _BLEND_PARTS = 3
+_RARE_FOR_THREE_FOLDS = 40
 
 
 @public
@@ -42,9 +44,9 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
     of least expected cost, or applies a threshold chosen on held-out rows, so it is not
     always the most probable class.
 
-    If rows share a customer or follow each other in time, give `groups` or a splitter
-    as `cv`. With fewer than 20 rare rows, or groups that have one, all candidates get
-    the same weight. Of two classes, each needs at least two rows or groups.
+    If rows share a customer, give `groups` or a splitter as `cv`. With fewer than 20
+    rare rows, or groups that have one, all candidates get the same weight. Of two
+    classes, each needs at least two rows or groups.
 
     References
     ----------
@@ -56,9 +58,9 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
     _attributes = """
         leaderboard_ : dict of ndarray
             Columns for a data frame: "name", the held-out "average_precision" and
-            "roc_auc", "weight" and "fit_seconds". The first row is the "blend", scored
-            on rows that were not used to choose its weights. The candidates follow,
-            best first, and last comes "chance".
+            "roc_auc", "weight", "fit_seconds", and the names of the "dropped" columns.
+            The first row is the "blend", scored on rows that were not used to choose
+            its weights. The candidates follow, best first, and last comes "chance".
         named_estimators_ : Bunch
             The members of positive weight, fitted on all rows. "linear" has only
             `predict`, `predict_proba` and `feature_importances_`.
@@ -85,7 +87,7 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
     def _candidates(self, folds: Folds, routed: Any) -> list[Candidate]:
         candidates: list[Candidate] = []
         signs = self._signs(folds.data)
-        for place, (name, (template, _)) in enumerate(_entries(folds.data).items()):
+        for place, (name, (template, _)) in enumerate(portfolio(folds.data).items()):
             if template is None:
                 linear = LinearCandidate(name, None, "predict_proba", 0)
                 linear.signs = signs
@@ -115,18 +117,14 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
         data.drop_constant_weights()
         if data.weights is not None:  # The penalties assume a mean weight of 1.
             data.set_weights(data.weights / data.weights.mean())
+        data.X.derives_date_parts = True
+        entries = portfolio(data)
+        efforts = [entries[candidate.name].effort for candidate in candidates]
+        deadline = start + (self.time_budget or np.inf)
         with parallel_config(prefer="threads"):
-            if self.time_budget is None:
-                members, held = fitter.hold_out(candidates)
-            else:
-                entries = _entries(data)
-                efforts = [entries[each.name].effort for each in candidates]
-                deadline = start + self.time_budget
-                members, held = fitter.hold_out_until(deadline, candidates, efforts)
-
-        selects = folds.count_rare(held.rows) >= _MIN_TO_SELECT
-        self._blend = blend = Blend.fit(held, selects)
-        self._model = blend.keep(members)
+            fit = self._fit_large if data.n_rows >= LARGE_TABLE else self._fit_small
+            names, held, prior = fit(fitter, candidates, efforts, deadline)
+        blend, selects = self._blend, _selects(folds, held)
         rates = blend(blend.keep(held.outputs))
         if data.n_outputs == 2:
             second = with_final_ties(
@@ -139,10 +137,56 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
             )
             rates = np.column_stack([1 - second, second])
         self._learn_rule(folds, held, rates)
-        unseen = cross_blend(held, folds.parts(held.rows, _BLEND_PARTS), selects)
-        self._rank([member.name for member in members], held, unseen)
+        unseen = cross_blend(held, folds.parts(held.rows, _BLEND_PARTS), selects, prior)
+        dropped = [data.X.column_name(column) for column in sorted(data.X.ignored)]
+        self._rank(names, held, unseen, ", ".join(map(str, dropped)))
 
-    def _rank(self, names: list[str], held: HeldOut, blended: Floats) -> None:
+    def _fit_small(
+        self,
+        fitter: CrossFitter,
+        candidates: list[Candidate],
+        efforts: list[float],
+        deadline: float,
+    ) -> tuple[list[str], HeldOut, Floats | None]:
+        """Set the blend and its members. Return names, outputs and prior weights."""
+        folds = fitter.folds
+        # With few rare rows, a fold's model would lack too many of them.
+        n_rare = folds.data.n_rows - folds.data.class_sizes.max()
+        is_in_time = folds.found is not None and folds.found.is_in_time
+        if n_rare >= _RARE_FOR_THREE_FOLDS and not is_in_time:
+            folds.n_default = 3
+        groups = folds.groups if folds.groups is not None else folds.bag_by_copies()
+        for candidate in candidates:
+            if candidate.is_bagger and groups is not None:
+                candidate.params = {"groups": groups}
+        if deadline == np.inf:
+            members, held = fitter.hold_out(candidates)
+        else:
+            members, held = fitter.hold_out_until(deadline, candidates, efforts)
+        self._blend = Blend.fit(held, _selects(fitter.folds, held))
+        self._model = self._blend.keep(members)
+        return [member.name for member in members], held, None
+
+    def _fit_large(
+        self,
+        fitter: CrossFitter,
+        candidates: list[Candidate],
+        efforts: list[float],
+        deadline: float,
+    ) -> tuple[list[str], HeldOut, Floats | None]:
+        large = LargeTableFitter(fitter, deadline)
+        large.drop_what_does_not_last(candidates[0])
+        candidates, held = large.hold_out(candidates, efforts)
+        # One split tells little between boosters, whose mean is better than any one.
+        prior = to_shares(np.array([is_booster(each) for each in candidates], float))
+        self._blend = Blend.fit(held, _selects(fitter.folds, held), prior)
+        self._model = list(map(large.refit, self._blend.keep(candidates)))
+        held.seconds = list(large.seconds.values())
+        return [candidate.name for candidate in candidates], held, prior
+
+    def _rank(
+        self, names: list[str], held: HeldOut, blended: Floats, dropped: str
+    ) -> None:
         """Set `leaderboard_`."""
         is_binary = blended.shape[1] == 2
         codes = [self._binary_positive()] if is_binary else np.unique(held.targets)
@@ -159,6 +203,7 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
             "roc_auc": scores[:, 1],
             "weight": [1, *self._blend.weights, 0],
             "fit_seconds": [sum(held.seconds), *held.seconds, 0],
+            "dropped": [*[dropped] * (1 + len(names)), ""],
         }
         self.leaderboard_ = {key: np.array(v)[order] for key, v in columns.items()}
 
@@ -186,5 +231,5 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
         return to_shares(self.weights_ @ np.array(each))
 
 
-def _entries(data: TrainingData) -> dict[str, PortfolioEntry]:
-    return portfolio(data.n_rows, data.X.n_columns, data.n_outputs)
+def _selects(folds: Folds, held: HeldOut) -> bool:
+    return folds.count_rare(held.rows) >= _MIN_TO_SELECT

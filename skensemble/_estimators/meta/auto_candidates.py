@@ -3,15 +3,17 @@
 import math
 from typing import Any, NamedTuple
 
+from ..._data.training_data import TrainingData
 from ..forests import (
     BalancedRandomForestClassifier,
     ExtraTreesClassifier,
-    RandomForestClassifier,
 )
 from ..gradient_boosting import GradientBoostingClassifier
 from ..sequential import SelfPacedEnsembleClassifier
 
-_MAX_DRAWN_ROWS = 100_000  # for one unpruned tree, which bounds the model's size
+LARGE_TABLE = 20_000  # rows
+_MAX_ROUNDS = 900
+_MAX_RARE_FOR_SELF_PACED, _RARE_ROWS_OF_A_COLUMN = 5000, 30
 
 
 class PortfolioEntry(NamedTuple):
@@ -19,26 +21,54 @@ class PortfolioEntry(NamedTuple):
     effort: float  # the usual time of one fit, relative to the other entries
 
 
-def portfolio(n_rows: int, n_columns: int, n_classes: int) -> dict[str, PortfolioEntry]:
-    """The candidates by name, in the order in which a time budget is spent."""
-    n_trees = min(max(5_000_000 // n_rows, 100), 300)
-    forest: dict[str, Any] = {
-        "n_estimators": n_trees,
-        "criterion": "entropy",
-        "bootstrap": True,
-        "max_samples": _MAX_DRAWN_ROWS if n_rows > _MAX_DRAWN_ROWS else None,
+def large_portfolio(data: TrainingData) -> dict[str, PortfolioEntry]:
+    """`portfolio` for a large table. A booster's effort is that of 100 rounds."""
+
+    def booster(rate: float, depth: int, share: float, **more: Any) -> Any:
+        return GradientBoostingClassifier(
+            n_estimators=_MAX_ROUNDS // min(max(data.n_outputs - 1, 1), 3),
+            n_iter_no_change=20,
+            learning_rate=rate,
+            max_depth=depth,
+            max_features=max(share, min(2 / data.X.n_columns, 1.0)),
+            combine_categories=True,
+            **more,
+        )
+
+    n_rare = data.n_rows - int(data.class_sizes.max())
+    # The leaves grow with the bags, which bounds the size of a forest.
+    forest = BalancedRandomForestClassifier(60, min_samples_leaf=1 + n_rare // 800)
+    entries = {
+        "gradient_boosting": PortfolioEntry(booster(0.06, 6, 0.2), 1),
+        "shallow_boosting": PortfolioEntry(booster(0.12, 3, 0.3), 0.7),
+        "deep_boosting": PortfolioEntry(
+            booster(0.06, 10, 0.15, max_leaf_nodes=80, l2_regularization=20), 1.5
+        ),
+        "balanced_forest": PortfolioEntry(forest, 1.5),
     }
+    if n_rare <= _MAX_RARE_FOR_SELF_PACED:
+        entries["self_paced"] = PortfolioEntry(SelfPacedEnsembleClassifier(), 3)
+    # With few rows behind each column, a linear model can beat all trees.
+    if n_rare < _RARE_ROWS_OF_A_COLUMN * data.X.n_columns or data.X.is_sparse:
+        entries["linear"] = PortfolioEntry(None, 5)
+    return entries
+
+
+def portfolio(data: TrainingData) -> dict[str, PortfolioEntry]:
+    """The candidates by name, in the order in which a time budget is spent."""
+    if data.n_rows >= LARGE_TABLE:
+        return large_portfolio(data)
+    n_columns, n_scores = data.X.n_columns, 1 if data.n_outputs == 2 else data.n_outputs
     n_tried = max(min(n_columns // 2, 4 * math.isqrt(n_columns)), 1)
-    n_scores = 1 if n_classes == 2 else n_classes
+    extra_trees = ExtraTreesClassifier(
+        150, criterion="entropy", bootstrap=True, max_features=n_tried
+    )
     return {
-        "balanced_forest": PortfolioEntry(BalancedRandomForestClassifier(n_trees), 3),
+        "balanced_forest": PortfolioEntry(BalancedRandomForestClassifier(100), 1),
         "gradient_boosting": PortfolioEntry(GradientBoostingClassifier(), n_scores),
         "linear": PortfolioEntry(None, n_scores / 2),
-        "extra_trees": PortfolioEntry(
-            ExtraTreesClassifier(max_features=n_tried, **forest), 10
-        ),
-        "random_forest": PortfolioEntry(RandomForestClassifier(**forest), 6),
-        "self_paced": PortfolioEntry(SelfPacedEnsembleClassifier(), 1.5),
+        "extra_trees": PortfolioEntry(extra_trees, 4.5),
+        "self_paced": PortfolioEntry(SelfPacedEnsembleClassifier(n_estimators=35), 1.2),
     }
 
 

@@ -33,6 +33,13 @@ PARAMETERS: dict[str, Parameter] = {
         or `groups`, copies of a row stay together, and so do the periods of a date in
         which the labels cluster; see `holdout_`. The final fit uses all rows.""",
     ),
+    "auto.cv": Parameter(
+        SPLITS,
+        f"""How the held-out predictions are made. None uses the forests' out-of-bag
+        predictions and three to five folds, or from 20,000 rows on, as few folds as
+        test enough rare rows. It keeps related rows together; see `holdout_`.
+        {SPLITS_TEXT} The final fit uses all rows.""",
+    ),
     "auto.random_state": Parameter(
         SEED, "The seed. Without `time_budget`, an int gives the same model each time."
     ),
@@ -44,8 +51,8 @@ PARAMETERS: dict[str, Parameter] = {
     "time_budget": Parameter(
         number(0, ends="()") | NONE,
         """The time allowed for `fit`, in seconds. A candidate that is not expected to
-        finish in time is skipped. The first is always fitted and none is interrupted,
-        so `fit` can take longer.""",
+        finish in time is skipped, or on a large table gets fewer rounds. The first is
+        always fitted, so `fit` takes at least that long.""",
     ),
     "deciding.cost_matrix": Parameter(
         one_of("balanced")

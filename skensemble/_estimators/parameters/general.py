@@ -14,6 +14,11 @@ from .validation import (
 )
 
 PARAMETERS: dict[str, Parameter] = {
+    "combine_categories": Parameter(
+        BOOL,
+        """Whether to add target statistics of pairs and triples of categories, chosen
+        by their out-of-fold gain. Such a model exports to ONNX, not to treelite.""",
+    ),
     "categorical_features": Parameter(
         one_of("from_dtype") | ARRAY | NONE,
         """Numeric columns to treat as categories, as indices, names or a mask. Columns

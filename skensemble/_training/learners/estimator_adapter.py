@@ -43,7 +43,8 @@ class EstimatorAdapter:
         Return True if the estimator refused the user's labels, as XGBoost does, and
         was fitted on the class codes of `source` instead.
         """
-        X = self.data.X.for_member(estimator, X, columns)
+        owner = source if X is source.X.given else self.data
+        X = owner.X.for_member(estimator, X, columns)
         if source.labels is not None and isinstance(estimator, Pipeline):
             places = adapt_to_small_classes(estimator, source.y[rows])
             if places is not None:

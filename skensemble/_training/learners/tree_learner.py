@@ -133,7 +133,7 @@ class TreeTrainer:
     ) -> None:
         columns = self.all_columns if columns is None else columns
         encoder = self.data.encoder
-        if encoder is not None and encoder.statistics:
+        if encoder is not None and (encoder.statistics or encoder.derived):
             is_all = columns is self.all_columns
             columns = self.encoded_columns if is_all else encoder.columns_of(columns)
             # Rows that a sampler made are in no fold, so their target statistics would
