@@ -10,6 +10,7 @@ from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel
 from .._sampling.plans import all_rows
 from .._sampling.strategy import require_two_classes
+from .._training.auto_settings import resolve_auto
 from .._training.boosting_loop import boost
 from .._training.early_stopping import ValidationSet
 from .._training.gradient_step import GradientStep, LogitBoostTrainer
@@ -18,6 +19,9 @@ from .._training.losses import LogLoss, Softmax
 from .base_boosting import BaseBoostingClassifier
 from .decision_tree import DecisionTreeRegressor
 from .decorators import public
+
+_L2 = 3.0
+_MANY_ROWS = 1000  # of each class, from which a penalty would only slow the learning
 
 
 @public
@@ -29,7 +33,9 @@ class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
     member for each class.
 
     The default member is a tree of depth 6, with at least 10 rows in a leaf, that tries
-    30% of the columns at each split.
+    30% of the columns at each split. The last two adapt to tiny tables and classes, as
+    "auto" does in `GradientBoostingClassifier`. If a class has under 1,000 rows, the
+    leaves are shrunk by an L2 penalty of up to 3. A given `estimator` gets no penalty.
 
     References
     ----------
@@ -70,11 +76,18 @@ class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
         if n_classes > 2:
             # The paper also centres a round's members, which changes no probability.
             loss, n_scores, rate = Softmax(1.0), n_classes, rate * (1 - 1 / n_classes)
+        l2 = 0.0
+        if self.estimator is None:
+            auto = {"min_samples_leaf": "auto", "max_features": "auto"}
+            sizes = data.class_sizes.tolist()
+            tree, l2, _ = resolve_auto(auto, "auto", loss, data, sizes)
+            l2 = min(l2, _L2) if min(sizes) < _MANY_ROWS else 0.0
+            member = self.estimator_.set_params(**tree)._learner()
         model = AdditiveModel.without_rounds(loss.link, np.zeros(n_scores))
         targets = data.targets.astype(np.float64)
         rule = GradientStep(loss, rate, ThreadPool())
         rule.use_rows(targets, data.weights, model.start(data.X).T)
-        trainer = LogitBoostTrainer(rule, data, member, self.max_response)
+        trainer = LogitBoostTrainer(rule, data, member, self.max_response, l2)
         sampler, callbacks = all_rows(data.n_rows, data.weights), []
         if validation:
             callbacks.append(

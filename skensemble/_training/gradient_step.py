@@ -296,9 +296,16 @@ class LogitBoostTrainer(_ScoreTrainer):
     """Fits any regressor to the rows' Newton steps, the working responses."""
 
     def __init__(
-        self, rule: GradientStep, data: TrainingData, member: Learner, longest: float
+        self,
+        rule: GradientStep,
+        data: TrainingData,
+        member: Learner,
+        longest: float,
+        l2: float = 0.0,
     ) -> None:
+        """`l2` is a penalty on leaf values, for a member that is an engine tree."""
         super().__init__(rule)
+        self.l2 = l2
         self.data, self.longest = data.for_regressors(), longest
         self.members = member.trainer(self.data, data.X.n_columns)
 
@@ -315,4 +322,11 @@ class LogitBoostTrainer(_ScoreTrainer):
         hessians = np.maximum(np.abs(negative_gradients) / sizes, _MIN_ROW_HESSIAN)
         weighted = bag._replace(weights=bag.weights * hessians, is_weighted=True)
         self.members.fit(weighted, stream)
-        return self.members.last_outputs(False)
+        leaves, values = self.members.last_outputs(False)
+        if not self.l2:
+            return leaves, values
+        assert isinstance(self.members, TreeTrainer)
+        # Sample weights are left out, so that their scale does not matter.
+        sums, grower = np.bincount(leaves, hessians), self.members.grower
+        grower.set_leaf_values(values[:, 0] * sums / (sums + self.l2))
+        return leaves, grower.writer.last_values()

@@ -89,10 +89,18 @@ class Poisson(Loss):
         return math.exp(start[0])
 
 
+@dataclass(eq=False)
 class Quantile(Loss):
-    """Its Hessian is 0, so a leaf's value is a quantile of its rows' residuals."""
+    """Its Hessian is 0, so a leaf's value is a quantile of its rows' residuals.
+
+    More new rows than training rows fall beyond a fitted quantile, and the more so the
+    more leaves there are. To offset that, a tree's leaves leave out up to `margin`
+    fewer rows each: all of it in a far tail, and none at the median.
+    """
 
     kernel, refits_leaves, has_unit_gradients = LossKernel.QUANTILE, True, True
+
+    margin: float = 0.0
 
     def start(self, targets: Floats, weights: Floats | None) -> Floats:
         return self.leaf_values(targets, weights, np.zeros(len(targets), np.int32), 1)
@@ -100,7 +108,15 @@ class Quantile(Loss):
     def leaf_values(
         self, residuals: Floats, weights: Floats | None, leaves: Indices, n_leaves: int
     ) -> Floats:
-        return group_quantiles(residuals, weights, leaves, n_leaves, self.parameter)
+        level = self.parameter
+        if self.margin and n_leaves > 1:
+            n_rows = len(residuals)
+            if weights is not None:  # Kish's effective sample size
+                n_rows = weights.sum() ** 2 / np.square(weights).sum()
+            shift = self.margin * (2 * level - 1) * n_leaves / n_rows
+            # Keep a quarter of the tail, or single outliers would set the leaves.
+            level = min(max(level + shift, level / 4), 1 - (1 - level) / 4)
+        return group_quantiles(residuals, weights, leaves, n_leaves, level)
 
 
 class AbsoluteError(Quantile):

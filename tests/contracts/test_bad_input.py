@@ -65,7 +65,7 @@ BAD_VALUES = {
     "min_samples_split": [1, 1.5],
     "min_samples_leaf": [0, 1.0],
     "min_weight_fraction_leaf": [0.6],
-    "max_features": [0, 1.5, "auto"],
+    "max_features": [0, 1.5, "half"],
     "max_leaf_nodes": [1],
     "min_impurity_decrease": [-1, np.nan],
     "ccp_alpha": [-1, np.nan],

@@ -1,7 +1,7 @@
 """The parameters of boosters."""
 
 from ..._training.losses import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
-from . import sampling
+from . import sampling, trees
 from .validation import (
     CALLABLE,
     JOBS,
@@ -14,6 +14,13 @@ from .validation import (
     one_of,
     share,
 )
+
+
+def _or_auto(name: str, text: str) -> Parameter:
+    """A parameter of trees that also takes "auto", which `text` explains."""
+    constraint, shared = trees.PARAMETERS[name]
+    return Parameter(one_of("auto") | constraint, f"{shared} {text}")
+
 
 PARAMETERS: dict[str, Parameter] = {
     "learning_rate": Parameter(
@@ -103,6 +110,29 @@ PARAMETERS: dict[str, Parameter] = {
         sampling.PARAMETERS["sampling_strategy"].text
         + " Each round under-samples afresh. None leaves the classes as they are.",
     ),
+    "gradient classifier.min_samples_leaf": _or_auto(
+        "min_samples_leaf",
+        """With "auto" it is 10. On a table of under 20,000 rows, it is at most a tenth
+        of the tree's rows, and at most the size of the rarest class.""",
+    ),
+    "gradient regressor.min_samples_leaf": _or_auto(
+        "min_samples_leaf",
+        """With "auto" it is 10, but at most a tenth of the tree's rows, and at most the
+        number of targets that differ from the median. For the "quantile" loss it is
+        large enough for 4 rows beyond the quantile, up to a sixth of the rows, and
+        leaves take a slightly more extreme quantile, so that `alpha` holds on new
+        rows.""",
+    ),
+    "gradient classifier.max_features": _or_auto(
+        "max_features",
+        """With "auto" it is 0.3. On a table of under 20,000 rows, it is all columns if
+        the rarest class has under 50 rows and one column separates it.""",
+    ),
+    "gradient regressor.max_features": _or_auto(
+        "max_features",
+        """With "auto" it is half of the columns, and at least 5. For the squared and
+        Poisson losses it is all of them if the target has a heavy tail.""",
+    ),
     "gradient.min_weight_fraction_leaf": Parameter(
         number(0, 0.5, "[]"),
         """The minimum share of a tree's total weight in a leaf. A row counts as its
@@ -115,10 +145,11 @@ PARAMETERS: dict[str, Parameter] = {
         0.""",
     ),
     "l2_regularization": Parameter(
-        number(0),
+        one_of("auto") | number(0),
         """The L2 penalty on leaf values. It is added to a leaf's sum of Hessians. For
         the Poisson loss, both penalties are multiplied by the mean target, so that its
-        unit does not matter.""",
+        unit does not matter. "auto" is 5; for a classifier on under 20,000 rows, it is
+        at most the size of the rarest class.""",
     ),
     "max_bins": Parameter(
         integer(2, 255)._replace(text="int from 2 to 255"),
