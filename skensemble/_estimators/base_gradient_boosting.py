@@ -14,7 +14,8 @@ from .._model.additive_model import AdditiveModel
 from .._model.links import LINKS
 from .._model.members import Members
 from .._parallel import count_jobs
-from .._sampling.bag import Sampler
+from .._sampling.class_sampler import ClassSampler
+from .._training.auto_settings import resolve_auto
 from .._training.boosting_loop import Callback, boost
 from .._training.early_stopping import ValidationSet
 from .._training.gradient_rows import TrainingRows
@@ -60,9 +61,9 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     n_estimators: int = 100
     learning_rate: float = 0.1
     subsample: Any = "auto"
-    min_samples_leaf: float = 10
+    min_samples_leaf: Any = "auto"
     l1_regularization: float = 0.0
-    l2_regularization: float = 5.0
+    l2_regularization: Any = "auto"
     max_bins: int = 255
     combine_categories: bool = False
     init: Any = None
@@ -96,7 +97,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     def _loss(self, data: TrainingData) -> Loss:
         raise NotImplementedError
 
-    def _sampler(self, data: TrainingData) -> tuple[Sampler, Floats | None]:
+    def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
         """The sampler, and the factor by which training weighs each class, if any."""
         raise NotImplementedError
 
@@ -136,14 +137,22 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     ) -> None:
         if not (monitor is None or callable(monitor)):
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
-        loss, self.estimator_ = self._loss(data), self._default_member()
-        settings = TreeSettings(**self._tree_parameters(), criterion="newton")
-        settings.check(data)
+        loss = self._loss(data)
         # Constant weights matter only to the penalties, and only if they are above 1.
         is_penalized = self.l1_regularization or self.l2_regularization
         if data.weights is not None and not (is_penalized and data.weights[0] > 1):
             data.drop_constant_weights()
         sampler, factors = self._sampler(data)
+        tree, l2, loss = resolve_auto(
+            self._tree_parameters(),
+            self.l2_regularization,
+            loss,
+            data,
+            sampler.drawn_sizes(),
+        )
+        self.estimator_ = DecisionTreeRegressor(**tree)
+        settings = TreeSettings(**tree, criterion="newton")
+        settings.check(data)
         weights = weigh_rows(data.observed.weights, data.targets, factors)
         constant = loss.start(data.targets.ravel(), weights)
         if self._is_warm():
@@ -175,11 +184,11 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                 data,
                 settings,
                 self.l1_regularization,
-                self.l2_regularization,
+                l2,
                 loss.hessian_unit(constant),
                 on_edges=rows.sizes is not None,
             )
-            trainer, sampler = rows.connect(trees, sampler, model, seed)
+            trainer, bags = rows.connect(trees, sampler, model, seed)
             if self._undersamples():
                 trees.members.expect_biased_bags()
             if monitor is not None:
@@ -187,7 +196,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                 callbacks.append(_Monitor(monitor, self, rule, rows))
             unmonitored = dict(vars(self))
             rounds, _, _ = boost(
-                trainer, rule, sampler, n_new, seed, on_round, callbacks, first
+                trainer, rule, bags, n_new, seed, on_round, callbacks, first
             )
         self.__dict__ = unmonitored
         if not validation or early_stopping.best_round > first:

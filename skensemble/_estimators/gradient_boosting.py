@@ -48,7 +48,7 @@ class GradientBoostingClassifier(
     loss: str = "log_loss"
     gamma: float = 2.0
     max_depth: int | None = 8
-    max_features: float | str | None = 0.3
+    max_features: float | str | None = "auto"
     sampling_strategy: Any = None
     max_samples: float | None = None
 
@@ -124,7 +124,7 @@ class GradientBoostingRegressor(RegressionMixin, BaseGradientBoosting):
     loss: str = "squared_error"
     alpha: float = 0.9
     max_depth: int | None = 7
-    max_features: float | str | None = 0.5
+    max_features: float | str | None = "auto"
 
     def _check_targets(self, data: TrainingData) -> None:
         super()._check_targets(data)

@@ -43,7 +43,7 @@ def test_rows_of_weight_zero_are_as_if_left_out(cls, draw):
     assert_same_answers(make(cls, **draw).fit(X, y, weights), without, X)
 
 
-@each(taking("max_samples"))
+@each([cls for cls in taking("max_samples") if takes(cls, "bootstrap")])
 def test_weights_that_sum_to_one_give_a_normal_bag(cls):
     X, y = table_for(cls, (100, 100))
     model = make(cls, bootstrap=True, max_samples=0.8)

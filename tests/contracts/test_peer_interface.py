@@ -24,14 +24,15 @@ VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 OTHER_DEFAULTS = {
     "BalancedRandomForest": {"criterion"},
     "RUSBoost": {"algorithm"},
-    "Gradient": {"max_depth", "max_features", "min_samples_leaf"},
+    "Gradient": {"max_depth", "max_features", "min_samples_leaf", "subsample"},
 }
 ADDED_PARAMETERS = {
     "": {"categorical_features"},
     "Boost": {"verbose", "n_iter_no_change", "tol", "validation_fraction", "scoring"},
     "Gradient": {"l1_regularization", "l2_regularization", "max_bins", "monotonic_cst"}
-    | {"n_jobs"},
-    "GradientBoostingClassifier": {"class_weight", "sampling_strategy", "gamma"},
+    | {"n_jobs", "combine_categories"},
+    "GradientBoostingClassifier": {"class_weight", "sampling_strategy", "gamma"}
+    | {"max_samples"},
     "BoostClassifier": {"class_weight"},
     "BaggingClassifier": {"class_weight"},
     "EasyEnsemble": {"class_weight", "oob_score", "balancing_schedule"},

@@ -458,4 +458,6 @@ def test_combinations_and_parts_of_dates(cls):
     model = cls(random_state=0, **options).fit(X[:21_000], y[:21_000])
     X.loc[21_001:21_005, "shop"] = "new"
     assert model.score(X[21_000:], y[21_000:]) > 0.85
-    assert_same(model, X[21_000:], tolerance=1e-7)
+    new = X[21_000:]
+    seconds = (new["when"] - pd.Timestamp(0)).dt.total_seconds()
+    assert_same(model, new, rows=new.assign(when=seconds), tolerance=1e-7)
