@@ -1,5 +1,6 @@
 """AdaBoost, and the base of the boosters that reweigh rows."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
@@ -63,13 +64,22 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
         data: TrainingData,
         seed: int,
         validation: ValidationSet | None,
+        remote: Callable[..., Any] | None = None,
         **options: Any,
     ) -> None:
-        """`options` are a subclass's own arguments of `fit`, for its rule."""
+        """`options` are a subclass's own arguments of `fit`, for its rule.
+
+        If the rows are on other machines, `remote` makes the object that is the loop's
+        trainer, rule and sampler.
+        """
         member = self._choose_member()
         data.drop_constant_weights()
         rule, sampler = self._rule_and_sampler(data, **options)
-        trainer, callbacks = member.trainer(data, data.X.n_columns), []
+        if remote is None:
+            trainer = member.trainer(data, data.X.n_columns)
+        else:
+            trainer = rule = sampler = remote(data, member, rule, sampler, seed)
+        callbacks = []
         if validation:
             X, of_classes = validation.X, isinstance(self, ClassificationMixin)
             staged = StagedVotes(X, rule.votes) if of_classes else StagedMedian(X)
@@ -128,11 +138,12 @@ class AdaBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
         data: TrainingData,
         seed: int,
         validation: ValidationSet | None,
+        remote: Callable[..., Any] | None = None,
         **options: Any,
     ) -> None:
         if self.class_weight is not None:
             data.weigh_classes(self.class_weight, in_leaves=False)
-        super()._boost(data, seed, validation)
+        super()._boost(data, seed, validation, remote)
         if not self._model.weights.any():
             raise ValueError(
                 "The estimator is worse than random, or no better, on the first round. "

@@ -30,6 +30,7 @@ from .decorators import parameters
 from .mixins import ClassificationMixin
 
 Model = TypeVar("Model", bound=Booster | AdditiveModel)
+HoldOut = Callable[[Any, Any, Any, int], ValidationSet]  # like `hold_out`
 
 
 @parameters
@@ -94,13 +95,14 @@ class BaseBoosting(BaseEnsemble[Model]):
         data: TrainingData,
         given: tuple[Any, Any, Any] = (None, None, None),
         groups: Any = None,
+        hold_out: HoldOut = hold_out,
         **options: Any,
     ) -> None:
         """`given` is (X_val, y_val, sample_weight_val). `options` go to `_boost`."""
         seed = self._draw_seed()
         for name in ("validation_score_", "best_iteration_", "holdout_"):
             self.__dict__.pop(name, None)
-        validation = self._validation(data, given, groups, seed)
+        validation = self._validation(data, given, groups, seed, hold_out)
         self._boost(data, seed, validation, **options)
         if validation:
             self.validation_score_ = np.array(validation.scores)
@@ -113,7 +115,12 @@ class BaseBoosting(BaseEnsemble[Model]):
         raise NotImplementedError
 
     def _validation(
-        self, data: TrainingData, given: tuple[Any, Any, Any], groups: Any, seed: int
+        self,
+        data: TrainingData,
+        given: tuple[Any, Any, Any],
+        groups: Any,
+        seed: int,
+        hold_out: HoldOut,
     ) -> ValidationSet | None:
         """The rows for early stopping: the user's, or some taken out of `data`."""
         X, y, weights = given

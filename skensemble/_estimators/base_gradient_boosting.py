@@ -1,5 +1,6 @@
 """The fitting of gradient boosting: initial scores, rounds and warm start."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._data.features import Features
-from .._data.training_data import TrainingData, weigh_rows
+from .._data.training_data import TrainingData
 from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel
 from .._model.links import LINKS
@@ -132,6 +133,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         seed: int,
         validation: ValidationSet | None,
         monitor: Any = None,
+        rows_of: Callable[..., TrainingRows] = TrainingRows,
     ) -> None:
         if not (monitor is None or callable(monitor)):
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
@@ -143,8 +145,8 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         if data.weights is not None and not (is_penalized and data.weights[0] > 1):
             data.drop_constant_weights()
         sampler, factors = self._sampler(data)
-        weights = weigh_rows(data.observed.weights, data.targets, factors)
-        constant = loss.start(data.targets.ravel(), weights)
+        rows = rows_of(data, factors, self._draw_sizes(data, settings))
+        constant = rows.start(loss)
         if self._is_warm():
             self._check_warm_start(data, "estimators_.shape[0]")
             self._check_same_link(loss)
@@ -163,7 +165,6 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                     return
         if not n_new:
             return
-        rows = TrainingRows(data, factors, self._draw_sizes(data, settings))
         n_threads = rows.make_bins(self.max_bins, count_jobs(self.n_jobs))
         with ThreadPool(n_threads) as pool, self._progress(n_new) as on_round:
             rule = GradientStep(loss, self.learning_rate, pool, self._share() < 1)
@@ -174,7 +175,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                 self.l1_regularization,
                 self.l2_regularization,
                 loss.hessian_unit(constant),
-                on_edges=rows.sizes is not None,
+                on_edges=rows.are_drawn,
             )
             trainer, sampler = rows.connect(trees, sampler, model, seed)
             if self._undersamples():

@@ -26,22 +26,14 @@ from .._model.forest import Forest
 from .._model.tree_sum import TreeSum, sum_of_additive, sum_of_average, sum_of_booster
 from .._sampling.bag import Sampler
 from .._sampling.history import DrawHistory
-from .._training.averaging_loop import Backend
 from .._typing import Floats
 from .adaboost import BaseWeightBoosting
-from .bagging import (
-    BaggingClassifier,
-    BaggingRegressor,
-    BalancedBaggingClassifier,
-    RoughlyBalancedBaggingClassifier,
-)
 from .base import Model, PublicEstimator
 from .base_averaging import BaseAveraging
 from .base_ensemble import BaseEnsemble
 from .column_readers import column_readers
 from .decision_tree import BaseDecisionTree
 from .easy_ensemble import EasyEnsembleClassifier
-from .forests import BaseForest
 from .meta.auto import AutoEnsembleClassifier
 from .meta.base_meta import BaseMetaEstimator
 from .meta.calibrated import CalibratedEnsembleClassifier
@@ -50,6 +42,13 @@ from .meta.decision_mixin import DecisionMixin
 from .meta.stacking import BaseStacking
 from .meta.voting import BaseVoting
 from .out_of_bag import require_heavy_rows, require_unseen_rows
+from .partitioned import (
+    boost_partitioned,
+    calibrate_partitioned,
+    check_partitioned_fit,
+    fit_partitioned,
+    grows_engine_trees,
+)
 
 __all__ = [
     "AutoEnsembleClassifier",
@@ -64,6 +63,8 @@ __all__ = [
     "DecisionMixin",
     "averaged_terms",
     "blend_of",
+    "boost_partitioned",
+    "calibrate_partitioned",
     "calibration_of",
     "check_partitioned_fit",
     "column_names",
@@ -74,6 +75,7 @@ __all__ = [
     "fit_partitioned",
     "fitted_model",
     "given_sampler_on",
+    "grows_engine_trees",
     "read_features",
     "require_heavy_rows",
     "require_unseen_rows",
@@ -209,47 +211,3 @@ def voting_parts(
 def stacking_parts(model: BaseStacking) -> tuple[list[int], NamedMember]:
     """How many columns each member gives to the final model, and that model."""
     return model._widths, model._final
-
-
-# Fitting on a table that is not in memory
-
-# Their bags are real rows, drawn from the targets and the weights alone.
-_FIT_IN_PARTITIONS = (
-    BaseForest,
-    BaggingClassifier,
-    BaggingRegressor,
-    BalancedBaggingClassifier,
-    RoughlyBalancedBaggingClassifier,
-    EasyEnsembleClassifier,
-)
-
-
-def check_partitioned_fit(estimator: Any) -> Schema | None:
-    """Refuse an estimator that needs all rows at once. Return a warm start's schema."""
-    name = type(estimator).__name__
-    if not isinstance(estimator, _FIT_IN_PARTITIONS):
-        raise TypeError(
-            f"{name} cannot be fitted on a table in partitions. That takes one of "
-            "skensemble's forests, Bagging, BalancedBagging, RoughlyBalancedBagging or "
-            "EasyEnsemble, whose members each need only a small bag of real rows."
-        )
-    if estimator._given_sampler() is not None:
-        raise ValueError(
-            f"{name} cannot be fitted on a table in partitions with a sampler, which "
-            "needs the rows before they are balanced. Set sampler=None, and use "
-            "sampling_strategy."
-        )
-    estimator._check_parameters()
-    return estimator._schema if estimator._is_warm() else None
-
-
-def fit_partitioned(
-    ensemble: BaseAveraging,
-    X: Features,
-    y: Any,
-    sample_weight: Any,
-    backend_for: Callable[[TrainingData], Backend],
-) -> None:
-    """`fit`, with the members fitted by the backend made for the checked data."""
-    with ensemble._training(X, y, sample_weight) as data:
-        ensemble._fit(data, backend=backend_for(data))

@@ -46,7 +46,12 @@ def hold_out(
 ) -> ValidationSet:
     """Take the validation rows out of the training data."""
     groups = groups_of(data, groups, fraction)
-    folds = Folds(data, fraction, groups, seed, "validation_fraction")
+    return take_last_split(Folds(data, fraction, groups, seed, "validation_fraction"))
+
+
+def take_last_split(folds: Folds) -> ValidationSet:
+    """Take the test rows of the last split out of the data of the folds."""
+    data = folds.data
     (train, test), description = folds.splits[-1], folds.describe()
     train, test = np.sort(train).astype(np.int32), np.sort(test).astype(np.int32)
     if (

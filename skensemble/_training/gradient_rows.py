@@ -14,6 +14,7 @@ from .._typing import Floats
 from .gradient_sampling import DrawSizes, GradientSampler
 from .gradient_step import GradientStep, GradientTreeTrainer, useful_thread_count
 from .learners.protocols import RoundTrainer
+from .losses import Loss
 from .out_of_fold_features import out_of_fold_X, target_encoders
 from .working_set import ScoredRows, WorkingSetBooster, last_draw, working_set_size
 
@@ -27,6 +28,17 @@ class TrainingRows:
         self.n_working = None
         if sizes is not None and not data.X.is_sparse:
             self.n_working = working_set_size(sizes, data.n_rows)
+
+    @property
+    def are_drawn(self) -> bool:
+        """Whether the trees see only rows that were drawn by gradient."""
+        return self.sizes is not None or self.n_working is not None
+
+    def start(self, loss: Loss) -> Floats:
+        """The best constant scores."""
+        data = self.data
+        weights = weigh_rows(data.observed.weights, data.targets, self.class_factors)
+        return loss.start(data.targets.ravel(), weights)
 
     def make_bins(self, max_bins: int, n_threads: int) -> int:
         """Bin the rows, and return how many threads the rounds can use."""

@@ -7,12 +7,15 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from dask.sizeof import sizeof
 from narwhals import dependencies
 from scipy import sparse
 
 from .._data.schema import is_frame
 
 _FAN_IN = 8
+# Row numbers travel in the graph, from which the work of a lost worker is redone.
+_LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 
 
 def check_table(X: Any) -> None:
@@ -42,10 +45,30 @@ def task(function: Callable[..., Any], *bound: Any) -> Callable[..., Any]:
     return dask.delayed(partial(function, *bound), pure=False)
 
 
+def shared(value: Any) -> Any:
+    """An argument of many tasks, which each worker gets once."""
+    return dask.delayed(value, traverse=False, pure=False)
+
+
 def compute(tasks: list[Any]) -> list[Any]:
-    # Row numbers travel in the graph, from which the work of a lost worker is redone.
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+    with dask.config.set(_LARGE_GRAPHS):
         return list(dask.compute(*tasks))
+
+
+def persist(tasks: list[Any]) -> list[Any]:
+    """Start the tasks, whose results stay on the workers while they are referred to.
+
+    Dask computes a lost result again from its inputs, so no task may change one.
+    """
+    with dask.config.set(_LARGE_GRAPHS):
+        return list(dask.persist(*tasks))
+
+
+class Sized:
+    """Tells Dask the size of its arrays, by which tasks are placed and data spilled."""
+
+    def __sizeof__(self) -> int:
+        return sum(map(sizeof, vars(self).values()))
 
 
 def fold(merge: Callable[..., Any], tasks: list[Any]) -> Any:

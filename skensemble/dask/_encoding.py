@@ -8,6 +8,7 @@ from .._data.encoder import Encoder
 from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training_data import TrainingData
+from .._typing import Indices
 from ._partitions import read_block
 
 
@@ -15,12 +16,14 @@ class RowReader(NamedTuple):
     schema: Schema | None
     encoder: Encoder | None
 
-    def encoded(self, block: Any, statistics: np.ndarray) -> Features:
-        """`statistics` are the rows' own, from `statistics_of`."""
+    def encoded(
+        self, block: Any, statistics: np.ndarray, rows: Indices | None = None
+    ) -> Features:
+        """`statistics` are the out-of-fold ones of these rows, or of all."""
         X, encoder = read_block(block, self.schema), self.encoder
         if encoder is None:
             return X
-        return encoder.transform(encoder.with_statistics(X, statistics))
+        return encoder.transform(encoder.with_statistics(X, statistics, rows))
 
 
 def statistics_of(data: TrainingData, encoder: Encoder | None) -> np.ndarray:

@@ -4,9 +4,8 @@ Bins depend on a sample of the rows, and otherwise only on a few boundary values
 column. So the sample and a short table of those values give the same bins.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-import dask
 import numpy as np
 from scipy import sparse
 
@@ -14,7 +13,7 @@ from .._data.bins import MAX_BINS, Bins, sampled_rows
 from .._data.features import Features
 from .._data.schema import Schema
 from .._data.training_data import TrainingData
-from ._collections import compute, fold, rows_of, stack, task
+from ._collections import compute, fold, rows_of, shared, stack, task
 from ._encoding import RowReader
 from ._partitions import Partitions
 
@@ -27,6 +26,38 @@ class BinSample(NamedTuple):
     schema: Schema  # of those values
     has_few_values: np.ndarray  # for each column
     reader: RowReader
+    max_bins: int
+
+    @classmethod
+    def of(
+        cls,
+        X: Features,
+        places: np.ndarray,
+        n_pools: int,
+        reader: RowReader,
+        max_bins: int = MAX_BINS,
+    ) -> Self:
+        """X has the distinct sampled rows, encoded, and `places` lists the sample."""
+        values = X.values[places]
+        columns, _ = _distinct(*_cells(values))
+        has_few = np.bincount(columns, minlength=values.shape[1]) <= MAX_BINS
+        return cls(values, n_pools, X.schema, has_few, reader, max_bins)
+
+
+class SampleBins(Bins):
+    """The bins of a dense table, with the edges as the sample first gives them.
+
+    They give the final codes, unless the sample missed values of a column with few.
+    """
+
+    def __init__(self, sample: BinSample) -> None:
+        X, pools = _table(sample, sample.values)
+        super().__init__(X, pools, None, sample.max_bins, 1)
+        self.edges[:], self.n_bins, self.codes = np.inf, self.max_bins.copy(), None
+        self.lowest[:], self.highest[:] = np.inf, -np.inf
+        self._choose_edges(X, X.all_rows, np.arange(X.n_columns, dtype=np.int32))
+        coded = self.of_rows(X)
+        self.lowest, self.highest = coded.lowest, coded.highest
 
 
 def learn_bins(
@@ -37,19 +68,25 @@ def learn_bins(
     rows = sampled_rows(data.pools, data.weights, n_columns)
     distinct, places = np.unique(rows, return_inverse=True)
     X = reader.encoded(stack(compute(table.pieces(distinct))), statistics[distinct])
-    values = X.values[places]
-    columns, _ = _distinct(*_cells(values))
-    has_few = np.bincount(columns, minlength=values.shape[1]) <= MAX_BINS
-    sample = BinSample(values, len(data.pools), X.schema, has_few, reader)
+    sample = BinSample.of(X, places, len(data.pools), reader)
 
-    shared = dask.delayed(sample, traverse=False, pure=False)
+    sent = shared(sample)
     pairs = zip(np.split(statistics, table.starts[1:-1]), table.blocks, strict=True)
-    found = [task(_of_block, own)(shared, block) for own, block in pairs]
-    bins = _bins(
-        sample, fold(lambda *parts: task(_boundary_values)(shared, *parts), found)
-    )
+    found = [task(_of_block, own)(sent, block) for own, block in pairs]
+    return join_boundaries(sample, sent, found)[0]
+
+
+def join_boundaries(
+    sample: BinSample, sent: Any, found: list[Any]
+) -> tuple[Bins, Features]:
+    """The bins, from each partition's `boundary_table`, and the table of them all.
+
+    `sent` is the sample as tasks get it.
+    """
+    values = fold(lambda *parts: task(_boundary_values)(sent, *parts), found)
+    bins = _bins(sample, values)
     bins.codes = None
-    return bins
+    return bins, _table(sample, values)[0]
 
 
 def _cells(values: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -73,12 +110,17 @@ def _distinct(columns: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.nd
     return columns[is_kept], cells[is_kept]
 
 
-def _bins(sample: BinSample, values: Any) -> Bins:
-    table = stack([sample.values, values])
-    X = Features(table, sample.schema)
-    X.values = table
+def _table(sample: BinSample, values: Any) -> tuple[Features, list[Any]]:
+    """Encoded values as a table, and the pools of the sample if it comes first."""
+    X = Features(values, sample.schema)
+    X.values = values
     sampled = np.arange(sample.values.shape[0], dtype=np.int32)
-    return Bins(X, np.split(sampled, sample.n_pools), None, MAX_BINS, 1)
+    return X, np.split(sampled, sample.n_pools)
+
+
+def _bins(sample: BinSample, values: Any) -> Bins:
+    X, pools = _table(sample, stack([sample.values, values]))
+    return Bins(X, pools, None, sample.max_bins, 1)
 
 
 def _of_block(statistics: np.ndarray, sample: BinSample, block: Any) -> Any:
@@ -94,9 +136,12 @@ def _of_block(statistics: np.ndarray, sample: BinSample, block: Any) -> Any:
 
 
 def _boundary_values(sample: BinSample, *parts: Any) -> Any:
-    """The lowest and highest value in each bin, and all values of columns with few."""
     values = stack(list(parts))
-    bins = _bins(sample, values)
+    return boundary_table(sample, _bins(sample, values), values)
+
+
+def boundary_table(sample: BinSample, bins: Bins, values: Any) -> Any:
+    """The lowest and highest value in each bin, and all values of columns with few."""
     held = np.flatnonzero(bins.lowest <= bins.highest)
     owners = bins.starts.searchsorted(held, side="right") - 1
     mixed = np.flatnonzero(sample.has_few_values & ~bins.is_exact)

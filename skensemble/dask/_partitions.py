@@ -1,6 +1,7 @@
 """A partitioned table, and what the fitting process knows of it."""
 
 import zlib
+from copy import copy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,6 +43,13 @@ class Partitions:
         self.row_bytes = sum(n_bytes) / self.n_rows
         self.sample = stack(list(samples))
         self.fingerprint = zlib.crc32(np.array(fingerprints).tobytes())
+
+    def with_blocks(self, blocks: list[Any], sizes: Any) -> Self:
+        """Some of these rows, in blocks of known sizes. Nothing is read."""
+        other = copy(self)
+        other.blocks, other.starts = blocks, np.cumsum([0, *sizes])
+        other.n_rows, other.most_rows = int(other.starts[-1]), int(max(sizes))
+        return other
 
     def split(self, rows: Indices) -> list[Indices]:
         """Ascending rows of the table, as places in each partition."""

@@ -1,0 +1,155 @@
+"""SelfPacedEnsemble, with the hardness of the rows on the workers.
+
+The workers round each row's mean error to a level, and count the rows of each class at
+each level. That is enough to cut the bins, and to draw from them by rank.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.bins import Bins
+from .._data.training_data import weigh_rows
+from .._engine.boosting.weight_updates import add_losses
+from .._engine.sampling.random_draws import RandomStream, sort_into_bins
+from .._model.forest import Forest
+from .._sampling.bag import Bag
+from .._sampling.hardness import SelfPacedSampler, apportion
+from .._sampling.schedule import progress
+from .._training.learners.tree_learner import TreeLearner
+from .._typing import Floats, Indices
+from ._bag_rounds import BagRounds, BagRows, draw_ranks, leaves_of
+from ._collections import Sized, compute, persist, shared, task
+from ._labelled_table import split_ranks
+from ._partitioned_data import BinnedRows, PartitionedData
+
+_LEVELS = np.linspace(0, 1, 1001)
+
+
+@dataclass(eq=False)
+class _Hardness(Sized):
+    """The state of one partition."""
+
+    totals: Floats  # of the members' errors
+    cells: np.ndarray  # class * len(_LEVELS) + level
+
+
+@dataclass(eq=False)
+class _Step:
+    tree: Forest
+    values: Floats  # of its leaves
+    n_members: int  # with this one
+    n_classes: int
+
+    def add_errors(self, bins: Bins, part: BinnedRows, before: Any) -> _Hardness:
+        labels = part.labels.targets.astype(np.int32)
+        totals = np.zeros(len(labels)) if before is None else before.totals.copy()
+        leaves = leaves_of(self.tree, bins, part)
+        add_losses(totals, labels, None, leaves, self.values, self.n_classes, True)
+        cells = (totals * ((len(_LEVELS) - 1) / self.n_members) + 0.5).astype(np.int32)
+        cells += labels * len(_LEVELS)
+        dtype = np.min_scalar_type(self.n_classes * len(_LEVELS))
+        return _Hardness(totals, cells.astype(dtype))
+
+
+def _counts(n_cells: int, now: _Hardness) -> np.ndarray:
+    return np.bincount(now.cells, minlength=n_cells).astype(np.int32)
+
+
+def _bag_rows(
+    offset: int, ranks: dict[int, Any], bin_of: np.ndarray, part: BinnedRows, now: Any
+) -> BagRows:
+    bins = part.labels.targets if now is None else bin_of.take(now.cells)
+    return BagRows.of(part, offset, bins, ranks)[0]
+
+
+class SelfPacedRounds(BagRounds):
+    """A round takes one round trip to count the levels, and one to fetch the bag."""
+
+    votes = False
+    patience: int | None = 1
+
+    def __init__(
+        self,
+        data: PartitionedData,
+        member: TreeLearner,
+        sampler: SelfPacedSampler,
+        class_factors: Floats | None,
+        seed: int,
+    ) -> None:
+        super().__init__(data, member, sampler.class_sampler, seed)
+        self.sampler, self.class_factors, self.n_members = sampler, class_factors, 0
+        self.states: list[Any] = [None] * len(data.parts)
+        # The rows of each partition, class and level.
+        self.counts = np.zeros((*data.rows.sizes.shape, len(_LEVELS)), dtype=np.int64)
+        self.counts[:, :, 0] = data.rows.sizes
+        # The bags favour hard rows, so they do not show where most rows go.
+        real = data.bin_sample
+        self.use_rows(data.bins.of_rows(data.encoded).codes, real.targets, None)
+        self.grower.expect_biased_bags(real.weights)
+
+    def reset(self) -> None:
+        """Do nothing, since no member is ever discarded."""
+
+    def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
+        data, self.n_members = self.data, self.n_members + 1
+        if self.n_members < self.sampler.n_members:
+            step = _Step(self.numbered_leaves(), values, self.n_members, data.n_outputs)
+            add, sent = task(_Step.add_errors), shared(step)
+            pairs = zip(data.parts, self.states, strict=True)
+            self.states = persist([add(sent, data.sent_bins, *pair) for pair in pairs])
+            count = task(_counts, self.counts[0].size)
+            self.counts.flat = compute([count(now) for now in self.states])
+        return np.nan, 1.0
+
+    def draw(
+        self, stream: RandomStream, index: int, row_weights: Floats | None = None
+    ) -> Bag:
+        data, generator = self.data, np.random.default_rng([self.seed, index])
+        bin_of = np.zeros(self.counts.shape[1:], dtype=np.int32)
+        ranks: list[Any] = []
+        sizes = []
+        for code, steps in enumerate(self.plan.steps):
+            counts = self.counts[:, code].sum(axis=0)
+            bins = [np.flatnonzero(counts).astype(np.int32)]
+            if steps:
+                bins, _ = sort_into_bins(bins[0], _LEVELS, self.sampler.n_bins)
+                ranks += self._draw_from(bins, counts, generator, *steps[0])
+            else:
+                ranks.append(None)
+            for levels in bins:
+                bin_of[code, levels] = len(sizes)
+                sizes.append(self.counts[:, code, levels].sum(axis=1))
+        sent = shared(bin_of.ravel().astype(np.min_scalar_type(len(sizes))))
+        by_partition = split_ranks(ranks, np.column_stack(sizes))
+        each = zip(self.offsets, by_partition, data.parts, self.states, strict=True)
+        tasks = [
+            task(_bag_rows, offset, own)(sent, part, now)
+            for offset, own, part, now in each
+            if own
+        ]
+        drawn = BagRows.join(compute(tasks))
+        weights = None if data.observed.weights is None else drawn.weights
+        return self.bag_of(drawn, weigh_rows(weights, drawn.labels, self.class_factors))
+
+    def _draw_from(
+        self,
+        bins: list[Indices],
+        counts: np.ndarray,
+        generator: np.random.Generator,
+        size: int,
+        replace: bool,
+    ) -> list[np.ndarray]:
+        """The ranks to draw in each bin of levels, which have `counts` rows."""
+        lengths = [int(counts[levels].sum()) for levels in bins]
+        index, n_members = self.n_members, self.sampler.n_members
+        shares = [1.0] * len(bins)
+        if 0 < index < n_members - 1:
+            pace = math.tan(math.pi / 2 * progress(index, n_members))
+            means = [np.average(_LEVELS[own], weights=counts[own]) for own in bins]
+            shares = [1 / (mean + pace) for mean in means]
+        parts = apportion(size, shares, [size] * len(bins) if replace else lengths)
+        pairs = zip(lengths, parts, strict=True)
+        return [draw_ranks(generator, *pair, replace) for pair in pairs]
