@@ -64,6 +64,7 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
         data: TrainingData,
         seed: int,
         validation: ValidationSet | None,
+        *,
         remote: Callable[..., Any] | None = None,
         **options: Any,
     ) -> None:
@@ -138,12 +139,11 @@ class AdaBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
         data: TrainingData,
         seed: int,
         validation: ValidationSet | None,
-        remote: Callable[..., Any] | None = None,
         **options: Any,
     ) -> None:
         if self.class_weight is not None:
             data.weigh_classes(self.class_weight, in_leaves=False)
-        super()._boost(data, seed, validation, remote)
+        super()._boost(data, seed, validation)
         if not self._model.weights.any():
             raise ValueError(
                 "The estimator is worse than random, or no better, on the first round. "

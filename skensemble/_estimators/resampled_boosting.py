@@ -1,7 +1,6 @@
 """AdaBoost.M2 with the classes resampled anew for each round."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
@@ -67,10 +66,9 @@ class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting)
         data: TrainingData,
         seed: int,
         validation: ValidationSet | None,
-        remote: Callable[..., Any] | None = None,
         **options: Any,
     ) -> None:
-        super()._boost(data, seed, validation, remote)
+        super()._boost(data, seed, validation, **options)
         if len(self) < self.n_estimators and not validation:
             warnings.warn(
                 f"{type(self).__name__} kept {len(self)} of {self.n_estimators} "

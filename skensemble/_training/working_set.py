@@ -80,6 +80,7 @@ class ScoredRows:
     scores: Floats  # with a row for each score
     pool: ThreadPool
     first_row: int = 0
+    scores_at_once: int = _SCORES_AT_ONCE
 
     def add(self, trees: Forest, rate: float) -> None:
         table = table_of_codes(self.bins, self.by_column, None)
@@ -87,7 +88,7 @@ class ScoredRows:
 
     def measure(self, loss: Loss, factors: tuple[float, float]) -> np.ndarray:
         self.importances = np.empty(len(self.targets), dtype=np.float32)
-        step = _SCORES_AT_ONCE // len(self.scores) + 1
+        step = self.scores_at_once // len(self.scores) + 1
         for start in range(0, len(self.targets), step):
             raise_if_cancelled()
             part = slice(start, start + step)

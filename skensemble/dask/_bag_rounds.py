@@ -121,16 +121,16 @@ class BagRounds(Sampler):
         return trees
 
     def numbered_leaves(self) -> Forest:
-        """The last tree as `leaves_of` takes it."""
+        """The last tree as `write_leaves` takes it."""
         numbers = np.arange(len(self.last.values), dtype=np.float64)[:, None]
         return replace(self.last, values=numbers, encoder=None)
 
 
-def leaves_of(numbered: Forest, bins: Bins, part: BinnedRows) -> Indices:
-    leaves = np.zeros((1, part.by_column.shape[1]))
+def write_leaves(numbered: Forest, bins: Bins, part: BinnedRows, out: Floats) -> None:
+    """`out` is the array of a new state, which saves a temporary one."""
+    out[:] = 0
     table = table_of_codes(bins, part.by_column, None)
-    add_trees(ThreadPool(), numbered, 1.0, table, leaves)
-    return leaves[0].astype(np.int32)
+    add_trees(ThreadPool(), numbered, 1.0, table, out[None])
 
 
 def draw_ranks(

@@ -14,6 +14,9 @@ from scipy import sparse
 from .._data.schema import is_frame
 
 _FAN_IN = 8
+# Dask makes its workers return freed memory at once, so each larger temporary array
+# would cost more in page faults than the work on it.
+ROWS_AT_ONCE = 2**12
 # Row numbers travel in the graph, from which the work of a lost worker is redone.
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 
@@ -77,6 +80,10 @@ def fold(merge: Callable[..., Any], tasks: list[Any]) -> Any:
         starts = range(0, len(tasks), _FAN_IN)
         tasks = [merge(*tasks[start : start + _FAN_IN]) for start in starts]
     return compute(tasks)[0]
+
+
+def runs_of(n_rows: int) -> list[slice]:
+    return [slice(row, row + ROWS_AT_ONCE) for row in range(0, n_rows, ROWS_AT_ONCE)]
 
 
 def rows_of(block: Any) -> Any:

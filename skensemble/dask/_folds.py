@@ -49,7 +49,8 @@ class _Relation(NamedTuple):
         dealt[is_related] = self.folds[places[is_related]]
 
     def _seconds(self, X: Features) -> np.ndarray:
-        return dict(_dates(X)).get(self.column, np.full(X.n_rows, np.nan))
+        dates: dict[Any, np.ndarray] = dict(_dates(X))
+        return dates.get(self.column, np.full(X.n_rows, np.nan))
 
 
 class TableFolds:

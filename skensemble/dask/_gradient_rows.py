@@ -20,7 +20,7 @@ from .._training.learners.protocols import RoundTrainer
 from .._training.losses import Loss
 from .._training.working_set import ScoredRows, WorkingSet, WorkingSetBooster
 from .._typing import Floats
-from ._collections import Sized, compute, persist, shared, task
+from ._collections import ROWS_AT_ONCE, Sized, compute, persist, shared, task
 from ._partitioned_data import BinnedRows, PartitionedData
 
 _BYTES_BESIDE_CODES, _BYTES_OF_A_SCORE = 24, 8  # its index, target and weight
@@ -51,8 +51,9 @@ class _Step:
     def rows(self, bins: Bins, part: BinnedRows, scores: Floats) -> ScoredRows:
         labels = part.labels
         given = labels.targets, labels.weights if self.has_weights else None
+        state = self.class_factors, scores, ThreadPool()
         return ScoredRows(
-            bins, part.by_column, *given, self.class_factors, scores, ThreadPool()
+            bins, part.by_column, *given, *state, scores_at_once=ROWS_AT_ONCE
         )
 
     def rescore(self, bins: Bins, part: BinnedRows, before: _Scores | None) -> _Scores:
@@ -136,7 +137,7 @@ class PartitionedRows(TrainingRows):
     def start(self, loss: Loss) -> Floats:
         table = self.data.rows
         if table.classes is not None:
-            return loss.start(np.arange(len(self.totals)), self.totals)
+            return loss.start(self.data.targets, self.totals)
         if loss.refits_leaves:
             sample = table.sample(_ROWS_FOR_A_QUANTILE, with_X=False)
             return loss.start(sample.targets, sample.weights)
@@ -191,7 +192,7 @@ class _Booster(WorkingSetBooster):
 
     def _gradient_scale(self) -> float:
         """Gradients are in the target's units. Make them count as much as Hessians."""
-        rule = self.rule
+        rule: Any = self.rule
         if not self.n_rounds:
             return 0.0
         total = np.sum(rule.row_weights * np.abs(rule.negative_gradients))

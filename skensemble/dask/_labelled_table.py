@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from .._data.features import select
 from .._sampling.hardness import apportion
@@ -77,7 +78,8 @@ class LabelledTable:
             [all[i] for i in used] for all in (labels, self.given)
         )
         self.offsets = self.offsets[used]
-        totals = _Totals(*map(np.array, zip(*(found[i] for i in used), strict=True)))
+        by_field: Any = map(np.array, zip(*(found[i] for i in used), strict=True))
+        totals = _Totals(*by_field)
         is_present = totals.sizes.any(axis=0)
         if not is_present.all():
             recode = task(_recoded, is_present.cumsum() - 1)
@@ -139,7 +141,10 @@ class LabelledTable:
 
     def sample_within(self, max_bytes: int) -> Sample:
         """`sample`, with as many rows of X as fit in these bytes."""
-        return self.sample(max_bytes // (_BYTES_OF_A_CELL * self.X.sample.shape[1]))
+        row_bytes = _BYTES_OF_A_CELL * self.X.sample.shape[1]
+        if sparse.issparse(self.X.sample):  # rounded, as it varies with the partitions
+            row_bytes = 2 ** math.ceil(math.log2(self.X.row_bytes))
+        return self.sample(max_bytes // row_bytes)
 
     def sample(self, size: int, with_X: bool = True) -> Sample:
         """Equally many rows of each class, or all that it has.
@@ -176,8 +181,8 @@ class LabelledTable:
         if len(sample.rows) == self.n_rows:
             return ""
         return (
-            f" They are scored where they are in a weighted sample of "
-            f"{len(sample.rows):,} of the {self.n_rows:,} rows."
+            f" Only those in a weighted sample of {len(sample.rows):,} of the "
+            f"{self.n_rows:,} rows are scored."
         )
 
 

@@ -124,7 +124,7 @@ class PartitionedData(TrainingData):
         pools: Any = [_Ranks(units) for units in table.units.sum(axis=0)]
         drawn = table.take(np.split(sampled_rows(pools, None, n_columns), len(pools)))
         _, among, own = np.intersect1d(known, drawn.rows, True, True)
-        self.encoded = reader.encoded(drawn.X, statistics[among], own)
+        self.encoded = reader.encoded(drawn.X, statistics[among], own.astype(np.int32))
         self.bin_sample = drawn
         places = np.arange(len(drawn.rows)).repeat(drawn.counts)
         if self.classes is not None:
@@ -136,7 +136,7 @@ class PartitionedData(TrainingData):
         each = np.split(statistics, ends), by_partition, table.labels, table.X.blocks
 
         def bin_partitions(bins: Any) -> None:
-            self.parts = []  # so that the workers never hold the codes twice
+            self.parts: list[Any] = []  # so that no worker holds the codes twice
             self.parts = persist(
                 [
                     task(_bin, values, rows)(sent, bins, labels, block)

@@ -12,7 +12,6 @@ import numpy as np
 
 from .._data.bins import Bins
 from .._data.training_data import weigh_rows
-from .._engine.boosting.weight_updates import add_losses
 from .._engine.sampling.random_draws import RandomStream, sort_into_bins
 from .._model.forest import Forest
 from .._sampling.bag import Bag
@@ -20,8 +19,8 @@ from .._sampling.hardness import SelfPacedSampler, apportion
 from .._sampling.schedule import progress
 from .._training.learners.tree_learner import TreeLearner
 from .._typing import Floats, Indices
-from ._bag_rounds import BagRounds, BagRows, draw_ranks, leaves_of
-from ._collections import Sized, compute, persist, shared, task
+from ._bag_rounds import BagRounds, BagRows, draw_ranks, write_leaves
+from ._collections import Sized, compute, persist, runs_of, shared, task
 from ._labelled_table import split_ranks
 from ._partitioned_data import BinnedRows, PartitionedData
 
@@ -34,34 +33,48 @@ class _Hardness(Sized):
 
     totals: Floats  # of the members' errors
     cells: np.ndarray  # class * len(_LEVELS) + level
+    counts: np.ndarray  # of the rows in each cell
 
 
 @dataclass(eq=False)
 class _Step:
     tree: Forest
-    values: Floats  # of its leaves
+    errors: Floats  # for each of its leaves, and each class
     n_members: int  # with this one
     n_classes: int
 
     def add_errors(self, bins: Bins, part: BinnedRows, before: Any) -> _Hardness:
-        labels = part.labels.targets.astype(np.int32)
-        totals = np.zeros(len(labels)) if before is None else before.totals.copy()
-        leaves = leaves_of(self.tree, bins, part)
-        add_losses(totals, labels, None, leaves, self.values, self.n_classes, True)
-        cells = (totals * ((len(_LEVELS) - 1) / self.n_members) + 0.5).astype(np.int32)
-        cells += labels * len(_LEVELS)
-        dtype = np.min_scalar_type(self.n_classes * len(_LEVELS))
-        return _Hardness(totals, cells.astype(dtype))
+        n_rows, n_classes = len(part.labels.targets), self.n_classes
+        counts = np.zeros(n_classes * len(_LEVELS), dtype=np.int64)
+        totals, cells = (
+            np.empty(n_rows),
+            np.empty(n_rows, np.min_scalar_type(len(counts))),
+        )
+        write_leaves(self.tree, bins, part, totals)
+        scale = (len(_LEVELS) - 1) / self.n_members
+        for run in runs_of(n_rows):
+            labels = part.labels.targets[run].astype(np.intp)
+            leaves = totals[run].astype(np.intp)
+            errors = self.errors.take(leaves * n_classes + labels)
+            totals[run] = errors if before is None else errors + before.totals[run]
+            levels = (totals[run] * scale + 0.5).astype(np.intp)
+            cells[run] = own = labels * len(_LEVELS) + levels
+            np.add.at(counts, own, 1)
+        return _Hardness(totals, cells, counts.astype(np.int32))
 
 
-def _counts(n_cells: int, now: _Hardness) -> np.ndarray:
-    return np.bincount(now.cells, minlength=n_cells).astype(np.int32)
+def _counts(now: _Hardness) -> np.ndarray:
+    return now.counts
 
 
 def _bag_rows(
     offset: int, ranks: dict[int, Any], bin_of: np.ndarray, part: BinnedRows, now: Any
 ) -> BagRows:
-    bins = part.labels.targets if now is None else bin_of.take(now.cells)
+    bins = part.labels.targets  # Before the first member, each class has one.
+    if now is not None:
+        bins = np.concatenate(
+            [bin_of.take(now.cells[run]) for run in runs_of(len(bins))]
+        )
     return BagRows.of(part, offset, bins, ranks)[0]
 
 
@@ -96,12 +109,13 @@ class SelfPacedRounds(BagRounds):
     def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
         data, self.n_members = self.data, self.n_members + 1
         if self.n_members < self.sampler.n_members:
-            step = _Step(self.numbered_leaves(), values, self.n_members, data.n_outputs)
+            errors = 1 - self.last.widen(values)
+            step = _Step(self.numbered_leaves(), errors, self.n_members, data.n_outputs)
             add, sent = task(_Step.add_errors), shared(step)
             pairs = zip(data.parts, self.states, strict=True)
             self.states = persist([add(sent, data.sent_bins, *pair) for pair in pairs])
-            count = task(_counts, self.counts[0].size)
-            self.counts.flat = compute([count(now) for now in self.states])
+            counts = compute([task(_counts)(now) for now in self.states])
+            self.counts = np.reshape(counts, self.counts.shape)
         return np.nan, 1.0
 
     def draw(
@@ -110,7 +124,7 @@ class SelfPacedRounds(BagRounds):
         data, generator = self.data, np.random.default_rng([self.seed, index])
         bin_of = np.zeros(self.counts.shape[1:], dtype=np.int32)
         ranks: list[Any] = []
-        sizes = []
+        sizes: list[np.ndarray] = []
         for code, steps in enumerate(self.plan.steps):
             counts = self.counts[:, code].sum(axis=0)
             bins = [np.flatnonzero(counts).astype(np.int32)]

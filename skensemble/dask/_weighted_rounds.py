@@ -17,8 +17,8 @@ from .._sampling.bag import Bag, Sampler
 from .._training.adaboost_rules import Samme
 from .._training.learners.tree_learner import TreeLearner
 from .._typing import Floats, Indices
-from ._bag_rounds import BagRounds, BagRows, draw_ranks, leaves_of
-from ._collections import Sized, compute, persist, shared, task
+from ._bag_rounds import BagRounds, BagRows, draw_ranks, write_leaves
+from ._collections import Sized, compute, persist, runs_of, shared, task
 from ._labelled_table import split_ranks
 from ._partitioned_data import BinnedRows, PartitionedData
 
@@ -34,6 +34,7 @@ class _Weights(Sized):
 
     weights: Floats  # one row, or for M2 with many classes a row for each wrong class
     cells: np.ndarray  # leaf * n_classes + class
+    sums: Any = None  # of the weights in each cell
 
 
 @dataclass(eq=False)
@@ -44,26 +45,30 @@ class _Step:
     has_weights: bool
 
     def reweigh(self, bins: Bins, part: BinnedRows, before: Any) -> _Weights:
-        labels = part.labels
+        labels, n_cells = part.labels, len(self.tree.values) * self.n_classes
+        n_rows = len(labels.targets)
         if before is None:
             given: Any = labels.weights if self.has_weights else 1.0
-            before = _Weights(given, labels.targets)
-        weights = self.factors.take(before.cells, axis=1)
-        weights *= before.weights
-        cells = leaves_of(self.tree, bins, part) * self.n_classes + labels.targets
-        n_cells = len(self.tree.values) * self.n_classes
-        return _Weights(weights, cells.astype(np.min_scalar_type(n_cells)))
+            before = _Weights(np.broadcast_to(given, (1, n_rows)), labels.targets)
+        weights = np.empty((len(self.factors), n_rows))
+        cells = np.empty(n_rows, np.min_scalar_type(n_cells))
+        write_leaves(self.tree, bins, part, weights[0])
+        sums = np.zeros((len(weights), n_cells))
+        for run in runs_of(n_rows):
+            own = weights[0, run].astype(np.intp) * self.n_classes + labels.targets[run]
+            factors, cells[run] = self.factors.take(before.cells[run], axis=1), own
+            np.multiply(factors, before.weights[:, run], out=weights[:, run])
+            for total, row in zip(sums, weights[:, run], strict=True):
+                np.add.at(total, own, np.ceil(row))
+        return _Weights(weights, cells, sums)
 
 
 def _report(
-    offset: int, ranks: dict[int, Any], n_cells: int, part: BinnedRows, now: Any
-) -> tuple[BagRows, Any, Any]:
+    offset: int, ranks: dict[int, Any], part: BinnedRows, now: Any
+) -> tuple[BagRows, _Weights | None]:
     """The next bag's rows. After a member, also their state and the cells' sums."""
     drawn, places = BagRows.of(part, offset, part.labels.targets, ranks)
-    if now is None:
-        return drawn, None, None
-    sums = [np.bincount(now.cells, np.ceil(row), n_cells) for row in now.weights]
-    return drawn, _Weights(now.weights[:, places], now.cells[places]), np.array(sums)
+    return drawn, now and _Weights(now.weights[:, places], now.cells[places], now.sums)
 
 
 class WeightedRounds(BagRounds):
@@ -85,7 +90,7 @@ class WeightedRounds(BagRounds):
         self.first_factors = first * (_TOTAL / np.sum(first * data.totals()))
         self.has_weights, self.n_bags = data.observed.weights is not None, 0
         self.states: list[Any] = [None] * len(data.parts)
-        self._fetch(0)
+        self._fetch()
         self.reset()
 
     def reset(self) -> None:
@@ -94,7 +99,7 @@ class WeightedRounds(BagRounds):
         given: Any = drawn.weights if self.has_weights else 1.0
         self.next_state = _Weights(given, drawn.labels)
 
-    def _fetch(self, n_cells: int) -> None:
+    def _fetch(self) -> None:
         """Get the next bag, and the sums of the last member's cells."""
         data, generator = self.data, np.random.default_rng([self.seed, self.n_bags])
         self.n_bags += 1
@@ -109,13 +114,13 @@ class WeightedRounds(BagRounds):
             self.states,
         )
         tasks = [
-            task(_report, offset, own, n_cells)(part, now)
+            task(_report, offset, own)(part, now)
             for offset, own, part, now in zip(*each, strict=True)
         ]
-        drawn, states, sums = zip(*compute(tasks), strict=True)
+        drawn, states = zip(*compute(tasks), strict=True)
         self.next_rows = BagRows.join(drawn)
-        if n_cells:
-            self.sums = np.sum(sums, axis=0)
+        if states[0] is not None:
+            self.sums = np.sum([state.sums for state in states], axis=0)
             self.next_state = _Weights(
                 np.concatenate([state.weights for state in states], axis=1),
                 np.concatenate([state.cells for state in states]),
@@ -139,7 +144,7 @@ class WeightedRounds(BagRounds):
         step = shared(_Step(self.factors, tree, n_classes, self.has_weights))
         reweigh, pairs = task(_Step.reweigh), zip(data.parts, self.states, strict=True)
         self.states = persist([reweigh(step, data.sent_bins, *pair) for pair in pairs])
-        self._fetch(len(values) * n_classes)
+        self._fetch()
 
         cells = np.flatnonzero(self.sums.any(axis=0)).astype(np.int32)
         sums, (leaves, labels) = self.sums[:, cells], np.divmod(cells, n_classes)

@@ -12,10 +12,11 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import get_task_stream
 from distributed.comm.tcp import TCP
 from helpers import (
     ALL,
+    GRADIENT,
     Recorder,
     UnweightedRecorder,
     answers,
@@ -49,27 +50,13 @@ SUPPORTED = [
     se.RandomForestRegressor,
     se.RoughlyBalancedBaggingClassifier,
 ]
+SEQUENTIAL = [
+    se.CalibratedEnsembleClassifier,
+    *GRADIENT,
+    se.RUSBoostClassifier,
+    se.SelfPacedEnsembleClassifier,
+]
 Forest = se.BalancedRandomForestClassifier
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        memory_limit="1GB",
-    ) as started:
-        yield started
-
-
-@pytest.fixture
-def client(cluster):
-    with Client(cluster) as connected:
-        connected.wait_for_workers(2, timeout=60)
-        yield connected
 
 
 def chunked(array, rows=70):
@@ -408,7 +395,7 @@ def unreadable():
     return chunked(np.ones((200, 4))).map_blocks(fail, meta=np.empty((0, 0)))
 
 
-@each([cls for cls in ALL if cls not in SUPPORTED])
+@each([cls for cls in ALL if cls not in SUPPORTED + SEQUENTIAL])
 def test_other_estimators_are_refused_by_name(cls):
     with pytest.raises(TypeError, match=cls.__name__):
         sd.fit(cls.__new__(cls), unreadable(), np.arange(200) % 2)
