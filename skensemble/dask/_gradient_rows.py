@@ -50,8 +50,8 @@ class _Step:
 
     def rows(self, bins: Bins, part: BinnedRows, scores: Floats) -> ScoredRows:
         labels = part.labels
-        given = labels.targets, labels.weights if self.has_weights else None
-        state = self.class_factors, scores, ThreadPool()
+        given: Any = labels.targets, labels.weights if self.has_weights else None
+        state: Any = self.class_factors, scores, ThreadPool()
         return ScoredRows(
             bins, part.by_column, *given, *state, scores_at_once=ROWS_AT_ONCE
         )
