@@ -15,7 +15,8 @@ from .._model.additive_model import AdditiveModel
 from .._model.links import LINKS
 from .._model.members import Members
 from .._parallel import count_jobs
-from .._sampling.bag import Sampler
+from .._sampling.class_sampler import ClassSampler
+from .._training.auto_settings import resolve_auto
 from .._training.boosting_loop import Callback, boost
 from .._training.early_stopping import ValidationSet
 from .._training.gradient_rows import TrainingRows
@@ -61,10 +62,11 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     n_estimators: int = 100
     learning_rate: float = 0.1
     subsample: Any = "auto"
-    min_samples_leaf: float = 10
+    min_samples_leaf: Any = "auto"
     l1_regularization: float = 0.0
-    l2_regularization: float = 5.0
+    l2_regularization: Any = "auto"
     max_bins: int = 255
+    combine_categories: bool = False
     init: Any = None
     warm_start: bool = False
     n_jobs: int | None = None
@@ -96,7 +98,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
     def _loss(self, data: TrainingData) -> Loss:
         raise NotImplementedError
 
-    def _sampler(self, data: TrainingData) -> tuple[Sampler, Floats | None]:
+    def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
         """The sampler, and the factor by which training weighs each class, if any."""
         raise NotImplementedError
 
@@ -134,17 +136,27 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         validation: ValidationSet | None,
         monitor: Any = None,
         rows_of: Callable[..., TrainingRows] = TrainingRows,
+        sample_of: Callable[[Any], TrainingData] = lambda data: data,
     ) -> None:
+        """`rows_of` and `sample_of` are for rows that are on other machines."""
         if not (monitor is None or callable(monitor)):
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
-        loss, self.estimator_ = self._loss(data), self._default_member()
-        settings = TreeSettings(**self._tree_parameters(), criterion="newton")
-        settings.check(data)
+        loss = self._loss(data)
         # Constant weights matter only to the penalties, and only if they are above 1.
         is_penalized = self.l1_regularization or self.l2_regularization
         if data.weights is not None and not (is_penalized and data.weights[0] > 1):
             data.drop_constant_weights()
         sampler, factors = self._sampler(data)
+        tree, l2, loss = resolve_auto(
+            self._tree_parameters(),
+            self.l2_regularization,
+            loss,
+            sample_of(data),
+            sampler.drawn_sizes(),
+        )
+        self.estimator_ = DecisionTreeRegressor(**tree)
+        settings = TreeSettings(**tree, criterion="newton")
+        settings.check(data)
         rows = rows_of(data, factors, self._draw_sizes(data, settings))
         constant = rows.start(loss)
         if self._is_warm():
@@ -165,6 +177,8 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                     return
         if not n_new:
             return
+        if self.combine_categories:
+            data.combine_categories()
         n_threads = rows.make_bins(self.max_bins, count_jobs(self.n_jobs))
         with ThreadPool(n_threads) as pool, self._progress(n_new) as on_round:
             rule = GradientStep(loss, self.learning_rate, pool, self._share() < 1)
@@ -173,11 +187,11 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                 data,
                 settings,
                 self.l1_regularization,
-                self.l2_regularization,
+                l2,
                 loss.hessian_unit(constant),
                 on_edges=rows.are_drawn,
             )
-            trainer, sampler = rows.connect(trees, sampler, model, seed)
+            trainer, bags = rows.connect(trees, sampler, model, seed)
             if self._undersamples():
                 trees.members.expect_biased_bags()
             if monitor is not None:
@@ -185,7 +199,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                 callbacks.append(_Monitor(monitor, self, rule, rows))
             unmonitored = dict(vars(self))
             rounds, _, _ = boost(
-                trainer, rule, sampler, n_new, seed, on_round, callbacks, first
+                trainer, rule, bags, n_new, seed, on_round, callbacks, first
             )
         self.__dict__ = unmonitored
         if not validation or early_stopping.best_round > first:

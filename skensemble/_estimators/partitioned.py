@@ -93,6 +93,8 @@ def _obstacles(model: Any) -> Iterator[str]:
             yield "a sampling_strategy. Set it to None, and use class_weight"
         if not isinstance(model.init, str | None):
             yield "an estimator as init. Set init=None"
+        if model.combine_categories:
+            yield "combine_categories. Set it to False"
         if model._is_warm():
             yield "warm_start. Set warm_start=False to start anew"
         return
@@ -135,6 +137,7 @@ def boost_partitioned(
     *,
     hold_out: Callable[..., Any],
     gradient_rows: Callable[..., Any],
+    sample_of: Callable[..., Any],
     weighted_rounds: Callable[..., Any],
     self_paced_rounds: Callable[..., Any],
 ) -> None:
@@ -145,7 +148,9 @@ def boost_partitioned(
     """
     with model._training(*stand_in, None):
         if isinstance(model, BaseGradientBoosting):
-            model._fit(data, given, None, hold_out, rows_of=gradient_rows)
+            model._fit(
+                data, given, None, hold_out, rows_of=gradient_rows, sample_of=sample_of
+            )
         elif isinstance(model, RUSBoostClassifier):
             model._fit(data, given, None, hold_out, remote=weighted_rounds)
         else:

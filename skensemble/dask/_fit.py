@@ -191,6 +191,7 @@ def _boost(
         gradient_rows=partial(
             PartitionedRows, 1.0 if share == "auto" else float(share)
         ),
+        sample_of=PartitionedData.sample_for_settings,
         weighted_rounds=WeightedRounds,
         self_paced_rounds=SelfPacedRounds,
     )

@@ -50,10 +50,15 @@ class _Step:
 
     def rows(self, bins: Bins, part: BinnedRows, scores: Floats) -> ScoredRows:
         labels = part.labels
-        given: Any = labels.targets, labels.weights if self.has_weights else None
-        state: Any = self.class_factors, scores, ThreadPool()
         return ScoredRows(
-            bins, part.by_column, *given, *state, scores_at_once=ROWS_AT_ONCE
+            bins,
+            part.by_column,
+            labels.targets,
+            labels.weights if self.has_weights else None,
+            self.class_factors,
+            scores,
+            ThreadPool(),
+            scores_at_once=ROWS_AT_ONCE,
         )
 
     def rescore(self, bins: Bins, part: BinnedRows, before: _Scores | None) -> _Scores:

@@ -63,11 +63,11 @@ class LabelledTable:
         self.X, self.n_given, self.given = X, X.n_rows, X.blocks
         self.offsets, self.classes = X.starts[:-1], read.classes
         self._weight_bound, self._moment_bound = _bounds(read)
-        self._use(read.labels)
+        self.use_labels(read.labels)
         if self.n_rows < self.n_given:  # Rows of weight 0 must not shape the schema.
             self.X = Partitions(self.X.blocks)
 
-    def _use(self, labels: list[Any]) -> None:
+    def use_labels(self, labels: list[Any]) -> None:
         """Go on with these labels, and without the partitions and classes they lack."""
         labels, classes = persist(labels), self.classes
         bounds = self._weight_bound, self._moment_bound
@@ -97,9 +97,9 @@ class LabelledTable:
         self.weight_range, self.target_range = (
             np.array([np.min(each), np.max(each)]) for each in totals[-2:]
         )
-        self._cut_blocks()
+        self.cut_blocks()
 
-    def _cut_blocks(self) -> None:
+    def cut_blocks(self) -> None:
         kept = self.given
         if self.n_rows < self.n_given:
             pairs = zip(self.labels, self.given, strict=True)
@@ -113,7 +113,7 @@ class LabelledTable:
     def where(self, masks: list[Any]) -> Self:
         """The rows that a delayed mask for each partition marks."""
         other, pairs = copy(self), zip(self.labels, masks, strict=True)
-        other._use([task(Labels.where)(*pair) for pair in pairs])
+        other.use_labels([task(Labels.where)(*pair) for pair in pairs])
         return other
 
     def at(self, rows: Indices) -> Self:
@@ -125,7 +125,7 @@ class LabelledTable:
         """The same rows, with a delayed function applied to each partition of X."""
         other = copy(self)
         other.given = [function(block) for block in self.given]
-        other._cut_blocks()
+        other.cut_blocks()
         return other
 
     def fetch(self) -> tuple[np.ndarray, Floats | None]:

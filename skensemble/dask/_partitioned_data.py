@@ -1,5 +1,6 @@
 """The training data of a booster, with its rows binned on the workers."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ from .._data.training_data import TrainingData
 from .._engine.binning.column_major import transpose
 from .._engine.common.thread_pool import ThreadPool
 from .._sampling.folds import Folds
+from .._training.auto_settings import _LARGE_TABLE
 from .._training.early_stopping import ValidationSet, take_last_split
 from ._collections import Sized, persist, shared, task
 from ._encoding import RowReader
@@ -31,6 +33,7 @@ from ._partitions import PartitionedFeatures
 
 # For a row that the encoder learns from: its target, weight and hashes, and a category.
 _BYTES_BESIDE_CATEGORIES, _BYTES_OF_A_CATEGORY = 32, 4
+_TARGETS_FOR_SETTINGS = 10**6
 
 
 @dataclass(eq=False)
@@ -97,6 +100,24 @@ class PartitionedData(TrainingData):
     def for_regressors(self, y: np.ndarray | None = None) -> TrainingData:
         return super().for_regressors(np.zeros(len(self.y)))
 
+    def sample_for_settings(self) -> TrainingData:
+        """Rows that tell what "auto" stands for in gradient boosting."""
+        table = self.rows
+        if self.classes is None:
+            other = copy(self)
+            other.targets = self._evenly(_TARGETS_FOR_SETTINGS)[1].fetch()[0][:, None]
+            return other
+        if self.n_rows >= _LARGE_TABLE:  # Only its size is looked at.
+            return self
+        whole = table.sample(self.n_rows)
+        return TrainingData(self.X.like(whole.X), table.y_of(whole.targets), None, True)
+
+    def _evenly(self, size: int) -> tuple[np.ndarray, LabelledTable]:
+        """At most so many rows, whatever their class and weight, and their table."""
+        table = self.rows
+        rows = np.unique(spread(table.n_rows, min(size, table.n_rows))).astype(np.int32)
+        return rows, table if len(rows) == table.n_rows else table.at(rows)
+
     def hold_out(self, fraction: Any, groups: None, seed: int) -> ValidationSet:
         """Leave out a share of all rows. Those in a bounded sample are scored."""
         table = self.rows
@@ -162,14 +183,13 @@ class PartitionedData(TrainingData):
         Other rows get the statistics of new rows. So the sample is the same share of
         each class, or the kind of statistic would give the class away.
         """
-        table, schema = self.rows, self.X.schema
+        schema = self.X.schema
         nothing = None, np.empty(0, dtype=np.int32), np.empty((0, 0))
         if schema.n_levels.max() <= limits.unchecked:
             return nothing
         n_bytes = _BYTES_OF_A_CATEGORY * np.count_nonzero(schema.n_levels)
         size = max(self.max_bytes // int(_BYTES_BESIDE_CATEGORIES + n_bytes), 2)
-        rows = np.unique(spread(table.n_rows, min(size, table.n_rows))).astype(np.int32)
-        part = table if len(rows) == table.n_rows else table.at(rows)
+        rows, part = self._evenly(size)
         y, weights = part.fetch()
         targets = y[:, None]
         if self.classes is not None:

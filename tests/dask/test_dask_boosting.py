@@ -353,6 +353,7 @@ def unreadable():
     [
         (Gradient(sampling_strategy="auto"), "sampling_strategy"),
         (Gradient(init=Recorder()), "init"),
+        (Gradient(combine_categories=True), "combine_categories"),
         (make(Gradient, warm_start=True).fit(*classes_table()), "warm_start"),
         (Regressor(n_iter_no_change=1, validation_fraction=KFold()), "validation_"),
         (RUSBoost(estimator=Recorder()), "estimator=Recorder"),
