@@ -164,7 +164,7 @@ class WorkingSetBooster(Sampler):
         The table must have those of round `last_draw(n_rounds)`.
         """
         self.n_rounds = last_draw(n_rounds, self.rule.rate)
-        self._renew(scores)
+        self.renew(scores)
         self.n_rounds = n_rounds
 
     def draw(
@@ -175,11 +175,12 @@ class WorkingSetBooster(Sampler):
             if self.unapplied:
                 self.table.add(Forest.join(self.unapplied), self.rule.rate)
             self.unapplied = []
-            self._renew()
+            self.renew()
         self.n_rounds, self.n_untaken = self.n_rounds + 1, self.n_untaken + 1
         return self.sampler.draw(stream, index)
 
-    def _renew(self, scores: Floats | None = None) -> None:
+    def renew(self, scores: Floats | None = None) -> None:
+        """Draw a new working set."""
         rule = self.rule
         chances = chances_for(self.table.measure(rule.loss, self.factors), self.size)
         key = RandomStream(RandomStream(self.seed).seed(), self.n_rounds).seed()

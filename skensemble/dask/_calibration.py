@@ -31,7 +31,9 @@ class PartitionedCandidate(Candidate):
         self.table, self.fit_on = table, fit_on
         self.folds = TableFolds(table, sample, folds)
 
-    def fit(self, data: TrainingData, rows: Indices | None = None) -> NamedMember:
+    def fit(
+        self, data: TrainingData, rows: Indices | None = None, part: Any = None
+    ) -> NamedMember:
         table = self.table if rows is None else self.folds.training_rows(rows)
         if data.X.ignored:
             first_row = rows_of(table.X.sample)[:1]

@@ -180,11 +180,11 @@ class _Booster(WorkingSetBooster):
 
     rows: PartitionedRows
 
-    def _renew(self, scores: Floats | None = None) -> None:
+    def renew(self, scores: Floats | None = None) -> None:
         rule, data = self.rule, self.rows.data
         if data.classes is None:
             self.factors = self._gradient_scale() / self.unit, 1 / self.unit
-        super()._renew()
+        super().renew()
         if self.size >= data.n_rows:
             self.next_draw = -1  # The working set is the table.
         weights: Any = rule.row_weights
