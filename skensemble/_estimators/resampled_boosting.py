@@ -68,7 +68,7 @@ class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting)
         validation: ValidationSet | None,
         **options: Any,
     ) -> None:
-        super()._boost(data, seed, validation)
+        super()._boost(data, seed, validation, **options)
         if len(self) < self.n_estimators and not validation:
             warnings.warn(
                 f"{type(self).__name__} kept {len(self)} of {self.n_estimators} "

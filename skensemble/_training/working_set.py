@@ -80,6 +80,7 @@ class ScoredRows:
     scores: Floats  # with a row for each score
     pool: ThreadPool
     first_row: int = 0
+    scores_at_once: int = _SCORES_AT_ONCE
 
     def add(self, trees: Forest, rate: float) -> None:
         table = table_of_codes(self.bins, self.by_column, None)
@@ -87,7 +88,7 @@ class ScoredRows:
 
     def measure(self, loss: Loss, factors: tuple[float, float]) -> np.ndarray:
         self.importances = np.empty(len(self.targets), dtype=np.float32)
-        step = _SCORES_AT_ONCE // len(self.scores) + 1
+        step = self.scores_at_once // len(self.scores) + 1
         for start in range(0, len(self.targets), step):
             raise_if_cancelled()
             part = slice(start, start + step)
@@ -163,7 +164,7 @@ class WorkingSetBooster(Sampler):
         The table must have those of round `last_draw(n_rounds)`.
         """
         self.n_rounds = last_draw(n_rounds, self.rule.rate)
-        self._renew(scores)
+        self.renew(scores)
         self.n_rounds = n_rounds
 
     def draw(
@@ -174,11 +175,12 @@ class WorkingSetBooster(Sampler):
             if self.unapplied:
                 self.table.add(Forest.join(self.unapplied), self.rule.rate)
             self.unapplied = []
-            self._renew()
+            self.renew()
         self.n_rounds, self.n_untaken = self.n_rounds + 1, self.n_untaken + 1
         return self.sampler.draw(stream, index)
 
-    def _renew(self, scores: Floats | None = None) -> None:
+    def renew(self, scores: Floats | None = None) -> None:
+        """Draw a new working set."""
         rule = self.rule
         chances = chances_for(self.table.measure(rule.loss, self.factors), self.size)
         key = RandomStream(RandomStream(self.seed).seed(), self.n_rounds).seed()
