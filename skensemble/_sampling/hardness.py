@@ -5,6 +5,7 @@ The boosting loop passes these errors to `draw` as its row weights.
 
 import math
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -91,15 +92,19 @@ class SelfPacedSampler(HardnessSampler):
             ]
             bins = [stream.draw(*pair, False) for pair in zip(bins, sizes, strict=True)]
             self.pools[code] = np.sort(np.concatenate(bins))
-        shares = [1.0] * len(bins)
+        means = [total / max(index, 1) for total in means]
+        parts = self.sizes_by_bin(index, step, list(map(len, bins)), means)
+        return [stream.draw(*pair, replace) for pair in zip(bins, parts, strict=True)]
+
+    def sizes_by_bin(
+        self, index: int, step: tuple[int, bool], lengths: list[int], means: list[Any]
+    ) -> list[int]:
+        """How many rows to draw from bins of these lengths and mean errors."""
+        (size, replace), shares = step, [1.0] * len(lengths)
         if 0 < index < self.n_members - 1:
             pace = math.tan(math.pi / 2 * progress(index, self.n_members))
-            shares = [1 / (total / index + pace) for total in means]
-        limits = [size if replace else len(rows) for rows in bins]
-        return [
-            stream.draw(rows, part, replace)
-            for rows, part in zip(bins, apportion(size, shares, limits), strict=True)
-        ]
+            shares = [1 / (mean + pace) for mean in means]
+        return apportion(size, shares, [size] * len(lengths) if replace else lengths)
 
 
 def apportion(total: int, shares: list[float], limits: list[int]) -> list[int]:

@@ -110,7 +110,7 @@ def _spike_variance(sizes: np.ndarray, hits: np.ndarray, lag: int) -> float:
 def _periods(X: Features, data: TrainingData) -> RelatedRows | None:
     found = [
         pair
-        for column, seconds in _dates(X)
+        for column, seconds in dates_of(X)
         if (pair := _periods_of(X, column, seconds, _hits(data)))
     ]
     if not found:
@@ -125,7 +125,7 @@ def _hits(data: TrainingData) -> np.ndarray:
     return data.labels != data.class_sizes.argmax()
 
 
-def _dates(X: Features) -> Iterator[tuple[int, Floats]]:
+def dates_of(X: Features) -> Iterator[tuple[int, Floats]]:
     """Each column of dates in seconds, also one that is declared a category."""
     for column in X.schema.date_columns:
         cells = read(column_of(X.given, column))

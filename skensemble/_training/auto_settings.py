@@ -12,7 +12,7 @@ from .losses import Loss, Quantile
 
 _LEAF_ROWS, _L2 = 10, 5.0  # unless the table is tiny or a class has few rows
 _LEAVES = 10  # that even a tiny table has room for
-_LARGE_TABLE = 20_000  # rows, from which a classifier's settings are fixed
+LARGE_TABLE = 20_000  # rows, from which a classifier's settings are fixed
 _FEW_ROWS = 50  # of a class
 _CLASSIFIER_SHARE, _REGRESSOR_SHARE = 0.3, 0.5  # of the columns
 _LEAST_COLUMNS = 5  # that a regressor tries
@@ -71,7 +71,7 @@ def _leaf_rows(n_drawn: int, n_rare: int) -> int:
 def _for_classifier(
     data: TrainingData, drawn_sizes: list[int]
 ) -> tuple[int, float | None, float]:
-    if data.n_rows >= _LARGE_TABLE:
+    if data.n_rows >= LARGE_TABLE:
         return _LEAF_ROWS, _CLASSIFIER_SHARE, _L2
     sizes = data.class_sizes
     if len(sizes) > 2:  # A stray label must not loosen the trees of all other classes.

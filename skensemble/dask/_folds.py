@@ -11,7 +11,7 @@ import numpy as np
 from .._data.features import Features
 from .._data.schema import Schema
 from .._sampling.folds import Folds
-from .._sampling.related_rows import _dates
+from .._sampling.related_rows import dates_of
 from ._collections import persist, shared, task
 from ._labelled_table import LabelledTable, Sample
 from ._labels import Labels
@@ -30,7 +30,7 @@ class _Relation(NamedTuple):
         if folds.related is None:
             return None
         X = folds.data.X.readable()
-        for column, seconds in _dates(X):
+        for column, seconds in dates_of(X):
             order = np.argsort(seconds)[: np.count_nonzero(~np.isnan(seconds))]
             if len(order) and (np.diff(folds.related.groups[order]) >= 0).all():
                 return cls(X.schema, column, seconds[order], dealt[order])
@@ -49,7 +49,7 @@ class _Relation(NamedTuple):
         dealt[is_related] = self.folds[places[is_related]]
 
     def _seconds(self, X: Features) -> np.ndarray:
-        dates: dict[Any, np.ndarray] = dict(_dates(X))
+        dates: dict[Any, np.ndarray] = dict(dates_of(X))
         return dates.get(self.column, np.full(X.n_rows, np.nan))
 
 

@@ -21,7 +21,7 @@ from .._data.training_data import TrainingData
 from .._engine.binning.column_major import transpose
 from .._engine.common.thread_pool import ThreadPool
 from .._sampling.folds import Folds
-from .._training.auto_settings import _LARGE_TABLE
+from .._training.auto_settings import LARGE_TABLE
 from .._training.early_stopping import ValidationSet, take_last_split
 from ._collections import Sized, persist, shared, task
 from ._encoding import RowReader
@@ -107,7 +107,7 @@ class PartitionedData(TrainingData):
             other = copy(self)
             other.targets = self._evenly(_TARGETS_FOR_SETTINGS)[1].fetch()[0][:, None]
             return other
-        if self.n_rows >= _LARGE_TABLE:  # Only its size is looked at.
+        if self.n_rows >= LARGE_TABLE:  # Only its size is looked at.
             return self
         whole = table.sample(self.n_rows)
         return TrainingData(self.X.like(whole.X), table.y_of(whole.targets), None, True)

@@ -4,7 +4,6 @@ The workers round each row's mean error to a level, and count the rows of each c
 each level. That is enough to cut the bins, and to draw from them by rank.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +14,7 @@ from .._data.training_data import weigh_rows
 from .._engine.sampling.random_draws import RandomStream, sort_into_bins
 from .._model.forest import Forest
 from .._sampling.bag import Bag
-from .._sampling.hardness import SelfPacedSampler, apportion
-from .._sampling.schedule import progress
+from .._sampling.hardness import SelfPacedSampler
 from .._training.learners.tree_learner import TreeLearner
 from .._typing import Floats, Indices
 from ._bag_rounds import BagRounds, BagRows, draw_ranks, write_leaves
@@ -158,12 +156,9 @@ class SelfPacedRounds(BagRounds):
     ) -> list[np.ndarray]:
         """The ranks to draw in each bin of levels, which have `counts` rows."""
         lengths = [int(counts[levels].sum()) for levels in bins]
-        index, n_members = self.n_members, self.sampler.n_members
-        shares = [1.0] * len(bins)
-        if 0 < index < n_members - 1:
-            pace = math.tan(math.pi / 2 * progress(index, n_members))
-            means = [np.average(_LEVELS[own], weights=counts[own]) for own in bins]
-            shares = [1 / (mean + pace) for mean in means]
-        parts = apportion(size, shares, [size] * len(bins) if replace else lengths)
+        means = [np.average(_LEVELS[own], weights=counts[own]) for own in bins]
+        parts = self.sampler.sizes_by_bin(
+            self.n_members, (size, replace), lengths, means
+        )
         pairs = zip(lengths, parts, strict=True)
         return [draw_ranks(generator, *pair, replace) for pair in pairs]

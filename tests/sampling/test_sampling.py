@@ -105,7 +105,7 @@ def test_overbagging_bootstraps_the_largest_class_too():
         assert len(set(rows[y[rows] == 0])) == pytest.approx(632, abs=40)
 
 
-@each([cls for cls in taking("max_samples") if cls not in BALANCED])
+@each([c for c in taking("max_samples") if takes(c, "bootstrap") and c not in BALANCED])
 @pytest.mark.parametrize(("max_samples", "size"), [(None, 200), (0.3, 60), (77, 77)])
 def test_bag_size_counts_rows(cls, max_samples, size):
     X, y = table_for(cls)
