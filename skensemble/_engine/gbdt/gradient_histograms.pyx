@@ -109,6 +109,7 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
     cdef ScoredCandidate[2] bests
     cdef vector[uint8_t] in_fast_scan[2]
     cdef vector[int32_t] for_general_scan[2]  # the positions of the other drawn columns
+    cdef bint[2] lists_all_columns
 
     def __init__(self, ThreadPool thread_pool, l1, l2, min_hessian, max_step, on_edges):
         """With `on_edges`, a threshold never lies within a bin, even an empty one."""
@@ -137,8 +138,7 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
         for slot in range(<Py_ssize_t>self.slots.size()):
             self.slots[slot].resize(2 * (self.n_candidates + CANDIDATE_PADDING))
         self.searches.clear()
-        self.in_fast_scan[0].clear()
-        self.in_fast_scan[1].clear()
+        self.lists_all_columns[0] = self.lists_all_columns[1] = False
 
     def set_gradients(
         self, const double[::1] neg_gradients, const double[::1] hessians,
@@ -345,8 +345,10 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
         cdef int32_t* columns = search.columns
         cdef Py_ssize_t j, other, position
         cdef bint is_all = n_drawn == search.n_columns
+        cdef bint uses_all = search.max_features == search.dataset.n_columns
         # If all columns are always used, this is needed only once.
-        if search.max_features < search.n_columns or self.in_fast_scan[child].empty():
+        if not (uses_all and self.lists_all_columns[child]):
+            self.lists_all_columns[child] = uses_all
             self.in_fast_scan[child].assign(self.n_positions + 1, 0)
             self.for_general_scan[child].clear()
             for j in range(n_drawn):

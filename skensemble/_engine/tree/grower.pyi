@@ -28,6 +28,9 @@ class Grower:
         ccp_alpha: float,
     ) -> None: ...
     def constrain(self, directions: np.ndarray) -> None: ...
+    def limit_interactions(
+        self, inputs: Indices, sets: np.ndarray, limit: int, tries_a_share: bool
+    ) -> None: ...
     def grow(
         self,
         dataset: BinnedDataset,

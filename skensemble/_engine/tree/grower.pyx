@@ -21,10 +21,11 @@ from .criteria cimport (
 from .forest_writer cimport ForestWriter, GrownTree
 from .histogram cimport StatLayout
 from .histogram_builder cimport Siblings, HistogramBuilder
+from .interactions cimport MAX_LIMIT, Interactions, add_to_path, clear_path, is_allowed
 from .nodes cimport TreeNode
 from .objective cimport Objective
 from .pruning cimport prune
-from .search_state cimport NodeData, direction_of
+from .search_state cimport NodeData, SearchState, direction_of
 from .split_scan cimport SplitScan
 from .splitter cimport Splitter
 from .unseen_values cimport UnseenRouter
@@ -63,6 +64,12 @@ cdef class Grower:
     cdef double min_split_rows, min_leaf_rows, min_split_share, min_leaf_share
     cdef double min_weight_share, min_decrease, ccp_alpha
 
+    # Interaction constraints. Without any, `interaction_sets` is empty.
+    cdef Interactions interactions
+    cdef vector[int32_t] interaction_inputs
+    cdef vector[uint64_t] interaction_sets, path_sets
+    cdef bint tries_a_share
+
     # The current tree.
     cdef DatasetView dataset
     cdef StatLayout stats
@@ -73,6 +80,7 @@ cdef class Grower:
     cdef vector[int8_t] directions
     cdef vector[TreeNode] nodes
     cdef vector[pair[double, int32_t]] frontier  # (gain, -index) of nodes to split
+    cdef vector[int32_t] columns, parents  # kept only under interaction constraints
 
     def __init__(
         self, HistogramBuilder builder, *, criterion, bint is_random, max_features,
@@ -102,6 +110,29 @@ cdef class Grower:
         self.directions.assign(&directions[0], &directions[0] + directions.shape[0])
         self.splitter.search.directions = self.directions.data()
         self.splitter.search.scan.is_constrained = True
+
+    def limit_interactions(
+        self, const int32_t[:, ::1] inputs, const uint64_t[:, ::1] sets, int limit,
+        bint tries_a_share,
+    ):
+        """Set interaction constraints, in the form that `interactions.pxd` describes.
+
+        With `tries_a_share`, `max_features` shrinks in step with a node's allowed columns.
+        """
+        cdef Interactions* rule = &self.interactions
+        if limit > MAX_LIMIT:
+            raise ValueError(f"The limit on a path's inputs must be at most {MAX_LIMIT}.")
+        rule.n_slots, rule.n_words, rule.limit = inputs.shape[1], sets.shape[1], limit
+        self.interaction_inputs.assign(
+            &inputs[0, 0], &inputs[0, 0] + inputs.shape[0] * rule.n_slots
+        )
+        self.interaction_sets.assign(
+            &sets[0, 0], &sets[0, 0] + sets.shape[0] * rule.n_words
+        )
+        self.path_sets.resize(rule.n_words)
+        rule.inputs = self.interaction_inputs.data()
+        rule.sets, rule.path_sets = self.interaction_sets.data(), self.path_sets.data()
+        self.tries_a_share = tries_a_share
 
     def grow(
         self, BinnedDataset dataset, const double[::1] weights, uint64_t seed,
@@ -315,6 +346,31 @@ cdef class Grower:
         self.nodes[node.left + falls].upper = middle
         self.nodes[node.left + 1 - falls].lower = middle
 
+    cdef int allow_columns(self, const TreeNode* parent) except -1 nogil:
+        """Limit the search to the columns that may follow the path through `parent`."""
+        cdef SearchState* search = &self.splitter.search
+        cdef Py_ssize_t n_tried, n_allowed = 0
+        cdef int32_t column, index = -1
+        self.parents.resize(self.nodes.size())
+        if parent:
+            index = parent - self.nodes.data()
+            self.parents[parent.left] = self.parents[parent.left + 1] = index
+        else:
+            self.parents[0], self.columns = -1, self.splitter.columns
+        clear_path(&self.interactions)
+        while index >= 0:
+            add_to_path(&self.interactions, self.nodes[index].split.column)
+            index = self.parents[index]
+        for column in self.columns:
+            if is_allowed(&self.interactions, column):
+                search.columns[n_allowed] = column
+                n_allowed += 1
+        n_tried = self.max_features
+        if self.tries_a_share and n_allowed:
+            n_tried = 1 + (n_tried * n_allowed - 1) // <Py_ssize_t>self.columns.size()
+        search.n_columns, search.max_features = n_allowed, min(n_tried, n_allowed)
+        return 0
+
     cdef int open_children(self, TreeNode* parent) except -1 nogil:
         """Find the splits of the children of `parent`, or of the root if that is NULL."""
         cdef Siblings siblings
@@ -325,6 +381,10 @@ cdef class Grower:
         for child in range(2 if parent else 1):
             siblings.is_splittable[child] = self.may_split(first + child)
             siblings.child_data[child] = self.data_of(first + child)
+        if not self.interaction_sets.empty() and (
+            siblings.is_splittable[0] or siblings.is_splittable[1]
+        ):
+            self.allow_columns(parent)
         if parent or siblings.is_splittable[0]:
             self.builder.build_histograms(&siblings)
         for child in range(1, -1, -1):
