@@ -27,6 +27,7 @@ from .mixins import ClassificationMixin, RegressionMixin
 class BaseWeightBoosting(BaseBoosting[Booster]):
     """The base of the AdaBoost family, whose members get reweighted rows."""
 
+    _constrains_members = True
     _records_rows: ClassVar[bool] = False  # True if it has `estimators_samples_`
     _attributes = """
         estimator_weights_ : ndarray
@@ -37,6 +38,8 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
         """
 
     estimator: Any = None
+    _: KW_ONLY
+    monotonic_cst: Any = None
 
     def _generic_learner(self, member: Any) -> GenericLearner:
         return GenericLearner(member, rescales_weights=True)
@@ -100,7 +103,7 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
             self._history = DrawHistory.of(data, sampler, seed, indices, adaptive)
 
     def _adopt(self, model: Any, ensemble: Any, columns: Any, seed: int) -> Self:
-        self.estimator_ = self._member()
+        self.estimator_ = self._constrained(self._member())
         return super()._adopt(model, ensemble, columns, seed)
 
     @property

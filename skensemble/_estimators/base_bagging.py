@@ -171,7 +171,7 @@ class BaseBalancedBagging(BaseBaggingClassifier):
     """The base of baggers that rebalance each bag. A subclass implements `_sampler`."""
 
     _families = ("balancing",)
-    _is_balanced = True
+    _is_balanced = _constrains_members = True
 
     estimator: Any = None
     n_estimators: int = 10
@@ -180,6 +180,7 @@ class BaseBalancedBagging(BaseBaggingClassifier):
     max_features: float = 1.0
     bootstrap_features: bool = False
     class_weight: Any = None
+    monotonic_cst: Any = None
 
     def _default_member(self) -> Any:
         return DecisionTreeClassifier(criterion="hellinger")

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, replace
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
+import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
@@ -17,7 +18,7 @@ from .._model.generic_members import GenericMembers
 from .._model.members import EnsembleModel
 from .._sampling.history import DrawHistory
 from .._training.learners.generic_learner import GenericLearner
-from .._training.learners.monotonic_constraints import constraints_on
+from .._training.learners.member_constraints import constraints_on
 from .._training.learners.protocols import Learner
 from .._typing import Floats
 from .base import PublicEstimator
@@ -40,6 +41,7 @@ class BaseEnsemble(PublicEstimator[Model]):
     )
     _has_regressors: ClassVar[bool] = False  # as members, even in a classifier
     _has_warm_start: ClassVar[bool] = False  # it has the parameter `warm_start`
+    _constrains_members: ClassVar[bool] = False  # they get its `monotonic_cst`
     _uses_smote: ClassVar[bool] = False  # SMOTE reads the column types
     _attributes = """
         estimator_ : estimator
@@ -67,6 +69,29 @@ class BaseEnsemble(PublicEstimator[Model]):
         given = self._given_member()
         return self._default_member() if given is None else given
 
+    def _constrained(self, member: Any) -> Any:
+        """A copy of the member under this ensemble's `monotonic_cst`, if it has one.
+
+        Means, votes and medians of monotonic members are monotonic, since no member has
+        a negative weight.
+        """
+        if not self._constrains_members or self.monotonic_cst is None:
+            return member
+        name, ours = type(self).__name__, self._engine_member(member)
+        if ours is None:
+            raise ParameterError(
+                f"monotonic_cst of {name} cannot be guaranteed for {member!r}, which "
+                "does not run on the engine. Give a decision tree as estimator, or set "
+                "the member's own constraints instead."
+            )
+        for key, value in ours.get_params().items():
+            if key.endswith("monotonic_cst") and value is not None:
+                raise ParameterError(
+                    f"{name} has both monotonic_cst and estimator__{key}. Set one of "
+                    "them to None."
+                )
+        return ours.set_params(monotonic_cst=self.monotonic_cst)
+
     def _engine_member(self, member: Any) -> Any:
         """The member as one of our estimators, if it can run on the shared bins."""
         return engine_tree(member)
@@ -87,7 +112,7 @@ class BaseEnsemble(PublicEstimator[Model]):
                 f"{task}. Got {member!r}."
             )
         is_given = member is self._given_member()
-        self.estimator_ = clone(member) if is_given else member
+        self.estimator_ = self._constrained(clone(member) if is_given else member)
         ours = None if fit_params else self._engine_member(self.estimator_)
         if ours is not None:
             return ours._learner()
@@ -100,6 +125,17 @@ class BaseEnsemble(PublicEstimator[Model]):
             )
         learner = self._generic_learner(self.estimator_)
         return replace(learner, fit_params=fit_params) if fit_params else learner
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        for name in ("monotonic_cst", "interaction_cst") if self._is_warm() else ():
+            now, before = (getattr(e, name, None) for e in (self, self.estimator_))
+            if now is not None and joblib.hash(now) != joblib.hash(before):
+                raise ParameterError(
+                    f"warm_start keeps members that were fitted with {name}="
+                    f"{before!r}, so {now!r} cannot be guaranteed. Restore it, or set "
+                    "warm_start=False to start anew."
+                )
 
     def _check_targets(self, data: TrainingData) -> None:
         super()._check_targets(data)
@@ -206,7 +242,9 @@ class BaseEnsemble(PublicEstimator[Model]):
         assert isinstance(members, Forest | BoostedMembers)
         member = self._engine_member(self.estimator_)
         if columns is not None:
-            member.set_params(**constraints_on(member, columns, self.n_features_in_))
+            names = list(vars(self).get("feature_names_in_", ())) or None
+            cut = constraints_on(member, columns, self.n_features_in_, names)
+            member.set_params(**cut)
         model = members.member(index, columns)
         return member._adopt(model, self, columns, int(members.seeds[index]))
 

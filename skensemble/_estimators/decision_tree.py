@@ -43,6 +43,7 @@ class TreeParametersMixin:
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
+    interaction_cst: Any = None
 
     def _tree_parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in TREE_PARAMETERS}

@@ -40,7 +40,7 @@ class EasyEnsembleClassifier(BaseBaggingClassifier):
     """
 
     _families = ("balancing",)
-    _is_balanced = True
+    _is_balanced = _constrains_members = True
     _has_plain_mean = False
 
     n_estimators: int = 10
@@ -50,6 +50,7 @@ class EasyEnsembleClassifier(BaseBaggingClassifier):
     class_weight: Any = None
     sampling_strategy: Any = "auto"
     replacement: bool = False
+    monotonic_cst: Any = None
 
     def _default_member(self) -> Any:
         return AdaBoostClassifier(DecisionTreeClassifier(max_depth=4), n_estimators=20)

@@ -52,6 +52,7 @@ OTHER_VALUES = {
     "min_impurity_decrease": 0.05,
     "ccp_alpha": 0.05,
     "monotonic_cst": [-1, 0, 0, 0],
+    "interaction_cst": "no_interactions",
     "class_weight": {0: 9},
     "splitter": "random",
     "n_estimators": 2,

@@ -35,9 +35,19 @@ ADDED_PARAMETERS = {
     | {"max_samples"},
     "BoostClassifier": {"class_weight"},
     "BaggingClassifier": {"class_weight"},
-    "EasyEnsemble": {"class_weight", "oob_score", "balancing_schedule"},
+    "EasyEnsemble": {
+        "class_weight",
+        "oob_score",
+        "balancing_schedule",
+        "monotonic_cst",
+    },
     "Balanced": {"balancing_schedule"},
-    "RUSBoost": {"balancing_schedule"},
+    "RUSBoost": {"balancing_schedule", "monotonic_cst"},
+    "AdaBoost": {"monotonic_cst"},
+    "BalancedBagging": {"monotonic_cst"},
+    "Tree": {"interaction_cst"},
+    "Forest": {"interaction_cst"},
+    "GradientBoosting": {"interaction_cst"},
 }
 LEFT_OUT = {
     # What the peers' base classes keep of their own constructor arguments.

@@ -11,6 +11,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from constraint_helpers import loans, obeys, scores_of, sets_of, steps_along, target_for
 from distributed import get_task_stream
 from helpers import (
     Recorder,
@@ -21,6 +22,7 @@ from helpers import (
     make,
     random_weights,
     table_for,
+    takes,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -394,3 +396,26 @@ def test_bad_arguments_leave_the_earlier_fit():
     with pytest.raises(ValueError, match="max_bytes does not apply"):
         sd.fit(se.RandomForestClassifier(), parts, y, max_bytes="1GB")
     assert_array_equal(answers(model, X), before)
+
+
+@each(
+    [
+        Gradient,
+        Regressor,
+        RUSBoost,
+        se.BalancedRandomForestClassifier,
+        se.EasyEnsembleClassifier,
+    ]
+)
+def test_constraints_hold_by_name(cls):
+    X, risk = loans()
+    model, sets = make(cls, monotonic_cst={"debt": 1}), [["debt", "shop"], ["age"]]
+    if takes(cls, "interaction_cst"):
+        model.set_params(interaction_cst=sets)
+    y = pd.Series(target_for(model, risk))
+    model = sd.fit(model, dd.from_pandas(X, 3), dd.from_pandas(y, 3))
+    steps = steps_along(scores_of(model), X, "debt")
+    assert steps.min() > -1e-12
+    assert steps.max() > 0
+    if takes(cls, "interaction_cst"):
+        assert obeys(model, sets_of(sets, list(X)))

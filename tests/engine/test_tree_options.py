@@ -59,7 +59,10 @@ def test_constraints_hold(cls):
     lines[:, 0] = np.tile(np.linspace(-3, 4, 50), 20)
 
     def steps(constraints):
-        outputs = answers(make(cls, monotonic_cst=constraints).fit(X, y), lines)
+        model = make(cls, monotonic_cst=constraints)
+        if "AdaBoost" in cls.__name__:  # Its shallow trees are monotonic here anyway.
+            model.set_params(estimator=our_tree(cls, max_depth=5))
+        outputs = answers(model.fit(X, y), lines)
         return np.diff(outputs.reshape(20, 50, -1)[:, :, -1])
 
     assert steps(None).min() < 0

@@ -9,9 +9,11 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from constraint_helpers import interaction, loans, steps_along, target_for
 from export_helpers import families, fitted, shops_and_grades, table, with_unseen_levels
-from helpers import ON_ENGINE, classes_table, each, make
+from helpers import ON_ENGINE, classes_table, each, make, takes, taking
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import logit
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -461,3 +463,22 @@ def test_combinations_and_parts_of_dates(cls):
     new = X[21_000:]
     seconds = (new["when"] - pd.Timestamp(0)).dt.total_seconds()
     assert_same(model, new, rows=new.assign(when=seconds), tolerance=1e-7)
+
+
+@each(taking("monotonic_cst"))
+def test_constraints_hold_in_the_graph(cls):
+    (X, risk), (new, _) = loans(500), loans(300, seed=1)
+    model = make(cls, monotonic_cst={"debt": 1, "income": -1})
+    if takes(cls, "interaction_cst"):
+        model.set_params(interaction_cst=[["debt", "age", "shop"]])
+    graph = to_onnx(model.fit(X, target_for(model, risk)))
+    assert_same(model, new, graph)
+
+    def served(rows):
+        output = run(graph, rows)[-1][:, -1]
+        return logit(output) if cls is sk.GradientBoostingClassifier else output
+
+    assert steps_along(served, new, "debt").min() > -1e-9
+    assert steps_along(served, new, "income").max() < 1e-9
+    if takes(cls, "interaction_cst"):
+        assert interaction(served, new, ["debt", "income"]) < 1e-9

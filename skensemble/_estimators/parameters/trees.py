@@ -2,11 +2,15 @@
 
 import sys
 
+import numpy as np
+
+from ..._training.learners.interaction_constraints import LIMITS
 from .validation import (
     ARRAY,
     DICT,
     NONE,
     Parameter,
+    instance,
     integer,
     number,
     one_of,
@@ -74,10 +78,17 @@ PARAMETERS: dict[str, Parameter] = {
         weighted decrease in impurity is at most this for each of its splits.""",
     ),
     "monotonic_cst": Parameter(
-        ARRAY | NONE,
+        DICT | ARRAY | NONE,
         """For each column, 1 if the prediction may only rise with it, -1 if it may only
-        fall, and 0 for no constraint. A category must have 0. It needs one target or
-        two classes, and then applies to the probability of the second class.""",
+        fall, and 0 for no constraint. A dict by column name may leave out the zeros. An
+        unordered category must have 0. It needs one target or two classes, and then
+        applies to the probability of the second class.""",
+    ),
+    "interaction_cst": Parameter(
+        one_of(*LIMITS) | instance("sequence of sets", list, tuple, np.ndarray) | NONE,
+        """The sets of columns that may interact, by name or by place: the splits above
+        a leaf all use columns of one set. The columns that no set lists form one more.
+        "pairwise" allows any two columns, and "no_interactions" only one.""",
     ),
     "auto.monotonic_cst": Parameter(
         DICT | ARRAY | NONE,

@@ -17,7 +17,7 @@ from ..._sampling.seeding import seeded_clone
 from ..._typing import Floats, Indices
 from .estimator_adapter import EstimatorAdapter, draw_by_weight
 from .fit_params import fit_keyword, per_row
-from .monotonic_constraints import constraints_on
+from .member_constraints import constraints_on
 from .protocols import source_of
 
 _ROUTED_WEIGHTS = "skensemble_bag_weight"

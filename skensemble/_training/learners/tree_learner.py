@@ -60,6 +60,7 @@ class TreeTrainer:
         n_columns: int,
         source: HistogramBuilder | None = None,
     ) -> None:
+        self.directions, interactions = settings.check(data)
         split_rows, split_share = _rows_and_share(settings.min_samples_split)
         leaf_rows, leaf_share = _rows_and_share(settings.min_samples_leaf)
         self.grower = Grower(
@@ -78,7 +79,6 @@ class TreeTrainer:
             ccp_alpha=settings.ccp_alpha,
         )
         self.criterion = settings.criterion
-        self.directions = settings.check(data)
         self.class_weight: Any = settings.class_weight
         if isinstance(self.class_weight, dict):
             self.class_weight = data.class_factors(self.class_weight)
@@ -91,6 +91,11 @@ class TreeTrainer:
         self.unseen = UnseenRouter(data.class_totals)
         if self.directions is not None:
             self._constrain(self.directions)
+        if interactions is not None:
+            self.grower.limit_interactions(
+                *interactions.for_grower(data.X.n_columns, data.encoder),
+                tries_a_share=not isinstance(settings.max_features, str | Integral),
+            )
 
     @cached_property
     def whole(self) -> BinnedDataset:
@@ -146,14 +151,12 @@ class TreeTrainer:
 
     def _constrain(self, directions: np.ndarray) -> None:
         """Constraints refer to the user's columns, whichever of them a tree sees."""
-        is_refused = (directions != 0) & (self.data.X.schema.n_levels > 0)
-        if is_refused.any():
-            name = self.data.X.column_name(int(is_refused.argmax()))
-            raise ValueError(
-                f"monotonic_cst must be 0 for {name!r}, as a category has no order."
-            )
         n_encodings = self.data.encoded.n_columns - len(directions)
         self.grower.constrain(np.pad(directions, (0, n_encodings)))
+        if (encoder := self.data.encoder) is not None:
+            # The parts of a date, such as its weekday, do not rise with it.
+            parts = [j for j in encoder.derived if directions[encoder.sources[j]]]
+            self.encoded_columns = np.delete(self.encoded_columns, parts)
 
     def smooth_leaves(self, data: TrainingData, bag: Bag) -> None:
         """Give leaves pseudo-counts, so that class weights also change pure leaves."""

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..._data.training_data import TrainingData
 from ..._typing import Floats
+from .interaction_constraints import Interactions, interactions_of
+from .monotonic_constraints import signs_of
 
 
 class TreeSettings(NamedTuple):
@@ -22,6 +24,7 @@ class TreeSettings(NamedTuple):
     min_impurity_decrease: float
     ccp_alpha: float
     monotonic_cst: Any
+    interaction_cst: Any
     criterion: str
     splitter: str = "best"
     class_weight: Any = None
@@ -32,11 +35,19 @@ class TreeSettings(NamedTuple):
         has_no_cap = self.max_depth is None and self.max_leaf_nodes is None
         return has_no_cap and self.min_samples_split == 2 and self.min_samples_leaf == 1
 
-    def check(self, data: TrainingData) -> np.ndarray | None:
-        """Refuse settings that do not suit the data. Return the monotonic signs."""
+    def check(
+        self, data: TrainingData
+    ) -> tuple[np.ndarray | None, Interactions | None]:
+        """Refuse settings that do not suit the data. Return the two constraints."""
         if self.criterion == "poisson":
             check_counts(data.targets)
-        return check_directions(self.monotonic_cst, data)
+        signs = signs_of(self.monotonic_cst, data)
+        if signs is not None and (refused := signs * data.X.schema.n_levels).any():
+            name = data.X.column_name(int(refused.nonzero()[0][0]))
+            raise ValueError(
+                f"monotonic_cst must be 0 for {name!r}, as a category has no order."
+            )
+        return signs, interactions_of(self.interaction_cst, data)
 
 
 def count_features(max_features: Any, n_columns: int) -> int:
@@ -60,28 +71,3 @@ def check_counts(targets: Floats) -> None:
             "Sum of y is not strictly positive which is necessary for Poisson "
             "regression. Where y is not positive, avoid the Poisson criterion."
         )
-
-
-def check_directions(given: Any, data: TrainingData) -> np.ndarray | None:
-    if given is None:
-        return None
-    directions, n_columns = np.asarray(given), data.X.n_columns
-    if data.n_outputs > (1 if data.classes is None else 2):
-        task = (
-            "multiple output" if data.classes is None else "multiclass classification"
-        )
-        raise ValueError(
-            f"Monotonicity constraints are not supported with {task}. Set "
-            "monotonic_cst=None."
-        )
-    if directions.shape != (n_columns,):
-        raise ValueError(
-            f"monotonic_cst has shape {directions.size} but the input data X has "
-            f"{n_columns} features. Give one entry for each."
-        )
-    if not np.isin(directions, (-1, 0, 1)).all():
-        raise ValueError(
-            "monotonic_cst must be None or an array-like of -1, 0 or 1, but got "
-            f"{directions.tolist()}."
-        )
-    return directions.astype(np.int8)
