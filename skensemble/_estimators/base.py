@@ -304,7 +304,14 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
         from tqdm.auto import tqdm  # Slow to import, and seldom wanted.
 
         with tqdm(total=total, desc=type(self).__name__, unit="member") as bar:
-            yield bar.update
+
+            def advance(n: int = 1, scores: dict[str, float] | None = None) -> None:
+                if scores:
+                    shown = {name: f"{score:.4g}" for name, score in scores.items()}
+                    bar.set_postfix(shown, refresh=False)
+                bar.update(n)
+
+            yield advance
 
     def _draw_seed(self) -> int:
         if isinstance(self.random_state, Integral):

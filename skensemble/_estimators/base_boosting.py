@@ -1,36 +1,47 @@
-"""What all boosters share: early stopping, and predictions after each round."""
+"""What all boosters share: validation, and predictions after each round."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, replace
-from typing import Any, ClassVar, Self, TypeVar
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 
 from .._data.features import Features
+from .._data.scale_check import PIPELINE_ADVICE, require_same_scale
 from .._data.targets import warn_of_other_order
 from .._data.training_data import TrainingData, weigh_rows
 from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel, StagedScores
-from .._model.boosted_model import Booster
+from .._model.first_rounds import Model, first_rounds
 from .._model.members import StagedPredictor
 from .._training.early_stopping import (
     EarlyStopping,
     ValidationSet,
     given_rows,
     hold_out,
+    means_loss,
     rare_row_shortfall,
     scorer_on,
 )
 from .._training.gradient_step import GradientStep
 from .._training.losses import Loss
+from .._training.round_scores import RoundReporter, named_scorers
 from .._typing import Floats
 from .base_ensemble import BaseEnsemble
 from .decorators import parameters
 from .mixins import ClassificationMixin
 
-Model = TypeVar("Model", bound=Booster | AdditiveModel)
 HoldOut = Callable[[Any, Any, Any, int], ValidationSet]  # like `hold_out`
+_OF_VALIDATION = (
+    "validation_score_",
+    "validation_scores_",
+    "best_iteration_",
+    "holdout_",
+)
+_OF_EACH_ROUND = "train_score_", "oob_scores_", "oob_improvement_", "validation_score_"
 
 
 @parameters
@@ -39,14 +50,18 @@ class BaseBoosting(BaseEnsemble[Model]):
 
     _families: ClassVar[tuple[str, ...]] = ("boosting",)
     _takes_several_targets = False
+    _error_name: ClassVar[str] = "train_loss"  # of the rule's error, for a callback
     _attributes = """
         validation_score_ : ndarray
-            With early stopping, the validation score after each round that was run.
+            With validation rows, the first score of `scoring` after each round that was
+            run.
+        validation_scores_ : dict of ndarray
+            The same for all scores, by name.
         best_iteration_ : int
             With early stopping, the number of rounds that were kept: those up to the
             best score. See `n_iter_no_change` for the minimum.
         holdout_ : str
-            With early stopping, how the validation rows were chosen, and why.
+            How the validation rows, if any, were chosen, and why.
         """
 
     _: KW_ONLY
@@ -67,6 +82,7 @@ class BaseBoosting(BaseEnsemble[Model]):
         y_val: Any = None,
         sample_weight_val: Any = None,
         groups: Any = None,
+        callback: Any = None,
     ) -> Self:
         """Fit the model. If the fit fails, the previous fit is kept.
 
@@ -78,16 +94,22 @@ class BaseBoosting(BaseEnsemble[Model]):
         sample_weight : array-like of shape (n_samples,), default=None
             A weight acts as a number of copies of its row, and 0 drops the row.
         X_val, y_val, sample_weight_val : default=None
-            The rows that early stopping scores, in place of `validation_fraction`.
+            Rows to score after each round. Early stopping uses them in place of
+            `validation_fraction`. They must be transformed as X is.
         groups : array-like of shape (n_samples,), default=None
             Early stopping holds out whole groups, or gives them to its splitter.
+        callback : callable, default=None
+            Called after each round as `callback(n_rounds, scores)`. `scores` is a dict
+            of the validation scores, and of "train_loss" or in the AdaBoost family
+            "estimator_error". Returning True ends the fit.
 
         Returns
         -------
         self
         """
         with self._training(X, y, sample_weight, groups=groups) as data:
-            self._fit(data, (X_val, y_val, sample_weight_val), groups)
+            given = X_val, y_val, sample_weight_val
+            self._fit(data, given, groups, callback=callback)
         return self
 
     def _fit(
@@ -96,20 +118,36 @@ class BaseBoosting(BaseEnsemble[Model]):
         given: tuple[Any, Any, Any] = (None, None, None),
         groups: Any = None,
         hold_out: HoldOut = hold_out,
+        callback: Any = None,
         **options: Any,
     ) -> None:
         """`given` is (X_val, y_val, sample_weight_val). `options` go to `_boost`."""
+        if not (callback is None or callable(callback)):
+            raise TypeError(
+                "callback must be None or one function, callback(n_rounds, scores). "
+                f"Got {callback!r}."
+            )
         seed = self._draw_seed()
-        for name in ("validation_score_", "best_iteration_", "holdout_"):
+        for name in _OF_VALIDATION:
             self.__dict__.pop(name, None)
         validation = self._validation(data, given, groups, seed, hold_out)
-        self._boost(data, seed, validation, **options)
+        scores = validation.scores if validation else {}
+        reporter = RoundReporter(callback, scores, self._error_name)
+        self._boost(data, seed, validation, reporter=reporter, **options)
         if validation:
-            self.validation_score_ = np.array(validation.scores)
-            self.best_iteration_, self.holdout_ = len(self), validation.description
+            self.validation_scores_ = {n: np.array(each) for n, each in scores.items()}
+            self.validation_score_ = next(iter(self.validation_scores_.values()))
+            self.holdout_ = validation.description
+        if self.n_iter_no_change is not None:
+            self.best_iteration_ = len(self)
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: ValidationSet | None
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: ValidationSet | None,
+        *,
+        reporter: RoundReporter,
     ) -> None:
         """Run the boosting loop, and set `_model`."""
         raise NotImplementedError
@@ -122,28 +160,39 @@ class BaseBoosting(BaseEnsemble[Model]):
         seed: int,
         hold_out: HoldOut,
     ) -> ValidationSet | None:
-        """The rows for early stopping: the user's, or some taken out of `data`."""
+        """The rows to score: the user's, or for early stopping some out of `data`."""
         X, y, weights = given
         is_given = any(part is not None for part in given)
-        if is_given and (X is None or y is None or self.n_iter_no_change is None):
-            raise ValueError(
-                "X_val and y_val serve early stopping. Give both, and set "
-                "n_iter_no_change."
-            )
-        if self.n_iter_no_change is None:
+        if is_given and (X is None or y is None):
+            raise ValueError("Validation rows need X_val and y_val. Give both.")
+        if not is_given and self.n_iter_no_change is None:
             return None
         if self._engine_member(self._member()) is not None:
             data.learn_schema()  # The training and validation rows must share it.
         if not is_given:
             return hold_out(data, self.validation_fraction, groups, seed)
-        features = X if isinstance(X, Features) else data.X.like(X)
-        features.has_new_as_missing = False
-        if not self._has_the_fitted_columns(features.given):
-            self._check_columns(features.given, reset=False)
+        features = self._validation_features(data, X)
         rows = TrainingData(features, y, weights, data.classes is not None)
         self._check_targets(rows)
         warn_of_other_order(X_val=X, y_val=y, sample_weight_val=weights)
+        if not isinstance(X, Features):  # An ensemble's own split is on one scale.
+            require_same_scale(data.X, rows.X)
         return given_rows(data.classes, rows, "y_val")
+
+    def _validation_features(self, data: TrainingData, X: Any) -> Features:
+        try:
+            features = X if isinstance(X, Features) else data.X.like(X)
+            features.has_new_as_missing = False
+            if not self._has_the_fitted_columns(features.given):
+                self._check_columns(features.given, reset=False)
+            if features.known_schema is not None:
+                _ = features.values
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(
+                f"X_val cannot be read as X was. {str(error).strip()} {PIPELINE_ADVICE}"
+            ) from None
+        return features
 
     def _early_stopping(
         self,
@@ -151,11 +200,11 @@ class BaseBoosting(BaseEnsemble[Model]):
         staged: StagedPredictor,
         score: Callable[[], float] | None = None,
     ) -> EarlyStopping:
-        """`score` returns the negative loss, and is used if `scoring` is None."""
-        if self.scoring is not None or score is None:
-            score, start = scorer_on(rows, staged, self.scoring), None
-        else:
-            start = score()
+        """`score` returns the negative loss, and is the default of `scoring`."""
+        default = "r2" if rows.classes is None else "roc_auc"
+        scorers = named_scorers(self.scoring, "neg_loss" if score else default)
+        first = next(iter(scorers.values()))
+        start = score() if score and means_loss(first, True) else None
         # With few rare validation rows, an early best score may be luck. So keep a part
         # of the default number of rounds, adjusted for the learning rate.
         cls, patience = type(self), self.n_iter_no_change
@@ -163,10 +212,8 @@ class BaseBoosting(BaseEnsemble[Model]):
         least = max(
             round(usual * rare_row_shortfall(rows, is_loss=start is not None)), 1
         )
-        assert patience is not None
-        return EarlyStopping(
-            staged, score, patience, self.tol, rows.scores, least, start
-        )
+        scores = scorer_on(rows, staged, scorers, score)
+        return EarlyStopping(rows, staged, scores, patience, self.tol, least, start)
 
     def _early_stopping_on_loss(
         self,
@@ -222,6 +269,42 @@ class BaseBoosting(BaseEnsemble[Model]):
     @property
     def feature_importances_(self) -> Floats:
         return self._fitted().importances()
+
+    def first_rounds(self, n_rounds: int) -> Self:
+        """Return a fitted copy of the model that has only its first rounds.
+
+        The copy predicts, exports, explains and pickles like any other model. It shares
+        its members with this one, so it takes almost no time or memory.
+
+        Parameters
+        ----------
+        n_rounds : int
+            From 1 to `len(model)`.
+
+        Returns
+        -------
+        estimator
+        """
+        model = self._fitted()
+        if not (isinstance(n_rounds, Integral) and 1 <= n_rounds <= len(self)):
+            raise ValueError(
+                f"n_rounds must be an int from 1 to {len(self)}, the number of rounds "
+                f"that this model has. Got {n_rounds!r}."
+            )
+        n, short = int(n_rounds), clone(self)
+        state, own = vars(short), self.get_params(deep=False)
+        state.update({k: part for k, part in vars(self).items() if k not in own})
+        short._model, short.n_estimators = first_rounds(model, n), n
+        state.update({k: state[k][:n] for k in _OF_EACH_ROUND if k in state})
+        if scores := state.get("validation_scores_"):
+            short.validation_scores_ = {name: each[:n] for name, each in scores.items()}
+        if "oob_score_" in state:
+            state["oob_score_"] = state["oob_scores_"][-1]
+        if "best_iteration_" in state:
+            short.best_iteration_ = n
+        if history := state.get("_history"):
+            state["_history"] = replace(history, indices=history.indices[:n])
+        return short
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the result of `predict` after each round."""

@@ -60,6 +60,7 @@ class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBo
         y_val: Any = None,
         sample_weight_val: Any = None,
         groups: Any = None,
+        callback: Any = None,
     ) -> Self:
         """Fit the model. If the fit fails, the previous fit is kept.
 
@@ -72,8 +73,8 @@ class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBo
         sample_cost : array-like of shape (n_samples,), default=None
             The cost of an error on each row. It multiplies a `class_cost` that is
             not "auto".
-        X_val, y_val, sample_weight_val, groups : default=None
-            For early stopping, as in `AdaBoostClassifier.fit`.
+        X_val, y_val, sample_weight_val, groups, callback : default=None
+            For watching the fit and stopping early, as in `AdaBoostClassifier.fit`.
 
         Returns
         -------
@@ -82,9 +83,8 @@ class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBo
         per_row = {"sample_cost": sample_cost, "groups": groups}
         with self._training(X, y, sample_weight, **per_row) as data:
             costs = _check_costs(sample_cost, data)
-            self._fit(
-                data, (X_val, y_val, sample_weight_val), groups, sample_cost=costs
-            )
+            given = X_val, y_val, sample_weight_val
+            self._fit(data, given, groups, callback=callback, sample_cost=costs)
         return self
 
     def _levels_and_costs(
@@ -141,7 +141,7 @@ class CostSensitiveBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBo
         validation: ValidationSet | None,
         **options: Any,
     ) -> None:
-        if validation and self.rule == "asymboost":
+        if self.n_iter_no_change is not None and self.rule == "asymboost":
             raise ParameterError(
                 "rule='asymboost' spreads the costs over all n_estimators rounds, so "
                 "it cannot stop early. Set n_iter_no_change=None, or another rule."

@@ -16,6 +16,7 @@ from .._training.early_stopping import ValidationSet
 from .._training.gradient_step import GradientStep, LogitBoostTrainer
 from .._training.learners.generic_learner import GenericLearner
 from .._training.losses import LogLoss, Softmax
+from .._training.round_scores import RoundReporter
 from .base_boosting import BaseBoostingClassifier
 from .decision_tree import DecisionTreeRegressor
 from .decorators import public
@@ -64,7 +65,12 @@ class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
         return GenericLearner(member, rescales_weights=True)
 
     def _boost(
-        self, data: TrainingData, seed: int, validation: ValidationSet | None
+        self,
+        data: TrainingData,
+        seed: int,
+        validation: ValidationSet | None,
+        *,
+        reporter: RoundReporter,
     ) -> None:
         require_two_classes(data)
         member, n_classes, factors = self._choose_member(), data.n_outputs, None
@@ -95,7 +101,14 @@ class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
             )
         with self._progress(self.n_estimators) as on_round:
             rounds, _, _ = boost(
-                trainer, rule, sampler, self.n_estimators, seed, on_round, callbacks
+                trainer,
+                rule,
+                sampler,
+                self.n_estimators,
+                seed,
+                on_round,
+                callbacks,
+                reporter=reporter,
             )
         self._model = replace(model, members=rounds.members, weights=rounds.weights)
         self.train_score_ = rounds.errors

@@ -134,6 +134,7 @@ def boost_partitioned(
     stand_in: tuple[Features, Any],
     data: TrainingData,
     given: tuple[Any, Any, Any],
+    callback: Any,
     *,
     hold_out: Callable[..., Any],
     gradient_rows: Callable[..., Any],
@@ -149,10 +150,16 @@ def boost_partitioned(
     with model._training(*stand_in, None):
         if isinstance(model, BaseGradientBoosting):
             model._fit(
-                data, given, None, hold_out, rows_of=gradient_rows, sample_of=sample_of
+                data,
+                given,
+                None,
+                hold_out,
+                callback,
+                rows_of=gradient_rows,
+                sample_of=sample_of,
             )
         elif isinstance(model, RUSBoostClassifier):
-            model._fit(data, given, None, hold_out, remote=weighted_rounds)
+            model._fit(data, given, None, hold_out, callback, remote=weighted_rounds)
         else:
             _fit_self_paced(model, data, self_paced_rounds)
 

@@ -203,6 +203,21 @@ class Forest:
             self.encoder,
         ).on_columns(columns)
 
+    def first(self, n_trees: int) -> Self:
+        """The first trees, as views of the same arrays."""
+        n_splits = self.starts[n_trees]
+        of_splits = "columns", "thresholds", "flags", "children", "gains"
+        of_leaves = "values", "leaf_rows", "leaf_weights", "leaf_impurities"
+        sizes = {
+            "seeds": n_trees,
+            "starts": n_trees + 1,
+            "level_starts": n_trees + 1,
+            "level_sets": self.level_starts[n_trees],
+            **dict.fromkeys(of_splits, n_splits),
+            **dict.fromkeys(of_leaves, n_splits + n_trees),
+        }
+        return replace(self, **{n: getattr(self, n)[:end] for n, end in sizes.items()})
+
     @cached_property
     def predictor(self) -> ForestPredictor:
         return ForestPredictor(self)

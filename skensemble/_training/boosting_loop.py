@@ -13,6 +13,7 @@ from .._sampling.bag import Sampler
 from .._typing import Indices
 from .adaboost_rules import BoostingRule
 from .learners.protocols import RoundTrainer
+from .round_scores import RoundReporter
 
 _FAILURES_ON_ALL_ROWS = 3
 _FAILURES_OF_DRAWS = 60
@@ -34,10 +35,11 @@ def boost(
     sampler: Sampler,
     n_rounds: int,
     seed: int,
-    on_round: Callable[[], object] | None = None,
+    on_round: Callable[..., object] | None = None,
     callbacks: Sequence[Callback] = (),
     first: int = 0,
     records_rows: bool = False,
+    reporter: RoundReporter | None = None,
 ) -> tuple[Booster, list[int], dict[int, Indices]]:
     """Run the boosting loop.
 
@@ -48,7 +50,8 @@ def boost(
     its members see random samples, so one useless or perfect member may be luck and
     does not end the loop. If no member is of any use, the last is kept with weight 0. A
     callback may end the loop and discard the last rounds. `first` is the first stream
-    index, which is above 0 in a warm start.
+    index, which is above 0 in a warm start. `reporter` gives `on_round` the round's
+    scores, and may also end the loop.
     """
     weights: list[float] = []
     errors, indices, adaptive, finished = [], [], {}, []
@@ -71,11 +74,14 @@ def boost(
         indices.append(index)
         if records_rows and (bag.is_adaptive or not sampler.is_replayable):
             adaptive[index] = bag.seen()
-        if on_round:
-            on_round()
         if callbacks:
             finished.append(trainer.finish())
         stops = [each.is_done(finished[-1], error, weight) for each in callbacks]
+        scores = reporter.scores(error) if reporter else {}
+        if on_round:
+            on_round(scores=scores)
+        if reporter:
+            stops.append(reporter.stops(first + len(weights), scores))
         if any(stops) or (error == 0 and not rule.patience):
             break
     kept = slice(

@@ -8,9 +8,11 @@ import numpy as np
 from .._data.features import Features
 from .._data.training_data import TrainingData
 from .._metrics import positive_of_rows, score_or_default
+from .._model.binned_rows import BinnedRows
 from .._model.members import Members, StagedPredictor
 from .._sampling.folds import Folds, effective_size, groups_of
 from .._typing import Floats
+from .round_scores import LOSS_NAMES, Scores
 
 # With this many rare validation rows, the score alone chooses the number of rounds.
 # Scores of ranks or labels move in jumps, so they need more rows than the loss.
@@ -23,7 +25,7 @@ class ValidationSet(NamedTuple):
     targets: np.ndarray  # as in the training data
     weights: Floats | None
     classes: Any
-    scores: list[float]  # after each round so far
+    scores: dict[str, list[float]]  # by name, after each round so far
     description: str = "The rows given as X_val."
 
 
@@ -38,7 +40,7 @@ def given_rows(classes: Any, rows: TrainingData, name: str) -> ValidationSet:
                 f"only {known}."
             )
         targets = np.array([known.index(label) for label in labels], np.int32)[targets]
-    return ValidationSet(rows.X, rows.y, targets, rows.weights, classes, [])
+    return ValidationSet(rows.X, rows.y, targets, rows.weights, classes, {})
 
 
 def hold_out(
@@ -66,18 +68,42 @@ def take_last_split(folds: Folds) -> ValidationSet:
     X = data.X.like(data.X.select(test))
     y, targets = data.y[test], data.targets[test]
     data.keep_only(train)
-    return ValidationSet(X, y, targets, weights, data.classes, [], description)
+    return ValidationSet(X, y, targets, weights, data.classes, {}, description)
 
 
 def scorer_on(
-    rows: ValidationSet, staged: StagedPredictor, scoring: Any
-) -> Callable[[], float]:
+    rows: ValidationSet,
+    staged: StagedPredictor,
+    scorers: dict[str, Any],
+    neg_loss: Callable[[], float] | None,
+) -> Callable[[], Scores]:
     """A function that scores the rounds that `staged` holds when it is called."""
     positive = positive_of_rows(rows.classes, rows.targets)
-    score = score_or_default(
-        scoring, rows.classes, rows.targets, rows.weights, positive, rows.X.given
-    )
-    return lambda: score(staged.outputs())
+    of_outputs = {
+        name: score_or_default(
+            scoring, rows.classes, rows.targets, rows.weights, positive, rows.X.given
+        )
+        for name, scoring in scorers.items()
+        if not means_loss(scoring, neg_loss is not None)
+    }
+
+    def score() -> Scores:
+        outputs = staged.outputs() if of_outputs else np.empty(0)
+        found = {name: each(outputs) for name, each in of_outputs.items()}
+        loss = neg_loss() if neg_loss and len(found) < len(scorers) else np.nan
+        return {name: found.get(name, loss) for name in scorers}
+
+    return score
+
+
+def means_loss(scoring: Any, has_loss: bool) -> bool:
+    """Whether one entry of `scoring` stands for the negative loss."""
+    if scoring in LOSS_NAMES and not has_loss:
+        raise ValueError(
+            f"scoring has {scoring!r}, but only gradient boosting and LogitBoost have "
+            "a loss to score. Name one of scikit-learn's scorers."
+        )
+    return has_loss and scoring in (None, *LOSS_NAMES)
 
 
 def rare_row_shortfall(rows: ValidationSet, is_loss: bool) -> float:
@@ -98,19 +124,19 @@ def rare_row_shortfall(rows: ValidationSet, is_loss: bool) -> float:
 
 
 class EarlyStopping:
-    """A callback that stops when the validation score no longer rises."""
+    """A callback that scores each round, and stops when the first score stalls."""
 
     def __init__(
         self,
+        rows: ValidationSet,
         staged: StagedPredictor,
-        score: Callable[[], float],
-        patience: int,
+        score: Callable[[], Scores],
+        patience: int | None,
         tol: float,
-        scores: list[float],
         least_rounds: int,
         start: float | None,
     ) -> None:
-        """Each round's score is appended to `scores`.
+        """Each round's scores go to `rows.scores`. Without `patience` it never stops.
 
         Rounds before `least_rounds` are kept whatever they score. `start` is the score
         before any round; None takes that of the first. If it is negative it is minus a
@@ -118,18 +144,25 @@ class EarlyStopping:
         """
         self.least_rounds, self.start = least_rounds, start
         self.staged, self.score, self.patience, self.tol = staged, score, patience, tol
-        self.scores, self.to_beat, self.n_idle = scores, -np.inf, 0
+        self.to_beat, self.n_idle = -np.inf, 0
+        self.history, self.binned = rows.scores, BinnedRows(rows.X)
+
+    @property
+    def scores(self) -> list[float]:
+        return next(iter(self.history.values()), [])
 
     def is_done(
         self, members: Members, error: float, weight: float, index: int = 0
     ) -> bool:
-        self.staged.add(members, index, weight)
-        score = self.score()
-        if np.isnan(score):
+        self.staged.add(self.binned.in_place_of(members), index, weight)
+        for name, score in self.score().items():
+            self.history.setdefault(name, []).append(score)
+        if self.patience is None:
+            return False
+        if np.isnan(score := self.scores[-1]):
             raise ValueError(
                 "The validation score is NaN. Hold out more rows, or change scoring."
             )
-        self.scores.append(score)
         if len(self.scores) < self.least_rounds:
             return False
         self.n_idle += 1
@@ -145,5 +178,8 @@ class EarlyStopping:
 
     @property
     def best_round(self) -> int:
+        """The last round to keep."""
+        if self.patience is None:
+            return len(self.scores)
         first = min(self.least_rounds, len(self.scores))
         return first + int(np.argmax(self.scores[first - 1 :]))

@@ -263,6 +263,22 @@ def test_early_stopping_on_given_rows(cls):
     assert_array_equal(lazy.validation_score_, model.validation_score_)
 
 
+@each([Gradient, RUSBoost])
+def test_a_callback_sees_the_scores_and_stops_the_fit(cls):
+    (X, y), (X_val, y_val) = classes_table((1800, 200)), classes_table(seed=1)
+    model, seen = make(cls, scoring=["roc_auc", "f1"]), []
+
+    def callback(n_rounds, scores):
+        seen.append(scores["f1"])
+        return n_rounds == 3
+
+    sd.fit(model, chunked(X), y, X_val=X_val, y_val=y_val, callback=callback)
+    assert len(model) == 3
+    assert model.validation_scores_["f1"].tolist() == seen
+    with pytest.raises(ValueError, match="callback"):
+        sd.fit(se.RandomForestClassifier(), chunked(X), y, callback=callback)
+
+
 def test_a_bounded_hold_out_keeps_the_class_rates():
     X, y = classes_table((19_500, 500))
     model = make(Gradient, n_iter_no_change=2, validation_fraction=0.5)
@@ -383,7 +399,7 @@ def test_bad_arguments_leave_the_earlier_fit():
         ("Negative", {"y": y, "sample_weight": -y}),
         ("max_bytes must", {"y": y, "max_bytes": "much"}),
         ("max_bytes is 100", {"y": y, "max_bytes": 100}),
-        ("n_iter_no_change", {"y": y, "X_val": X, "y_val": y}),
+        ("Give both", {"y": y, "X_val": X}),
     ]:
         with pytest.raises(ValueError, match=text):
             sd.fit(model, parts, **arguments)

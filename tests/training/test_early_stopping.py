@@ -293,7 +293,7 @@ def test_refusals(cls):
     given = {"X_val": X, "y_val": y}
     beyond = PredefinedSplit(np.arange(300) % 2)
     cases = [
-        ({"n_iter_no_change": None}, given, "n_iter_no_change"),
+        ({"n_iter_no_change": None}, {"y_val": y}, "Give both"),
         ({}, {"X_val": X}, "Give both"),
         ({}, {**given, "X_val": X[:, :2]}, "2 features"),
         ({}, {**given, "y_val": y[1:]}, "inconsistent"),
