@@ -17,6 +17,18 @@ PAGES = {
 }
 
 
+def _skip_section_without(library, page):
+    """The section that imports an absent library is skipped, up to the next heading."""
+    text = page.docstring
+    start = re.search(rf"^>>> import .*\b{library}\b", text, re.M)
+    if start and not find_spec(library):
+        heading = re.compile(r"^-{3,}$|\Z", re.M).search(text, start.start())
+        first, last = (text.count("\n", 0, at.start()) for at in (start, heading))
+        for example in page.examples:
+            if first <= example.lineno <= last:
+                example.options[doctest.SKIP] = True
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_the_code_of_a_page(name, monkeypatch):
     monkeypatch.chdir(ROOT / "examples")
@@ -27,6 +39,8 @@ def test_the_code_of_a_page(name, monkeypatch):
         if "imblearn" in example.source or "to_onnx(pipeline" in example.source:
             is_absent = not (find_spec("imblearn") and find_spec("skl2onnx"))
             example.options[doctest.SKIP] = is_absent
+    for library in ("optuna", "mlflow"):
+        _skip_section_without(library, page)
     n_failed, _ = doctest.DocTestRunner(verbose=False).run(page)
     plt.close("all")
     assert n_failed == 0
