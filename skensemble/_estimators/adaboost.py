@@ -15,6 +15,7 @@ from .._training.boosting_loop import boost
 from .._training.early_stopping import ValidationSet
 from .._training.learners.adaboost_learner import AdaBoostLearner, adaboost_parts
 from .._training.learners.generic_learner import GenericLearner
+from .._training.round_scores import RoundReporter
 from .._typing import Floats
 from .base_boosting import BaseBoosting, BaseBoostingClassifier
 from .decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -29,6 +30,7 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
 
     _constrains_members = True
     _records_rows: ClassVar[bool] = False  # True if it has `estimators_samples_`
+    _error_name = "estimator_error"
     _attributes = """
         estimator_weights_ : ndarray
             The weight of each member in the ensemble's vote or median.
@@ -68,6 +70,7 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
         seed: int,
         validation: ValidationSet | None,
         *,
+        reporter: RoundReporter,
         remote: Callable[..., Any] | None = None,
         **options: Any,
     ) -> None:
@@ -98,6 +101,7 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
                 on_round,
                 callbacks,
                 records_rows=self._records_rows,
+                reporter=reporter,
             )
         if self._records_rows:
             self._history = DrawHistory.of(data, sampler, seed, indices, adaptive)
@@ -146,7 +150,7 @@ class AdaBoostClassifier(BaseBoostingClassifier[Booster], BaseWeightBoosting):
     ) -> None:
         if self.class_weight is not None:
             data.weigh_classes(self.class_weight, in_leaves=False)
-        super()._boost(data, seed, validation)
+        super()._boost(data, seed, validation, **options)
         if not self._model.weights.any():
             raise ValueError(
                 "The estimator is worse than random, or no better, on the first round. "

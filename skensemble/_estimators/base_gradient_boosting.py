@@ -28,6 +28,7 @@ from .._training.gradient_step import (
 from .._training.init_estimator import fit_init
 from .._training.learners.tree_settings import TreeSettings, count_features
 from .._training.losses import Loss
+from .._training.round_scores import RoundReporter
 from .._typing import Floats
 from .base_boosting import BaseBoosting
 from .decision_tree import TREE_PARAMETERS, DecisionTreeRegressor, TreeParametersMixin
@@ -82,9 +83,11 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         y_val: Any = None,
         sample_weight_val: Any = None,
         groups: Any = None,
+        callback: Any = None,
     ) -> Self:
         with self._training(X, y, sample_weight, groups=groups) as data:
-            self._fit(data, (X_val, y_val, sample_weight_val), groups, monitor=monitor)
+            given = X_val, y_val, sample_weight_val
+            self._fit(data, given, groups, callback=callback, monitor=monitor)
         return self
 
     fit.__doc__ = str(BaseBoosting.fit.__doc__).replace(
@@ -137,6 +140,8 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         monitor: Any = None,
         rows_of: Callable[..., TrainingRows] = TrainingRows,
         sample_of: Callable[[Any], TrainingData] = lambda data: data,
+        *,
+        reporter: RoundReporter,
     ) -> None:
         """`rows_of` and `sample_of` are for rows that are on other machines."""
         if not (monitor is None or callable(monitor)):
@@ -199,7 +204,15 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                 callbacks.append(_Monitor(monitor, self, rule, rows))
             unmonitored = dict(vars(self))
             rounds, _, _ = boost(
-                trainer, rule, bags, n_new, seed, on_round, callbacks, first
+                trainer,
+                rule,
+                bags,
+                n_new,
+                seed,
+                on_round,
+                callbacks,
+                first,
+                reporter=reporter,
             )
         self.__dict__ = unmonitored
         if not validation or early_stopping.best_round > first:

@@ -69,7 +69,8 @@ class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting)
         **options: Any,
     ) -> None:
         super()._boost(data, seed, validation, **options)
-        if len(self) < self.n_estimators and not validation:
+        may_be_short = self.n_iter_no_change or options["reporter"].has_stopped
+        if len(self) < self.n_estimators and not may_be_short:
             warnings.warn(
                 f"{type(self).__name__} kept {len(self)} of {self.n_estimators} "
                 "rounds: no further member beat chance, on any of many draws.",

@@ -44,6 +44,7 @@ def fit(
     X_val: Any = None,
     y_val: Any = None,
     sample_weight_val: Any = None,
+    callback: Any = None,
     max_bytes: int | str | None = None,
 ) -> _Estimator:
     """Fit an ensemble on a table that no single worker could hold.
@@ -74,8 +75,10 @@ def fit(
     sample_weight : Dask collection or array-like of shape (n_samples,), default=None
         A weight acts as a number of copies of its row, and 0 drops the row.
     X_val, y_val, sample_weight_val : default=None
-        The rows that early stopping scores, in place of `validation_fraction`. Of a
-        Dask collection, it scores a weighted sample within `max_bytes`.
+        Rows that a booster scores after each round, in place of `validation_fraction`.
+        Of a Dask collection, it scores a weighted sample within `max_bytes`.
+    callback : callable, default=None
+        As in a booster's own `fit`. It is called in this process.
     max_bytes : int or str, default=None
         For boosters and CalibratedEnsemble, the size of the rows that are fetched at a
         time: a working set, a bag, or a sample to hold out. None is "256MB". This
@@ -88,7 +91,7 @@ def fit(
     """
     model: Any = estimator
     schema, given = check_partitioned_fit(model), (X_val, y_val, sample_weight_val)
-    _check_arguments(model, given, max_bytes)
+    _check_arguments(model, given, callback, max_bytes)
     budget = _count_bytes(max_bytes)
     check_table(X)
     partitions = Partitions(blocks(X))
@@ -100,21 +103,22 @@ def fit(
         _calibrate(model, table, budget)
     else:
         given = _validation_rows(*given, is_classifier(model), budget)
-        _boost(model, table, _schema_for(model, table), budget, given)
+        _boost(model, table, _schema_for(model, table), budget, given, callback)
     return estimator
 
 
-def _check_arguments(model: Any, given: tuple[Any, ...], max_bytes: Any) -> None:
+def _check_arguments(
+    model: Any, given: tuple[Any, ...], callback: Any, max_bytes: Any
+) -> None:
     name = type(model).__name__
-    if any(part is not None for part in given) and (
-        given[0] is None
-        or given[1] is None
-        or getattr(model, "n_iter_no_change", None) is None
-    ):
+    is_watched = any(part is not None for part in (*given, callback))
+    if is_watched and not hasattr(model, "n_iter_no_change"):
         raise ValueError(
-            "X_val and y_val serve early stopping. Give both, to an estimator that has "
-            f"n_iter_no_change set. Got {model!r}."
+            f"X_val, y_val and callback are for GradientBoosting and RUSBoost. {name} "
+            "has no rounds to score."
         )
+    if (given[0] is None) != (given[1] is None):
+        raise ValueError("Validation rows need X_val and y_val. Give both.")
     if max_bytes is not None and isinstance(model, BaseAveraging):
         raise ValueError(
             f"max_bytes does not apply to {name}. Limit its bags with max_samples or "
@@ -179,6 +183,7 @@ def _boost(
     schema: Schema,
     max_bytes: int,
     given: tuple[Any, Any, Any] = (None, None, None),
+    callback: Any = None,
 ) -> None:
     data = PartitionedData(table, schema, max_bytes)
     share = getattr(model, "subsample", "auto")
@@ -187,6 +192,7 @@ def _boost(
         data.stand_in(),
         data,
         given,
+        callback,
         hold_out=PartitionedData.hold_out,
         gradient_rows=partial(
             PartitionedRows, 1.0 if share == "auto" else float(share)

@@ -138,7 +138,7 @@ class LargeTableFitter:
                 None if data.weights is None else data.weights[rows]
             )
             candidate.extra_keywords = {
-                "X_val": X if is_known.all() else data.X.select(rows),
+                "X_val": X if is_known.all() else X.like(data.X.select(rows)),
                 "y_val": data.y[rows],
                 "sample_weight_val": weights,
             }

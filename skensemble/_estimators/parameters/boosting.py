@@ -6,6 +6,7 @@ from .validation import (
     CALLABLE,
     JOBS,
     NONE,
+    SCORERS,
     Parameter,
     having,
     instance,
@@ -64,10 +65,11 @@ PARAMETERS: dict[str, Parameter] = {
         groups. These rows are never resampled.""",
     ),
     "boosting.scoring": Parameter(
-        instance("str", str) | CALLABLE | NONE,
-        """The validation score: a scikit-learn scorer or its name. None is the negative
-        loss in gradient boosting and LogitBoost, and elsewhere the area under the ROC
-        curve, or R2.""",
+        instance("str", str) | CALLABLE | SCORERS | NONE,
+        """The validation score: a scikit-learn scorer or its name. Of a list or dict,
+        all are recorded, and the first decides early stopping. None is "neg_loss", the
+        negative loss, in gradient boosting and LogitBoost, and elsewhere the area under
+        the ROC curve, or R2.""",
     ),
     # Gradient boosting
     "gradient classifier.loss": Parameter(

@@ -78,6 +78,16 @@ def share(high: float = 1.0, ends: str = "(]") -> Constraint:
     )
 
 
+def _are_scorers(value: Any) -> bool:
+    if not (isinstance(value, list | tuple | dict) and value):
+        return False
+    scorers = value.values() if isinstance(value, dict) else ()
+    return all(isinstance(name, str) for name in value) and all(
+        isinstance(scorer, str) or callable(scorer) for scorer in scorers
+    )
+
+
+SCORERS = Constraint("list of str or dict of scorers", _are_scorers)
 NONE = Constraint("None", lambda value: value is None)
 BOOL = instance("bool", bool, np.bool_)
 DICT = instance("dict", dict)
