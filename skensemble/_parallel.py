@@ -5,12 +5,13 @@ generator of results is closed, the other tasks stop.
 """
 
 import os
+import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
 from multiprocessing import current_process
-from threading import Event
+from threading import TIMEOUT_MAX, Event, Timer
 from typing import Any, TypeVar
 
 from joblib import cpu_count, parallel_config
@@ -126,6 +127,22 @@ def map_threads(
         are_queued.set()
         threads.shutdown(wait=False, cancel_futures=True)
         wait([future for future in futures if future.running()], _SECONDS_TO_STOP)
+
+
+def before(deadline: float, function: Callable[[], _Result]) -> _Result | None:
+    """The function's result, or None if it was cancelled at this `perf_counter`."""
+    group = _new_group(1)
+    seconds = min(deadline - time.perf_counter(), TIMEOUT_MAX)
+    timer = Timer(seconds, setattr, (group, "is_cancelled", True))
+    timer.start()
+    try:
+        return _run(group, function)
+    except Cancelled:
+        if not group.is_cancelled:
+            raise
+        return None
+    finally:
+        timer.cancel()
 
 
 def _is_local(prefers_threads: bool) -> bool:

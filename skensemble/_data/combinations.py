@@ -5,6 +5,7 @@ candidates are taken greedily, as in a forward selection for a linear model.
 """
 
 import math
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ import numpy as np
 from .._engine.common.cancellation import raise_if_cancelled
 from .derived_levels import Combination
 from .encoder import Encoding
-from .level_folds import FoldedTargets
+from .features import Features
+from .level_folds import FoldedTargets, Observed, weighted_and_unweighted
 from .level_statistics import FEW_LEVELS, LevelEffects
 
 _MOST_CATEGORIES, _MOST_TARGETS = 12, 3
@@ -22,6 +24,7 @@ _SEARCHED_CELLS, _SEARCHED = 6_000_000, (24, 128)
 _MOST_SEARCHED_ROWS = 500_000
 _MOST_CHOSEN, _MOST_STORED_LEVELS = 24, 400_000  # the bounds on size
 _SURE_Z, _LEAST_Z = 5.0, 1.0
+_Z_OF_A_PAIR = 8.0  # that keeps an identifier; among rare pairs, z has long tails
 _CHOSEN_PER_SURE_ONE = (
     3  # Trees get more from the weaker ones than a linear model does.
 )
@@ -39,13 +42,7 @@ def learn_combinations(rows: FoldedTargets, usable: list[int]) -> list[Encoding]
     """Encodings of combinations of the `usable` categories. There may be none."""
     if len(usable) < 2 or rows.X.schema.n_levels[usable].max() <= FEW_LEVELS:
         return []  # Trees combine a few levels by themselves.
-    searched = rows
-    if (step := -(-rows.X.n_rows // _MOST_SEARCHED_ROWS)) > 1:
-        searched = rows.every(step)
-    targets = rows.candidates()
-    is_many = rows.has_classes and len(targets) > 1
-    targets = targets[is_many:][:_MOST_TARGETS]
-    each = [_Search(searched, t, len(targets)).choose(usable) for t in targets]
+    each = [search.choose(usable) for search in _searches(rows)]
     terms = sorted((pair for found in each for pair in found), reverse=True)
     chosen: dict[Columns, list[_Term]] = {}
     for _, term in terms[:_MOST_CHOSEN]:
@@ -64,6 +61,27 @@ def learn_combinations(rows: FoldedTargets, usable: list[int]) -> list[Encoding]
         encodings += found
         room -= size * bool(found)
     return encodings
+
+
+def columns_of_use_in_pairs(
+    X: Features, observed: Observed, doubted: list[int], stale: list[int]
+) -> set[int]:
+    """Those of the `doubted` categories that clearly have an effect beside another."""
+    usable = np.setdiff1d(np.flatnonzero(X.schema.n_levels > 1), stale).tolist()
+    if not doubted or len(usable) < 2:
+        return set()
+    searches = _searches(weighted_and_unweighted(X, observed)[0])
+    return {c for search in searches for c in search.paired(doubted, usable)}
+
+
+def _searches(rows: FoldedTargets) -> Iterator["_Search"]:
+    searched = rows
+    if (step := -(-rows.X.n_rows // _MOST_SEARCHED_ROWS)) > 1:
+        searched = rows.every(step)
+    targets = rows.candidates()
+    is_many = rows.has_classes and len(targets) > 1
+    targets = targets[is_many:][:_MOST_TARGETS]
+    return (_Search(searched, target, len(targets)) for target in targets)
 
 
 def _effects_of(rows: FoldedTargets, columns: Columns) -> LevelEffects:
@@ -113,6 +131,17 @@ class _Search:
             self._add(triple)
         found = self._forward_selection(n_fixed)
         return found[: _CHOSEN_PER_SURE_ONE * sum(z > _SURE_Z for z, _ in found)]
+
+    def paired(self, doubted: list[int], usable: list[int]) -> set[int]:
+        """The `doubted` columns that are in a pair whose statistic surely adds."""
+        alone = {column: self._add((column,)) for column in usable}
+        n_fixed, ranked = len(self.terms), sorted(usable, key=lambda c: -alone[c])
+        pairs = [(a, b) for b in ranked for a in doubted if b not in doubted or a < b]
+        for pair in pairs[: self.budget]:
+            self._add(pair)
+        found = self._forward_selection(n_fixed)
+        sure = [term for z, term in found if z > _Z_OF_A_PAIR and not term.is_count]
+        return {column for term in sure for column in term.columns} & {*doubted}
 
     def _add(self, columns: Columns) -> float:
         """Add the statistic and the count as terms, and return the first's z-score."""

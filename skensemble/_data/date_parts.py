@@ -27,7 +27,7 @@ def learn_date_parts(rows: FoldedTargets) -> list[Encoding]:
     Otherwise those two would only tell the trees which training days were bad.
     """
     X, encodings = rows.X, []
-    for column in X.schema.date_columns:
+    for column in X.dates_with_parts:
         kind, seconds = X.schema.feature_types[column], X.column(column)
         assert isinstance(kind, NumericFeature)
         for name, (step, cycle, is_tested) in _PARTS.items():

@@ -39,7 +39,7 @@ class Features:
     # Trees grow on known levels only, which matters to a warm start on other rows.
     has_new_as_missing = False
     ignored: tuple[int, ...] = ()  # columns that are read as constant
-    derives_date_parts = False  # for the trees of AutoEnsemble
+    dates_with_parts: tuple[int, ...] = ()  # whose weekday and the like the trees get
 
     def __init__(
         self, X: Any, schema: Schema | None = None, categorical_features: Any = None
@@ -96,7 +96,7 @@ class Features:
         other = Features(X, self.known_schema, self.categorical_features)
         other._schema_cache = self._schema_cache
         other.has_new_as_missing = self.has_new_as_missing
-        other.ignored, other.derives_date_parts = self.ignored, self.derives_date_parts
+        other.ignored, other.dates_with_parts = self.ignored, self.dates_with_parts
         return other
 
     def share_binning(self) -> None:
@@ -131,7 +131,7 @@ class Features:
         if X is self.given and "values" in vars(read) and read._reads_like(part):
             return copy(read)
         part._schema_cache = self.schema_cache.of_columns(columns)
-        part.derives_date_parts = self.derives_date_parts
+        part.dates_with_parts = self.dates_with_parts if columns is None else ()
         places = range(max(self.ignored, default=0) + 1) if columns is None else columns
         part.ignored = tuple(np.flatnonzero(np.isin(places, self.ignored)).tolist())
         return part

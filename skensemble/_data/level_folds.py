@@ -90,6 +90,23 @@ class FoldedTargets:
         return np.count_nonzero(np.diff(self.targets)) <= self.targets.max()
 
     @cached_property
+    def is_sorted_by_a_predictor(self) -> bool:
+        """Whether a number orders the rows, and the rare ones gather at one end.
+
+        The runs of the classes then cover different values of that number, so a row's
+        fold, and with it its statistic, would tell of its class.
+        """
+        X, places = self.X, np.flatnonzero(self.is_rare) / len(self.targets)
+        if X.is_sparse or not len(places) or self.is_sorted_by_class:
+            return False
+        if abs(places.mean() - 0.5) < max(0.1, len(places) ** -0.5):
+            return False
+        is_number = X.schema.n_levels == 0
+        is_number[X.schema.date_columns] = False
+        steps = np.diff(X.values[:: X.n_rows // 1000 + 1][:, is_number], axis=0)
+        return bool(((steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any())
+
+    @cached_property
     def copies(self) -> np.ndarray | int:
         """How many copies of each row the table holds."""
         if self.originals is None:

@@ -37,6 +37,7 @@ _LEVELS_OF_AN_IDENTIFIER = 1000
 _MOST_TARGETS = 12  # of many classes or targets, how many may get a statistic
 _LEAST_Z = 2.0  # standard errors by which the effect of the levels must show
 _LEAST_Z_IN_TIME = 4.0  # since the rows of a bad day are not independent
+_RATIO_OF_SINGLES = 2.0  # between the rate of the levels of one row and that of all
 _LEAST_LASTING = 0.5  # the share of that effect which distant folds must agree on
 _SMOOTHING = 1.0  # rows of residual 0 that each level gets
 _LARGE_LEVEL = 10.0  # rows, beyond which a level counts by its rows and not its pairs
@@ -117,8 +118,28 @@ class LevelEffects:
             distinct, self.units = np.unique(keys, return_inverse=True)
             n_units = np.bincount(distinct % self.size, minlength=self.size)
         self.is_known = self.counts > 0
+        self.has_telling_singles = False
         if derived is None:  # A combination that occurred once is still evidence.
             self.is_known &= ~identifying_levels(n_units)
+            is_single = np.append(self.counts[:-1] == 1, False)
+            self.has_telling_singles = self._stand_out(is_single)
+            if self.has_telling_singles:
+                self.is_known &= ~is_single
+
+    def _stand_out(self, is_single: np.ndarray) -> bool:
+        """Whether the levels of one row have a rate of their own, as new devices do.
+
+        New levels are like these, and only by counting these as new can trees learn it.
+        """
+        n_singles, rows = np.count_nonzero(is_single), self.rows
+        if n_singles < 2 * FEW_LEVELS or rows.is_aggregated or not rows.has_classes:
+            return False
+        n_rare = np.count_nonzero(is_single.take(self.codes[rows.is_rare]))
+        expected = n_singles * rows.is_rare.mean()
+        # The root of a count has a standard error of a half.
+        z = 2 * abs(n_rare**0.5 - expected**0.5)
+        is_large = max(n_rare, expected) > _RATIO_OF_SINGLES * min(n_rare, expected)
+        return bool(z > _LEAST_Z_IN_TIME and is_large)
 
     @classmethod
     def of(
@@ -189,6 +210,9 @@ class LevelEffects:
                 is_stale = True
             else:
                 lasting[target] = sums
+        if lasting and not is_shuffled and self.rows.is_sorted_by_a_predictor:
+            is_shuffled, cells = True, self.cells("shuffled", by_group=True)
+            lasting = {target: self.sums(cells, target) for target in lasting}
         correlations = {target: sums.covariance(1) for target, sums in lasting.items()}
         strongest = sorted(lasting, key=correlations.__getitem__)[-_MOST_TARGETS:]
         found = []
@@ -326,19 +350,24 @@ def learn_encoder(
     return encoder if any(encoder.encodings) else None
 
 
-def unreliable_categories(X: Features, observed: Observed) -> list[int]:
+def unreliable_categories(
+    X: Features, observed: Observed
+) -> tuple[list[int], list[int]]:
     """The categories whose levels go stale, and identifiers that show no effect."""
-    n_levels, found = X.schema.n_levels, []
+    n_levels, stale, useless = X.schema.n_levels, [], []
     columns = np.flatnonzero(n_levels > FEW_LEVELS).tolist()
     variants = weighted_and_unweighted(X, observed) if columns else []
     for column in columns:
-        results = [LevelEffects.of(rows, column).statistics() for rows in variants]
-        is_useless = not any(statistics for statistics, _ in results)
-        if results[0][1] or (
-            is_useless and n_levels[column] > _LEVELS_OF_AN_IDENTIFIER
-        ):
-            found.append(column)
-    return found
+        categories = [LevelEffects.of(rows, column) for rows in variants]
+        if categories[0].has_telling_singles:
+            continue
+        results = [category.statistics() for category in categories]
+        has_effect = any(statistics for statistics, _ in results)
+        if results[0][1]:
+            stale.append(column)
+        elif not has_effect and n_levels[column] > _LEVELS_OF_AN_IDENTIFIER:
+            useless.append(column)
+    return stale, useless
 
 
 def out_of_fold(encoder: Encoder, X: Features, observed: Observed) -> np.ndarray:

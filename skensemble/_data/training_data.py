@@ -135,10 +135,9 @@ class TrainingData:
     def _learn_encoder(self, limits: LevelLimits) -> Encoder | None:
         X, added = self.X, []
         encoder = learn_encoder(X, self.observed, limits)
-        has_dates = X.derives_date_parts and X.schema.date_columns
-        if has_dates or (self.combines_categories and X.schema.n_levels.any()):
+        if X.dates_with_parts or (self.combines_categories and X.schema.n_levels.any()):
             rows = weighted_and_unweighted(X, self.observed)[0]
-            added = learn_date_parts(rows) if has_dates else []
+            added = learn_date_parts(rows)
             if self.combines_categories:
                 added += learn_combinations(rows, _combinable(X, encoder))
         return (

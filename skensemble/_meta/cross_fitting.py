@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from .._data.features import takes_features
 from .._data.training_data import TrainingData
 from .._model.forest import one_hot
-from .._parallel import map_jobs
+from .._parallel import before, map_jobs
 from .._sampling.folds import Folds, FoldSplit
 from .._typing import Floats, Indices
 from .named_members import VOTE, Candidate, NamedMember
@@ -98,7 +99,7 @@ class CrossFitter:
         """`hold_out` for the first candidate, and for each other one that has time.
 
         The deadline is on `time.perf_counter`. A candidate's time is estimated from its
-        effort, and the seconds per effort so far.
+        effort, and the seconds per effort so far. If it takes longer, it is cancelled.
         """
         results: list[_Result] = []
         start, spent = time.perf_counter(), 0.0
@@ -108,7 +109,11 @@ class CrossFitter:
             if results and now + (now - start) * effort / spent > deadline:
                 self.on_member()
                 continue
-            results += self._held_out_results([candidate], True, None)
+            fit = partial(self._held_out_results, [candidate], True, None)
+            if (fitted := before(deadline, fit) if results else fit()) is None:
+                self.on_member()
+                continue
+            results += fitted
             spent += effort
         return self._gather(results)
 

@@ -10,6 +10,8 @@ import numpy as np
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, check_cv
 
 from .._data.column_values import factorize, is_missing
+from .._data.derived_levels import table_indices
+from .._data.level_folds import Duplicates, FoldedTargets
 from .._data.training_data import TrainingData
 from .._typing import Floats, Indices
 from .related_rows import N_RUNS, RelatedRows, cluster_across_groups, find_related_rows
@@ -141,6 +143,18 @@ class Folds:
             )
         return splits
 
+    def identifiers_of_groups(self) -> list[int]:
+        """The categories each of whose levels, missing too, is in one given group."""
+        X, groups, found = self.data.X, self._given_groups, []
+        if groups is None:
+            return []
+        for column in np.flatnonzero(X.schema.n_levels > 1).tolist():
+            codes = table_indices(X.column(column), X.schema.n_levels[column])
+            owners = np.empty(codes.max() + 1, dtype=np.int32)
+            owners[codes] = groups
+            found += [column] * np.array_equal(owners[codes], groups)
+        return found
+
     def count_rare(self, rows: Indices) -> int:
         """How many of these rows, or of their groups, are outside the largest class."""
         labels = self.data.targets[rows]
@@ -150,7 +164,12 @@ class Folds:
 
     def parts(self, rows: Indices, n_parts: int) -> list[FoldSplit]:
         """Splits of positions in `rows`, each of which holds out one part."""
-        parts = self.part_of(rows, n_parts)
+        data = self.data
+        order = FoldedTargets(data.X, data.observed, Duplicates())
+        if self.related is None and order.is_sorted_by_a_predictor:
+            parts = data.targets[rows].argsort(kind="stable").argsort() % n_parts
+        else:
+            parts = self.part_of(rows, n_parts)
         return [split_by_mask(parts == part) for part in np.unique(parts)]
 
     def part_of(self, rows: Indices, n_parts: int) -> np.ndarray:

@@ -12,9 +12,11 @@ from scipy import sparse
 from .._data import text
 from .._data.column_values import DATES, TEXT
 from .._data.containers import column_of, read
+from .._data.derived_levels import table_indices
 from .._data.feature_types import CategoricalFeature, NumericFeature, infer_feature_type
 from .._data.features import Features
 from .._data.level_folds import find_duplicates
+from .._data.level_statistics import FEW_LEVELS
 from .._data.training_data import TrainingData
 from .._typing import Floats, Indices
 
@@ -28,6 +30,8 @@ _LEAST_SHARE = 0.3  # of the strongest clustering, for a longer period to be pre
 _QUARTILES = np.array([0.25, 0.75])
 _LAGS = 1, 3  # A bad spell may last for several periods.
 N_RUNS = 20
+_ROWS_OF_A_LARGE_LEVEL = 30
+_LEAST_DRIFT = 0.05  # more rare rows in its level and span, for each rare row
 _MIN_COPIED, _MIN_COPIED_SHARE = 4, 0.01  # of some class
 _SAMPLED_ROWS, _SAMPLED_COLUMNS, _FEW_VALUES = 2000, 100, 10
 _COMMON_ROW = 20  # times the usual number of copies
@@ -58,7 +62,63 @@ def runs_of_rows(data: TrainingData) -> RelatedRows | None:
     """Runs of adjacent rows, if the targets cluster in the order of the rows."""
     minutes = 60.0 * np.arange(data.n_rows)  # so that the runs are 60 rows or longer
     pair = _periods_of(data.X, None, minutes, _hits(data))
+    if pair and (levels := sorting_levels(data.X)) is not None:
+        pair = pair if _clusters_within(levels, _hits(data)) else None
     return _if_testable(pair and pair[1], data)
+
+
+def sorting_levels(X: Features) -> np.ndarray | None:
+    """If the rows are sorted by a category of large levels, a rising code for those."""
+    finest = None
+    for column in np.flatnonzero(X.schema.n_levels > 1).tolist():
+        codes = np.nan_to_num(X.column(column), nan=-1)
+        changes = np.append(False, codes[1:] != codes[:-1])
+        n_changes = np.count_nonzero(changes)
+        is_finer = n_changes > (0 if finest is None else finest[-1])
+        # Small levels are customers, and new rows will have others.
+        if is_finer and n_changes < X.n_rows / _ROWS_OF_A_LARGE_LEVEL:
+            later = np.append(codes[changes], codes[0])
+            finest = changes.cumsum() if len(set(later)) == len(later) else finest
+    return finest
+
+
+def _clusters_within(levels: np.ndarray, is_hit: np.ndarray) -> bool:
+    """Whether runs of rows differ by more than their levels do."""
+    for length in (_PERIODS["hours"] // 60, _PERIODS["days"] // 60):
+        starts = np.diff(levels + np.arange(len(levels)) // length, prepend=-1) > 0
+        runs, is_pair = starts.cumsum() - 1, np.diff(levels[starts]) == 0
+        sizes, hits = np.bincount(runs), np.bincount(runs, is_hit)
+        if _Clustering.of(sizes, hits, is_pair).z > _LEAST_Z:
+            return True
+    return False
+
+
+def drifting_category(data: TrainingData, spans: Indices) -> int | None:
+    """A category in which a level's rare rows gather in a few of these spans of time.
+
+    It counts the pairs of a level's rare rows that share a span. Chance would spread
+    those rows like all rows of the level, by the rates of the spans.
+    """
+    X, is_hit, n_spans = data.X, _hits(data), int(spans.max()) + 1
+    rates = np.bincount(spans, is_hit) / np.bincount(spans).clip(1)
+    for column in np.flatnonzero(X.schema.n_levels > FEW_LEVELS).tolist():
+        size = int(X.schema.n_levels[column])
+        cells = table_indices(X.column(column), size) * n_spans + spans
+        sizes, hits = (
+            np.bincount(own, minlength=(size + 2) * n_spans).reshape(-1, n_spans)
+            for own in (cells, cells[is_hit])
+        )
+        has_pairs = hits.sum(axis=1) > 1
+        shares, hits = sizes[has_pairs] * rates, hits[has_pairs]
+        shares /= shares.sum(axis=1, keepdims=True)
+        k, (same, thrice) = hits.sum(axis=1), ((shares**p).sum(axis=1) for p in (2, 3))
+        # Each level counts by its rare rows and not by their pairs.
+        excess = ((hits * (hits - 1)).sum(axis=1) / k - (k - 1) * same).sum()
+        variances = 2 * same * (1 - same) + 4 * (k - 2) * (thrice - same**2)
+        error = np.sqrt(max(((k - 1) / k) @ variances, 1.0))
+        if excess > max(_LEAST_Z * error, _LEAST_DRIFT * is_hit.sum()):
+            return column
+    return None
 
 
 def _if_testable(found: RelatedRows | None, data: TrainingData) -> RelatedRows | None:
@@ -80,10 +140,13 @@ class _Clustering(NamedTuple):
     z: float
 
     @classmethod
-    def of(cls, sizes: np.ndarray, hits: np.ndarray) -> "_Clustering":
+    def of(
+        cls, sizes: np.ndarray, hits: np.ndarray, pairs: Any = slice(None)
+    ) -> "_Clustering":
+        """`pairs` selects among the pairs of adjacent periods."""
         if len(sizes) < 2:
             return cls(0.0, 0.0)
-        sizes, hits = sliding_window_view(sizes, 2), sliding_window_view(hits, 2)
+        sizes, hits = (sliding_window_view(each, 2)[pairs] for each in (sizes, hits))
         n, k = sizes.sum(axis=1), hits.sum(axis=1)
         share = sizes[:, 0] / n
         spread = share * (1 - share)

@@ -117,7 +117,11 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
         data.drop_constant_weights()
         if data.weights is not None:  # The penalties assume a mean weight of 1.
             data.set_weights(data.weights / data.weights.mean())
-        data.X.derives_date_parts = True
+        # A weekday would make the probability rise and fall with a constrained date.
+        signs, dates = self._signs(data), data.X.schema.date_columns
+        data.X.dates_with_parts = tuple(
+            column for column in dates if signs is None or not signs[column]
+        )
         entries = portfolio(data)
         efforts = [entries[candidate.name].effort for candidate in candidates]
         deadline = start + (self.time_budget or np.inf)

@@ -6,23 +6,33 @@ share one binning, and a member is fitted on all rows only if it gets a weight.
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from ..._data.combinations import columns_of_use_in_pairs
 from ..._data.features import Features
 from ..._data.level_statistics import unreliable_categories
 from ..._data.training_data import TrainingData
 from ..._meta.cross_fitting import CrossFitter, HeldOut, held_out_of
 from ..._meta.named_members import Candidate, NamedMember, take_rows
+from ..._parallel import before
 from ..._sampling.folds import FoldSplit
-from ..._sampling.time_splits import few_splits, time_column
+from ..._sampling.time_splits import (
+    ends_without_rare_rows,
+    few_splits,
+    has_new_class,
+    last_span,
+    time_column,
+)
 from ..._typing import Floats, Indices
 from ..gradient_boosting import GradientBoostingClassifier
 
 _LEAST_ROUNDS = 30  # for a booster to be worth starting under a time budget
-_LEAST_GAIN_OF_A_DATE = 0.002  # as a share of the loss
+_LEAST_GAIN_OF_A_DATE = 0.002  # as a share of the score
+_FALLEN = 0.8  # the latest rows' rate, over that of the earlier ones
 
 
 @dataclass(eq=False)
@@ -55,27 +65,43 @@ class LargeTableFitter:
         fitter, data = self.fitter, self.data
         fitter.notes[self.chosen.description] = None
         fitter.notes.update(fitter.hide_stale_dates([probe]))
-        for column in unreliable_categories(data.X, data.observed):
+        stale, useless = unreliable_categories(data.X, data.observed)
+        stale += fitter.folds.identifiers_of_groups()
+        useless = [column for column in useless if column not in stale]
+        paired = columns_of_use_in_pairs(data.X, data.observed, useless, stale)
+        for column in sorted({*stale, *({*useless} - paired)}):
             data.X.ignore(column)
         date = time_column(data)
-        if self.chosen.is_forward and date is not None and date not in data.X.ignored:
-            self._drop_unless_it_helps(date, probe)
+        if not (date is None or date in data.X.ignored or self._helps(date, probe)):
+            data.X.ignore(date)
         if len(data.X.ignored) == data.X.n_columns and not data.X.schema.date_columns:
             data.X.ignored = ()
         data.X.share_binning()
 
-    def _drop_unless_it_helps(self, column: int, probe: Candidate) -> None:
+    def _helps(self, column: int, probe: Candidate) -> bool:
+        """Whether the raw date helps to predict the latest rows from earlier ones."""
+        chosen = self.chosen
+        rows = chosen.splits[0] if chosen.is_forward else last_span(self.data, column)
+        if rows is None or ends_without_rare_rows(self.data, column):
+            return False
+        if has_new_class(self.data, rows[1]):
+            return True  # Only the date tells that the class is now common.
         quick = clone(probe.template).set_params(
             n_estimators=40, learning_rate=0.2, max_depth=4, combine_categories=False
         )
-        split, scores = _Split.of(self.data, self.chosen.splits[0]), []
+        # Trees that follow a falling rate would put new rows below any threshold from
+        # earlier ones. Calibration follows it too, so the date must help the ranking.
+        is_rare = self.data.targets != self.data.class_sizes.argmax()
+        earlier, later = (is_rare[own].mean() for own in rows)
+        if self.data.n_outputs == 2 and 0 < later < _FALLEN * earlier:
+            quick.set_params(scoring="roc_auc")
+        split, scores = _Split.of(self.data, rows), []
         for _ in range(2):
             member = self._fit_on(replace(probe, template=quick), split)
             scores.append(member.estimator.validation_score_.max())
             split.data.X.ignore(column)
             split.data.X.share_binning()
-        if scores[0] - scores[1] < _LEAST_GAIN_OF_A_DATE * abs(scores[1]):
-            self.data.X.ignore(column)
+        return bool(scores[0] - scores[1] >= _LEAST_GAIN_OF_A_DATE * abs(scores[1]))
 
     def hold_out(
         self, candidates: list[Candidate], efforts: list[float]
@@ -87,9 +113,15 @@ class LargeTableFitter:
         for candidate, effort in zip(candidates, efforts, strict=True):
             left = self.deadline - time.perf_counter() - reserved
             fitting = self._within(candidate, effort, left, pace)
+            start, found = time.perf_counter(), None
             if fitting is not None:
-                start = time.perf_counter()
-                outputs.append(self._outputs(fitting, splits))
+                fit = partial(self._outputs, fitting, splits)
+                # A booster's time is known by now, and that of the others is a guess.
+                stop = start + left / (1 + self.refit_share)
+                is_timed = left < np.inf and not is_booster(fitting)
+                found = before(stop, fit) if is_timed else fit()
+            if fitting is not None and found is not None:
+                outputs.append(found)
                 tried.append(fitting)
                 self.seconds[candidate.name] = seconds = time.perf_counter() - start
                 if pace is None:
