@@ -11,6 +11,8 @@ class LossKernel(IntEnum):
     QUANTILE = ...
     HUBER = ...
     POISSON = ...
+    GAMMA = ...
+    TWEEDIE = ...
 
 def update_gradients(
     thread_pool: ThreadPool,
@@ -26,6 +28,17 @@ def update_gradients(
     values: Floats | None = None,
     rate: float = 0.0,
 ) -> float: ...
+def add_leaf_values(
+    scores: Floats, leaves: Indices, values: Floats, rate: float
+) -> None: ...
+def integrate_gradients(
+    gradients: Floats,
+    scores: Floats,
+    weights: Floats | None,
+    last_scores: Floats,
+    neg_gradients: Floats,
+    row_losses: Floats,
+) -> None: ...
 def sum_leaves(
     leaves: Indices,
     neg_gradients: Floats,

@@ -21,6 +21,8 @@ cpdef enum LossKernel:
     QUANTILE
     HUBER
     POISSON
+    GAMMA
+    TWEEDIE
 
 
 cdef enum:
@@ -93,6 +95,24 @@ cdef inline RowLoss poisson(double target, double score) noexcept nogil:
     return RowLoss(target * (log_target - score) - target + mean, target - mean, mean)
 
 
+cdef inline RowLoss gamma_deviance(double target, double score) noexcept nogil:
+    """Half the deviance."""
+    cdef double ratio = target * exp(-score)
+    cdef double log_target = M_LN2 * binary_log(max(target, 1e-300))
+    return RowLoss(ratio - 1.0 + (score - log_target), ratio - 1.0, ratio)
+
+
+cdef inline RowLoss tweedie(double target, double score, double power) noexcept nogil:
+    """Half the deviance, for a power strictly between 1 and 2."""
+    cdef double low = 1.0 - power, high = 2.0 - power
+    cdef double observed = target * exp(low * score), expected = exp(high * score)
+    cdef double perfect = target * exp(low * M_LN2 * binary_log(max(target, 1e-300)))
+    return RowLoss(
+        (perfect - observed) * (1.0 / low) + (expected - perfect) * (1.0 / high),
+        observed - expected, high * expected - low * observed,
+    )
+
+
 cdef inline RowLoss evaluate_row(
     LossKernel loss, double target, double score, double parameter
 ) noexcept nogil:
@@ -110,6 +130,10 @@ cdef inline RowLoss evaluate_row(
         return huber(target, score, parameter)
     if loss == POISSON:
         return poisson(target, score)
+    if loss == GAMMA:
+        return gamma_deviance(target, score)
+    if loss == TWEEDIE:
+        return tweedie(target, score, parameter)
     return RowLoss(NAN, NAN, NAN)
 
 
@@ -212,6 +236,10 @@ cdef vectorized update_blocks(void* shared, int part, int n_parts) noexcept nogi
             evaluate_rows(&job, HUBER, start, n, losses)
         elif job.loss == POISSON:
             evaluate_rows(&job, POISSON, start, n, losses)
+        elif job.loss == GAMMA:
+            evaluate_rows(&job, GAMMA, start, n, losses)
+        elif job.loss == TWEEDIE:
+            evaluate_rows(&job, TWEEDIE, start, n, losses)
         else:  # correct for any loss, but not vectorised
             evaluate_rows(&job, job.loss, start, n, losses)
         if job.weights:
@@ -255,6 +283,39 @@ def update_gradients(
     with nogil:
         thread_pool.run(update_blocks, &job, job.n_rows >= MIN_ROWS_FOR_THREADS)
     return ordered_sum(losses.data(), losses.size())
+
+
+def add_leaf_values(
+    double[:, ::1] scores, const int32_t[:, ::1] leaves, const double[:, ::1] values,
+    double rate,
+):
+    """Add `rate * values[k, leaves[k]]` to each `scores[k]`."""
+    cdef Py_ssize_t label, i
+    with nogil:
+        for label in range(scores.shape[0]):
+            for i in range(scores.shape[1]):
+                scores[label, i] += rate * values[label, leaves[label, i]]
+
+
+def integrate_gradients(
+    const double[:, :] gradients, const double[:, ::1] scores, const double[::1] weights,
+    double[:, ::1] last_scores, double[:, ::1] neg_gradients, double[::1] row_losses,
+):
+    """Add the change in each row's weighted loss, by the trapezoidal rule.
+
+    `neg_gradients` are those at `last_scores`. Both are then brought up to date.
+    """
+    cdef Py_ssize_t label, i
+    cdef double change
+    cdef bint is_weighted = weights is not None
+    with nogil:
+        for label in range(scores.shape[0]):
+            for i in range(scores.shape[1]):
+                change = 0.5 * (gradients[label, i] - neg_gradients[label, i])
+                change *= scores[label, i] - last_scores[label, i]
+                row_losses[i] += change * weights[i] if is_weighted else change
+                last_scores[label, i] = scores[label, i]
+                neg_gradients[label, i] = -gradients[label, i]
 
 
 def sum_leaves(
