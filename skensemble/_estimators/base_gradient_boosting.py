@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._data.features import Features
+from .._data.targets import warn_of_other_order
 from .._data.training_data import TrainingData
 from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel
@@ -32,6 +33,7 @@ from .._typing import Floats
 from .base_boosting import BaseBoosting
 from .decision_tree import TREE_PARAMETERS, DecisionTreeRegressor, TreeParametersMixin
 from .decorators import parameters
+from .offsets import check_offset, refuse_init_estimator
 
 _OUT_OF_BAG_ATTRIBUTES = ("oob_scores_", "oob_score_", "oob_improvement_")
 
@@ -52,7 +54,8 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
             The estimator that gives the initial predictions.
         train_score_ : ndarray
             The mean training loss after each round, on the rows that it sampled. After
-            a draw by gradient it is an estimate for all rows.
+            a draw by gradient it is an estimate for all rows. If `loss` is a function,
+            it is known only up to an added constant.
         oob_scores_, oob_improvement_, oob_score_ : ndarray, ndarray, float
             Only with a `subsample` below 1. The mean loss of the rows that each round
             left out, its decrease from the round before, and its last value.
@@ -82,9 +85,14 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         y_val: Any = None,
         sample_weight_val: Any = None,
         groups: Any = None,
+        offset: Any = None,
+        offset_val: Any = None,
     ) -> Self:
-        with self._training(X, y, sample_weight, groups=groups) as data:
-            self._fit(data, (X_val, y_val, sample_weight_val), groups, monitor=monitor)
+        with self._training(X, y, sample_weight, groups=groups, offset=offset) as data:
+            self._set_offset(data, offset, sample_weight, X_val, offset_val)
+            given = X_val, y_val, sample_weight_val
+            of_validation = offset_val, sample_weight_val
+            self._fit(data, given, groups, monitor=monitor, offset_val=of_validation)
         return self
 
     fit.__doc__ = str(BaseBoosting.fit.__doc__).replace(
@@ -94,6 +102,39 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
             a dict that has the rows' "raw_predictions". Returning True ends the fit.
         X_val, y_val""",
     )
+    fit.__doc__ = fit.__doc__.replace(
+        "groups : ",
+        """offset, offset_val : array-like of shape (n_samples,), default=None
+            A known part of each row's raw score, such as the logarithm of its exposure,
+            for X and for `X_val`. With more than two classes, it has a column for each.
+            The predictions then need an offset too.
+        groups : """,
+    )
+
+    def _set_offset(
+        self,
+        data: TrainingData,
+        offset: Any,
+        weights: Any,
+        X_val: Any,
+        offset_val: Any,
+    ) -> None:
+        """Give the training rows their offset, before any are held out."""
+        if offset is None and offset_val is None:
+            return
+        if offset is None or (X_val is None) != (offset_val is None):
+            raise ValueError(
+                "offset_val is the offset of the rows of X_val. Give it if, and only "
+                "if, fit gets both offset and X_val."
+            )
+        refuse_init_estimator(self._has_init_estimator())
+        warn_of_other_order(X_val=X_val, offset_val=offset_val)
+        shape = data.n_rows, data.n_outputs if data.n_outputs > 2 else 1
+        link = self._loss(data).link
+        data.set_offset(check_offset(offset, "offset", shape, link, weights))
+
+    def _has_init_estimator(self) -> bool:
+        return not (self.init is None or isinstance(self.init, str))
 
     def _loss(self, data: TrainingData) -> Loss:
         raise NotImplementedError
@@ -135,23 +176,35 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         seed: int,
         validation: ValidationSet | None,
         monitor: Any = None,
+        offset_val: tuple[Any, Any] = (None, None),
         rows_of: Callable[..., TrainingRows] = TrainingRows,
         sample_of: Callable[[Any], TrainingData] = lambda data: data,
     ) -> None:
-        """`rows_of` and `sample_of` are for rows that are on other machines."""
+        """`offset_val` comes with `sample_weight_val`, both as `fit` got them.
+
+        `rows_of` and `sample_of` are for rows that are on other machines.
+        """
         if not (monitor is None or callable(monitor)):
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
         loss = self._loss(data)
+        if validation and offset_val[0] is not None:
+            validation = _with_offset(validation, *offset_val, data, loss)
         # Constant weights matter only to the penalties, and only if they are above 1.
         is_penalized = self.l1_regularization or self.l2_regularization
         if data.weights is not None and not (is_penalized and data.weights[0] > 1):
             data.drop_constant_weights()
         sampler, factors = self._sampler(data)
+        sample, offset = sample_of(data), data.X.offset
+        if offset is not None and data.classes is None:
+            # Settings and target statistics should follow what is left to learn.
+            y, weights = loss.remove_offset(offset[:, 0], data.y, data.observed.weights)
+            sample = data.for_regressors(y)
+            data.encode_for(sample.targets, weights)
         tree, l2, loss = resolve_auto(
             self._tree_parameters(),
             self.l2_regularization,
             loss,
-            sample_of(data),
+            sample,
             sampler.drawn_sizes(),
         )
         self.estimator_ = DecisionTreeRegressor(**tree)
@@ -161,7 +214,8 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         constant = rows.start(loss)
         if self._is_warm():
             self._check_warm_start(data, "estimators_.shape[0]")
-            self._check_same_link(loss)
+            self._check_same_scores(loss, offset is not None)
+            loss.resume(self.train_score_[-1])
         else:
             self._begin(data, loss, constant, seed)
         model, first, n_new = self._model, len(self), self.n_estimators - len(self)
@@ -188,7 +242,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
                 settings,
                 self.l1_regularization,
                 l2,
-                loss.hessian_unit(constant),
+                loss.hessian_unit(constant, offset, data.observed.weights),
                 on_edges=rows.are_drawn,
             )
             trainer, bags = rows.connect(trees, sampler, model, seed)
@@ -209,10 +263,10 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         self, data: TrainingData, loss: Loss, constant: Floats, seed: int
     ) -> None:
         """Start a new model with no rounds."""
-        is_estimator = not (self.init is None or isinstance(self.init, str))
-        init = fit_init(self.init, data, seed) if is_estimator else None
+        init = fit_init(self.init, data, seed) if self._has_init_estimator() else None
         baseline = constant if self.init is None else np.zeros_like(constant)
         self._model = AdditiveModel.without_rounds(loss.link, baseline, init)
+        self._model.needs_offset = data.X.offset is not None
         self.train_score_ = np.empty(0)
         for name in _OUT_OF_BAG_ATTRIBUTES:
             self.__dict__.pop(name, None)
@@ -237,7 +291,12 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
             self.oob_scores_, self.oob_score_ = np.append(scores, new), new[-1]
             self.oob_improvement_ = np.append(falls, -np.diff(new, prepend=before))
 
-    def _check_same_link(self, loss: Loss) -> None:
+    def _check_same_scores(self, loss: Loss, has_offset: bool) -> None:
+        if has_offset != self._model.needs_offset:
+            raise ValueError(
+                "warm_start needs an offset if, and only if, the first fit had one. "
+                "Set warm_start=False to start anew."
+            )
         if loss.link.name != self._model.link:
             raise ValueError(
                 "warm_start needs a loss whose scores mean the same as in the first "
@@ -278,6 +337,15 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         if is_classifier(self):
             return DummyClassifier().fit(X, self.classes_, outputs)
         return DummyRegressor().fit(X, outputs)
+
+
+def _with_offset(
+    rows: ValidationSet, offset: Any, weights: Any, data: TrainingData, loss: Loss
+) -> ValidationSet:
+    assert data.X.offset is not None
+    shape = rows.X.n_rows, data.X.offset.shape[1]
+    offset = check_offset(offset, "offset_val", shape, loss.link, weights)
+    return rows._replace(X=rows.X.with_offset(offset))
 
 
 class _Monitor:

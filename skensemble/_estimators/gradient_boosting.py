@@ -1,6 +1,8 @@
 """The gradient boosting classifier and regressor."""
 
+import warnings
 from dataclasses import KW_ONLY
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,51 @@ from .._sampling.class_sampler import ClassSampler
 from .._sampling.strategy import require_two_classes
 from .._training.gradient_sampling import DrawSizes
 from .._training.gradient_step import raise_small_weights
-from .._training.learners.tree_settings import TreeSettings, check_counts
-from .._training.losses import REGRESSION_LOSSES, Loss, classification_loss
+from .._training.learners.tree_settings import TreeSettings
+from .._training.losses import (
+    LOSS_PARAMETERS,
+    REGRESSION_LOSSES,
+    Loss,
+    classification_loss,
+)
+from .._training.python_loss import python_loss
 from .._typing import Floats
 from .base_boosting import BaseBoostingClassifier
 from .base_gradient_boosting import BaseGradientBoosting
 from .decorators import public
 from .mixins import RegressionMixin
+from .offsets import ClassifierOffsetMixin, OffsetMixin
 from .parameters.validation import ParameterError
+
+_GAMMA, _ALPHA, _POWER = 2.0, 0.9, 1.5  # if they are not set
+# scikit-learn's `check_estimator` sets this on every regressor that has an `alpha`.
+_SET_BY_CHECKS = "alpha", 0.01
+_IN_XGBOOST = {
+    "gamma": " XGBoost's gamma, the least gain of a split, is called "
+    "min_impurity_decrease here, and is divided by the sum of the rows' Hessians.",
+    "alpha": " XGBoost's alpha, the L1 penalty, is called l1_regularization here.",
+}
+
+
+def _refuse_ignored(loss: Any, name: str, value: Any, default: float | None) -> None:
+    """Refuse a parameter that is set, but that only other losses take."""
+    users = [each for each, own in LOSS_PARAMETERS.items() if own == name]
+    is_default = value is None or (isinstance(value, Real) and value == default)
+    if is_default or (isinstance(loss, str) and loss in users):
+        return
+    message = (
+        f"{name}={value!r} would be ignored with loss={loss!r}. The {name!r} "
+        f"parameter serves only loss={' or '.join(map(repr, users))}, so choose "
+        f"that or leave it out.{_IN_XGBOOST.get(name, '')}"
+    )
+    if not isinstance(value, Real) or (name, value) != _SET_BY_CHECKS:
+        raise ParameterError(message)
+    warnings.warn(message, UserWarning, stacklevel=6)
 
 
 @public
 class GradientBoostingClassifier(
-    BaseGradientBoosting, BaseBoostingClassifier[AdditiveModel]
+    ClassifierOffsetMixin, BaseGradientBoosting, BaseBoostingClassifier[AdditiveModel]
 ):
     """A histogram-based gradient boosting classifier.
 
@@ -32,8 +66,8 @@ class GradientBoostingClassifier(
     regularised Newton step in each leaf. A leaf's step is at most 8 times the learning
     rate.
 
-    The probabilities estimate the true class rates, unless the loss is "focal", or
-    `class_weight` or `sampling_strategy` rebalances the classes.
+    The probabilities estimate the true class rates, unless the loss is "focal" or your
+    own, or `class_weight` or `sampling_strategy` rebalances the classes.
 
     References
     ----------
@@ -45,14 +79,15 @@ class GradientBoostingClassifier(
     _families = ("gradient classifier",)
 
     _: KW_ONLY
-    loss: str = "log_loss"
-    gamma: float = 2.0
+    loss: Any = "log_loss"
+    gamma: float | None = None
     max_depth: int | None = 8
     max_features: float | str | None = "auto"
     sampling_strategy: Any = None
     max_samples: float | None = None
 
     def _check_parameters(self) -> None:
+        _refuse_ignored(self.loss, "gamma", self.gamma, None)
         super()._check_parameters()
         if self.max_samples is not None and not self._may_draw_by_gradient():
             raise ParameterError(
@@ -80,7 +115,10 @@ class GradientBoostingClassifier(
 
     def _loss(self, data: TrainingData) -> Loss:
         require_two_classes(data)
-        return classification_loss(self.loss, data.n_outputs, self.gamma)
+        if callable(self.loss):
+            return python_loss(self.loss, data.n_outputs)
+        gamma = _GAMMA if self.gamma is None else self.gamma
+        return classification_loss(self.loss, data.n_outputs, gamma)
 
     def _undersamples(self) -> bool:
         return self.sampling_strategy is not None
@@ -104,7 +142,7 @@ class GradientBoostingClassifier(
 
 
 @public
-class GradientBoostingRegressor(RegressionMixin, BaseGradientBoosting):
+class GradientBoostingRegressor(OffsetMixin, RegressionMixin, BaseGradientBoosting):
     """A histogram-based gradient boosting regressor.
 
     Each round fits a tree to the gradients and Hessians of the loss, and takes a
@@ -121,18 +159,30 @@ class GradientBoostingRegressor(RegressionMixin, BaseGradientBoosting):
     _families = ("gradient regressor",)
 
     _: KW_ONLY
-    loss: str = "squared_error"
-    alpha: float = 0.9
+    loss: Any = "squared_error"
+    alpha: float = _ALPHA
+    power: float | None = None
     max_depth: int | None = 7
     max_features: float | str | None = "auto"
 
+    def _check_parameters(self) -> None:
+        _refuse_ignored(self.loss, "alpha", self.alpha, _ALPHA)
+        _refuse_ignored(self.loss, "power", self.power, None)
+        super()._check_parameters()
+
     def _check_targets(self, data: TrainingData) -> None:
         super()._check_targets(data)
-        if self.loss == "poisson" and data.targets.min() < 0:  # This also checks y_val.
-            check_counts(data.targets)
+        # This also checks y_val. An ensemble asks before the parameters are checked.
+        if isinstance(self.loss, str) and self.loss in REGRESSION_LOSSES:
+            self._loss(data).check_targets(data.targets)
 
     def _loss(self, data: TrainingData) -> Loss:
-        return REGRESSION_LOSSES[self.loss](self.alpha)
+        if callable(self.loss):
+            return python_loss(self.loss)
+        power = _POWER if self.power is None else self.power
+        values = {"alpha": self.alpha, "power": power}
+        name = LOSS_PARAMETERS.get(self.loss, "alpha")
+        return REGRESSION_LOSSES[self.loss](values[name])
 
     def _sampler(self, data: TrainingData) -> tuple[ClassSampler, Floats | None]:
         share = self._share()

@@ -26,6 +26,7 @@ class AdditiveModel(EnsembleModel):
     link: str  # a key of LINKS
     baseline: Floats  # each score's start, unless there is an `init`
     init: GenericMembers | None = None  # one estimator, whose outputs are the start
+    needs_offset: bool = False  # it was fitted with one
 
     @classmethod
     def without_rounds(
@@ -55,6 +56,14 @@ class AdditiveModel(EnsembleModel):
 
     def start(self, X: Features) -> Floats:
         """The raw scores before the first round."""
+        if X.offset is not None:
+            return np.add(X.offset, self.baseline, order="C")
+        if self.needs_offset:
+            raise ValueError(
+                "This model was fitted with an offset, so its predictions need one: "
+                "pass offset=. To predict for an offset of 0, also in tools that "
+                "cannot pass one, use model.without_offset()."
+            )
         if self.init is None:
             return self.baseline[None].repeat(X.n_rows, axis=0)
         method = "predict" if self.init.classes is None else "predict_proba"

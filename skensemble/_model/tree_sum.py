@@ -65,6 +65,11 @@ def sum_of_additive(model: AdditiveModel, name: str) -> TreeSum:
             f"This {name} starts from the predictions of its init estimator, which are "
             "no part of its trees. Fit it with init=None."
         )
+    if model.needs_offset:
+        raise ValueError(
+            f"This {name} was fitted with an offset, which is no part of its trees. "
+            "Pass model.without_offset(), and add the offset to its raw scores."
+        )
     assert isinstance(model.members, Forest)
     link = LINKS[model.link]
     scale = link.logit_scale or 1.0

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.features import Features
 from .._data.training_data import TrainingData
 from .._typing import Floats, Indices
-from .losses import Loss, Quantile
+from .losses import Gamma, Loss, Quantile, Tweedie
 
 _LEAF_ROWS, _L2 = 10, 5.0  # unless the table is tiny or a class has few rows
 _LEAVES = 10  # that even a tiny table has room for
@@ -20,6 +20,9 @@ _LEAST_COLUMNS = 5  # that a regressor tries
 _TAIL_SHARE, _TAIL_VARIANCE = 0.02, 0.8
 # A leaf should expect this many rows beyond its quantile, if enough leaves remain.
 _ROWS_BEYOND_QUANTILE, _QUANTILE_LEAVES = 4, 6
+# Amounts such as claims are mostly noise. So their penalty is as many rows as hold this
+# many positive targets, up to this share of all rows.
+_PENALTY_AMOUNTS, _MAX_PENALTY_SHARE = 30, 0.25
 
 
 def resolve_auto(
@@ -128,7 +131,11 @@ def _for_regressor(
         columns = None
     elif n_columns * _REGRESSOR_SHARE < _LEAST_COLUMNS:
         columns = _LEAST_COLUMNS
-    return leaf, columns, _L2
+    penalty = _L2
+    if type(loss) in (Gamma, Tweedie):
+        rows = _PENALTY_AMOUNTS * len(targets) / max(int(np.count_nonzero(targets)), 1)
+        penalty = max(min(rows, _MAX_PENALTY_SHARE * n_drawn), _L2)
+    return leaf, columns, penalty
 
 
 def _has_heavy_tail(deviations: Floats) -> bool:

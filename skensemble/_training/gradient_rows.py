@@ -35,10 +35,12 @@ class TrainingRows:
         return self.sizes is not None or self.n_working is not None
 
     def start(self, loss: Loss) -> Floats:
-        """The best constant scores."""
+        """The best constant scores, given the rows' offset."""
         data = self.data
         weights = weigh_rows(data.observed.weights, data.targets, self.class_factors)
-        return loss.start(data.targets.ravel(), weights)
+        if data.X.offset is None:
+            return loss.start(data.targets.ravel(), weights)
+        return loss.start_with(data.X.offset, data.targets.ravel(), weights)
 
     def make_bins(self, max_bins: int, n_threads: int) -> int:
         """Bin the rows, and return how many threads the rounds can use."""

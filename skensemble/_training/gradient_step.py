@@ -10,7 +10,7 @@ from .._engine.binning.column_major import transpose
 from .._engine.binning.dataset import BinnedDataset
 from .._engine.common.thread_pool import ThreadPool
 from .._engine.gbdt.gradient_histograms import GradientHistogramBuilder
-from .._engine.gbdt.loss_gradients import sum_leaves, update_gradients
+from .._engine.gbdt.loss_gradients import sum_leaves
 from .._engine.sampling.random_draws import RandomStream
 from .._model.members import Members
 from .._sampling.bag import Bag
@@ -84,10 +84,8 @@ class GradientStep:
 
     def measure(self, *step: Any) -> float:
         """Apply the step, if any, and update the gradients. Return the mean loss."""
-        total = update_gradients(
+        total = self.loss.evaluate(
             self.pool,
-            self.loss.kernel,
-            self.loss.parameter,
             self.targets,
             self.row_weights,
             self.scores,

@@ -32,6 +32,12 @@ def row_losses(loss, y, scores, parameter=None):
             abs(gap) < parameter, gap**2 / 2, parameter * (abs(gap) - parameter / 2)
         ),
         "poisson": lambda: xlogy(y, y) - y * score - y + np.exp(score),
+        "gamma": lambda: y / np.exp(score) - np.log(y / np.exp(score)) - 1,
+        "tweedie": lambda: (
+            y ** (2 - parameter) / (1 - parameter) / (2 - parameter)
+            - y * np.exp(score) ** (1 - parameter) / (1 - parameter)
+            + np.exp(score) ** (2 - parameter) / (2 - parameter)
+        ),
     }[loss]()
 
 
@@ -67,6 +73,8 @@ def kernel(loss, y, scores, parameter, weights=None):
     [
         *[(name, 0.0, 1) for name in ("log_loss", "exponential", "poisson")],
         *[("focal", gamma, 1) for gamma in (0.0, 0.5, 2.0)],
+        *[("tweedie", power, 1) for power in (1.1, 1.5, 1.95)],
+        ("gamma", 2.0, 1),
         ("squared_error", 0.0, 1),
         ("quantile", 0.8, 1),
         ("huber", 1.5, 1),
@@ -76,6 +84,8 @@ def kernel(loss, y, scores, parameter, weights=None):
 def test_derivatives_match_finite_differences(loss, parameter, n_scores):
     rng = np.random.default_rng(0)
     y = rng.integers(5 if loss == "poisson" else max(n_scores, 2), size=700) * 1.0
+    if loss in ("gamma", "tweedie"):
+        y = rng.gamma(2, size=700) * (y if loss == "tweedie" else 1)
     scores, weights = rng.uniform(-5, 5, (700, n_scores)), random_weights(700)
     total, neg_gradients, hessians = kernel(loss, y, scores, parameter, weights)
     expected_gradients, diagonal = differences(loss, y, scores, parameter)
@@ -198,7 +208,8 @@ def test_a_plain_booster_gives_the_same_scores(loss, target, l1, l2):
         model = se.GradientBoostingClassifier(**settings).fit(X, y, weights)
         found = model.decision_function(X)
     else:
-        model = se.GradientBoostingRegressor(alpha=ALPHA, **settings).fit(X, y, weights)
+        settings |= {"alpha": ALPHA} if loss in ("huber", "quantile") else {}
+        model = se.GradientBoostingRegressor(**settings).fit(X, y, weights)
         found = np.log(model.predict(X)) if loss == "poisson" else model.predict(X)
     expected = numpy_booster(loss, X, y, weights, l1, l2, 4)
     assert_allclose(found, expected.squeeze(), atol=1e-5)

@@ -19,7 +19,7 @@ LEVELS = [5, 100, 1000]
 LOSSES = [
     *[(Classifier, loss) for loss in ("log_loss", "exponential", "focal")],
     *[(Regressor, loss) for loss in ("squared_error", "absolute_error", "huber")],
-    *[(Regressor, loss) for loss in ("quantile", "poisson")],
+    *[(Regressor, loss) for loss in ("quantile", "poisson", "gamma", "tweedie")],
 ]
 
 
@@ -48,7 +48,7 @@ def mixed_table(n_rows, seed=0):
 def targets_for(cls, loss, y):
     if cls is Classifier:
         return np.digitize(y, [1, 4] if loss == "softmax" else [3])
-    return np.exp(y / 4) if loss == "poisson" else y
+    return np.exp(y / 4) if loss in ("poisson", "gamma", "tweedie") else y
 
 
 @pytest.mark.parametrize(("cls", "loss"), [*LOSSES, (Classifier, "softmax")])
@@ -199,7 +199,8 @@ def test_a_large_offset_of_the_target_does_not_matter():
 def test_robust_losses_ignore_wild_targets(loss):
     X, _ = classes_table((2000,))
     y = np.where(np.arange(2000) % 200, X[:, 0], 1e30)
-    model = Regressor(loss=loss, alpha=0.6, random_state=0).fit(X, y)
+    settings = {} if loss == "absolute_error" else {"alpha": 0.6}
+    model = Regressor(loss=loss, random_state=0, **settings).fit(X, y)
     assert np.abs(model.predict(X) - X[:, 0]).mean() < 0.1
 
 

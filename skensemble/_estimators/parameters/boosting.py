@@ -22,6 +22,9 @@ def _or_auto(name: str, text: str) -> Parameter:
     return Parameter(one_of("auto") | constraint, f"{shared} {text}")
 
 
+_OWN_LOSS = """A function `loss(y_true, raw_score)` returns each row's gradient and
+    Hessian, without sample weights. It may get any subset of the rows."""
+
 PARAMETERS: dict[str, Parameter] = {
     "learning_rate": Parameter(
         number(0, 1e6, "(]"),
@@ -71,22 +74,36 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     # Gradient boosting
     "gradient classifier.loss": Parameter(
-        one_of(*CLASSIFICATION_LOSSES),
-        """The loss to minimise. "exponential" and "focal" need two classes. "focal"
-        gives easy rows less weight, which moves the probabilities towards one half.""",
+        one_of(*CLASSIFICATION_LOSSES) | CALLABLE,
+        f"""The loss to minimise. "exponential" and "focal" need two classes. "focal"
+        gives easy rows less weight, which moves the probabilities towards one half.
+        {_OWN_LOSS} `y_true` holds places in `classes_`. `raw_score` holds log odds, or
+        with more than two classes, a column of softmax scores for each.""",
     ),
     "gradient regressor.loss": Parameter(
-        one_of(*REGRESSION_LOSSES),
-        """The loss to minimise. "poisson" needs targets that are not negative.""",
+        one_of(*REGRESSION_LOSSES) | CALLABLE,
+        f"""The loss to minimise. "poisson" and "tweedie" need targets that are not
+        negative, and "gamma" positive ones. The raw score of these three is the
+        logarithm of the prediction. {_OWN_LOSS} `predict` then returns the raw
+        score.""",
     ),
     "gradient classifier.class_weight": sampling.PARAMETERS["balancing.class_weight"],
     "gamma": Parameter(
-        number(0, 10, "[]"), "How strongly the focal loss discounts easy rows."
+        number(0, 10, "[]") | NONE,
+        """How strongly the "focal" loss discounts easy rows. None is 2. Other losses
+        refuse it. For XGBoost's `gamma`, see `min_impurity_decrease`.""",
+    ),
+    "gradient regressor.power": Parameter(
+        number(1, 2, "[]") | NONE,
+        """For the "tweedie" loss, the power of the mean to which the variance is
+        proportional: 1 is "poisson", and 2 is "gamma". None is 1.5. Other losses refuse
+        it.""",
     ),
     "gradient regressor.alpha": Parameter(
         number(0, 1, "()"),
         """For the "quantile" loss, the quantile to predict. For "huber", the share of
-        the residuals whose loss is squared; the larger ones count linearly.""",
+        the residuals whose loss is squared; the larger ones count linearly. Other
+        losses refuse any value but the default.""",
     ),
     "gradient.n_estimators": Parameter(
         integer(1),
@@ -130,14 +147,15 @@ PARAMETERS: dict[str, Parameter] = {
     ),
     "gradient regressor.max_features": _or_auto(
         "max_features",
-        """With "auto" it is half of the columns, and at least 5. For the squared and
-        Poisson losses it is all of them if the target has a heavy tail.""",
+        """With "auto" it is half of the columns, and at least 5. It is all of them if
+        the target has a heavy tail, except for the absolute, quantile and Huber
+        losses.""",
     ),
     "gradient.min_weight_fraction_leaf": Parameter(
         number(0, 0.5, "[]"),
         """The minimum share of a tree's total weight in a leaf. A row counts as its
-        sample weight times its Hessian, which is 1 for all regression losses but
-        Poisson.""",
+        sample weight times its Hessian, which is 1 for the squared, absolute, quantile
+        and Huber losses.""",
     ),
     "l1_regularization": Parameter(
         number(0),
@@ -147,9 +165,11 @@ PARAMETERS: dict[str, Parameter] = {
     "l2_regularization": Parameter(
         one_of("auto") | number(0),
         """The L2 penalty on leaf values. It is added to a leaf's sum of Hessians. For
-        the Poisson loss, both penalties are multiplied by the mean target, so that its
-        unit does not matter. "auto" is 5; for a classifier on under 20,000 rows, it is
-        at most the size of the rarest class.""",
+        the Poisson and Tweedie losses, both penalties are multiplied by the mean
+        initial Hessian, so that the target's unit does not matter. "auto" is 5; for a
+        classifier on under 20,000 rows, it is at most the size of the rarest class.
+        For "gamma" and "tweedie", it is 30 divided by the share of positive targets, up
+        to a quarter of the rows.""",
     ),
     "max_bins": Parameter(
         integer(2, 255)._replace(text="int from 2 to 255"),
