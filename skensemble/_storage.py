@@ -23,8 +23,21 @@ def _no_change(kind: str, parts: dict[str, Any]) -> None:
     """For a format that only added encodings of arrays, or fields with defaults."""
 
 
+def _reset_ignored_parameters(kind: str, parts: dict[str, Any]) -> None:
+    """Gradient boosting refuses these since format 4, and could not be fitted again."""
+    if kind == ESTIMATOR and "l2_regularization" in parts:
+        if "gamma" in parts and parts["loss"] != "focal":
+            parts["gamma"] = None
+        if "alpha" in parts and parts["loss"] not in ("huber", "quantile"):
+            parts["alpha"] = 0.9
+
+
 # MIGRATIONS[n] turns format n into n + 1. Each new FORMAT_VERSION needs an entry.
-MIGRATIONS: dict[int, Migration] = {1: _no_change, 2: _no_change, 3: _no_change}
+MIGRATIONS: dict[int, Migration] = {
+    1: _no_change,
+    2: _no_change,
+    3: _reset_ignored_parameters,
+}
 
 _VERSION = "_format_version"
 _KIND, _NARROWED, _SPARSE = "skensemble_kind", "narrowed array", "sparse rows"

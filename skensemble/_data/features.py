@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing
 from .._engine.common.finite import find_nan_and_infinity
 from .._engine.common.matrix import Matrix
 from .._engine.common.row_hashes import hash_rows
-from .._typing import Indices
+from .._typing import Floats, Indices
 from .containers import names, without_views
 from .level_use import with_levels_restored
 from .records import Records
@@ -40,6 +40,7 @@ class Features:
     has_new_as_missing = False
     ignored: tuple[int, ...] = ()  # columns that are read as constant
     dates_with_parts: tuple[int, ...] = ()  # whose weekday and the like the trees get
+    offset: Floats | None = None  # what gradient boosting adds to the rows' raw scores
 
     def __init__(
         self, X: Any, schema: Schema | None = None, categorical_features: Any = None
@@ -97,6 +98,17 @@ class Features:
         other._schema_cache = self._schema_cache
         other.has_new_as_missing = self.has_new_as_missing
         other.ignored, other.dates_with_parts = self.ignored, self.dates_with_parts
+        return other
+
+    def take(self, rows: Indices) -> "Features":
+        """Some of these rows, with their offset."""
+        other = self.like(self.select(rows))
+        other.offset = None if self.offset is None else self.offset[rows]
+        return other
+
+    def with_offset(self, offset: Floats) -> "Features":
+        other = copy(self)
+        other.offset, other.binnings = offset, None
         return other
 
     def share_binning(self) -> None:

@@ -62,7 +62,7 @@ class TrainingData:
         self.kept: Indices | None = None
         if weights is not None and not weights.all():
             self.kept = np.flatnonzero(weights).astype(np.int32)
-            X = X.like(X.select(self.kept))
+            X = X.take(self.kept)
             y, weights = y[self.kept], weights[self.kept]
         self.X, self.y, self.n_rows = X, y, X.n_rows
         self.weights = None if weights is None else unless_ones(moderate(weights))
@@ -81,6 +81,7 @@ class TrainingData:
         # change.
         self.observed = Observed(self.targets, self.weights)
         self.given_groups: Indices | None = None
+        self._for_encoder: Observed | None = None
 
     @property
     def groups(self) -> Indices | None:
@@ -96,6 +97,13 @@ class TrainingData:
             )
             codes = firsts.argsort().argsort().astype(np.int32)[places]
         self.observed = self.observed._replace(groups=codes)
+
+    def set_offset(self, offset: Floats) -> None:
+        self.X = self.X.with_offset(offset)
+
+    def encode_for(self, targets: Floats, weights: Floats | None) -> None:
+        """Base the target statistics on these, in place of the user's."""
+        self._for_encoder = self.observed._replace(targets=targets, weights=weights)
 
     @property
     def given_X(self) -> Features:
@@ -133,10 +141,10 @@ class TrainingData:
         return self._learn_encoder(FOR_ENSEMBLES)
 
     def _learn_encoder(self, limits: LevelLimits) -> Encoder | None:
-        X, added = self.X, []
-        encoder = learn_encoder(X, self.observed, limits)
+        X, added, observed = self.X, [], self._for_encoder or self.observed
+        encoder = learn_encoder(X, observed, limits)
         if X.dates_with_parts or (self.combines_categories and X.schema.n_levels.any()):
-            rows = weighted_and_unweighted(X, self.observed)[0]
+            rows = weighted_and_unweighted(X, observed)[0]
             added = learn_date_parts(rows)
             if self.combines_categories:
                 added += learn_combinations(rows, _combinable(X, encoder))
@@ -157,7 +165,7 @@ class TrainingData:
         return self.encoder.transform(X)
 
     def out_of_fold(self, encoder: Encoder) -> np.ndarray:
-        return out_of_fold(encoder, self.X, self.observed)
+        return out_of_fold(encoder, self.X, self._for_encoder or self.observed)
 
     @cached_property
     def bins(self) -> Bins:
@@ -215,7 +223,7 @@ class TrainingData:
         for name in ("pools", "class_sizes", "class_totals"):
             vars(self).pop(name, None)
         self.kept = rows if self.kept is None else self.kept[rows]
-        self.X, self.n_rows = self.X.like(self.X.select(rows)), len(rows)
+        self.X, self.n_rows = self.X.take(rows), len(rows)
         self.y, self.targets = self.y[rows], self.targets[rows]
         self.weights = None if self.weights is None else self.weights[rows]
         self.observed = Observed(self.targets, self.weights)

@@ -65,7 +65,7 @@ def take_last_split(folds: Folds) -> ValidationSet:
             "it, or set n_iter_no_change=None."
         )
     weights = None if data.weights is None else data.weights[test]
-    X = data.X.like(data.X.select(test))
+    X = data.X.take(test)
     y, targets = data.y[test], data.targets[test]
     data.keep_only(train)
     return ValidationSet(X, y, targets, weights, data.classes, {}, description)

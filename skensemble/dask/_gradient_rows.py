@@ -143,7 +143,7 @@ class PartitionedRows(TrainingRows):
         table = self.data.rows
         if table.classes is not None:
             return loss.start(self.data.targets, self.totals)
-        if loss.refits_leaves:
+        if not loss.starts_from_mean:
             sample = table.sample(_ROWS_FOR_A_QUANTILE, with_X=False)
             return loss.start(sample.targets, sample.weights)
         return loss.start(np.array([table.mean_target]), None)

@@ -33,6 +33,7 @@ ADDED_PARAMETERS = {
     | {"n_jobs", "combine_categories"},
     "GradientBoostingClassifier": {"class_weight", "sampling_strategy", "gamma"}
     | {"max_samples"},
+    "GradientBoostingRegressor": {"power"},
     "BoostClassifier": {"class_weight"},
     "BaggingClassifier": {"class_weight"},
     "EasyEnsemble": {
