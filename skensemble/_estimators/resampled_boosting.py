@@ -4,11 +4,13 @@ import warnings
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
-from .._data.training_data import TrainingData
+import numpy as np
+
+from .._data.training_data import TrainingData, moderate
 from .._model.boosted_model import Booster
 from .._sampling import plans
 from .._sampling.bag import Sampler
-from .._sampling.class_totals import ClassTotalSampler
+from .._sampling.class_totals import ClassTotalSampler, excess_in_bags
 from .._sampling.class_weights import ClassWeightSampler
 from .._sampling.generic_sampler import GenericSampler, with_strategy
 from .._sampling.history import DrawHistory
@@ -49,16 +51,17 @@ class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting)
         sampler = self._sampler(data)
         weights = data.weights
         rule_class: type[Samme] = M2
-        if self.algorithm == "SAMME" or self.class_weight is not None:
-            in_bag = sampler.bag_sizes()
+        in_bag, factors = sampler.bag_sizes(), np.ones(data.n_outputs)
         if self.algorithm == "SAMME":
             sampler = ClassTotalSampler(sampler, data.targets)
             rule_class, weights = Samme, sampler.starting_weights(weights, in_bag)
         if self.class_weight is not None:
             sampler = ClassWeightSampler(sampler, data, self.class_weight)
             weights = sampler.starting_weights(weights, in_bag)
+            factors = moderate(sampler.factors(in_bag))
         rule = rule_class(data.targets, weights, self.learning_rate, data.n_outputs)
-        rule.patience = 3
+        drawn = sampler.class_sampler.drawn_sizes()
+        rule.patience, rule.excess = 3, excess_in_bags(data, drawn, in_bag, factors)
         return rule, sampler
 
     def _boost(
@@ -70,7 +73,8 @@ class BaseResampledBoosting(BaseBoostingClassifier[Booster], BaseWeightBoosting)
     ) -> None:
         super()._boost(data, seed, validation, **options)
         may_be_short = self.n_iter_no_change or options["reporter"].has_stopped
-        if len(self) < self.n_estimators and not may_be_short:
+        is_short = len(self) < self.n_estimators and not may_be_short
+        if is_short or not self._model.weights.any():
             warnings.warn(
                 f"{type(self).__name__} kept {len(self)} of {self.n_estimators} "
                 "rounds: no further member beat chance, on any of many draws.",

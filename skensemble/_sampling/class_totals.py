@@ -5,11 +5,41 @@ too often, and SAMME rejects them. So the classes are balanced once, in the star
 weights.
 """
 
+from typing import Any
+
 import numpy as np
 
+from .._data.training_data import TrainingData
 from .._engine.sampling.random_draws import RandomStream
 from .._typing import Floats, Indices
 from .bag import Bag, Sampler
+
+_LEAST_SHARE = 1e-100  # so that a class of weight 0 can be divided by
+# Members overcome a slight lean, so M2 stays as published while guessing by a bag's
+# class shares is at least this accurate, relative to even guessing.
+_SLIGHT_LEAN = 0.92
+
+
+def excess_in_bags(
+    data: TrainingData, drawn: list[int], in_bag: np.ndarray, class_factors: Any
+) -> Floats | None:
+    """By what factor each class's share of a bag's weight exceeds a fair one.
+
+    A share is fair between the even one and the class's share of the table's weight.
+    The result is None unless the bags lean to the classes of few rows. `in_bag` has the
+    sizes of the classes after any sampler has added to, or thinned, the `drawn` rows.
+    """
+    real = np.minimum(drawn, in_bag)
+    totals = real * data.class_totals / data.class_sizes
+    totals += (in_bag - real) * totals.sum() / real.sum()  # New rows weigh the mean.
+    of_bag, of_table = (
+        np.maximum(each * class_factors / np.sum(each * class_factors), _LEAST_SHARE)
+        for each in (totals, data.class_totals)
+    )
+    even = np.full(len(of_bag), 1 / len(of_bag))
+    if np.average(of_bag, weights=data.class_sizes) > _SLIGHT_LEAN * even[0]:
+        return None
+    return of_bag / np.median([of_bag, of_table, even], axis=0)
 
 
 class ClassTotalSampler(Sampler):

@@ -38,10 +38,10 @@ class ClassWeightSampler(Sampler):
         The boosting rule must include the class weights. Otherwise it would count their
         effect on the members as error, and undo it.
         """
-        factors = self.starting_factors = moderate(self._factors(in_bag))[self.labels]
+        factors = self.starting_factors = moderate(self.factors(in_bag))[self.labels]
         return factors if weights is None else factors * weights
 
-    def _factors(self, class_sizes: np.ndarray) -> Floats:
+    def factors(self, class_sizes: np.ndarray) -> Floats:
         return balancing_factors(class_sizes) if self.fixed is None else self.fixed
 
     def draw(
@@ -54,7 +54,7 @@ class ClassWeightSampler(Sampler):
         bag = self.inner.draw(stream, index, row_weights)
         labels, weights = bag.labels_and_weights(self.labels)
         repeats = bag.repeats() if bag.replacement is None else None
-        factors = self._factors(np.bincount(labels, repeats))[labels]
+        factors = self.factors(np.bincount(labels, repeats))[labels]
         # If all of the bag's classes have weight 0, leave it unweighted.
         if not factors.any() or (factors == 1).all():
             return bag

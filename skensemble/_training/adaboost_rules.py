@@ -46,6 +46,7 @@ class Samme(_RowWeights):
     """SAMME, which for two classes is discrete AdaBoost."""
 
     votes = True
+    excess: Floats | None = None  # see `M2`
 
     def __init__(
         self, labels: Indices, weights: Floats | None, rate: float, n_classes: int
@@ -69,6 +70,10 @@ class M2(Samme):
     """AdaBoost.M2, which keeps a weight for each pair of a row and a wrong label.
 
     With two classes a row has one wrong label, so the row weights are enough.
+
+    If the bags give a rare class more than an even share of their weight, the members
+    predict it for most rows, and on the whole table none would beat chance. So the
+    members are judged on their probabilities divided by `excess`, if that is set.
     """
 
     votes = False
@@ -80,6 +85,11 @@ class M2(Samme):
             self.pairs = is_wrong * (self.weights[:, None] / (self.n_classes - 1))
 
     def update(self, leaves: Indices, values: Floats) -> tuple[float, float]:
+        if self.excess is not None:
+            if values.shape[1] < self.n_classes:
+                values = np.column_stack([1 - values, values])
+            values = values / self.excess
+            values /= values.sum(axis=1, keepdims=True)
         if self.n_classes == 2:
             return super().update(leaves, values)
         return weight_updates.update_pairs(

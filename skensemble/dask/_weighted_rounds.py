@@ -149,6 +149,7 @@ class WeightedRounds(BagRounds):
         cells = np.flatnonzero(self.sums.any(axis=0)).astype(np.int32)
         sums, (leaves, labels) = self.sums[:, cells], np.divmod(cells, n_classes)
         rule: Any = type(self.rule)(labels, sums.sum(axis=0), self.rule.rate, n_classes)
+        rule.excess = self.rule.excess
         if len(sums) > 1:
             rule.pairs = np.ascontiguousarray(sums.T / sums.sum())
         error, weight = rule.update(leaves, values)
