@@ -10,7 +10,7 @@ from .._engine.gbdt.loss_gradients import add_leaf_values, integrate_gradients
 from .._model.links import LOGIT, SOFTMAX
 from .._typing import Floats
 from .best_constant import LOGIT_REACH, best_score
-from .losses import LogLoss, Loss, Softmax
+from .losses import LogLoss, Loss, Softmax, classification_loss
 
 _LARGEST_LOG = 63.0
 _HOW_IT_IS_CALLED = (
@@ -80,15 +80,29 @@ class PythonLoss(Loss):
         weights = np.ones(len(targets)) if weights is None else weights
         self.total_weight = float(weights.sum())
         if self.mean_loss is None:
-            # This is exact for the squared error, and gives `tol` the loss's own unit.
-            squares, hessian = (
-                np.average(each.sum(axis=0), weights=weights)
-                for each in (np.square(gradients), hessians)
-            )
-            self.mean_loss = float(squares / (2 * hessian)) if hessian else 1.0
+            rows = targets, weights, scores, gradients
+            hessian = _row_mean(hessians, weights)
+            self.mean_loss = self._first_loss(*rows, hessian) if hessian else 1.0
         self.targets = targets
         self.last_scores: Floats = scores.copy()
         self.row_losses: Floats = self.mean_loss * weights
+
+    def _first_loss(
+        self,
+        targets: Floats,
+        weights: Floats,
+        scores: Floats,
+        gradients: Floats,
+        hessian: float,
+    ) -> float:
+        """A guess at the mean loss before any round, since `tol` is a share of it.
+
+        The first term is exact for the squared error. Where few rows have a large
+        gradient, as with rare counts, it is far too large, and the second is close.
+        """
+        squares = _row_mean(np.square(gradients), weights)
+        size = _row_mean(np.abs(gradients), weights)
+        return min(squares / 2, 2 * size**2) / hessian
 
     def resume(self, mean_loss: float) -> None:
         self.mean_loss = mean_loss
@@ -174,8 +188,28 @@ class PythonLoss(Loss):
         )
 
 
-class PythonBinaryLoss(PythonLoss):
-    kernel, link, max_step = None, LOGIT, LogLoss.max_step
+class _PythonClassLoss(PythonLoss):
+    kernel, max_step = None, LogLoss.max_step
+
+    def _first_loss(
+        self,
+        targets: Floats,
+        weights: Floats,
+        scores: Floats,
+        gradients: Floats,
+        hessian: float,
+    ) -> float:
+        """The log loss, scaled to the function's mean Hessian."""
+        usual = classification_loss("log_loss", max(len(scores), 2), 0.0)
+        found = np.empty_like(scores), np.empty_like(scores)
+        total = usual.evaluate(ThreadPool(), targets, weights, scores, *found, None)
+        usual_hessian = _row_mean(found[1], weights)
+        scale = hessian / usual_hessian if usual_hessian else 1.0
+        return scale * total / self.total_weight
+
+
+class PythonBinaryLoss(_PythonClassLoss):
+    kernel, link = None, LOGIT
 
     def start_with(
         self, offset: Floats, targets: np.ndarray, weights: Floats | None
@@ -192,10 +226,10 @@ class PythonBinaryLoss(PythonLoss):
         return np.mean(gradients[0] * (2 * targets - 1)) > 0
 
 
-class PythonMulticlassLoss(PythonLoss):
+class PythonMulticlassLoss(_PythonClassLoss):
     """It starts where the log loss does."""
 
-    kernel, link, max_step = None, SOFTMAX, LogLoss.max_step
+    kernel, link = None, SOFTMAX
 
     def start(self, targets: np.ndarray, weights: Floats | None) -> Floats:
         start = Softmax().start(targets, weights)
@@ -221,6 +255,10 @@ def python_loss(function: Any, n_classes: int = 0) -> Loss:
         return PythonLoss(function=function)
     cls = PythonBinaryLoss if n_classes == 2 else PythonMulticlassLoss
     return cls(function=function)
+
+
+def _row_mean(values: Floats, weights: Floats) -> float:
+    return float(np.average(values.sum(axis=0), weights=weights))
 
 
 def _checked(name: str, returned: Any, targets: Floats, scores: Floats) -> Floats:

@@ -171,3 +171,27 @@ def test_a_bad_function_for_many_classes_is_refused():
         Classifier(loss=lambda y, s: (s.ravel(), s.ravel())).fit(X, y)
     with pytest.raises(ValueError, match="wrong sign"):
         Classifier(loss=lambda y, s: (-log_loss(y, s)[0], s * 0 + 1)).fit(X, y)
+
+
+@pytest.mark.parametrize("cls", [Classifier, Regressor])
+def test_rare_events_do_not_stop_it_sooner_than_the_built_in_loss(cls):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 1)).round()
+    y = (rng.random(len(X)) < expit(X[:, 0] - 7)).astype(int)
+    settings = {"n_estimators": 60, "n_iter_no_change": 3, "learning_rate": 0.02}
+    own, built_in = pair(cls, log_loss if cls is Classifier else poisson, **settings)
+    if cls is Regressor:
+        built_in.set_params(loss="poisson")
+    for model in (own, built_in):
+        model.set_params(l2_regularization=0.0).fit(X, y, X_val=X, y_val=y)
+    assert len(own) == len(built_in) == 60
+
+
+@pytest.mark.parametrize("sizes", [(900, 100), (600, 300, 100)])
+def test_a_copy_of_the_log_loss_has_its_validation_scores(sizes):
+    X, y = classes_table(sizes)
+    own, built_in = (
+        model.fit(X, y, X_val=X[::2], y_val=y[::2]).validation_score_
+        for model in pair(Classifier, log_loss)
+    )
+    assert_allclose(own, built_in, rtol=0.01)
