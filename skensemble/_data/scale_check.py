@@ -12,7 +12,7 @@ from scipy import sparse
 
 from .._typing import Floats
 from .bins import systematic_sample
-from .containers import OTHER, numbers, storage
+from .containers import OTHER, names, numbers, storage
 from .features import Features
 
 PIPELINE_ADVICE = (
@@ -84,6 +84,18 @@ class _Columns:
 
 def require_same_scale(X: Features, X_val: Features) -> None:
     """Refuse validation rows that seem to have skipped the transformers of X."""
+    _compare_values(X, X_val)
+    # Transformers return arrays, and may reorder columns whose values look alike.
+    has_names = any(isinstance(name, str) for name in names(X_val.given) or ())
+    if has_names and names(X.given) is None:
+        raise ValueError(
+            "X_val has column names but X has none, as if only X was transformed. "
+            f"{PIPELINE_ADVICE} Outside a Pipeline, give both as frames or both as "
+            "arrays."
+        )
+
+
+def _compare_values(X: Features, X_val: Features) -> None:
     if X.n_rows < _LEAST_TRAINING_VALUES or X_val.n_rows < _LEAST_VALIDATION_VALUES:
         return
     columns, samples = _numeric_samples(X, X_val)

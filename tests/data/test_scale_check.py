@@ -53,6 +53,10 @@ SKIPPED = {
     "log": (np.exp(8 + normal()), pre.FunctionTransformer(np.log1p)),
     "components": (customers(), PCA()),
     "reordered": (customers(), only("passthrough", "d")),
+    "reordered, alike": (
+        pd.DataFrame(normal(), None, [*"abcd"]),
+        only("passthrough", "d"),
+    ),
     "one column": (normal() * [50, 1, 1, 1], only(pre.StandardScaler(), 0)),
     "years": ((2015 + normal()).round(), only(pre.StandardScaler(), 0)),
     "only shifted": (5 + normal(), pre.StandardScaler()),
