@@ -1,7 +1,7 @@
 """The training rows as target statistics see them: residuals, weights and folds."""
 
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,9 @@ class Observed(NamedTuple):
     targets: np.ndarray  # class codes, or a column for each target
     weights: Floats | None
     groups: Indices | None = None
+    # What an offset leaves to learn: one column, or one for each of many classes. The
+    # statistics are of these, while the targets still decide the folds.
+    remainders: Floats | None = None
 
 
 class Duplicates(NamedTuple):
@@ -35,7 +38,7 @@ def find_duplicates(X: Features, observed: Observed) -> Duplicates:
 
     In a table of a few coarse columns, they are independent rows that happen to agree.
     """
-    hashes, (targets, weights, _) = X.row_hashes(), observed
+    hashes, (targets, weights, *_) = X.row_hashes(), observed
     n_distinct = _count_distinct(hashes)
     if n_distinct == X.n_rows:
         return Duplicates()
@@ -58,7 +61,7 @@ class FoldedTargets:
     """The residuals and folds of the training rows, which all categories share."""
 
     def __init__(self, X: Features, observed: Observed, duplicates: Duplicates) -> None:
-        self.X, (self.targets, weights, groups) = X, observed
+        self.X, (self.targets, weights, groups, self.remainders) = X, observed
         # A single group cannot be cut into folds.
         self.groups = groups if groups is not None and groups.any() else None
         self.originals, self.is_aggregated = duplicates
@@ -72,8 +75,9 @@ class FoldedTargets:
     def every(self, step: int) -> Self:
         """Every so many rows. Their copies and groups are forgotten."""
         X = Features.of_values(self.X.values[::step], self.X.schema.n_levels)
-        weights = None if self.weights is None else self.weights[::step]
-        observed = Observed(self.targets[::step], weights)
+        by_row = self.targets, self.weights, None, self.remainders
+        parts: list[Any] = [None if each is None else each[::step] for each in by_row]
+        observed = Observed(*parts)
         return type(self)(X, observed, Duplicates(is_aggregated=self.is_aggregated))
 
     @cached_property
@@ -126,6 +130,8 @@ class FoldedTargets:
         """The standardised targets, times the weights."""
         if target not in self._residuals:
             y = self.targets == target if self.has_classes else self.targets[:, target]
+            if self.remainders is not None:
+                y = self.remainders[:, target % self.remainders.shape[1]]
             residuals = y - np.average(y, weights=self.weights)
             residuals /= np.average(residuals**2, weights=self.weights) ** 0.5 or 1.0
             self._residuals[target] = (

@@ -101,9 +101,11 @@ class TrainingData:
     def set_offset(self, offset: Floats) -> None:
         self.X = self.X.with_offset(offset)
 
-    def encode_for(self, targets: Floats, weights: Floats | None) -> None:
-        """Base the target statistics on these, in place of the user's."""
-        self._for_encoder = self.observed._replace(targets=targets, weights=weights)
+    def encode_for(self, remainders: Floats, weights: Floats | None) -> None:
+        """Base the target statistics on what an offset leaves to learn."""
+        self._for_encoder = self.observed._replace(
+            remainders=remainders, weights=weights
+        )
 
     @property
     def given_X(self) -> Features:

@@ -8,6 +8,7 @@ import numpy as np
 from .._data.features import Features
 from .._data.level_statistics import FOR_CODES_ALONE, FOR_GRADIENT_BOOSTING
 from .._data.training_data import TrainingData, weigh_rows
+from .._engine.common.thread_pool import ThreadPool
 from .._model.additive_model import AdditiveModel
 from .._sampling.bag import Sampler
 from .._typing import Floats
@@ -16,6 +17,7 @@ from .gradient_step import GradientStep, GradientTreeTrainer, useful_thread_coun
 from .learners.protocols import RoundTrainer
 from .losses import Loss
 from .out_of_fold_features import out_of_fold_X, target_encoders
+from .python_loss import PythonLoss
 from .working_set import ScoredRows, WorkingSetBooster, last_draw, working_set_size
 
 
@@ -38,9 +40,19 @@ class TrainingRows:
         """The best constant scores, given the rows' offset."""
         data = self.data
         weights = weigh_rows(data.observed.weights, data.targets, self.class_factors)
-        if data.X.offset is None:
-            return loss.start(data.targets.ravel(), weights)
-        return loss.start_with(data.X.offset, data.targets.ravel(), weights)
+        offset, targets = data.X.offset, data.targets.ravel()
+        if offset is None:
+            return loss.start(targets, weights)
+        constant = loss.start_with(offset, targets, weights)
+        if data.classes is not None or isinstance(loss, PythonLoss):
+            # The offset cannot be taken off these targets, so the target statistics
+            # follow the gradients. As always, they ignore class weights.
+            plain, weights = constant, data.observed.weights
+            if self.class_factors is not None:
+                plain = loss.start_with(offset, targets, weights)
+            gradients, _ = loss.gradients(ThreadPool(), targets, (offset + plain).T)
+            data.encode_for(gradients.T, weights)
+        return constant
 
     def make_bins(self, max_bins: int, n_threads: int) -> int:
         """Bin the rows, and return how many threads the rounds can use."""

@@ -30,7 +30,7 @@ def policies(n_rows=1000):
     region, age = rng.integers(80, size=n_rows), rng.normal(size=n_rows)
     offset = rng.normal(size=n_rows) / 2 + region % 3 - 1
     counts = rng.poisson(3 * np.exp(offset + age / 2 + region % 2))
-    return pd.DataFrame({"region": region.astype(str), "age": age}), counts, offset
+    return pd.DataFrame({"region": pd.Categorical(region), "age": age}), counts, offset
 
 
 def scored_classes(n_classes, n_rows=1000):
@@ -264,3 +264,32 @@ def test_arguments_that_do_not_go_together():
         model.fit(X, y, offset=y)
     with pytest.raises(ValueError, match="estimator as init"):
         model.predict(X, offset=y)
+
+
+def regions_with_known_and_new_effects(n_rows=8000, n_regions=300):
+    """Regions, an offset that has large effects of them, and the effects it lacks."""
+    rng = np.random.default_rng(0)
+    regions = rng.integers(n_regions, size=n_rows)
+    known, lacking = rng.normal(size=(2, n_regions))[:, regions]
+    X = pd.DataFrame({"region": pd.Categorical(regions)})
+    return X, 1.5 * known + rng.normal(size=n_rows) / 4 - 1, 0.7 * lacking, rng
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_classifier_learns_the_effects_of_levels_that_it_lacks(class_weight):
+    X, offset, lacking, rng = regions_with_known_and_new_effects()
+    y = np.where(rng.random(len(X)) < expit(offset + lacking), "yes", "no")
+    model = Classifier(
+        class_weight=class_weight, max_samples=1000, **SMALL | {"max_depth": 1}
+    )
+    learnt = model.fit(X, y, offset=offset).decision_function(X, offset=0)
+    assert np.corrcoef(learnt, lacking)[0, 1] > 0.6
+
+
+def test_levels_are_learnt_from_a_table_that_is_sorted_by_its_counts():
+    X, offset, lacking, rng = regions_with_known_and_new_effects()
+    y = rng.poisson(np.exp(offset + lacking))
+    X, rows = X.assign(noise=rng.normal(size=len(X))), np.argsort(y, kind="stable")
+    model = Regressor(loss="poisson", **SMALL | {"max_depth": 1})
+    learnt = model.fit(X.iloc[rows], y[rows], offset=offset[rows]).predict(X, offset=0)
+    assert np.corrcoef(np.log(learnt), lacking)[0, 1] > 0.6
