@@ -33,6 +33,10 @@ from ._estimators.gradient_boosting import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
 )
+from ._estimators.hist_gradient_boosting import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from ._estimators.logit_boost import LogitBoostClassifier
 from ._estimators.meta.auto import AutoEnsembleClassifier
 from ._estimators.meta.calibrated import CalibratedEnsembleClassifier
@@ -71,6 +75,8 @@ __all__ = [
     "ExtraTreesRegressor",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "LogitBoostClassifier",
     "OverBaggingClassifier",
     "RAMOBoostClassifier",

@@ -25,7 +25,8 @@ FAMILIES = {cls.__name__: make(cls) for cls in ON_ENGINE} | {
 }
 MEDIANS = ["AdaBoostRegressor", "bagged medians"]
 MEANS_OF_BOOSTERS = ["BalanceCascadeClassifier", "bagged boosters"]
-_ONE_OUTPUT = ("exponential", "poisson", "GradientBoostingRegressor", *MEDIANS)
+_ONE_OUTPUT = ("exponential", "poisson", *MEDIANS)
+_ONE_OUTPUT += ("GradientBoostingRegressor", "HistGradientBoostingRegressor")
 
 
 def families(without=()):

@@ -30,9 +30,11 @@ def taking(*parameters, among=ALL):
 CLASSIFIERS = [cls for cls in ALL if issubclass(cls, ClassifierMixin)]
 REGRESSORS = [cls for cls in ALL if issubclass(cls, RegressorMixin)]
 ENSEMBLES = taking("n_estimators")
-GRADIENT = taking("l2_regularization")
+GRADIENT, HISTOGRAM = taking("l1_regularization"), taking("max_iter")
 # They add up small steps of regressors, also for classes.
-ADDITIVE = [*GRADIENT, skensemble.LogitBoostClassifier]
+ADDITIVE = [*GRADIENT, *HISTOGRAM, skensemble.LogitBoostClassifier]
+# The histogram classes have scikit-learn's defaults and early stopping instead.
+OWN_ADDITIVE = [cls for cls in ADDITIVE if cls not in HISTOGRAM]
 CLASSIFYING_MEMBERS = [cls for cls in CLASSIFIERS if cls not in ADDITIVE]
 BALANCED = [cls for cls in taking("sampling_strategy") if cls not in GRADIENT]
 BOOSTERS = [cls for cls in ALL if hasattr(cls, "staged_predict")]
@@ -55,11 +57,17 @@ def each(classes):
     return pytest.mark.parametrize("cls", classes)
 
 
+def sized(cls, n_members):
+    return {"max_iter" if cls in HISTOGRAM else "n_estimators": n_members}
+
+
 def make(cls, **parameters):
     """A small, seeded estimator."""
     small = {"n_estimators": 5} if takes(cls, "n_estimators") else {}
     if cls in COMPOSITES:
         small = composite_parts(cls)
+    if cls in HISTOGRAM:
+        small = sized(cls, parameters.pop("n_estimators", 5)) | {"min_samples_leaf": 10}
     if cls in ADDITIVE:
         parameters = {"learning_rate": 0.7, **parameters}
     return cls(**{**small, "random_state": 0, **parameters})

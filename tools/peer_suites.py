@@ -23,6 +23,7 @@ import skensemble
 from skensemble._estimators.base import PublicEstimator
 
 NAMESPACES = ("sklearn.tree", "sklearn.ensemble", "imblearn.ensemble")
+_HISTOGRAM = "sklearn.ensemble._hist_gradient_boosting.tests"
 SUITES = {
     "tree": "sklearn.tree.tests.test_tree",
     "monotonic tree": "sklearn.tree.tests.test_monotonic_tree",
@@ -33,6 +34,9 @@ SUITES = {
     "voting": "sklearn.ensemble.tests.test_voting",
     "stacking": "sklearn.ensemble.tests.test_stacking",
     "gradient boosting": "sklearn.ensemble.tests.test_gradient_boosting",
+    "histogram boosting": f"{_HISTOGRAM}.test_gradient_boosting",
+    "histogram warm start": f"{_HISTOGRAM}.test_warm_start",
+    "histogram constraints": f"{_HISTOGRAM}.test_monotonic_constraints",
     "imblearn bagging": "imblearn.ensemble.tests.test_bagging",
     "imblearn easy ensemble": "imblearn.ensemble.tests.test_easy_ensemble",
     "imblearn forest": "imblearn.ensemble.tests.test_forest",

@@ -50,6 +50,7 @@ class PublicEstimator(BaseEstimator, Generic[Model]):
     _families: ClassVar[tuple[str, ...]] = ()
     # Keyword-only parameters that lead the signature, whichever class declares them.
     _listed_first: ClassVar[tuple[str, ...]] = ()
+    _fixed: ClassVar[tuple[str, ...]] = ()  # inherited fields that are no parameters
     _takes_several_targets: ClassVar[bool] = True  # if it is a regressor
     _attributes = """
         n_features_in_ : int

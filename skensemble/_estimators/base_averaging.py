@@ -128,7 +128,7 @@ class BaseAveraging(BaseEnsemble[AveragedModel]):
         earlier_member = self.estimator_ if earlier else None
         learner = self._choose_member(fit_params)
         if earlier:
-            self._check_warm_start(data, "len(estimators_)")
+            self._check_warm_start(data)
             self._check_same_kind(earlier, earlier_member, learner.on_engine, data)
         if learner.on_engine:
             data.drop_constant_weights()

@@ -51,6 +51,7 @@ class BaseBoosting(BaseEnsemble[Model]):
     _families: ClassVar[tuple[str, ...]] = ("boosting",)
     _takes_several_targets = False
     _error_name: ClassVar[str] = "train_loss"  # of the rule's error, for a callback
+    _n_start_scores: ClassVar[int] = 0  # that are recorded before the first round
     _attributes = """
         validation_score_ : ndarray
             With validation rows, the first score of `scoring` after each round that was
@@ -138,8 +139,15 @@ class BaseBoosting(BaseEnsemble[Model]):
             self.validation_scores_ = {n: np.array(each) for n, each in scores.items()}
             self.validation_score_ = next(iter(self.validation_scores_.values()))
             self.holdout_ = validation.description
-        if self.n_iter_no_change is not None:
+        if self._patience() is not None:
             self.best_iteration_ = len(self)
+
+    def _patience(self) -> int | None:
+        """After how many rounds without progress the fit stops, if it does."""
+        return self.n_iter_no_change
+
+    def _scoring(self) -> Any:
+        return self.scoring
 
     def _boost(
         self,
@@ -165,7 +173,7 @@ class BaseBoosting(BaseEnsemble[Model]):
         is_given = any(part is not None for part in given)
         if is_given and (X is None or y is None):
             raise ValueError("Validation rows need X_val and y_val. Give both.")
-        if not is_given and self.n_iter_no_change is None:
+        if not is_given and self._patience() is None:
             return None
         if self._engine_member(self._member()) is not None:
             data.learn_schema()  # The training and validation rows must share it.
@@ -202,18 +210,21 @@ class BaseBoosting(BaseEnsemble[Model]):
     ) -> EarlyStopping:
         """`score` returns the negative loss, and is the default of `scoring`."""
         default = "r2" if rows.classes is None else "roc_auc"
-        scorers = named_scorers(self.scoring, "neg_loss" if score else default)
+        scorers = named_scorers(self._scoring(), "neg_loss" if score else default)
         first = next(iter(scorers.values()))
         start = score() if score and means_loss(first, True) else None
-        # With few rare validation rows, an early best score may be luck. So keep a part
-        # of the default number of rounds, adjusted for the learning rate.
-        cls, patience = type(self), self.n_iter_no_change
-        usual = cls.n_estimators * cls.learning_rate / self.learning_rate
-        least = max(
-            round(usual * rare_row_shortfall(rows, is_loss=start is not None)), 1
-        )
-        scores = scorer_on(rows, staged, scorers, score)
+        least = self._least_rounds(rows, is_loss=start is not None)
+        scores, patience = scorer_on(rows, staged, scorers, score), self._patience()
         return EarlyStopping(rows, staged, scores, patience, self.tol, least, start)
+
+    def _least_rounds(self, rows: ValidationSet, is_loss: bool) -> int:
+        """With few rare validation rows, an early best score may be luck.
+
+        So a part of the default number of rounds is kept, adjusted for the rate.
+        """
+        cls = type(self)
+        usual = cls.n_estimators * cls.learning_rate / self.learning_rate
+        return max(round(usual * rare_row_shortfall(rows, is_loss)), 1)
 
     def _early_stopping_on_loss(
         self,
@@ -295,13 +306,14 @@ class BaseBoosting(BaseEnsemble[Model]):
         state, own = vars(short), self.get_params(deep=False)
         state.update({k: part for k, part in vars(self).items() if k not in own})
         short._model, short.n_estimators = first_rounds(model, n), n
-        state.update({k: state[k][:n] for k in _OF_EACH_ROUND if k in state})
+        kept = slice(n + self._n_start_scores)
+        state.update({k: state[k][kept] for k in _OF_EACH_ROUND if k in state})
         if scores := state.get("validation_scores_"):
-            short.validation_scores_ = {name: each[:n] for name, each in scores.items()}
+            short.validation_scores_ = {name: own[kept] for name, own in scores.items()}
         if "oob_score_" in state:
             state["oob_score_"] = state["oob_scores_"][-1]
         if "best_iteration_" in state:
-            short.best_iteration_ = n
+            short.best_iteration_ = min(self.best_iteration_, n)
         if history := state.get("_history"):
             state["_history"] = replace(history, indices=history.indices[:n])
         return short

@@ -174,12 +174,16 @@ class BaseEnsemble(PublicEstimator[Model]):
             return self._earlier_seed()
         return super()._draw_seed()
 
-    def _check_warm_start(self, data: TrainingData, size_name: str) -> None:
-        """`size_name` is what scikit-learn's message calls the number of members."""
+    def _size_names(self) -> tuple[str, str]:
+        """What scikit-learn calls the numbers of wanted and of fitted members."""
+        return "n_estimators", "len(estimators_)"
+
+    def _check_warm_start(self, data: TrainingData) -> None:
         if self.n_estimators < len(self):
+            wanted, fitted = self._size_names()
             raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"{size_name}={len(self)} when warm_start==True"
+                f"{wanted}={self.n_estimators} must be larger or equal to "
+                f"{fitted}={len(self)} when warm_start==True"
             )
         if data.classes is not None and not np.array_equal(data.classes, self.classes_):
             raise ValueError(

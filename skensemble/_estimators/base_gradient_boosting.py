@@ -170,6 +170,9 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         """The sizes of a draw by gradient, or None if the rounds make no such draw."""
         return None
 
+    def _size_names(self) -> tuple[str, str]:
+        return "n_estimators", "estimators_.shape[0]"
+
     def _earlier_seed(self) -> int:
         return self._seed
 
@@ -222,9 +225,10 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         rows = rows_of(data, factors, self._draw_sizes(data, settings))
         constant = rows.start(loss)
         if self._is_warm():
-            self._check_warm_start(data, "estimators_.shape[0]")
+            self._check_warm_start(data)
             self._check_same_scores(loss, offset is not None)
-            loss.resume(self.train_score_[-1])
+            if len(self.train_score_):
+                loss.resume(self.train_score_[-1])
         else:
             self._begin(data, loss, constant, seed)
         model, first, n_new = self._model, len(self), self.n_estimators - len(self)
@@ -298,7 +302,8 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
             members=trees.join([model.members, trees]) if n_old else trees,
             weights=np.append(model.weights, np.full(n_new, rule.rate)),
         )
-        self.train_score_ = np.append(self.train_score_, losses)
+        new_scores = self._new_train_scores(losses, rule)
+        self.train_score_ = np.append(self.train_score_, new_scores)
         scores, last, falls = (
             self.__dict__.pop(name, np.zeros(n_old)) for name in _OUT_OF_BAG_ATTRIBUTES
         )
@@ -307,6 +312,9 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
             before = before if np.ndim(last) else float(last)
             self.oob_scores_, self.oob_score_ = np.append(scores, new), new[-1]
             self.oob_improvement_ = np.append(falls, -np.diff(new, prepend=before))
+
+    def _new_train_scores(self, losses: Any, rule: GradientStep) -> Floats:
+        return losses
 
     def _check_same_scores(self, loss: Loss, has_offset: bool) -> None:
         if has_offset != self._model.needs_offset:

@@ -4,14 +4,19 @@ import inspect
 import re
 import textwrap
 from dataclasses import dataclass
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 _Class = TypeVar("_Class", bound=type)
 
 
 @dataclass_transform(eq_default=False)
 def parameters(cls: _Class) -> _Class:
-    """Make the class's annotated fields its constructor parameters."""
+    """Make the class's annotated fields its constructor parameters.
+
+    The inherited fields that it names in `_fixed` are left out, at their defaults.
+    """
+    if fixed := vars(cls).get("_fixed"):
+        cls.__annotations__ |= dict.fromkeys(fixed, ClassVar)
     dataclass(repr=False, eq=False)(cls)
     return cls
 
@@ -52,10 +57,15 @@ def _parameters_section(cls: Any) -> str:
 
 
 def _attributes_section(cls: Any) -> str:
-    """Join the `_attributes` of all bases. A subclass's entry replaces its parent's."""
+    """Join the `_attributes` of all bases. A subclass's entry replaces its parent's.
+
+    An entry of one line only removes the parent's.
+    """
     entries: dict[str, str] = {}
     for base in cls.__mro__:
         if text := inspect.cleandoc(vars(base).get("_attributes", "")):
             for entry in re.split(r"\n(?=\S)", text):
                 entries.setdefault(entry.partition(" : ")[0], entry)
-    return "Attributes\n----------\n" + "\n".join(entries.values())
+    return "Attributes\n----------\n" + "\n".join(
+        e for e in entries.values() if "\n" in e
+    )

@@ -1,6 +1,7 @@
 """The gradient boosting classifier and regressor."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from numbers import Real
 from typing import Any
@@ -40,9 +41,11 @@ _IN_XGBOOST = {
 }
 
 
-def _refuse_ignored(loss: Any, name: str, value: Any, default: float | None) -> None:
-    """Refuse a parameter that is set, but that only other losses take."""
-    users = [each for each, own in LOSS_PARAMETERS.items() if own == name]
+def refuse_ignored(
+    loss: Any, name: str, value: Any, default: float | None, users: Sequence[str] = ()
+) -> None:
+    """Refuse a parameter that is set, but that only other losses, its `users`, take."""
+    users = users or [each for each, own in LOSS_PARAMETERS.items() if own == name]
     is_default = value is None or (isinstance(value, Real) and value == default)
     if is_default or (isinstance(loss, str) and loss in users):
         return
@@ -87,7 +90,7 @@ class GradientBoostingClassifier(
     max_samples: float | None = None
 
     def _check_parameters(self) -> None:
-        _refuse_ignored(self.loss, "gamma", self.gamma, None)
+        refuse_ignored(self.loss, "gamma", self.gamma, None)
         super()._check_parameters()
         if self.max_samples is not None and not self._may_draw_by_gradient():
             raise ParameterError(
@@ -166,8 +169,8 @@ class GradientBoostingRegressor(OffsetMixin, RegressionMixin, BaseGradientBoosti
     max_features: float | str | None = "auto"
 
     def _check_parameters(self) -> None:
-        _refuse_ignored(self.loss, "alpha", self.alpha, _ALPHA)
-        _refuse_ignored(self.loss, "power", self.power, None)
+        refuse_ignored(self.loss, "alpha", self.alpha, _ALPHA)
+        refuse_ignored(self.loss, "power", self.power, None)
         super()._check_parameters()
 
     def _check_targets(self, data: TrainingData) -> None:
@@ -176,11 +179,14 @@ class GradientBoostingRegressor(OffsetMixin, RegressionMixin, BaseGradientBoosti
         if isinstance(self.loss, str) and self.loss in REGRESSION_LOSSES:
             self._loss(data).check_targets(data.targets)
 
+    def _alpha(self) -> Any:
+        return self.alpha
+
     def _loss(self, data: TrainingData) -> Loss:
         if callable(self.loss):
             return python_loss(self.loss)
         power = _POWER if self.power is None else self.power
-        values = {"alpha": self.alpha, "power": power}
+        values = {"alpha": self._alpha(), "power": power}
         name = LOSS_PARAMETERS.get(self.loss, "alpha")
         return REGRESSION_LOSSES[self.loss](values[name])
 

@@ -29,6 +29,7 @@ from .base_gradient_boosting import BaseGradientBoosting
 from .easy_ensemble import EasyEnsembleClassifier
 from .engine_trees import engine_tree
 from .forests import BaseForest
+from .hist_gradient_boosting import BaseHistGradientBoosting
 from .meta.calibrated import CalibratedEnsembleClassifier
 from .resampled_boosting import RUSBoostClassifier
 from .sequential import SelfPacedEnsembleClassifier
@@ -86,7 +87,7 @@ def _obstacles(model: Any) -> Iterator[str]:
         return
     stops_early = getattr(model, "n_iter_no_change", None) is not None
     if stops_early and not isinstance(model.validation_fraction, Real):
-        yield "a splitter as validation_fraction. Give a share, or X_val and y_val"
+        yield "a validation_fraction that is no number. Give one, or X_val and y_val"
     strategy = getattr(model, "sampling_strategy", None)
     if isinstance(model, BaseGradientBoosting):
         if strategy is not None:
@@ -95,6 +96,8 @@ def _obstacles(model: Any) -> Iterator[str]:
             yield "an estimator as init. Set init=None"
         if model.combine_categories:
             yield "combine_categories. Set it to False"
+        if isinstance(model, BaseHistGradientBoosting) and model.scoring != "loss":
+            yield "a scorer, which would also score the training rows. Use 'loss'"
         if model._is_warm():
             yield "warm_start. Set warm_start=False to start anew"
         return

@@ -144,17 +144,25 @@ class EarlyStopping:
         """
         self.least_rounds, self.start = least_rounds, start
         self.staged, self.score, self.patience, self.tol = staged, score, patience, tol
-        self.to_beat, self.n_idle = -np.inf, 0
+        self.to_beat, self.n_idle, self.keeps_all = -np.inf, 0, False
         self.history, self.binned = rows.scores, BinnedRows(rows.X)
 
     @property
     def scores(self) -> list[float]:
         return next(iter(self.history.values()), [])
 
+    def keep_all_from_the_start(self) -> None:
+        """Score the model before any round too, and discard no round at the end."""
+        self.keeps_all = True
+        self._has_stalled()
+
     def is_done(
         self, members: Members, error: float, weight: float, index: int = 0
     ) -> bool:
         self.staged.add(self.binned.in_place_of(members), index, weight)
+        return self._has_stalled()
+
+    def _has_stalled(self) -> bool:
         for name, score in self.score().items():
             self.history.setdefault(name, []).append(score)
         if self.patience is None:
@@ -179,7 +187,7 @@ class EarlyStopping:
     @property
     def best_round(self) -> int:
         """The last round to keep."""
-        if self.patience is None:
+        if self.patience is None or self.keeps_all:
             return len(self.scores)
         first = min(self.least_rounds, len(self.scores))
         return first + int(np.argmax(self.scores[first - 1 :]))

@@ -69,6 +69,7 @@ class GradientStep:
         self.bag_rows: Indices | None = None
         # Before the first round, and after each.
         self.out_of_bag_losses: list[float] = []
+        self.first_loss: float | None = None  # the mean, before any round
 
     def use_rows(self, targets: Floats, weights: Floats | None, scores: Floats) -> Self:
         """Go on with these rows. `scores` has a row for each score."""
@@ -79,7 +80,8 @@ class GradientStep:
         self.hessians = np.empty_like(self.scores)
         self.row_losses = np.empty(len(targets)) if self.splits_losses else None
         self.loss.adapt(targets, self.scores, weights)
-        self.measure()
+        mean_loss = self.measure()
+        self.first_loss = mean_loss if self.first_loss is None else self.first_loss
         return self
 
     def measure(self, *step: Any) -> float:

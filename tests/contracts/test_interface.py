@@ -13,6 +13,7 @@ from helpers import (
     COMPOSITES,
     ENSEMBLES,
     GRADIENT,
+    HISTOGRAM,
     ON_ENGINE,
     answers,
     assert_same_answers,
@@ -96,6 +97,10 @@ def test_no_parameter_is_ignored(cls):
         changes.pop("alpha", None)
         changes |= {"max_features": 3, "subsample": 0.5, "max_bins": 9, "init": "zero"}
         changes |= {"l1_regularization": 1, "l2_regularization": 1}
+    if cls in HISTOGRAM:
+        del changes["loss"]
+        changes |= {"max_features": 0.5, "max_bins": 9, "l2_regularization": 1}
+        changes |= {"max_iter": 2, "early_stopping": True}
     fresh, _ = table_for(cls, seed=1)
     ignored = [
         name

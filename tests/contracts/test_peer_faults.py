@@ -5,10 +5,10 @@ import pytest
 import sklearn
 import sklearn.ensemble
 from helpers import (
+    ADDITIVE,
     ALL,
     CLASSIFIERS,
     CLASSIFYING_MEMBERS,
-    GRADIENT,
     assert_same_answers,
     classes_table,
     each,
@@ -17,6 +17,7 @@ from helpers import (
     our_tree,
     random_weights,
     recorder_for,
+    sized,
     table_for,
     takes,
     taking,
@@ -83,7 +84,7 @@ def test_warm_start_with_new_classes_is_refused_at_fit(cls):
     X, y = classes_table((100, 60, 40))
     model = make(cls, warm_start=True).fit(X[y < 2], y[y < 2])
     with pytest.raises(ValueError, match="classes of the first fit"):
-        model.set_params(n_estimators=8).fit(X, y)
+        model.set_params(**sized(cls, 8)).fit(X, y)
     assert model.predict_proba(X).shape == (200, 2)
 
 
@@ -108,4 +109,4 @@ def test_neighbouring_large_values_stay_apart(cls, kind):
         X = pd.DataFrame({"when": pd.to_datetime(X[:, 0], unit="s")})
     member = {"estimator": our_tree(cls)} if takes(cls, "estimator") else {}
     predicted = make(cls, **member).fit(X, y).predict(X)
-    assert_array_equal(predicted.round(2) if cls in GRADIENT else predicted, y)
+    assert_array_equal(predicted.round(2) if cls in ADDITIVE else predicted, y)

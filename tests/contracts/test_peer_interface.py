@@ -6,7 +6,7 @@ import pytest
 import sklearn
 import sklearn.ensemble
 import sklearn.tree
-from helpers import ON_ENGINE, each, table_for, takes
+from helpers import HISTOGRAM, ON_ENGINE, each, table_for, takes
 from sklearn.linear_model import LogisticRegression
 
 imblearn_ensemble = pytest.importorskip("imblearn.ensemble")
@@ -69,6 +69,8 @@ LEFT_OUT = {
 
 
 def listed(table, cls):
+    if cls in HISTOGRAM:  # scikit-learn's threads come from OpenMP.
+        return {"n_jobs"} if table is ADDED_PARAMETERS else set()
     return {
         name for part, names in table.items() if part in cls.__name__ for name in names
     }

@@ -8,6 +8,7 @@ from helpers import (
     BALANCED,
     CLASSIFIERS,
     GRADIENT,
+    HISTOGRAM,
     ON_ENGINE,
     REGRESSORS,
     answers,
@@ -117,6 +118,9 @@ def options(cls):
         "k_neighbors": one_of(1, 50),
         "loss": one_of("square", "exponential"),
     }
+    if cls in HISTOGRAM:
+        own = "log_loss" if cls in CLASSIFIERS else "absolute_error"
+        choices |= {"loss": one_of(own), "max_features": one_of(0.5)}
     if cls in GRADIENT:
         losses = ("absolute_error", "huber", "quantile")
         choices["loss"] = one_of("log_loss") if cls in CLASSIFIERS else one_of(*losses)
@@ -147,7 +151,7 @@ def assert_sound(model, X, y):
         assert found.min() >= 0
         assert_allclose(found.sum(axis=1), 1)
         assert_array_equal(model.predict(X), model.classes_[found.argmax(axis=1)])
-    elif type(model) not in GRADIENT:  # a sum of trees may overshoot
+    elif type(model) not in GRADIENT + HISTOGRAM:  # a sum of trees may overshoot
         slack = 1e-12 * np.abs(y).max()
         assert y.min() - slack <= found.min() <= found.max() <= y.max() + slack
     assert model.feature_importances_.min() >= 0

@@ -8,6 +8,7 @@ from helpers import (
     ALL,
     CLASSIFYING_MEMBERS,
     GRADIENT,
+    HISTOGRAM,
     SAMPLING,
     answers,
     assert_same_answers,
@@ -18,6 +19,7 @@ from helpers import (
     our_tree,
     random_weights,
     recorder_for,
+    sized,
     table_for,
     taking,
 )
@@ -60,7 +62,7 @@ def test_threads(cls):
     """Large enough that neither fitting nor predicting stays on one thread."""
     X, y = table_for(cls, (5700, 300), n_columns=45)
     model = make(cls, n_estimators=20, n_jobs=1)
-    limits = {"max_depth": 4, "max_features": 5}
+    limits = {"max_depth": 4, "max_features": 0.1 if cls in HISTOGRAM else 5}
     if "estimator" in model.get_params():
         model.set_params(estimator=our_tree(cls, **limits))
     else:
@@ -94,7 +96,7 @@ def test_warm_start_equals_one_fit(cls, first, seed):
     X, y = table_for(cls, (500, 100))
     warm = make(cls, n_estimators=first, warm_start=True, random_state=seed(3))
     assert len(warm.fit(X, y).estimators_) == first
-    warm.set_params(n_estimators=20).fit(X, y)
+    warm.set_params(**sized(cls, 20)).fit(X, y)
     assert len(warm.estimators_) == 20
     whole = make(cls, n_estimators=20, random_state=seed(3)).fit(X, y)
     assert_same_model(warm, whole, X)
@@ -105,12 +107,12 @@ def test_warm_start_keeps_its_members(cls):
     X, y = table_for(cls)
     model = make(cls, warm_start=True).fit(X, y)
     before = answers(fitted_members(model)[0], X)
-    if cls not in GRADIENT:  # whose peers do not warn
+    if cls not in GRADIENT + HISTOGRAM:  # whose peers do not warn
         with pytest.warns(UserWarning, match="n_estimators"):
             model.fit(X, y)
-    with pytest.raises(ValueError, match="n_estimators"):
-        model.set_params(n_estimators=4).fit(X, y)
-    model.set_params(n_estimators=6).fit(*table_for(cls, (90, 30), seed=1))
+    with pytest.raises(ValueError, match="=4 must be larger"):
+        model.set_params(**sized(cls, 4)).fit(X, y)
+    model.set_params(**sized(cls, 6)).fit(*table_for(cls, (90, 30), seed=1))
     assert_array_equal(answers(fitted_members(model)[0], X), before)
 
 

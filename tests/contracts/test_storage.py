@@ -19,6 +19,7 @@ from helpers import (
     make,
     random_weights,
     recorder_for,
+    sized,
     table_for,
     taking,
 )
@@ -107,7 +108,7 @@ def test_a_model_opens_from_read_only_memory(cls, tmp_path):
 def test_a_loaded_model_can_grow(cls):
     X, y = table_for(cls)
     loaded = pickle.loads(pickle.dumps(make(cls, warm_start=True).fit(X, y)))
-    loaded.set_params(n_estimators=8).fit(X, y)
+    loaded.set_params(**sized(cls, 8)).fit(X, y)
     assert_same_answers(loaded, make(cls, n_estimators=8).fit(X, y), X)
 
 

@@ -17,6 +17,7 @@ from distributed.comm.tcp import TCP
 from helpers import (
     ALL,
     GRADIENT,
+    HISTOGRAM,
     Recorder,
     UnweightedRecorder,
     answers,
@@ -395,7 +396,7 @@ def unreadable():
     return chunked(np.ones((200, 4))).map_blocks(fail, meta=np.empty((0, 0)))
 
 
-@each([cls for cls in ALL if cls not in SUPPORTED + SEQUENTIAL])
+@each([cls for cls in ALL if cls not in SUPPORTED + SEQUENTIAL + HISTOGRAM])
 def test_other_estimators_are_refused_by_name(cls):
     with pytest.raises(TypeError, match=cls.__name__):
         sd.fit(cls.__new__(cls), unreadable(), np.arange(200) % 2)

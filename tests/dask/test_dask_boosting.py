@@ -14,6 +14,7 @@ import pytest
 from constraint_helpers import loans, obeys, scores_of, sets_of, steps_along, target_for
 from distributed import get_task_stream
 from helpers import (
+    HISTOGRAM,
     Recorder,
     answers,
     assert_same_answers,
@@ -435,3 +436,15 @@ def test_constraints_hold_by_name(cls):
     assert steps.max() > 0
     if takes(cls, "interaction_cst"):
         assert obeys(model, sets_of(sets, list(X)))
+
+
+@each(HISTOGRAM)
+def test_the_histogram_classes_give_the_model_of_a_fit_in_memory(cls):
+    X, y = table_for(cls, (2500, 500))
+    given = {"X_val": X[:200], "y_val": y[:200]}
+    ours = sd.fit(make(cls), chunked(X), y, **given)
+    whole = make(cls).fit(X, y, **given)
+    assert_allclose(answers(ours, X), answers(whole, X))
+    assert_allclose(ours.train_score_, whole.train_score_)
+    with pytest.raises(ValueError, match="a scorer"):
+        sd.fit(make(cls, scoring=None), unreadable(), y)

@@ -15,6 +15,7 @@ from helpers import (
     make,
     make_out_of_bag,
     our_tree,
+    sized,
     takes,
     taking,
 )
@@ -247,7 +248,7 @@ def test_a_warm_start_gives_the_same_model(cls, is_stored):
     small |= {"max_depth": 2} if takes(cls, "max_depth") else {}
     model = make(cls, n_estimators=1, warm_start=True, **small).fit(X, y)
     model = pickle.loads(pickle.dumps(model)) if is_stored else model
-    model.set_params(n_estimators=6).fit(X, y)
+    model.set_params(**sized(cls, 6)).fit(X, y)
     at_once = make(cls, n_estimators=6, **small).fit(X, y)
     assert_array_equal(answers(model, X), answers(at_once, X))
 

@@ -8,6 +8,7 @@ from contracts.test_storage import is_refused
 from helpers import (
     ADDITIVE,
     GRADIENT,
+    OWN_ADDITIVE,
     Recorder,
     UnweightedRecorder,
     answers,
@@ -173,7 +174,7 @@ def test_one_rare_row_fits_on_every_seed(own):
         assert np.isfinite(model.decision_function(X)).all()
 
 
-@each(ADDITIVE)
+@each(OWN_ADDITIVE)
 def test_scores_are_the_sum_of_the_public_members(cls):
     X, y = table_for(cls, (100, 60, 40))
     model = make(cls, **({"init": "zero"} if cls in GRADIENT else {})).fit(X, y)

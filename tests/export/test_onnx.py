@@ -476,7 +476,9 @@ def test_constraints_hold_in_the_graph(cls):
 
     def served(rows):
         output = run(graph, rows)[-1][:, -1]
-        return logit(output) if cls is sk.GradientBoostingClassifier else output
+        return (
+            logit(output) if issubclass(cls, sk.GradientBoostingClassifier) else output
+        )
 
     assert steps_along(served, new, "debt").min() > -1e-9
     assert steps_along(served, new, "income").max() < 1e-9

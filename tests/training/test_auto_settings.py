@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import ADDITIVE, GRADIENT, answers, classes_table, each, taking
+from helpers import GRADIENT, OWN_ADDITIVE, answers, classes_table, each, taking
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import is_classifier
@@ -24,7 +24,7 @@ def labels(model, X):
     return model.predict(X) if is_classifier(model) else model.predict(X).round()
 
 
-@each(ADDITIVE)
+@each(OWN_ADDITIVE)
 @pytest.mark.parametrize(
     "sizes", [(9, 9), (3, 3), (16, 2), (6, 6, 6), (995, 5)], ids=str
 )
@@ -35,7 +35,7 @@ def test_few_separable_rows_are_separated(cls, sizes, n_columns):
     assert_array_equal(labels(model, X), y)
 
 
-@each(ADDITIVE)
+@each(OWN_ADDITIVE)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("n_rare", [3, 5])
 def test_a_few_positives_are_found_among_many_columns(cls, container, n_rare):

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 import sklearn
 from helpers import (
-    ADDITIVE,
     CLASSIFIERS,
     GRADIENT,
+    HISTOGRAM,
+    OWN_ADDITIVE,
     SAMPLING,
     Recorder,
     answers,
@@ -32,7 +33,7 @@ from sklearn.model_selection import (
 
 import skensemble as se
 
-STOPPING = taking("n_iter_no_change")
+STOPPING = [cls for cls in taking("n_iter_no_change") if cls not in HISTOGRAM]
 
 
 def stopping(cls, **parameters):
@@ -57,9 +58,9 @@ class Spy:
 
 
 def default_score(cls, y, found, weights):
-    if cls in CLASSIFIERS and cls in ADDITIVE:
+    if cls in CLASSIFIERS and cls in OWN_ADDITIVE:
         return -metrics.log_loss(y, found, sample_weight=weights)
-    if cls in ADDITIVE:
+    if cls in OWN_ADDITIVE:
         return -metrics.mean_squared_error(y, found, sample_weight=weights) / 2
     if cls not in CLASSIFIERS:
         return metrics.r2_score(y, found, sample_weight=weights)
@@ -111,7 +112,7 @@ def test_tol_is_a_share_of_a_scorers_first_loss(cls, unit):
     assert (len(model.validation_score_), model.best_iteration_) == (8, 7)
 
 
-@each([cls for cls in ADDITIVE if cls in CLASSIFIERS])
+@each([cls for cls in OWN_ADDITIVE if cls in CLASSIFIERS])
 def test_tol_is_a_share_of_the_starting_loss(cls):
     (X, y), (X_val, y_val) = (classes_table((3000, 60), seed=s) for s in (0, 1))
     model = stopping(cls, n_estimators=200, learning_rate=0.1, tol=0.02)
@@ -279,7 +280,7 @@ def test_a_warm_start_stops_where_one_fit_does(cls, first):
         assert_array_equal(getattr(warm, name), getattr(whole, name))
 
 
-@each(taking("class_weight", among=ADDITIVE))
+@each(taking("class_weight", among=OWN_ADDITIVE))
 def test_the_validation_loss_weighs_the_classes_as_training_does(cls):
     X, y = classes_table(seed=1)
     model = stopping(cls, class_weight={1: 4}).fit(*classes_table(), X_val=X, y_val=y)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from constraint_helpers import loans, scores_of, steps_along, target_for
-from helpers import CLASSIFIERS, answers, classes_table, each, make, taking
+from helpers import CLASSIFIERS, answers, classes_table, each, make, sized, taking
 from numpy.testing import assert_array_equal
 from sklearn import ensemble, tree
 from sklearn.linear_model import LogisticRegression
@@ -124,9 +124,9 @@ def test_what_cannot_be_guaranteed_is_refused(cls):
 def test_a_warm_start_cannot_add_it(cls):
     X, y = classes_table()
     model = make(cls, monotonic_cst={0: 1}, warm_start=True).fit(X, y)
-    model.set_params(n_estimators=6).fit(X, y)
+    model.set_params(**sized(cls, 6)).fit(X, y)
     with pytest.raises(ValueError, match=r"warm_start keeps .* monotonic_cst"):
-        model.set_params(n_estimators=7, monotonic_cst={0: 1, 1: 1}).fit(X, y)
+        model.set_params(monotonic_cst={0: 1, 1: 1}, **sized(cls, 7)).fit(X, y)
 
 
 def test_a_dict_of_places_follows_a_members_columns():

@@ -11,6 +11,8 @@ from helpers import (
     BOOSTERS,
     CLASSIFIERS,
     GRADIENT,
+    HISTOGRAM,
+    OWN_ADDITIVE,
     answers,
     assert_same_answers,
     classes_table,
@@ -39,7 +41,7 @@ def scorers_for(cls):
     return ["neg_mean_absolute_error", "r2"]
 
 
-@each(BOOSTERS)
+@each([cls for cls in BOOSTERS if cls not in HISTOGRAM])
 def test_scores_are_those_of_each_shorter_model_and_change_nothing(cls):
     (X, y, given), names, seen = tables_for(cls), scorers_for(cls), []
     model = make(cls, scoring=names)
@@ -61,7 +63,7 @@ def test_scores_are_those_of_each_shorter_model_and_change_nothing(cls):
         assert scores == pytest.approx(expected)
 
 
-@each(BOOSTERS)
+@each([cls for cls in BOOSTERS if cls not in HISTOGRAM])
 def test_the_first_score_stops_the_fit(cls):
     X, y, given = tables_for(cls, (160, 60))
     peak, rising = iter([1, 3, 2, 2, 9]), iter(range(9))
@@ -75,7 +77,7 @@ def test_the_first_score_stops_the_fit(cls):
     assert model.validation_scores_["rising"].tolist() == [0, 1, 2, 3]
 
 
-@each(ADDITIVE)
+@each(OWN_ADDITIVE)
 def test_the_loss_can_be_named_among_other_scores(cls):
     X, y, given = tables_for(cls)
     own = {"n_estimators": 40, "n_iter_no_change": 3, "tol": 0.02}
@@ -177,7 +179,7 @@ def awkward_frame(n_rows, seed):
     return X, pd.qcut(score, 3, labels=False).to_numpy()
 
 
-@each(ADDITIVE)
+@each(OWN_ADDITIVE)
 def test_many_validation_rows_are_scored_exactly(cls):
     (X, y), (X_val, y_val), seen = awkward_frame(3000, 0), awkward_frame(6000, 1), []
     X_val["b"], X_val["c"] = np.nan, 0.25

@@ -4,10 +4,10 @@ A key is a parameter's name, or "family.name" where the name means something els
 classes that list that family in `_families`.
 """
 
-from . import boosting, combining, decisions, general, sampling, trees
+from . import boosting, combining, decisions, general, histogram, sampling, trees
 
 PARAMETERS = {
     name: parameter
-    for table in (general, trees, sampling, boosting, combining, decisions)
+    for table in (general, trees, sampling, boosting, histogram, combining, decisions)
     for name, parameter in table.PARAMETERS.items()
 }
