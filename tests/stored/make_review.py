@@ -55,6 +55,7 @@ CASES = {
         se.GradientBoostingClassifier(combine_categories=True, **SHALLOW),
         8000,
     ),
+    "date_parts": (se.AutoEnsembleClassifier(time_budget=1e-9, random_state=0), 400),
     "tweedie": (
         se.GradientBoostingRegressor(loss="tweedie", **CONSTRAINTS, **SHALLOW),
     ),
