@@ -215,6 +215,11 @@ def test_rusboost_weighs_all_rows_by_their_raw_values(sizes, algorithm, splitter
 
     k, class_sizes = len(sizes), np.bincount(y[given > 0])
     weights = given * np.where(y == 1, 2, 1)
+    # M2 divides out a bag's share of a class beyond both its table's and the even one.
+    totals = np.bincount(y, weights)
+    of_bag, of_table = (each / each.sum() for each in (totals / class_sizes, totals))
+    bounds = np.minimum(of_table, 1 / k), np.maximum(of_table, 1 / k)
+    excess = of_bag / of_bag.clip(*bounds)
     if algorithm == "SAMME":
         weights = (weights / class_sizes[y])[:, None]
     else:
@@ -228,6 +233,8 @@ def test_rusboost_weighs_all_rows_by_their_raw_values(sizes, algorithm, splitter
         if algorithm == "SAMME":
             losses, in_bag = (proba.argmax(axis=1) != y)[:, None], 1
         else:
+            proba /= excess
+            proba /= proba.sum(axis=1, keepdims=True)
             losses = (1 - proba[np.arange(2000), y, None] + proba) / 2
             in_bag = weights[rows].sum()
         assert error == pytest.approx((weights * losses).sum(), rel=1e-9)
