@@ -14,6 +14,7 @@ from .._data.scale_check import PIPELINE_ADVICE, require_same_scale
 from .._data.targets import warn_of_other_order
 from .._data.training_data import TrainingData, weigh_rows
 from .._engine.common.thread_pool import ThreadPool
+from .._metrics import positive_code
 from .._model.additive_model import AdditiveModel, StagedScores
 from .._model.first_rounds import Model, first_rounds
 from .._model.members import StagedPredictor
@@ -132,6 +133,9 @@ class BaseBoosting(BaseEnsemble[Model]):
         for name in _OF_VALIDATION:
             self.__dict__.pop(name, None)
         validation = self._validation(data, given, groups, seed, hold_out)
+        if validation:  # Its own rows may be balanced, as a sample of partitions is.
+            positive = positive_code(data.classes, data.class_sizes)
+            validation = validation._replace(positive=positive)
         scores = validation.scores if validation else {}
         reporter = RoundReporter(callback, scores, self._error_name)
         self._boost(data, seed, validation, reporter=reporter, **options)
@@ -246,7 +250,7 @@ class BaseBoosting(BaseEnsemble[Model]):
 
         def score() -> float:
             step.scores[:] = staged.scores.T
-            return -step.measure() / loss.report_scale
+            return -step.measure() / loss.deviance_factor
 
         return self._early_stopping(rows, staged, score)
 

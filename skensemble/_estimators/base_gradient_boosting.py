@@ -199,6 +199,7 @@ class BaseGradientBoosting(BaseBoosting[AdditiveModel], TreeParametersMixin):
         if not (monitor is None or callable(monitor)):
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r}.")
         loss = self._loss(data)
+        reporter.error_factor = loss.deviance_factor
         if validation and offset_val[0] is not None:
             validation = _with_offset(validation, *offset_val, data, loss)
         # Constant weights matter only to the penalties, and only if they are above 1.

@@ -169,7 +169,7 @@ class BaseHistGradientBoosting(BaseGradientBoosting):
 
     def _new_train_scores(self, losses: Any, rule: GradientStep) -> Floats:
         start: Any = [] if len(self.train_score_) else [rule.first_loss]
-        return -np.append(start, losses) / rule.loss.report_scale
+        return -np.append(start, losses) / rule.loss.deviance_factor
 
     def _scores_on(self, data: TrainingData, scoring: Any) -> Floats:
         """The score of some training rows, before the first round and after each."""

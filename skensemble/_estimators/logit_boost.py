@@ -82,7 +82,7 @@ class LogitBoostClassifier(BaseBoostingClassifier[AdditiveModel]):
         if n_classes > 2:
             # The paper also centres a round's members, which changes no probability.
             loss, n_scores, rate = Softmax(1.0), n_classes, rate * (1 - 1 / n_classes)
-        l2 = 0.0
+        l2, reporter.error_factor = 0.0, loss.deviance_factor
         if self.estimator is None:
             auto = {"min_samples_leaf": "auto", "max_features": "auto"}
             sizes = data.class_sizes.tolist()

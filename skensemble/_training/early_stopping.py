@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.features import Features
 from .._data.training_data import TrainingData
-from .._metrics import positive_of_rows, score_or_default
+from .._metrics import score_or_default
 from .._model.binned_rows import BinnedRows
 from .._model.members import Members, StagedPredictor
 from .._sampling.folds import Folds, effective_size, groups_of
@@ -27,6 +27,7 @@ class ValidationSet(NamedTuple):
     classes: Any
     scores: dict[str, list[float]]  # by name, after each round so far
     description: str = "The rows given as X_val."
+    positive: int = 1  # the class that named scorers are about
 
 
 def given_rows(classes: Any, rows: TrainingData, name: str) -> ValidationSet:
@@ -78,7 +79,7 @@ def scorer_on(
     neg_loss: Callable[[], float] | None,
 ) -> Callable[[], Scores]:
     """A function that scores the rounds that `staged` holds when it is called."""
-    positive = positive_of_rows(rows.classes, rows.targets)
+    positive = rows.positive
     of_outputs = {
         name: score_or_default(
             scoring, rows.classes, rows.targets, rows.weights, positive, rows.X.given

@@ -45,6 +45,11 @@ class Loss:
                 "the engine."
             )
 
+    @property
+    def deviance_factor(self) -> float:
+        """What divides a `train_score_` to give the loss of validation scores."""
+        return self.report_scale
+
     def check_targets(self, targets: Floats) -> None:
         """Refuse training or validation targets for which the loss is not defined."""
 
@@ -214,7 +219,7 @@ class Quantile(Loss):
 
 
 class AbsoluteError(Quantile):
-    kernel, report_scale = LossKernel.QUANTILE, 2.0
+    kernel, report_scale, deviance_factor = LossKernel.QUANTILE, 2.0, 1.0
 
 
 @dataclass(eq=False)

@@ -32,10 +32,11 @@ class RoundReporter:
         """`validation_scores` grow with the fit. `error_name` is the rule's error's."""
         self.callback, self.validation_scores = callback, validation_scores
         self.error_name, self.has_stopped = error_name, False
+        self.error_factor = 1.0  # divides the error, to the scale of the scores
 
     def scores(self, error: float) -> Scores:
         scores = {name: each[-1] for name, each in self.validation_scores.items()}
-        scores.setdefault(self.error_name, float(error))
+        scores.setdefault(self.error_name, float(error) / self.error_factor)
         return scores
 
     def stops(self, n_rounds: int, scores: Scores) -> bool:

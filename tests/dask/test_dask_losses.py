@@ -6,6 +6,7 @@ from helpers import answers, classes_table
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.metrics import average_precision_score
 
 import skensemble as se
 
@@ -44,3 +45,19 @@ def test_an_offset_is_refused():
         sd.fit(model, parts, y, offset=y)
     with pytest.raises(ValueError, match="fitted with an offset"):
         sd.predict(model.fit(X, y, offset=y), parts).compute()
+
+
+@pytest.mark.parametrize("cls", [se.GradientBoostingClassifier, se.RUSBoostClassifier])
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_named_scorers_are_about_the_class_that_is_rare_in_training(cls, is_remote):
+    X, codes = classes_table((3000, 300), shift=0.5)
+    y = np.array(["good", "bad"])[codes]
+    rows = np.concatenate([np.flatnonzero(codes == code)[:100] for code in (0, 1)])
+    model = cls(n_estimators=2, scoring="average_precision", random_state=0)
+    given = {"X_val": X[rows], "y_val": y[rows]}
+    if is_remote:
+        sd.fit(model, da.from_array(X, (2000, -1)), y, **given)
+    else:
+        model.fit(X, y, **given)
+    expected = average_precision_score(codes[rows], model.predict_proba(X[rows])[:, 0])
+    assert_allclose(model.validation_score_[-1], expected)

@@ -57,7 +57,7 @@ def test_scores_are_those_of_each_shorter_model_and_change_nothing(cls):
         expected = {k: metrics.get_scorer(k)(shorter, *given.values()) for k in names}
         assert {name: kept[name][n - 1] for name in names} == pytest.approx(expected)
         if cls in ADDITIVE:
-            expected["train_loss"] = shorter.train_score_[-1]
+            expected["train_loss"] = shorter.train_score_[-1] / 2  # of a deviance
         else:
             expected["estimator_error"] = shorter.estimator_errors_[-1]
         assert scores == pytest.approx(expected)
@@ -244,3 +244,28 @@ def test_the_number_of_first_rounds_is_checked():
     for n_rounds in 0, -1, 6, 2.0, None:
         with pytest.raises(ValueError, match="from 1 to 5"):
             model.first_rounds(n_rounds)
+
+
+@pytest.mark.parametrize(
+    ("cls", "settings", "metric"),
+    [
+        (se.GradientBoostingClassifier, {}, "neg_log_loss"),
+        (se.LogitBoostClassifier, {}, "neg_log_loss"),
+        (
+            se.GradientBoostingRegressor,
+            {"loss": "absolute_error"},
+            "neg_mean_absolute_error",
+        ),
+        (
+            se.HistGradientBoostingRegressor,
+            {"loss": "absolute_error"},
+            "neg_mean_absolute_error",
+        ),
+    ],
+)
+def test_training_and_validation_losses_have_the_usual_scale(cls, settings, metric):
+    (X, y, _), seen = tables_for(cls, (160, 60)), []
+    model = cls(scoring=["neg_loss", metric], **settings)
+    model.fit(X, y, X_val=X, y_val=y, callback=lambda n, s: seen.append(s) or n == 3)
+    last = seen[-1]
+    assert [last["neg_loss"], -last["train_loss"]] == pytest.approx([last[metric]] * 2)
