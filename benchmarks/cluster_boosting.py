@@ -137,7 +137,7 @@ def same_model(cluster, client, model, seconds, stored, labels, fresh):
     )
 
     victim = psutil.Process(min(worker_processes(cluster)))
-    threading.Timer(0.75 * seconds, victim.kill).start()
+    threading.Timer(0.5 * seconds, victim.kill).start()
     again, longer = timed(skensemble.dask.fit, clone(model), stored, labels)
     holds = not victim.is_running() and is_same(again)
     report(f"  And after a worker is killed, {longer:.1f} s", str(holds), "True", holds)

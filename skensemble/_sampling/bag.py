@@ -46,6 +46,7 @@ class Bag(NamedTuple):
     # The rows that the user's sampler made of `rows`. The member is fitted on these.
     replacement: TrainingData | None = None
     by_score: list[Any] | None = None  # in gradient boosting, a bag for each tree
+    is_by_gradient: bool = False
 
     def origins(self) -> Indices:
         """For each real or synthetic row, the training row whose target it has."""

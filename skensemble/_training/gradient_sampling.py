@@ -25,7 +25,8 @@ from .gradient_step import GradientStep
 from .learners.tree_settings import TreeSettings
 
 _MIN_ROWS = 50_000  # of a table; smaller ones fit in a moment anyway
-_MAX_SHARE = 0.5  # of the rows, above which a draw saves less than it costs
+# Above this share of the rows, a draw saves too little. Many classes share its set-up.
+_MAX_SHARE, _MAX_SHARE_OF_MANY = 0.25, 0.5
 _ROWS_PER_LEAST_LEAF = 200  # since `min_samples_leaf` counts drawn rows only
 _EVEN_SHARE = 0.1  # of a draw, that ignores the gradients; it bounds the weights
 _COUNTED_ROWS = 8192
@@ -59,7 +60,8 @@ class DrawSizes(NamedTuple):
             len(rare), max(_LEAST_SIZE / min(len(rare), 2), _ROWS_PER_LEAST_LEAF * leaf)
         )
         most = np.maximum(_tapered(_ROWS_PER_RARE_ROW * rare), least).clip(max=n_rows)
-        is_worthwhile = n_rows >= _MIN_ROWS and most.mean() <= _MAX_SHARE * n_rows
+        share = _MAX_SHARE if len(rare) == 1 else _MAX_SHARE_OF_MANY
+        is_worthwhile = n_rows >= _MIN_ROWS and most.mean() <= share * n_rows
         return cls(least, most) if is_worthwhile else None
 
 
@@ -119,4 +121,4 @@ class GradientSampler(Sampler):
             rows, weights = draw_by_importance(rule.pool, importances, 0, 1, key)
         if rule.row_weights is not None:
             weights *= rule.row_weights.take(rows)
-        return Bag(rows, weights, len(rows), is_weighted=True)
+        return Bag(rows, weights, len(rows), is_weighted=True, is_by_gradient=True)

@@ -26,6 +26,8 @@ _MIN_ROW_HESSIAN = 2 * np.finfo(float).eps
 # Hessians and the row count together. A weight below these shares of the largest
 # weight, or of that range, would be rounded away.
 _MIN_SHARE_OF_HEAVIEST, _MIN_SHARE_OF_WORD = 2.0**-22, 2.0**-58
+# The share of a drawn tree's steps that all rows bear out.
+_OVERFITTED, _SOUND = 0.8, 0.86
 _CELLS_FOR_A_THREAD = 400_000  # with less, threads mostly wait for each other
 _CELLS_FOR_A_BIN = 40  # the work on one bin, in cells of X
 
@@ -270,21 +272,34 @@ class GradientTreeTrainer(_ScoreTrainer):
                 )
             sums = np.zeros((len(values), 4))
             sum_leaves(*by_row, bag.weights, sums)
-            steps = self._newton_steps(*sums.T)
+            # Light leaves get smaller penalties.
+            unit = np.minimum(sums[:, 2] / sums[:, 3], self.row_weight)
+            steps = self._newton_steps(sums, unit)
+        elif bag.is_by_gradient and len(rule.scores) == 1:
+            steps = self._checked_on_all_rows(leaves, values[:, 0])
         else:
             return leaves, values
         trees.grower.set_leaf_values(steps)
         return leaves, trees.grower.writer.last_values()
 
-    def _newton_steps(
-        self,
-        negative_gradients: Floats,
-        hessians: Floats,
-        weights: Floats,
-        sizes: Floats,
-    ) -> Floats:
-        """Leaf values under the true weights. Light leaves get smaller penalties."""
-        unit = np.minimum(weights / sizes, self.row_weight)
+    def _checked_on_all_rows(self, leaves: Indices, drawn_steps: Floats) -> Floats:
+        """The steps of a draw, or if it has overfitted, those of all the rule's rows.
+
+        A draw has all rare rows but few of their neighbours. Where the signal is weak,
+        leaves that it both chooses and values learn the rare rows by heart.
+        """
+        rule, sums = self.rule, np.zeros((len(drawn_steps), 4))
+        by_row = rule.negative_gradients[0], rule.hessians[0], rule.row_weights
+        sum_leaves(leaves, *by_row, sums)
+        steps = self._newton_steps(sums, self.row_weight)
+        weighted = drawn_steps * (sums[:, 1] + self.l2 * self.row_weight)
+        slope = (weighted * steps).sum() / ((weighted * drawn_steps).sum() or 1.0)
+        trust = min(max((slope - _OVERFITTED) / (_SOUND - _OVERFITTED), 0.0), 1.0)
+        return steps + trust * (drawn_steps - steps)
+
+    def _newton_steps(self, sums: Floats, unit: Any) -> Floats:
+        """Leaf values from the results of `sum_leaves`, with penalties in this unit."""
+        negative_gradients, hessians = sums.T[:2]
         shrunk = np.maximum(np.abs(negative_gradients) - self.l1 * unit, 0)
         steps = shrunk / np.maximum(hessians + self.l2 * unit, np.finfo(float).tiny)
         return np.copysign(

@@ -173,3 +173,15 @@ def test_a_draw_of_one_row_fits():
 def test_max_samples_is_not_ignored(other):
     with pytest.raises(ValueError, match="max_samples is the size"):
         booster(max_samples=100, **other).fit(*table(500)[:2])
+
+
+def test_leaves_that_fit_only_the_draw_get_the_steps_of_all_rows():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((6000, 5)), rng.random(6000) < 0.1
+    model = se.GradientBoostingClassifier(
+        n_estimators=1, max_samples=1200, l2_regularization=5, random_state=0
+    ).fit(X, y)
+    leaves, rate = model.apply(X).ravel().astype(int), y.mean()
+    gradients = np.bincount(leaves, y - rate)
+    steps = gradients / (np.bincount(leaves) * rate * (1 - rate) + 5)
+    assert_allclose(model.estimators_[0, 0].predict(X), steps[leaves], atol=1e-9)

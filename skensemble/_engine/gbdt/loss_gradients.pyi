@@ -43,6 +43,6 @@ def sum_leaves(
     leaves: Indices,
     neg_gradients: Floats,
     hessians: Floats,
-    weights: Floats,
+    weights: Floats | None,
     sums: Floats,
 ) -> None: ...

@@ -325,10 +325,12 @@ def sum_leaves(
     """Sum each leaf's weighted negative gradients and Hessians, weights and rows."""
     cdef Py_ssize_t i
     cdef double* leaf_sums
+    cdef double weight
+    cdef bint has_weights = weights is not None
     with nogil:
         for i in range(leaves.shape[0]):
-            leaf_sums = &sums[leaves[i], 0]
-            leaf_sums[0] += weights[i] * neg_gradients[i]
-            leaf_sums[1] += weights[i] * hessians[i]
-            leaf_sums[2] += weights[i]
+            leaf_sums, weight = &sums[leaves[i], 0], weights[i] if has_weights else 1.0
+            leaf_sums[0] += weight * neg_gradients[i]
+            leaf_sums[1] += weight * hessians[i]
+            leaf_sums[2] += weight
             leaf_sums[3] += 1
