@@ -34,7 +34,7 @@ from skensemble.inspection import contributions
 
 OVERLAPPING = [["debt", "age"], {"age", "shop", 1}]
 FORMS = pytest.mark.parametrize(
-    "constraint", ["no_interactions", "pairwise", OVERLAPPING], ids=str
+    "constraint", ["no_interactions", "pairwise", OVERLAPPING]
 )
 
 
