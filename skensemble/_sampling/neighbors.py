@@ -9,11 +9,16 @@ from sklearn import config_context
 
 from .._data.training_data import TrainingData
 from .._engine.common.matrix import Matrix
-from .._engine.sampling.nearest_neighbors import NeighborIndex
+from .._engine.sampling.nearest_neighbors import NeighborIndex, tie_ranks
 from .._engine.sampling.standardize import Standardizer
 from .._typing import Indices
 
 _LEVEL_SPACING = 2.0**16  # larger than any distance that a mismatch counts as
+# A search is exact among few rows, where that is as fast, and for a small class, where
+# it costs little beside the fit. Otherwise each row is compared with a fixed number.
+_MAX_EXACT_ROWS = 8000
+_MAX_EXACT_CLASS = 1000
+_N_MEASURED = 2000
 
 
 def neighbor_search(data: TrainingData) -> "_NeighborSearch":
@@ -43,6 +48,13 @@ class _NeighborSearch:
 
     def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
         raise NotImplementedError
+
+    def _max_measured(self, rows: Indices, k: int, among_all: bool) -> int:
+        """How many rows each of `rows` is compared with. 0 sets no limit."""
+        n_searched = self.data.n_rows if among_all else len(rows)
+        if n_searched <= _MAX_EXACT_ROWS or len(rows) <= _MAX_EXACT_CLASS:
+            return 0
+        return max(_N_MEASURED, 50 * k)
 
 
 def _without_selves(found: Indices, selves: np.ndarray) -> Indices:
@@ -77,7 +89,9 @@ class _StandardizedSearch(_NeighborSearch):
             deviations = points[:, ~self.is_nominal].std(axis=0, dtype=np.float64)
             mismatch = float(np.median(deviations)) or 1.0
         own = NeighborIndex(points, self.is_nominal)
-        return (self._all_points if among_all else own).nearest(own, k, mismatch, False)
+        return (self._all_points if among_all else own).nearest(
+            own, k, mismatch, False, self._max_measured(rows, k, among_all)
+        )
 
 
 class _ValueDifferenceSearch(_NeighborSearch):
@@ -99,7 +113,9 @@ class _ValueDifferenceSearch(_NeighborSearch):
 
     def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
         own = self._blocks(rows)
-        return (self._all_points if among_all else own).nearest(own, k, 0.0, True)
+        return (self._all_points if among_all else own).nearest(
+            own, k, 0.0, True, self._max_measured(rows, k, among_all)
+        )
 
 
 class _SparseSearch(_NeighborSearch):
@@ -123,11 +139,26 @@ class _SparseSearch(_NeighborSearch):
         return points
 
     def _nearest(self, rows: Indices, k: int, among_all: bool) -> Indices:
-        from sklearn.neighbors import NearestNeighbors  # Slow to import, seldom wanted.
+        from sklearn.metrics import pairwise_distances_chunked
 
         own = self._points[rows]
-        search = NearestNeighbors(n_neighbors=k).fit(self._points if among_all else own)
-        return search.kneighbors(own, return_distance=False).astype(np.int32)
+        points = self._points if among_all else own
+        ranks = tie_ranks(points.shape[0])
+
+        def nearest(distances: np.ndarray, _: int) -> np.ndarray:
+            # NumPy orders ties differently on each processor, so the keys have none.
+            # The bits of non-negative floats sort as their values do.
+            keys = distances.astype(np.float32).view(np.uint32).astype(np.uint64)
+            keys <<= np.uint64(32)
+            keys |= ranks
+            found = np.argpartition(keys, k - 1, axis=1)[:, :k]
+            order = np.take_along_axis(keys, found, axis=1).argsort(axis=1)
+            return np.take_along_axis(found, order, axis=1)
+
+        chunks = pairwise_distances_chunked(
+            own, points, reduce_func=nearest, working_memory=64, squared=True
+        )
+        return np.concatenate(list(chunks), dtype=np.int32)
 
 
 def levels_of(data: TrainingData, rows: Indices) -> np.ndarray:
