@@ -15,6 +15,7 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport UINT32_MAX, uint32_t, uint64_t
+from libc.string cimport memcpy
 from libcpp.algorithm cimport copy, max_element, nth_element, sort
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
@@ -85,8 +86,7 @@ cdef struct PointBlock:
 
 cdef struct NeighborLists:
     # For each query of a block, its k nearest so far, nearest first.
-    float* distances
-    uint32_t* ranks
+    uint64_t* keys  # a distance's bits, which sort as it does, and then the rank
     float[BLOCK] radii  # the distance of the last of the k
     uint32_t[BLOCK] last_ranks
     int k
@@ -227,14 +227,12 @@ cdef class NeighborIndex:
             raise ValueError(f"Cannot find {k} neighbours among these points.")
         indices = np.empty((queries.n_points, k), dtype=np.int32)
         cdef int[:, ::1] indices_view = indices
-        cdef vector[float] distances = vector[float](<size_t>BLOCK * k)
-        cdef vector[uint32_t] ranks = vector[uint32_t](<size_t>BLOCK * k)
+        cdef vector[uint64_t] keys = vector[uint64_t](<size_t>BLOCK * k)
         cdef PointBlock block
         cdef Py_ssize_t i, index, place
         cdef NeighborLists found
         cdef vector[float] caps = self.caps
-        found.k, found.caps = k, caps.data()
-        found.distances, found.ranks = distances.data(), ranks.data()
+        found.k, found.keys, found.caps = k, keys.data(), caps.data()
         found.metric = MANHATTAN if is_manhattan else SQUARES
         for i in range(self.n_dimensions):
             if caps[i] < INFINITY:
@@ -251,7 +249,7 @@ cdef class NeighborIndex:
                 for i in range(block.n):
                     for place in range(k):
                         indices_view[row_of(block.ranks[i]), place] = row_of(
-                            ranks[i * k + place]
+                            <uint32_t>keys[i * k + place]
                         )
             PyErr_CheckSignals()
             raise_if_cancelled()
@@ -296,14 +294,14 @@ cdef class NeighborIndex:
         cdef priority_queue[KeyedPoint] waiting
         cdef const Node* node
         cdef uint32_t index, near, far
-        cdef float bound, value, cap, counted, left, right
+        cdef float bound, far_bound, radius, value, cap, counted, left, right
         cdef Py_ssize_t n_measured = 0
         waiting.push(KeyedPoint(0.0, 0))
         while not waiting.empty():
             bound, index = -waiting.top().first, waiting.top().second
             waiting.pop()
-            # The margin covers the rounding of the bound.
-            if 0.9999 * bound > found.radii[query]:
+            radius = 1.0001 * found.radii[query]  # with room for the bounds' rounding
+            if bound > radius:
                 break
             node = &self.nodes[index]
             while node.dimension >= 0:
@@ -315,7 +313,9 @@ cdef class NeighborIndex:
                 near, far = index + 1, node.right
                 if right < left:
                     near, far = far, near
-                waiting.push(KeyedPoint(-(bound + (max(left, right) - counted)), far))
+                far_bound = bound + (max(left, right) - counted)
+                if far_bound <= radius:
+                    waiting.push(KeyedPoint(-far_bound, far))
                 bound += min(left, right) - counted
                 index, node = near, &self.nodes[near]
             measure(queries, query, self.block(node.right), self.n_dimensions, found)
@@ -381,6 +381,7 @@ cdef inline void measure_by(
 ) noexcept nogil:
     """Enter a block's points in one query's list, if they are near enough."""
     cdef float[BLOCK] distances
+    cdef uint64_t* keys = found.keys + query * found.k
     cdef uint64_t closer
     cdef Py_ssize_t i
     compute_distances(
@@ -395,10 +396,10 @@ cdef inline void measure_by(
     while closer:
         i = lowest_bit(closer)
         closer &= closer - 1
-        if precedes(
-            distances[i], block.ranks[i], found.radii[query], found.last_ranks[query]
-        ):
-            insert(found, query, distances[i], block.ranks[i])
+        insert(keys, found.k, key_of(distances[i], block.ranks[i]))
+    cdef uint32_t bits = keys[found.k - 1] >> 32
+    memcpy(&found.radii[query], &bits, sizeof(float))
+    found.last_ranks[query] = <uint32_t>keys[found.k - 1]
 
 
 cdef inline bint precedes(
@@ -474,20 +475,23 @@ cdef inline void compute_distances(
 cdef inline void clear(NeighborLists* found, int n_queries) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(<Py_ssize_t>n_queries * found.k):
-        found.distances[i], found.ranks[i] = INFINITY, UINT32_MAX
+        found.keys[i] = key_of(INFINITY, UINT32_MAX)
     for i in range(BLOCK):
         found.radii[i] = INFINITY if i < n_queries else -1.0
         found.last_ranks[i] = UINT32_MAX
 
 
-cdef inline void insert(
-    NeighborLists* found, Py_ssize_t query, float distance, uint32_t rank
-) noexcept nogil:
-    cdef float* distances = found.distances + query * found.k
-    cdef uint32_t* ranks = found.ranks + query * found.k
-    cdef int last = found.k - 1, place = last
-    while place and precedes(distance, rank, distances[place - 1], ranks[place - 1]):
-        distances[place], ranks[place] = distances[place - 1], ranks[place - 1]
+cdef inline uint64_t key_of(float distance, uint32_t rank) noexcept nogil:
+    cdef uint32_t bits
+    memcpy(&bits, &distance, sizeof(float))
+    return <uint64_t>bits << 32 | rank
+
+
+cdef inline void insert(uint64_t* keys, int k, uint64_t key) noexcept nogil:
+    cdef int place = k - 1
+    if key >= keys[place]:
+        return
+    while place and keys[place - 1] > key:
+        keys[place] = keys[place - 1]
         place -= 1
-    distances[place], ranks[place] = distance, rank
-    found.radii[query], found.last_ranks[query] = distances[last], ranks[last]
+    keys[place] = key
