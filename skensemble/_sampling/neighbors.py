@@ -156,7 +156,7 @@ class _SparseSearch(_NeighborSearch):
             return np.take_along_axis(found, order, axis=1)
 
         chunks = pairwise_distances_chunked(
-            own, points, reduce_func=nearest, working_memory=64, squared=True
+            own, points, reduce_func=nearest, working_memory=16, squared=True
         )
         return np.concatenate(list(chunks), dtype=np.int32)
 
