@@ -5,16 +5,28 @@
 #include <cstring>
 #include <thread>
 
-// Compile a function, with all that it calls, once for each vector width. The loader
-// picks one. Define SKENSEMBLE_BASELINE to build the baseline alone.
-#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && \
-    !defined(SKENSEMBLE_BASELINE)
-#define VECTORIZED_VOID __attribute__((flatten, \
-    target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
+// Inline all that a hot function calls. Clang's `flatten` goes only one call deep, and
+// cannot be combined with `target_clones`, so there the callees carry the attribute.
+#if defined(__clang__)
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline, unused))
+#define INLINE_CALLEES
 #elif defined(__GNUC__)
-#define VECTORIZED_VOID __attribute__((flatten)) void
+#define INLINE_CALLEES __attribute__((flatten))
 #else
-#define VECTORIZED_VOID void
+#define INLINE_CALLEES
+#endif
+
+// Compile a function, with all that it calls, once for each vector width. The loader
+// picks one. Define SKENSEMBLE_BASELINE to build the baseline alone. Clang asks GCC's
+// runtime library for the processor's level, which it knows from version 12.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(SKENSEMBLE_BASELINE) && \
+    (__GNUC__ >= 12 || (__clang_major__ >= 19 && \
+        (_GLIBCXX_RELEASE >= 12 || defined(_LIBCPP_VERSION))))
+#define VECTORIZED_VOID INLINE_CALLEES \
+    __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
+#else
+#define VECTORIZED_VOID INLINE_CALLEES void
 #endif
 
 #ifdef _MSC_VER
