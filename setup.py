@@ -9,7 +9,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 IS_WINDOWS = sys.platform == "win32"
-MSVC_FLAGS = ["/std:c++17", "/O2"]
+# The definition keeps std::mutex working where a package loaded an older C++ runtime.
+MSVC_FLAGS = ["/std:c++17", "/O2", "/D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR"]
 GCC_FLAGS = [
     "-std=gnu++17",
     "-O3",

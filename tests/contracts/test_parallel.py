@@ -2,6 +2,7 @@
 
 import multiprocessing
 import threading
+import time
 import warnings
 
 import joblib
@@ -22,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skensemble as se
+from skensemble._engine.binning.column_major import transpose
 from skensemble._engine.common.thread_pool import ThreadPool
 from skensemble._parallel import count_jobs, map_threads
 from skensemble.inspection import bias_variance
@@ -114,6 +116,24 @@ def test_a_thread_that_cannot_start_raises_and_leaves_none_running(monkeypatch):
         make(se.RandomForestClassifier, n_estimators=10**6, n_jobs=3).fit(X, y)
     threads[0].join(timeout=60)
     assert not threads[0].is_alive()
+
+
+def test_a_thread_pool_whose_workers_fall_asleep():
+    """More threads than cores, so that the caller too waits long enough to sleep."""
+    codes = np.random.default_rng(0).integers(256, size=(400_000, 16), dtype=np.uint8)
+    right = []
+
+    def work_and_pause():
+        with ThreadPool(8) as pool:
+            for _ in range(3):
+                right.append(np.array_equal(transpose(pool, codes), codes.T))
+                time.sleep(0.05)
+
+    caller = threading.Thread(target=work_and_pause, daemon=True)
+    caller.start()
+    caller.join(timeout=60)
+    assert not caller.is_alive()
+    assert right == [True] * 3
 
 
 @each([se.VotingClassifier, se.CalibratedEnsembleClassifier, se.AutoEnsembleClassifier])

@@ -1,8 +1,10 @@
 // Compiler attributes, intrinsics and SIMD types that Cython cannot express.
 #pragma once
-#include <chrono>
+#include <atomic>
+#include <condition_variable>
 #include <cstdint>
 #include <cstring>
+#include <mutex>
 #include <thread>
 
 // Inline all that a hot function calls. Clang's `flatten` goes only one call deep, and
@@ -109,11 +111,32 @@ static inline double int_to_double(int64_t n) {
 #define pack_row_and_stat(row, stat) \
     ((int64_t)((uint64_t)(stat) << 32 | (uint64_t)(row)))
 
-// One step of waiting for another thread: first spin, then yield, then sleep.
-static inline void spin_wait(int64_t n_waits) {
-  if (n_waits > 1005000) std::this_thread::sleep_for(std::chrono::microseconds(50));
-  else if (n_waits > 1000000) std::this_thread::yield();
-}
+// Threads that wait for a counter to change. Whoever changes it then calls `wake`.
+class Waiters {
+ public:
+  // One step of waiting: first spin, then yield, then sleep while the counter is `seen`.
+  void wait(const std::atomic<int>& counter, int seen, int64_t n_waits) {
+    if (n_waits > 1005000) {
+      std::unique_lock<std::mutex> lock(mutex);
+      n_asleep++;  // before the counter is read, so that `wake` cannot miss this thread
+      changed.wait(lock, [&] { return counter != seen; });
+      n_asleep--;
+    } else if (n_waits > 1000000) {
+      std::this_thread::yield();
+    }
+  }
+
+  void wake() {
+    if (n_asleep == 0) return;
+    std::lock_guard<std::mutex> lock(mutex);
+    changed.notify_all();
+  }
+
+ private:
+  std::atomic<int> n_asleep{0};
+  std::mutex mutex;
+  std::condition_variable changed;
+};
 
 // A large buffer on huge pages takes far fewer page faults.
 #ifdef __linux__

@@ -1,4 +1,5 @@
 from libc.stdint cimport int64_t, uint64_t
+from libcpp.atomic cimport atomic
 
 
 cdef extern from "portable.h" nogil:
@@ -12,8 +13,11 @@ cdef extern from "portable.h" nogil:
     bint unlikely "UNLIKELY"(bint condition)
     void keep_loop_order()
 
-    void spin_wait(int64_t n_waits)
     void advise_huge_pages(void* start, size_t size)
+
+    cdef cppclass Waiters:
+        void wait(const atomic[int]& counter, int seen, int64_t n_waits)
+        void wake()
 
     ctypedef struct CodeVector:
         pass

@@ -1,6 +1,8 @@
 cimport cython
 from libcpp.atomic cimport atomic
 
+from .portable cimport Waiters
+
 ctypedef void (*TaskFunction)(void* job, int part, int n_parts) noexcept nogil
 
 
@@ -17,6 +19,7 @@ cdef class ThreadPool:
     cdef TaskFunction task
     cdef void* job
     cdef atomic[int] counters[MAX_THREADS * SPACING]
+    cdef Waiters workers, caller
 
     cdef void run(self, TaskFunction task, void* job, bint use_threads) noexcept nogil
     cdef void try_part(self, int part, int number) noexcept nogil

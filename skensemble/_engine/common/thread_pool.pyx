@@ -1,12 +1,10 @@
 """A thread pool for tasks of a few microseconds, such as the steps of growing one tree.
 
-Workers spin between tasks, because waking a sleeping thread takes longer than a task. If a
-worker has not begun its part, the caller runs it, so a busy machine loses the speed-up but
-does not stall.
+Workers spin between tasks, because waking a sleeping thread takes longer than a task. They
+sleep if none comes. If a worker has not begun its part, the caller runs it, so a busy
+machine loses the speed-up but does not stall.
 """
 cimport cython
-
-from .portable cimport spin_wait
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -35,13 +33,14 @@ cdef class ThreadPool:
         try:
             for part in range(1, self.n_threads):
                 self.threads.submit(self._work, part)
-        except BaseException:  # Otherwise the started workers would spin for ever.
+        except BaseException:  # Otherwise the started workers would wait for ever.
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
         self.counters[<int>CURRENT_TASK].store(-1)
+        self.workers.wake()
         self.threads.shutdown()
 
     def _work(self, int part):
@@ -52,7 +51,7 @@ cdef class ThreadPool:
                 number = self.counters[<int>CURRENT_TASK].load()
                 if number == seen:
                     n_waits += 1
-                    spin_wait(n_waits)
+                    self.workers.wait(self.counters[<int>CURRENT_TASK], seen, n_waits)
                 elif number > 0:
                     n_waits = 0
                     self.try_part(part, number)
@@ -64,6 +63,7 @@ cdef class ThreadPool:
         if self.counters[part * SPACING].compare_exchange_strong(last, number - 1):
             self.task(self.job, part, self.n_threads)
             self.counters[part * SPACING].store(number)
+            self.caller.wake()
 
     cdef void run(self, TaskFunction task, void* job, bint use_threads) noexcept nogil:
         """Call the task once for each part, and wait until all are done."""
@@ -76,10 +76,13 @@ cdef class ThreadPool:
         number = self.counters[<int>CURRENT_TASK].load() % LAST_TASK + 2
         self.task, self.job = task, job
         self.counters[<int>CURRENT_TASK].store(number)
+        self.workers.wake()
         task(job, 0, self.n_threads)
         for part in range(1, self.n_threads):
             while self.counters[part * SPACING].load() != number:
                 n_waits += 1
                 if n_waits > SPINS_BEFORE_STEALING:
                     self.try_part(part, number)
-                    spin_wait(n_waits * 16)
+                    self.caller.wait(
+                        self.counters[part * SPACING], number - 1, n_waits * 16
+                    )
