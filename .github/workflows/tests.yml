@@ -36,6 +36,19 @@ jobs:
       - run: pip install ".[test]" setuptools Cython
       - run: bash tools/sanitize.sh
 
+  clang:
+    name: The engine built with clang
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install -y clang-19
+      - run: CC=clang-19 CXX=clang++-19 pip install ".[test]"
+      - run: pytest -n auto tests/engine tests/contracts/test_stored_models.py
+
   tests:
     name: ${{ matrix.os }}, ${{ matrix.scikit-learn }} scikit-learn
     runs-on: ${{ matrix.os }}
@@ -54,7 +67,7 @@ jobs:
         if: runner.os == 'macOS'
         run: brew install libomp
       - if: matrix.scikit-learn == 'oldest'
-        run: pip install ".[test]" "scikit-learn==1.6.0"
+        run: pip install ".[test]" "scikit-learn==1.6.0" "numpy==1.26.0"
       # imbalanced-learn and skl2onnx lag behind scikit-learn. Their tests skip.
       - if: matrix.scikit-learn == 'newest'
         run: |

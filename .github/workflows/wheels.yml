@@ -28,7 +28,12 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
+        os:
+          - ubuntu-latest
+          - ubuntu-24.04-arm
+          - macos-latest # Apple silicon
+          - macos-15-intel
+          - windows-latest
     steps:
       - uses: actions/download-artifact@v4
         with:
