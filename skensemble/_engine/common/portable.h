@@ -1,20 +1,34 @@
 // Compiler attributes, intrinsics and SIMD types that Cython cannot express.
 #pragma once
-#include <chrono>
+#include <atomic>
+#include <condition_variable>
 #include <cstdint>
 #include <cstring>
+#include <mutex>
 #include <thread>
 
-// Compile a function, with all that it calls, once for each vector width. The loader
-// picks one. Define SKENSEMBLE_BASELINE to build the baseline alone.
-#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && \
-    !defined(SKENSEMBLE_BASELINE)
-#define VECTORIZED_VOID __attribute__((flatten, \
-    target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
+// Inline all that a hot function calls. Clang's `flatten` goes only one call deep, and
+// cannot be combined with `target_clones`, so there the callees carry the attribute.
+#if defined(__clang__)
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline, unused))
+#define INLINE_CALLEES
 #elif defined(__GNUC__)
-#define VECTORIZED_VOID __attribute__((flatten)) void
+#define INLINE_CALLEES __attribute__((flatten))
 #else
-#define VECTORIZED_VOID void
+#define INLINE_CALLEES
+#endif
+
+// Compile a function, with all that it calls, once for each vector width. The loader
+// picks one. Define SKENSEMBLE_BASELINE to build the baseline alone. Clang asks GCC's
+// runtime library for the processor's level, which it knows from version 12.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(SKENSEMBLE_BASELINE) && \
+    (__GNUC__ >= 12 || (__clang_major__ >= 19 && \
+        (_GLIBCXX_RELEASE >= 12 || defined(_LIBCPP_VERSION))))
+#define VECTORIZED_VOID INLINE_CALLEES \
+    __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
+#else
+#define VECTORIZED_VOID INLINE_CALLEES void
 #endif
 
 #ifdef _MSC_VER
@@ -97,11 +111,32 @@ static inline double int_to_double(int64_t n) {
 #define pack_row_and_stat(row, stat) \
     ((int64_t)((uint64_t)(stat) << 32 | (uint64_t)(row)))
 
-// One step of waiting for another thread: first spin, then yield, then sleep.
-static inline void spin_wait(int64_t n_waits) {
-  if (n_waits > 1005000) std::this_thread::sleep_for(std::chrono::microseconds(50));
-  else if (n_waits > 1000000) std::this_thread::yield();
-}
+// Threads that wait for a counter to change. Whoever changes it then calls `wake`.
+class Waiters {
+ public:
+  // One step of waiting: first spin, then yield, then sleep while the counter is `seen`.
+  void wait(const std::atomic<int>& counter, int seen, int64_t n_waits) {
+    if (n_waits > 1005000) {
+      std::unique_lock<std::mutex> lock(mutex);
+      n_asleep++;  // before the counter is read, so that `wake` cannot miss this thread
+      changed.wait(lock, [&] { return counter != seen; });
+      n_asleep--;
+    } else if (n_waits > 1000000) {
+      std::this_thread::yield();
+    }
+  }
+
+  void wake() {
+    if (n_asleep == 0) return;
+    std::lock_guard<std::mutex> lock(mutex);
+    changed.notify_all();
+  }
+
+ private:
+  std::atomic<int> n_asleep{0};
+  std::mutex mutex;
+  std::condition_variable changed;
+};
 
 // A large buffer on huge pages takes far fewer page faults.
 #ifdef __linux__
