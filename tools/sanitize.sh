@@ -25,9 +25,9 @@ CC=gcc CXX=g++ CFLAGS=$flags CXXFLAGS=$flags LDFLAGS=$flags \
 if (($# == 0)); then
     set -- tests/engine/test_{absolute_error,extreme_targets,splits,tree_options}.py \
         tests/data/test_{binning,categories,many_levels,sparse}.py \
-        tests/sampling/test_{sampling,smote,smote_categories}.py \
+        tests/sampling/test_{neighbors,sampling,smote,smote_categories}.py \
         tests/contracts/test_{limits,properties,weights}.py \
-        tests/training/test_boosting_rules.py
+        tests/training/test_{boosting_rules,gradient_sampling,python_loss}.py
 fi
 
 # Reports go to files, so that those of subprocesses count too. Python itself leaks.

@@ -31,6 +31,13 @@
 #define VECTORIZED_VOID INLINE_CALLEES void
 #endif
 
+// GCC can vectorise a loop that holds another. Clang cannot.
+#if defined(__GNUC__) && !defined(__clang__)
+#define VECTORIZES_OUTER_LOOPS 1
+#else
+#define VECTORIZES_OUTER_LOOPS 0
+#endif
+
 #ifdef _MSC_VER
 #include <bitset>
 #define count_set_bits(word) ((int)std::bitset<64>(word).count())

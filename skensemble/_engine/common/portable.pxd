@@ -7,6 +7,8 @@ cdef extern from "portable.h" nogil:
     # instruction sets.
     ctypedef void vectorized "VECTORIZED_VOID"
 
+    const bint VECTORIZES_OUTER_LOOPS
+
     int count_set_bits(uint64_t word)
     int lowest_bit(uint64_t word)
     void prefetch(const void* address)

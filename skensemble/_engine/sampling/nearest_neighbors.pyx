@@ -21,7 +21,7 @@ from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
-from ..common.portable cimport lowest_bit, prefetch, vectorized
+from ..common.portable cimport VECTORIZES_OUTER_LOOPS, lowest_bit, prefetch, vectorized
 
 import numpy as np
 
@@ -450,10 +450,22 @@ cdef inline void compute_distances(
     const float* points, const float* query, Py_ssize_t n_dimensions, float* distances,
     const float* caps, Metric metric,
 ) noexcept nogil:
-    # Written so that the compiler vectorises over i, and keeps four sums in registers.
+    # Two orders of the same sums. In each, a compiler vectorises over i, and keeps the
+    # sums in registers.
     cdef float[4] sums
+    cdef float[BLOCK] all_sums
     cdef Py_ssize_t i, dimension, quarter
     cdef float gap
+    if not VECTORIZES_OUTER_LOOPS:
+        for i in range(BLOCK):
+            all_sums[i] = 0.0
+        for dimension in range(n_dimensions):
+            for i in range(BLOCK):
+                gap = points[dimension * BLOCK + i] - query[dimension * BLOCK]
+                all_sums[i] += term(gap, caps[dimension], metric)
+        for i in range(BLOCK):
+            distances[i] = all_sums[i]
+        return
     for i in range(BLOCK // 4):
         for quarter in range(4):
             sums[quarter] = 0.0
