@@ -148,9 +148,10 @@ def test_a_killed_worker_changes_nothing(client, cls, monkeypatch):
 
     def kill_in_the_fifth_round():
         if next(rounds) == 4:
-            holdings = client.has_what()
-            address = max(holdings, key=lambda worker: len(holdings[worker]))
-            os.kill(client.run(os.getpid)[address], signal.SIGKILL)
+            # Work stealing copies some partitions, and a copied one would not be lost.
+            copies = [v for k, v in client.who_has().items() if "_bin-" in str(k)]
+            for pid in client.run(os.getpid, workers=min(copies, key=len)).values():
+                os.kill(pid, signal.SIGKILL)
 
     hook = "skensemble._training.boosting_loop.raise_if_cancelled"
     monkeypatch.setattr(hook, kill_in_the_fifth_round)
