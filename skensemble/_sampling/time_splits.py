@@ -31,8 +31,11 @@ class FewSplits(NamedTuple):
     is_forward: bool = False
 
 
-def few_splits(folds: Folds) -> FewSplits:
-    """All the user's splits, or else as many of ours as test enough rare rows."""
+def few_splits(folds: Folds, has_target: bool) -> FewSplits:
+    """All the user's splits, or else as many of ours as test enough rare rows.
+
+    `has_target` says that a threshold must meet a target, such as a recall.
+    """
     if not isinstance(folds.cv, str):
         return FewSplits(folds.splits, folds.describe())
     if folds.found is None:
@@ -48,6 +51,8 @@ def few_splits(folds: Folds) -> FewSplits:
     runs = related.runs if related is not None and related.is_in_time else None
     labels, weights = folds.data.targets, folds.data.weights
     is_forward = runs is not None
+    # Where bad spells come and go, one season's threshold does not hold in the next.
+    needs_all = has_target and related is not None and bool(related.stale_dates)
     for train, test in reversed(folds.splits):
         if runs is not None:
             earlier = train[runs[train] < runs[test].min()]
@@ -66,7 +71,7 @@ def few_splits(folds: Folds) -> FewSplits:
         # With groups, one span of time may be tested in several parts.
         is_whole = runs is None or len(test) == np.isin(runs, runs[test]).sum()
         is_enough = n_rare >= _ENOUGH_RARE_ROWS and n_groups >= _ENOUGH_GROUPS
-        if is_enough and (is_whole or len(chosen) >= 3):
+        if is_enough and not needs_all and (is_whole or len(chosen) >= 3):
             break
     description = folds.describe()
     if len(chosen) < len(folds.splits):

@@ -1,6 +1,7 @@
 """AutoEnsemble on large tables, and the parts of dates that it derives."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -288,3 +289,11 @@ def test_a_falling_rate_does_not_take_the_recall_with_it():
     y = drawn(1.5 * X["amount"] - 2.5 - 2 * np.minimum(X.index / N_ROWS, 1))
     model = auto(min_recall=0.8).fit(X[:N_ROWS], y[:N_ROWS])
     assert model.predict(X[N_ROWS:])[y[N_ROWS:]].mean() > 0.73
+
+
+def test_a_recall_from_a_bad_season_holds_in_the_next():
+    X = pd.read_csv(Path(__file__).parents[2] / "examples/data/flights.csv.gz")
+    y, past = X.pop("delayed"), X["date"] < "2013-10-01"
+    model = se.AutoEnsembleClassifier(min_recall=0.7, random_state=0)
+    model.fit(X[past], y[past])
+    assert model.predict(X[~past & (y == 1)]).mean() > 0.55  # of 156 rows

@@ -178,7 +178,8 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
         efforts: list[float],
         deadline: float,
     ) -> tuple[list[str], HeldOut, Floats | None]:
-        large = LargeTableFitter(fitter, deadline)
+        targets = self.min_recall, self.min_precision, self.min_specificity
+        large = LargeTableFitter(fitter, deadline, targets != (None, None, None))
         large.drop_what_does_not_last(candidates[0])
         candidates, held = large.hold_out(candidates, efforts)
         # One split tells little between boosters, whose mean is better than any one.
