@@ -28,8 +28,8 @@ from ..decorators import parameters
 from ..mixins import ClassificationMixin
 from ..parameters.validation import ParameterError
 
-_MINIMA = ("min_precision", "min_recall", "min_specificity")
-_TARGETS = ("scoring", *_MINIMA, "alert_rate", "threshold")
+MINIMA = ("min_precision", "min_recall", "min_specificity")
+_TARGETS = ("scoring", *MINIMA, "alert_rate", "threshold")
 
 
 @stored_as("evidence")
@@ -89,9 +89,9 @@ class DecisionMixin(ClassificationMixin):
             raise ParameterError(
                 f"{' and '.join(names)} each set the rule of predict. Keep one."
             )
-        if self.confidence is not None and not (names and names[0] in _MINIMA):
+        if self.confidence is not None and not (names and names[0] in MINIMA):
             raise ParameterError(
-                f"confidence needs one of {', '.join(_MINIMA)}. Set one, or set "
+                f"confidence needs one of {', '.join(MINIMA)}. Set one, or set "
                 "confidence=None."
             )
         return next((name for name in names if name in _TARGETS), None)
