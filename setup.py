@@ -1,12 +1,10 @@
 """Build the Cython engine. All other settings are in pyproject.toml."""
 
 import os
-import subprocess
 import sys
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
-from setuptools.command.build_ext import build_ext
 
 IS_WINDOWS = sys.platform == "win32"
 # The definition keeps std::mutex working where a package loaded an older C++ runtime.
@@ -23,8 +21,6 @@ GCC_FLAGS = [
     "-fno-trapping-math",
     "-fno-wrapv",
 ]
-# Without this, clang omits the constructors that only `target_clones` functions call.
-CLANG_FLAGS = ["-Xclang", "-mno-constructor-aliases"]
 
 SHARED = "skensemble._engine._cython_shared"  # one copy of Cython's memoryview code
 
@@ -34,17 +30,6 @@ settings = {
     "depends": ["skensemble/_engine/common/portable.h"],
     "extra_compile_args": MSVC_FLAGS if IS_WINDOWS else GCC_FLAGS,
 }
-
-
-class BuildEngine(build_ext):
-    """Add CLANG_FLAGS on Linux, if the C++ compiler takes them."""
-
-    def build_extensions(self):
-        if sys.platform == "linux":
-            probe = [*self.compiler.compiler_so_cxx, *CLANG_FLAGS, "-E", "-xc++", "-"]
-            if subprocess.run(probe, input=b"", capture_output=True).returncode == 0:
-                self.compiler.compiler_so_cxx += CLANG_FLAGS
-        super().build_extensions()
 
 
 # Where processes are spawned, Cython's workers may import this file.
@@ -68,8 +53,4 @@ if __name__ == "__main__":
     )
     # The largest go first, so that no core is left with one at the end.
     modules.sort(key=lambda module: -os.path.getsize(module.sources[0]))
-    setup(
-        ext_modules=modules,
-        cmdclass={"build_ext": BuildEngine},
-        options={"build_ext": {"parallel": True}},
-    )
+    setup(ext_modules=modules, options={"build_ext": {"parallel": True}})

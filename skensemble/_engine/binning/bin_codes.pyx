@@ -4,7 +4,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ..common.matrix cimport Matrix, MatrixView, address_of, dense_value
-from ..common.portable cimport bits_of, prefetch, unlikely, vectorized
+from ..common.portable cimport bits_of, prefetch, run_vectorized, unlikely
 
 import numpy as np
 
@@ -99,12 +99,12 @@ def build_grids(bins, const int32_t[::1] columns):
     with nogil:
         for j in range(columns.shape[0]):
             if view.grid_numbers[columns[j]]:
-                build_grid(&view, columns[j])
+                run_vectorized(build_grid, &view, columns[j])
             else:
                 view.first_steps[columns[j]] = capacity_of(&view, columns[j]) // 2
 
 
-cdef vectorized build_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
+cdef inline void build_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
     cdef const double* edges = bins.edges + bins.starts[column]
     cdef uint8_t[GRID_SIZE + WRITE_SIZE] first_codes
     cdef int[N_CODES] slots
@@ -146,13 +146,13 @@ def encode(
         for first from 0 <= first < columns.shape[0] by CACHED_COLUMNS:
             for row from start <= row < stop by BLOCK_ROWS:
                 for j in range(first, min(first + CACHED_COLUMNS, columns.shape[0])):
-                    encode_block(
-                        matrix.values, view, row, min(BLOCK_ROWS, stop - row),
+                    run_vectorized(
+                        encode_block, matrix.values, view, row, min(BLOCK_ROWS, stop - row),
                         columns[j], &codes[row, columns[j]], codes.strides[0],
                     )
 
 
-cdef vectorized encode_block(
+cdef inline void encode_block(
     MatrixView source, BinView bins, Py_ssize_t start, Py_ssize_t n, Py_ssize_t column,
     uint8_t* codes, Py_ssize_t stride,
 ) noexcept nogil:

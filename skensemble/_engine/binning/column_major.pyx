@@ -2,7 +2,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized
 from ..common.thread_pool cimport ThreadPool
 from .transpose cimport transpose_bytes
 
@@ -71,7 +71,9 @@ def to_sparse_codes(const uint8_t[:, ::1] by_column, columns, default_codes):
     cdef int64_t[::1] starts = np.zeros(len(columns) + 1, dtype=np.int64)
     cdef Py_ssize_t j, n_rows = by_column.shape[1]
     for j in range(chosen.shape[0]):
-        count_others(&by_column[chosen[j], 0], n_rows, default[j], &starts[j + 1])
+        run_vectorized(
+            count_others, &by_column[chosen[j], 0], n_rows, default[j], &starts[j + 1]
+        )
         starts[j + 1] += starts[j]
     cdef Py_ssize_t n_stored = starts[chosen.shape[0]]
     cdef int32_t[::1] codes = np.empty(n_stored + 1, dtype=np.int32)
@@ -84,7 +86,7 @@ def to_sparse_codes(const uint8_t[:, ::1] by_column, columns, default_codes):
     return codes.base[:n_stored], rows.base[:n_stored], starts.base
 
 
-cdef vectorized count_others(
+cdef inline void count_others(
     const uint8_t* column, Py_ssize_t n, int default, int64_t* count
 ) noexcept nogil:
     cdef int32_t n_others = 0

@@ -2,7 +2,7 @@
 from libc.string cimport memcpy
 
 from ..common.matrix cimport Matrix, address_of, dense_value
-from ..common.portable cimport prefetch, vectorized
+from ..common.portable cimport prefetch, run_vectorized
 from .bin_codes cimport BLOCK_ROWS, find_codes, view_bins
 
 import numpy as np
@@ -97,8 +97,8 @@ cdef class BinnedDataset:
         subset.owners = self, synthetic, categories, origins, memory
         subset.view.codes = codes
         with nogil:
-            copy_codes(self.view, &origins[0], real.shape[0], codes)
-            code_synthetic_rows(subset.view, codes)
+            run_vectorized(copy_codes, self.view, &origins[0], real.shape[0], codes)
+            run_vectorized(code_synthetic_rows, subset.view, codes)
             if self.view.labels:
                 subset.view.labels = labels
                 n_same = real.shape[0] if real.shape[0] == self.view.n_rows else 0
@@ -125,7 +125,7 @@ cdef SparseCodes view_sparse_codes(
     return SparseCodes(&starts[0], &indices[0], &codes[0], &row_codes[0], &zero_codes[0])
 
 
-cdef vectorized copy_codes(
+cdef inline void copy_codes(
     DatasetView source, const int32_t* chosen, Py_ssize_t n, uint8_t* out
 ) noexcept nogil:
     cdef Py_ssize_t i, width = source.n_columns
@@ -143,7 +143,7 @@ cdef vectorized copy_codes(
             memcpy(out + i * width, source.codes + chosen[i] * width, width)
 
 
-cdef vectorized code_synthetic_rows(DatasetView dataset, uint8_t* codes) noexcept nogil:
+cdef inline void code_synthetic_rows(DatasetView dataset, uint8_t* codes) noexcept nogil:
     cdef double[TILE_COLUMNS * BLOCK_ROWS] tile
     cdef double[BLOCK_ROWS] values
     cdef int32_t[BLOCK_ROWS] found

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libcpp.vector cimport vector
 
 from ..binning.transpose cimport transpose_bytes
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized, vectorized
 from ..common.routing cimport CATEGORICAL, MISSING_LEFT
 from ..common.thread_pool cimport CHUNK_ROWS
 from ..tree.splits cimport SplitInfo
@@ -58,13 +58,15 @@ cdef class BinnedPredictor:
         read_nodes(&self.tree, nodes, n_nodes, level_sets)
         prepare_tree(&self.tree, view)
         if self.thread_pool is None:
-            leaf_task(&job, 0, 1)
+            run_vectorized(leaf_task, &job, 0, 1)
         else:
-            self.thread_pool.run(leaf_task, &job, view.n_rows >= MIN_ROWS_FOR_THREADS)
+            self.thread_pool.run(
+                vectorized(leaf_task), &job, view.n_rows >= MIN_ROWS_FOR_THREADS
+            )
         return 0
 
 
-cdef vectorized leaf_task(void* shared, int part, int n_parts) noexcept nogil:
+cdef inline void leaf_task(void* shared, int part, int n_parts) noexcept nogil:
     cdef LeafTask job = (<LeafTask*>shared)[0]
     cdef Py_ssize_t start, n_rows = job.dataset.n_rows
     for start from part * CHUNK_ROWS <= start < n_rows by n_parts * CHUNK_ROWS:
@@ -74,7 +76,7 @@ cdef vectorized leaf_task(void* shared, int part, int n_parts) noexcept nogil:
         )
 
 
-cdef vectorized score_task(void* shared, int part, int n_parts) noexcept nogil:
+cdef inline void score_task(void* shared, int part, int n_parts) noexcept nogil:
     """Apply all trees to a block of rows while its codes are in the cache."""
     cdef ScoreTask job = (<ScoreTask*>shared)[0]
     cdef int32_t[CHUNK_ROWS] leaves
@@ -117,7 +119,9 @@ def add_trees(
         ))
     cdef ScoreTask job = ScoreTask(trees.data(), terms.data(), n_trees, &dataset.view)
     with nogil:
-        thread_pool.run(score_task, &job, dataset.view.n_rows >= MIN_ROWS_FOR_THREADS)
+        thread_pool.run(
+            vectorized(score_task), &job, dataset.view.n_rows >= MIN_ROWS_FOR_THREADS
+        )
 
 
 cdef int read_stored_tree(

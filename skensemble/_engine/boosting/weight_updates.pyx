@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
 from ..common.ordered_sums cimport ordered_sum
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized
 
 import numpy as np
 
@@ -57,7 +57,7 @@ cdef void write_losses(
             row[label] = <double>(label != best) if votes else 1.0 - row[label]
 
 
-cdef vectorized sum_losses(
+cdef inline void sum_losses(
     const double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
     const double* table, int n_classes, double* sums,
 ) noexcept nogil:
@@ -78,7 +78,7 @@ cdef vectorized sum_losses(
         sums[0] += ordered_sum(weights + start, size)
 
 
-cdef vectorized multiply(
+cdef inline void multiply(
     double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
     const double* table, int n_classes,
 ) noexcept nogil:
@@ -90,7 +90,7 @@ cdef vectorized multiply(
         )
 
 
-cdef vectorized normalize(double* weights, Py_ssize_t n) noexcept nogil:
+cdef inline void normalize(double* weights, Py_ssize_t n) noexcept nogil:
     cdef double floor = MIN_WEIGHT, scale = 1.0 / ordered_sum(weights, n)
     cdef Py_ssize_t i
     for i in range(n):
@@ -115,16 +115,21 @@ def update_rows(
     with nogil:
         table.resize(values.shape[0] * n_classes)
         write_losses(values, n_classes, votes, table.data())
-        sum_losses(&weights[0], &leaves[0], &labels[0], n, table.data(), n_classes, sums)
+        run_vectorized(
+            sum_losses, &weights[0], &leaves[0], &labels[0], n, table.data(), n_classes,
+            sums,
+        )
         error = sums[1] / sums[0]
         alpha = member_weight(error, rate, max(n_classes, 2))
         if alpha > 0 and error > 0:
             unchanged_loss = 2 * sums[2] > n or alpha > 20
             for index in range(table.size()):
                 table[index] = exp(alpha * (table[index] - unchanged_loss))
-            multiply(&weights[0], &leaves[0], &labels[0], n, table.data(), n_classes)
+            run_vectorized(
+                multiply, &weights[0], &leaves[0], &labels[0], n, table.data(), n_classes
+            )
             if not 1e-6 < sums[0] < 1e6:
-                normalize(&weights[0], n)
+                run_vectorized(normalize, &weights[0], n)
     return error, alpha
 
 
@@ -156,7 +161,7 @@ def update_pairs(
                 factor = if_right[leaves[i] * n_classes + labels[i]]
                 for label in range(n_classes):
                     pairs[label] *= factor * proba[label]
-            normalize(&pair_weights[0, 0], n * n_classes)
+            run_vectorized(normalize, &pair_weights[0, 0], n * n_classes)
             for i in range(n):
                 pairs = &pair_weights[i, 0]
                 pairs[labels[i]] = total = 0.0
@@ -194,7 +199,7 @@ def update_regression(
         if alpha > 0 and error > 0:
             for i in range(n):
                 weights[i] *= max(exp(alpha * (losses[i] - 1.0)), MIN_WEIGHT)
-            normalize(&weights[0], n)
+            run_vectorized(normalize, &weights[0], n)
     return error, alpha
 
 
@@ -220,7 +225,7 @@ def add_losses(
             )
 
 
-cdef vectorized write_outcomes(
+cdef inline void write_outcomes(
     const int32_t* labels, const int32_t* cost_groups, const int32_t* leaves,
     const int32_t* votes, Py_ssize_t n, int32_t* outcomes, Py_ssize_t* n_wrong,
 ) noexcept nogil:
@@ -233,7 +238,7 @@ cdef vectorized write_outcomes(
     n_wrong[0] = count
 
 
-cdef vectorized sum_few_outcomes(
+cdef inline void sum_few_outcomes(
     const double* weights, const int32_t* outcomes, Py_ssize_t n, double* weight_sums,
     int n_outcomes,
 ) noexcept nogil:
@@ -273,11 +278,14 @@ def sum_by_outcome(
         for i in range(values.shape[0] * n_classes):
             if table[i] == 0:
                 votes.push_back(i % n_classes)
-        write_outcomes(
-            &labels[0], &cost_groups[0], &leaves[0], votes.data(), n, &outcomes[0], &n_wrong
+        run_vectorized(
+            write_outcomes, &labels[0], &cost_groups[0], &leaves[0], votes.data(), n,
+            &outcomes[0], &n_wrong,
         )
         if n_groups <= FEW_COST_GROUPS:
-            sum_few_outcomes(&weights[0], &outcomes[0], n, weight_sums, 2 * n_groups)
+            run_vectorized(
+                sum_few_outcomes, &weights[0], &outcomes[0], n, weight_sums, 2 * n_groups
+            )
         else:
             for i in range(n):
                 weight_sums[outcomes[i]] += weights[i]
@@ -295,9 +303,9 @@ def scale_by_outcome(
     with nogil:
         for index in range(2 * factors.shape[0]):
             table[index] /= common
-        multiply(&weights[0], &outcomes[0], &outcomes[0], n, table, 0)
+        run_vectorized(multiply, &weights[0], &outcomes[0], &outcomes[0], n, table, 0)
         if not 1e-6 < ordered_sum(&weights[0], n) < 1e6:
-            normalize(&weights[0], n)
+            run_vectorized(normalize, &weights[0], n)
 
 
 def adauboost_weight(

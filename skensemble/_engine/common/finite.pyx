@@ -2,7 +2,7 @@
 from libc.math cimport INFINITY, fabs
 
 from .matrix cimport Matrix, MatrixView
-from .portable cimport vectorized
+from .portable cimport run_vectorized
 
 
 cdef enum:
@@ -29,13 +29,14 @@ def find_nan_and_infinity(Matrix matrix):
         n_lines, n = 1, n * n_lines
     with nogil:
         for line in range(n_lines):
-            scan_line(
-                values.first + line * line_stride, n, stride, values.is_float32, &found
+            run_vectorized(
+                scan_line, values.first + line * line_stride, n, stride, values.is_float32,
+                &found,
             )
     return found & HAS_NAN > 0, found & HAS_INFINITY > 0
 
 
-cdef vectorized scan_line(
+cdef inline void scan_line(
     const char* first, Py_ssize_t n, Py_ssize_t stride, bint is_float32, int* found
 ) noexcept nogil:
     # A constant stride lets the compiler vectorise the loop.

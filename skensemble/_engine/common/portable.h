@@ -3,12 +3,13 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <thread>
 
-// Inline all that a hot function calls. Clang's `flatten` goes only one call deep, and
-// cannot be combined with `target_clones`, so there the callees carry the attribute.
+// Inline all that a hot function calls. Clang's `flatten` goes only one call deep, so
+// there the callees carry the attribute.
 #if defined(__clang__)
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline, unused))
@@ -19,17 +20,44 @@
 #define INLINE_CALLEES
 #endif
 
-// Compile a function, with all that it calls, once for each vector width. The loader
-// picks one. Define SKENSEMBLE_BASELINE to build the baseline alone. Clang asks GCC's
-// runtime library for the processor's level, which it knows from version 12.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(SKENSEMBLE_BASELINE) && \
-    (__GNUC__ >= 12 || (__clang_major__ >= 19 && \
-        (_GLIBCXX_RELEASE >= 12 || defined(_LIBCPP_VERSION))))
-#define VECTORIZED_VOID INLINE_CALLEES \
-    __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
-#else
-#define VECTORIZED_VOID INLINE_CALLEES void
+// On x86-64, a hot function is compiled, with all that it calls, once for each vector width.
+// Only function attributes are used, so that it works on every operating system.
+#if defined(__x86_64__) && defined(__GNUC__)
+#define FOR_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define FOR_AVX512 \
+    __attribute__((target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")))
+static inline int count_usable_widths() {
+  __builtin_cpu_init();
+  const char* limit = getenv("SKENSEMBLE_SIMD");
+  auto is_limit = [&](const char* name) { return limit && !strcmp(limit, name); };
+  bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+      __builtin_cpu_supports("bmi2") && !is_limit("sse2");
+  bool has_avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl") && !is_limit("avx2");
+  return 1 + has_avx2 + (has_avx2 && has_avx512);
+}
+static const int n_usable_widths = count_usable_widths();
 #endif
+
+template <auto function>
+struct Vectorized;
+template <class... Arguments, void (*function)(Arguments...)>
+struct Vectorized<function> {
+  INLINE_CALLEES static void baseline(Arguments... arguments) { function(arguments...); }
+#ifdef FOR_AVX2
+  INLINE_CALLEES FOR_AVX2 static void avx2(Arguments... arguments) { function(arguments...); }
+  INLINE_CALLEES FOR_AVX512 static void avx512(Arguments... arguments) {
+    function(arguments...);
+  }
+  static auto widest() {
+    return n_usable_widths == 3 ? avx512 : n_usable_widths == 2 ? avx2 : baseline;
+  }
+#else
+  static auto widest() { return baseline; }
+#endif
+};
+#define VECTORIZED(function) Vectorized<function>::widest()
+#define RUN_VECTORIZED(function, ...) VECTORIZED(function)(__VA_ARGS__)
 
 // GCC can vectorise a loop that holds another. Clang cannot.
 #if defined(__GNUC__) && !defined(__clang__)

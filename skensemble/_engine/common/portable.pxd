@@ -1,11 +1,14 @@
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.atomic cimport atomic
 
+ctypedef void (*TaskFunction)(void* job, int part, int n_parts) noexcept nogil
+
 
 cdef extern from "portable.h" nogil:
-    # Use this return type in place of `void` to compile a hot function for several
-    # instruction sets.
-    ctypedef void vectorized "VECTORIZED_VOID"
+    # `run_vectorized(function, *arguments)` calls an inline function that returns void,
+    # compiled for the widest vectors that the processor has. C++ checks the arguments.
+    void run_vectorized "RUN_VECTORIZED"(...)
+    TaskFunction vectorized "VECTORIZED"(TaskFunction task)  # the same for a thread pool
 
     const bint VECTORIZES_OUTER_LOOPS
 

@@ -3,7 +3,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
-from .portable cimport vectorized
+from .portable cimport run_vectorized
 
 import numpy as np
 
@@ -82,11 +82,11 @@ def row_medians(const double[:, ::1] values, const double[::1] weights):
             for i in range(BLOCK_ROWS):
                 for j in range(n):
                     block[j * BLOCK_ROWS + i] = values[min(first + i, n_rows - 1), j]
-            bisect_medians(block.data(), &weights[0], n, half, &out[first])
+            run_vectorized(bisect_medians, block.data(), &weights[0], n, half, &out[first])
     return result[:n_rows]
 
 
-cdef vectorized bisect_medians(
+cdef inline void bisect_medians(
     const double* block, const double* weights, Py_ssize_t n, double half, double* medians
 ) noexcept nogil:
     """Bisect each row's range. Both ends always move to actual values of the row."""

@@ -1,9 +1,7 @@
 cimport cython
 from libcpp.atomic cimport atomic
 
-from .portable cimport Waiters
-
-ctypedef void (*TaskFunction)(void* job, int part, int n_parts) noexcept nogil
+from .portable cimport TaskFunction, Waiters
 
 
 cdef enum:

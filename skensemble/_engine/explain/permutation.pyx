@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from ..common.matrix cimport Matrix, MatrixView, value_at
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized
 from ..common.routing cimport CATEGORICAL, MISSING_LEFT, level_goes_right, number_goes_right
 from ..predict.traversal cimport ForestPredictor, SplitArrays
 
@@ -149,7 +149,7 @@ cdef class PermutationPredictor:
             self.has_diverged.data() + max(shuffle, 0) * self.span,
             shuffle, self.donors.shape[1] if shuffle >= 0 else 0, self.lowest,
         )
-        partition_node(test, shuffles, &node_rows)
+        run_vectorized(partition_node, test, shuffles, &node_rows)
         cdef Py_ssize_t row = pending.first_row + node_rows.n_rows
         cdef Py_ssize_t middle = pending.first_diverged + node_rows.n_diverged
         cdef int32_t left = splits.children[2 * node], right = splits.children[2 * node + 1]
@@ -169,7 +169,7 @@ cdef inline bint goes_right(const SplitTest* test, Py_ssize_t row) noexcept nogi
     return number_goes_right(value, test.threshold, test.missing_left)
 
 
-cdef vectorized partition_node(
+cdef inline void partition_node(
     SplitTest test, ColumnShuffles shuffles, NodeRows* node_rows
 ) noexcept nogil:
     # The calls are identical, but each is compiled with its condition known, which removes

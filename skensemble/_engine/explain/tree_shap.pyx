@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.vector cimport vector
 
 from ..common.matrix cimport Matrix, value_at
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized
 from .shap_paths cimport BLOCK_ROWS, PathElement, ShapState, visit_all
 
 import numpy as np
@@ -120,7 +120,7 @@ cdef class TreeShap:
                         state.contributions = &contributions[
                             tree * state.width % n_scores * n_rows
                         ]
-                        explain_tree(state, n_rows)
+                        run_vectorized(explain_tree, state, n_rows)
                 for i in range(n):
                     for j in range(n_used):
                         for k in range(n_scores):
@@ -140,7 +140,7 @@ cdef class TreeShap:
         state.points = self.quadratures[state.n_points].data()
 
 
-cdef vectorized explain_tree(ShapState state, Py_ssize_t n_rows) noexcept nogil:
+cdef inline void explain_tree(ShapState state, Py_ssize_t n_rows) noexcept nogil:
     # A constant number of rows lets the compiler vectorise or remove the inner loops.
     if n_rows == BLOCK_ROWS:
         visit_all(&state, BLOCK_ROWS)

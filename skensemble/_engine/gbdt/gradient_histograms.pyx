@@ -10,7 +10,9 @@ from libcpp.vector cimport vector
 
 from ..binning.dataset cimport BinnedDataset
 from ..common.buffer cimport Buffer
-from ..common.portable cimport SumPair, bits_of, from_bits, make_pair, vectorized
+from ..common.portable cimport (
+    SumPair, bits_of, from_bits, make_pair, run_vectorized, vectorized,
+)
 from ..common.splitmix cimport next_below
 from ..common.thread_pool cimport CHUNK_ROWS, ThreadPool
 from ..tree.categorical_split cimport FEW_LEVELS
@@ -52,35 +54,28 @@ COLUMN_LAYOUT_DTYPE = np.asarray(<ColumnLayout[:1]>&any_column).dtype
 globals().update(HISTOGRAM_SIZE=HISTOGRAM_SIZE, FEW_LEVELS=FEW_LEVELS)
 
 
-cdef vectorized totals_task(void* job, int part, int n_parts) noexcept nogil:
+cdef inline void totals_task(void* job, int part, int n_parts) noexcept nogil:
     sum_blocks(<GradientTask*>job, part, n_parts)
 
 
-cdef vectorized quantize_task(void* job, int part, int n_parts) noexcept nogil:
+cdef inline void quantize_task(void* job, int part, int n_parts) noexcept nogil:
     quantize_blocks(<GradientTask*>job, part, n_parts)
 
 
-cdef vectorized partition_task(void* job, int part, int n_parts) noexcept nogil:
+cdef inline void partition_task(void* job, int part, int n_parts) noexcept nogil:
     split_partition(<PartitionTask*>job, part, n_parts)
 
 
-cdef vectorized leaf_task(void* job, int part, int n_parts) noexcept nogil:
+cdef inline void leaf_task(void* job, int part, int n_parts) noexcept nogil:
     write_partition_leaves(<LeafTask*>job, part, n_parts)
 
 
-cdef vectorized fill_task(void* job, int part, int n_parts) noexcept nogil:
+cdef inline void fill_task(void* job, int part, int n_parts) noexcept nogil:
     fill_rows(<NodeTask*>job, part, n_parts)
 
 
-cdef vectorized process_task(void* job, int part, int n_parts) noexcept nogil:
+cdef inline void process_task(void* job, int part, int n_parts) noexcept nogil:
     process_groups(<NodeTask*>job, part, n_parts)
-
-
-cdef vectorized scan_task(
-    SearchState* search, NodeData data, const ColumnLayout* column,
-    const ChildHistogram* node, int count_bits, SplitInfo* best,
-) noexcept nogil:
-    scan_column(search, data, column, node, count_bits, best)
 
 
 @cython.final
@@ -184,9 +179,13 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
         self.assign_rows()
         gradients.partitions = self.partitions.data()
         gradients.search = &self.splitter.search
-        self.thread_pool.run(totals_task, gradients, gradients.n >= MIN_ROWS_FOR_THREADS)
+        self.thread_pool.run(
+            vectorized(totals_task), gradients, gradients.n >= MIN_ROWS_FOR_THREADS
+        )
         choose_scales(gradients, self.task.limits.count_bits)
-        self.thread_pool.run(quantize_task, gradients, gradients.n >= MIN_ROWS_FOR_THREADS)
+        self.thread_pool.run(
+            vectorized(quantize_task), gradients, gradients.n >= MIN_ROWS_FOR_THREADS
+        )
         add_partitions(gradients.partitions, self.thread_pool.n_threads, sums)
 
         self.weight_unit = 1.0 / gradients.hessian_scale
@@ -233,7 +232,7 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
         job.split = siblings.parent.split
         # Sparse data uses one thread, as expanding a column writes to all threads' rows.
         self.thread_pool.run(
-            partition_task, &job,
+            vectorized(partition_task), &job,
             data.n >= MIN_ROWS_FOR_THREADED_SPLIT and self.dataset.view.codes != NULL,
         )
         for side in range(2):
@@ -252,7 +251,9 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
         cdef LeafTask job = LeafTask(
             nodes, n_nodes, leaves.shape[0], self.partitions.data(), &leaves[0]
         )
-        self.thread_pool.run(leaf_task, &job, job.n_rows >= MIN_ROWS_FOR_THREADS)
+        self.thread_pool.run(
+            vectorized(leaf_task), &job, job.n_rows >= MIN_ROWS_FOR_THREADS
+        )
 
     cdef int count_partitions(self) noexcept nogil:
         return self.thread_pool.n_threads
@@ -387,11 +388,11 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
         # and a small one by columns.
         cdef Py_ssize_t many_rows = (self.n_candidates + 1000) * n_threads // 4
         if n_rows > (TILE_ROWS if n_threads == 1 else many_rows):
-            self.thread_pool.run(fill_task, task, True)
+            self.thread_pool.run(vectorized(fill_task), task, True)
             task.n_filled, task.are_stale = n_threads, False
         cdef Py_ssize_t work = n_rows * self.n_positions
         work += WORK_PER_CANDIDATE * self.n_candidates
-        self.thread_pool.run(process_task, task, work >= MIN_WORK_FOR_THREADS)
+        self.thread_pool.run(vectorized(process_task), task, work >= MIN_WORK_FOR_THREADS)
         task.are_stale = task.n_filled > 1
         for part in range(n_threads):
             for side in range(1 + with_sibling):
@@ -426,9 +427,9 @@ cdef class GradientHistogramBuilder(HistogramBuilder):
             )
         self.splitter.begin_node(data)
         for position in self.for_general_scan[child]:
-            scan_task(
-                search, data, self.task.layouts + position, &self.children[child],
-                count_bits, best,
+            run_vectorized(
+                scan_column, search, data, self.task.layouts + position,
+                &self.children[child], count_bits, best,
             )
         if best_so_far.position < 0 and best.cost == to_beat:
             best.cost = INFINITY

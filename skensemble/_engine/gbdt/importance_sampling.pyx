@@ -36,7 +36,7 @@ cdef struct ImportanceTask:
     float* importances
 
 
-cdef vectorized importance_task(void* shared, int part, int n_parts) noexcept nogil:
+cdef inline void importance_task(void* shared, int part, int n_parts) noexcept nogil:
     cdef ImportanceTask job = (<ImportanceTask*>shared)[0]
     cdef double[CHUNK_ROWS] sizes
     cdef Py_ssize_t start, score, first, i, n
@@ -70,7 +70,9 @@ def write_importances(
     if weights is not None:
         job.weights = &weights[0]
     with nogil:
-        thread_pool.run(importance_task, &job, job.n_rows >= MIN_ROWS_FOR_THREADS)
+        thread_pool.run(
+            vectorized(importance_task), &job, job.n_rows >= MIN_ROWS_FOR_THREADS
+        )
 
 
 def count_importances(const float[:] importances):
@@ -109,7 +111,7 @@ cdef inline float uniform_of(uint32_t row, uint32_t key, uint32_t other) noexcep
     return <float><int32_t>(bits >> 8) * <float>(1.0 / (1 << 24))
 
 
-cdef vectorized choose_task(void* shared, int part, int n_parts) noexcept nogil:
+cdef inline void choose_task(void* shared, int part, int n_parts) noexcept nogil:
     cdef DrawTask job = (<DrawTask*>shared)[0]
     cdef uint8_t[CHUNK_ROWS] is_drawn
     cdef uint64_t word, marks, keys = next_bits(&job.key)
@@ -135,7 +137,7 @@ cdef vectorized choose_task(void* shared, int part, int n_parts) noexcept nogil:
         job.ends[start // CHUNK_ROWS + 1] = n_drawn
 
 
-cdef vectorized gather_task(void* shared, int part, int n_parts) noexcept nogil:
+cdef inline void gather_task(void* shared, int part, int n_parts) noexcept nogil:
     cdef DrawTask job = (<DrawTask*>shared)[0]
     cdef Py_ssize_t start, first, i, row
     for start from part * CHUNK_ROWS <= start < job.n_rows by n_parts * CHUNK_ROWS:
@@ -163,12 +165,12 @@ def draw_by_importance(
         ends.data(), NULL, NULL,
     )
     with nogil:
-        thread_pool.run(choose_task, &job, n >= MIN_ROWS_FOR_THREADS)
+        thread_pool.run(vectorized(choose_task), &job, n >= MIN_ROWS_FOR_THREADS)
     for block in range(1, <Py_ssize_t>ends.size()):
         ends[block] += ends[block - 1]
     cdef int32_t[::1] rows = np.empty(ends.back(), dtype=np.int32)
     cdef double[::1] factors = np.empty(ends.back())
     job.rows, job.factors = &rows[0], &factors[0]
     with nogil:
-        thread_pool.run(gather_task, &job, n >= MIN_ROWS_FOR_THREADS)
+        thread_pool.run(vectorized(gather_task), &job, n >= MIN_ROWS_FOR_THREADS)
     return rows.base, factors.base

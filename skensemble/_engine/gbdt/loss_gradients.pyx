@@ -204,7 +204,7 @@ cdef inline void evaluate_softmax(
             hessians[i] = probability * (1.0 - probability) * factor
 
 
-cdef vectorized update_blocks(void* shared, int part, int n_parts) noexcept nogil:
+cdef inline void update_blocks(void* shared, int part, int n_parts) noexcept nogil:
     cdef LossTask job = (<LossTask*>shared)[0]
     cdef double[CHUNK_ROWS] losses
     cdef Py_ssize_t block, start, first, i, n, label
@@ -281,7 +281,7 @@ def update_gradients(
     if leaves is not None:
         job.leaves, job.values, job.n_values = &leaves[0, 0], &values[0, 0], values.shape[1]
     with nogil:
-        thread_pool.run(update_blocks, &job, job.n_rows >= MIN_ROWS_FOR_THREADS)
+        thread_pool.run(vectorized(update_blocks), &job, job.n_rows >= MIN_ROWS_FOR_THREADS)
     return ordered_sum(losses.data(), losses.size())
 
 

@@ -11,7 +11,7 @@ from libcpp.vector cimport vector
 
 from ..common.buffer cimport Buffer
 from ..common.matrix cimport Matrix, MatrixView
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized
 from ..common.routing cimport CATEGORICAL
 from .branchless_tree cimport FlatNode, flatten_tree, traverse_rows
 from .column_page cimport (
@@ -207,7 +207,7 @@ def add_values(
     while start < stop:
         batch.start, batch.n_rows = start, min(n_pages * PAGE_ROWS, stop - start)
         with nogil:
-            load_pages(batch, matrix.values)
+            run_vectorized(load_pages, batch, matrix.values)
             for index in range(weights.shape[0]):
                 tree.index, tree.splits = index, predictor.splits_of(index)
                 tree.n_splits = predictor.starts[index + 1] - predictor.starts[index]
@@ -216,7 +216,7 @@ def add_values(
                 tree.end_nodes = &end_nodes[starts[index] + index]
                 tree.weight = weights[index]
                 tree.first_leaf = predictor.starts[index] + index
-                add_tree(batch, tree, sums)
+                run_vectorized(add_tree, batch, tree, sums)
         start += batch.n_rows
         PyErr_CheckSignals()
         raise_if_cancelled()
@@ -243,7 +243,7 @@ cdef inline void* align(void* memory) noexcept nogil:
     return <void*>((<size_t>memory + 63) & ~<size_t>63)
 
 
-cdef vectorized load_pages(PageBatch batch, MatrixView values) noexcept nogil:
+cdef inline void load_pages(PageBatch batch, MatrixView values) noexcept nogil:
     cdef Py_ssize_t first, n, k
     cdef ColumnCoding coding
     cdef int64_t* int_values
@@ -272,7 +272,7 @@ cdef vectorized load_pages(PageBatch batch, MatrixView values) noexcept nogil:
         batch.code_columns += batch.codes_size
 
 
-cdef vectorized add_tree(PageBatch batch, BatchTree tree, Accumulator sums) noexcept nogil:
+cdef inline void add_tree(PageBatch batch, BatchTree tree, Accumulator sums) noexcept nogil:
     cdef uint8_t[PAGE_ROWS] node_ids
     cdef int32_t[PAGE_ROWS] nodes
     cdef int32_t[MAX_VECTOR_SPLITS + 1] leaves, columns

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memchr
 from libcpp.vector cimport vector
 
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized
 from ..common.routing cimport CATEGORICAL
 
 
@@ -33,8 +33,9 @@ def find_corruption(forest):
     cdef uint32_t all_flags = 0
     for tree in range(starts.shape[0] - 1):
         first, size = starts[tree], starts[tree + 1] - starts[tree]
-        check_tree(
-            &columns[first], &children[first, 0], &flags[first], size, n_columns, &found
+        run_vectorized(
+            check_tree, &columns[first], &children[first, 0], &flags[first], size,
+            n_columns, &found,
         )
         if found.has_bad_column:
             return "a split reads a column that does not exist"
@@ -73,7 +74,7 @@ cdef struct TreeCheck:
     uint32_t n_inner  # children that are splits
 
 
-cdef vectorized check_tree(
+cdef inline void check_tree(
     const int32_t* columns, const int32_t* children, const uint8_t* flags, int64_t size,
     int64_t n_columns, TreeCheck* result,
 ) noexcept nogil:

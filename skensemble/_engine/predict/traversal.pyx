@@ -3,7 +3,7 @@ cimport cython
 from libc.math cimport isnan
 
 from ..common.matrix cimport dense_value, value_at
-from ..common.portable cimport unlikely, vectorized
+from ..common.portable cimport run_vectorized, unlikely
 from ..common.routing cimport CATEGORICAL, MISSING_LEFT, level_goes_right, number_goes_right
 
 import numpy as np
@@ -108,7 +108,7 @@ cdef class ForestPredictor:
                     node = child_of(&splits, node, values, rows[i])
                 leaves[i] = ~node
         else:
-            traverse_block(splits, values[0], rows, n, leaves)
+            run_vectorized(traverse_block, splits, values[0], rows, n, leaves)
 
     def leaves(self, Matrix matrix, const int32_t[::1] rows, Py_ssize_t tree):
         """The leaf of each of the rows, counted within the tree."""
@@ -178,7 +178,7 @@ cdef inline int32_t child_of(
     return splits.children[2 * node + goes_right]
 
 
-cdef vectorized traverse_block(
+cdef inline void traverse_block(
     SplitArrays splits, MatrixView values, const int32_t* rows, int n, int32_t* nodes
 ) noexcept nogil:
     # The calls are identical, but each is compiled with its condition known, which removes

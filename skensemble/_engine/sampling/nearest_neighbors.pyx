@@ -21,7 +21,7 @@ from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
-from ..common.portable cimport VECTORIZES_OUTER_LOOPS, lowest_bit, prefetch, vectorized
+from ..common.portable cimport VECTORIZES_OUTER_LOOPS, lowest_bit, prefetch, run_vectorized
 
 import numpy as np
 
@@ -281,7 +281,9 @@ cdef class NeighborIndex:
             index = visits[i].second
             if box_gaps[index] <= widest:
                 found.upcoming = self.block(visits[min(i + 1, last)].second).points
-                search_block(queries, self.block(index), self.n_dimensions, found)
+                run_vectorized(
+                    search_block, queries, self.block(index), self.n_dimensions, found
+                )
                 if i % 8 == 0:
                     widest = max_element(&found.radii[0], &found.radii[0] + BLOCK)[0]
         return 0
@@ -318,14 +320,16 @@ cdef class NeighborIndex:
                     waiting.push(KeyedPoint(-far_bound, far))
                 bound += min(left, right) - counted
                 index, node = near, &self.nodes[near]
-            measure(queries, query, self.block(node.right), self.n_dimensions, found)
+            run_vectorized(
+                measure, queries, query, self.block(node.right), self.n_dimensions, found
+            )
             n_measured += BLOCK
             if n_measured >= max_measured and found.radii[query] < INFINITY:
                 break
         return 0
 
 
-cdef vectorized measure(
+cdef inline void measure(
     PointBlock queries, Py_ssize_t query, PointBlock block, Py_ssize_t n_dimensions,
     NeighborLists* found,
 ) noexcept nogil:
@@ -338,7 +342,7 @@ cdef vectorized measure(
         measure_by(queries, query, block, n_dimensions, found, MANHATTAN)
 
 
-cdef vectorized search_block(
+cdef inline void search_block(
     PointBlock queries, PointBlock block, Py_ssize_t n_dimensions, NeighborLists* found
 ) noexcept nogil:
     if found.metric == SQUARES:

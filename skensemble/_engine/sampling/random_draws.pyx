@@ -3,7 +3,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
-from ..common.portable cimport count_set_bits, lowest_bit, vectorized
+from ..common.portable cimport count_set_bits, lowest_bit, run_vectorized
 from ..common.splitmix cimport next_below, next_bits, next_uniform
 
 import numpy as np
@@ -46,7 +46,9 @@ cdef class RandomStream:
         with nogil:
             if not replace:
                 marks.resize(n // 64 + 1)
-                draw_distinct(&state, &pool[0], n, marks.data(), &out[0], size)
+                run_vectorized(
+                    draw_distinct, &state, &pool[0], n, marks.data(), &out[0], size
+                )
             else:
                 draw_indices(&state, n, running, &out[0], size)
                 for i in range(size):
@@ -123,7 +125,7 @@ cdef inline uint64_t bit_of(int32_t position) noexcept nogil:
     return <uint64_t>1 << (position & 63)
 
 
-cdef vectorized draw_distinct(
+cdef inline void draw_distinct(
     uint64_t* state, const int32_t* pool, Py_ssize_t n, uint64_t* marks,
     int32_t* out, Py_ssize_t size,
 ) noexcept nogil:
@@ -155,14 +157,14 @@ def tally(list draws, Py_ssize_t n_rows):
     cdef vector[uint64_t] marks = vector[uint64_t](n_rows // 64 + 1)
     cdef vector[int32_t] ranks = vector[int32_t](marks.size())
     with nogil:
-        count_rows(
-            &drawn[0], drawn.shape[0], marks.data(), ranks.data(), marks.size(),
+        run_vectorized(
+            count_rows, &drawn[0], drawn.shape[0], marks.data(), ranks.data(), marks.size(),
             &rows_view[0], &counts_view[0], &n_distinct,
         )
     return rows[:n_distinct], counts[:n_distinct]
 
 
-cdef vectorized count_rows(
+cdef inline void count_rows(
     const int32_t* drawn, Py_ssize_t n_drawn, uint64_t* marks, int32_t* ranks,
     Py_ssize_t n_blocks, int32_t* rows, double* counts, Py_ssize_t* n_distinct,
 ) noexcept nogil:
@@ -195,8 +197,9 @@ def sort_into_bins(const int32_t[::1] pool, const double[::1] values, int n_bins
     cdef vector[int32_t] ends = vector[int32_t](n_bins)
     cdef vector[double] sums = vector[double](n_bins)
     with nogil:
-        fill_bins(
-            &pool[0], &values[0], n, n_bins, &rest[0], ends.data(), sums.data(), &out[0]
+        run_vectorized(
+            fill_bins, &pool[0], &values[0], n, n_bins, &rest[0], ends.data(), sums.data(),
+            &out[0],
         )
     bins, means = [], []
     cdef int32_t start = 0
@@ -208,7 +211,7 @@ def sort_into_bins(const int32_t[::1] pool, const double[::1] values, int n_bins
     return bins, means
 
 
-cdef vectorized fill_bins(
+cdef inline void fill_bins(
     const int32_t* pool, const double* values, Py_ssize_t n, int32_t n_bins,
     int32_t* rest, int32_t* ends, double* sums, int32_t* out,
 ) noexcept nogil:

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from ..common.ordered_sums cimport ordered_sum
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized
 from .histogram cimport WEIGHT_BITS
 from .search_state cimport NodeData
 
@@ -41,9 +41,9 @@ cdef class RootBuilder:
             last = <int64_t*>self.last_weights.data
             changes = <WeightedSample*>self.change_memory.reserve(size)
         self.samples = <WeightedSample*>self.sample_memory.reserve(size)
-        write_samples(
-            self.dataset.view.labels, weights, n_rows, self.samples, &self.n_samples,
-            last, changes, &n_changes, &self.weight_unit,
+        run_vectorized(
+            write_samples, self.dataset.view.labels, weights, n_rows, self.samples,
+            &self.n_samples, last, changes, &n_changes, &self.weight_unit,
         )
         if pool.pinned >= 0:
             splitter.fill_full(
@@ -62,7 +62,7 @@ cdef inline double weight_scale(const double* weights, Py_ssize_t n) noexcept no
     return ldexp(1.0, WEIGHT_BITS - ((exponent + 3) & ~3))
 
 
-cdef vectorized write_samples(
+cdef inline void write_samples(
     const int32_t* labels, const double* weights, Py_ssize_t n_rows,
     WeightedSample* samples, Py_ssize_t* n_samples, int64_t* last, WeightedSample* changes,
     Py_ssize_t* n_changes, double* weight_unit,

@@ -2,7 +2,7 @@
 cimport cython
 from libc.math cimport INFINITY
 
-from ..common.portable cimport vectorized
+from ..common.portable cimport run_vectorized
 from .best_split cimport try_best_splits
 from .categorical_split cimport FEW_LEVELS, try_high_cardinality
 from .criteria cimport is_for_classes
@@ -69,7 +69,7 @@ cdef class Splitter:
     ) except -1 nogil:
         """Search randomly drawn columns. `full` is the node's full histogram, or NULL."""
         self.begin_node(node)
-        search_columns(&self.search, node, full, best)
+        run_vectorized(search_columns, &self.search, node, full, best)
         return self.keep_level_sets(best)
 
     cdef int begin_node(self, NodeData node) except -1 nogil:
@@ -102,26 +102,26 @@ cdef class Splitter:
         self, NodeData node, SplitInfo* split, NodeData* children
     ) noexcept nogil:
         """Refine the threshold, partition the samples, and sum both children."""
-        partition_node(&self.search, node, split, children)
+        run_vectorized(partition_node, &self.search, node, split, children)
 
     cdef void fill_full(self, NodeData node, Histograms full, int64_t sign) noexcept nogil:
-        fill_all_columns(&self.search, node, full, sign)
+        run_vectorized(fill_all_columns, &self.search, node, full, sign)
 
     cdef void sum_rows(self, NodeData node) noexcept nogil:
-        sum_node(&self.search, node)
+        run_vectorized(sum_node, &self.search, node)
 
 
-cdef vectorized partition_node(
+cdef inline void partition_node(
     SearchState* search, NodeData node, SplitInfo* split, NodeData* children
 ) noexcept nogil:
     partition_rows(search, node, split, children)
 
 
-cdef vectorized sum_node(const SearchState* search, NodeData node) noexcept nogil:
+cdef inline void sum_node(const SearchState* search, NodeData node) noexcept nogil:
     sum_samples(search, node.samples, node.n, node.sums)
 
 
-cdef vectorized fill_all_columns(
+cdef inline void fill_all_columns(
     SearchState* search, NodeData node, Histograms full, int64_t sign
 ) noexcept nogil:
     cdef Py_ssize_t first, start, n_columns = search.dataset.n_columns
@@ -142,7 +142,7 @@ cdef vectorized fill_all_columns(
             )
 
 
-cdef vectorized search_columns(
+cdef inline void search_columns(
     SearchState* search, NodeData node, const Histograms* full, SplitInfo* best
 ) noexcept nogil:
     cdef int32_t[GROUP_WIDTH] nonzero
