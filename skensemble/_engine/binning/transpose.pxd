@@ -37,18 +37,20 @@ cdef inline void transpose_square(
     cdef int i
     for i in range(8):
         memcpy(&words[i], source + i * source_stride, 8)
-    swap_squares(words, 4, 0x00000000FFFFFFFFULL)
-    swap_squares(words, 2, 0x0000FFFF0000FFFFULL)
-    swap_squares(words, 1, 0x00FF00FF00FF00FFULL)
+    swap_squares(words, 4, 32, 0x00000000FFFFFFFFULL)
+    swap_squares(words, 2, 16, 0x0000FFFF0000FFFFULL)
+    swap_squares(words, 1, 8, 0x00FF00FF00FF00FFULL)
     for i in range(8):
         memcpy(target + i * stride, &words[i], 8)
 
 
-cdef inline void swap_squares(uint64_t* words, int size, uint64_t mask) noexcept nogil:
+cdef inline void swap_squares(
+    uint64_t* words, int size, int shift, uint64_t mask
+) noexcept nogil:
     cdef uint64_t swapped
     cdef int i
     for i in range(8):
         if not i & size:
-            swapped = (words[i] >> 8 * size ^ words[i + size]) & mask
-            words[i] ^= swapped << 8 * size
+            swapped = (words[i] >> shift ^ words[i + size]) & mask
+            words[i] ^= swapped << shift
             words[i + size] ^= swapped

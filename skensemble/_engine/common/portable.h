@@ -72,14 +72,14 @@ struct Vectorized<function> {
 #define lowest_bit(word) count_set_bits(((word) - 1) & ~(word))
 #define prefetch(address)
 #define UNLIKELY(condition) (condition)
-#define keep_loop_order()
+#define keep_scalar(integer)
 #else
 #define count_set_bits __builtin_popcountll
 #define lowest_bit __builtin_ctzll
 #define prefetch __builtin_prefetch
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-// GCC would merge two iterations of an outer loop, and fail to vectorise the inner one.
-#define keep_loop_order() asm volatile("" ::: "memory")
+// Compilers would vectorise some table look-ups, which makes them slower.
+#define keep_scalar(integer) asm("" : "+r"(integer))
 #endif
 
 // Small vectors, passed by value so that they stay in registers. `add_where_below` adds

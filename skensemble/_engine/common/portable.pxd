@@ -16,7 +16,7 @@ cdef extern from "portable.h" nogil:
     int lowest_bit(uint64_t word)
     void prefetch(const void* address)
     bint unlikely "UNLIKELY"(bint condition)
-    void keep_loop_order()
+    void keep_scalar(int64_t integer)
 
     void advise_huge_pages(void* start, size_t size)
 

@@ -5,152 +5,49 @@ yet at a leaf then traverse the rest of the tree (`branchless_tree.pxd`). The su
 those of `traversal.pyx` bit for bit.
 """
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint8_t
-from libcpp.algorithm cimport nth_element
-from libcpp.vector cimport vector
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.string cimport memset
 
 from ..common.buffer cimport Buffer
 from ..common.matrix cimport Matrix, MatrixView
-from ..common.portable cimport run_vectorized
-from ..common.routing cimport CATEGORICAL
+from ..common.portable cimport keep_scalar, run_vectorized
 from .branchless_tree cimport FlatNode, flatten_tree, traverse_rows
-from .column_page cimport (
-    COLUMN_STRIDE, PAGE_ROWS, UsedColumns, convert_values, copy_values, to_ordered_int,
+from .column_page cimport COLUMN_STRIDE, PAGE_ROWS, UsedColumns, convert_values, copy_values
+from .row_sets cimport (
+    ALL_ROWS, NO_ROWS, SET_BYTES, ColumnSets, write_level_sets, write_number_sets,
 )
+from .split_plan cimport SplitPlan
 from .traversal cimport (
     Accumulator, ForestPredictor, SplitArrays, add_leaves, make_accumulator,
 )
 from .vectorized_splits cimport (
-    THRESHOLDS_PER_CODE, ColumnCoding, VectorSplit, apply_splits, encode_levels,
-    encode_numbers,
+    MAX_VECTOR_SPLITS, VectorSplit, apply_splits, read_ids, unite_levels,
 )
-
-import numpy as np
 
 from ..common.cancellation import raise_if_cancelled
 
+globals().update(PAGE_ROWS=PAGE_ROWS)
+
 
 cdef enum:
-    MAX_VECTOR_SPLITS = 255
-    SMALL_TREE = 128  # a tree with at most this many splits is vectorised whole
-    MAX_VECTOR_LEVEL = 1023
-
-# A split is vectorised if at least this share of the training rows reach it.
-cdef double MIN_SHARE_NUMBER = 0.015, MIN_SHARE_CATEGORY = 0.08
-
-# `skensemble._model.batch_plan` fills arrays of these structs.
-cdef VectorSplit any_split
-cdef ColumnCoding any_column
-VECTOR_SPLIT_DTYPE = np.asarray(<VectorSplit[:1]>&any_split).dtype
-COLUMN_CODING_DTYPE = np.asarray(<ColumnCoding[:1]>&any_column).dtype
-globals().update(PAGE_ROWS=PAGE_ROWS, THRESHOLDS_PER_CODE=THRESHOLDS_PER_CODE)
-
-
-def to_ordered_ints(const double[::1] values):
-    """Integers that compare as the values do, as in a page of rows."""
-    result = np.empty(values.shape[0], dtype=np.int64)
-    cdef int64_t[::1] out = result
-    cdef Py_ssize_t i
-    for i in range(values.shape[0]):
-        out[i] = to_ordered_int(values[i])
-    return result
-
-
-def choose_vector_splits(forest):
-    """Choose the splits to vectorise.
-
-    Returns their indices, their node ids, each tree's offset in those, the flat node at
-    which each id ends, and the mean number of splits that a row passes in all trees.
-    """
-    cdef ForestPredictor predictor = forest.predictor
-    cdef const int32_t[::1] leaf_rows = forest.leaf_rows
-    cdef vector[int64_t] chosen, starts = [0]
-    cdef vector[uint8_t] node_ids
-    cdef vector[int32_t] end_nodes, split_ids
-    cdef vector[double] rows, ranked
-    cdef Py_ssize_t tree, split, j, child, first, n, n_chosen, first_end
-    cdef double n_steps = 0.0, split_min_rows, min_rows
-    cdef SplitArrays splits
-    for tree in range(len(forest)):
-        splits, first = predictor.splits_of(tree), predictor.starts[tree]
-        n, n_chosen, first_end = predictor.starts[tree + 1] - first, 0, end_nodes.size()
-        # Count each split's training rows. Leaves and splits alternate unpredictably,
-        # so the loop has no branch.
-        rows.assign(n + 1, 0.0)
-        for j in range(2 * n - 1, -1, -1):
-            child = splits.children[j]
-            rows[j >> 1] += rows[max(child, 0)] * (child >= 0) + (
-                leaf_rows[first + tree + max(~child, 0)] * (child < 0)
-            )
-        min_rows = MIN_SHARE_NUMBER * rows[0]
-        ranked.clear()
-        for split in range(n):
-            if rows[split] >= min_rows:
-                ranked.push_back(-rows[split])
-        if ranked.size() > MAX_VECTOR_SPLITS:
-            nth_element(
-                ranked.begin(), ranked.begin() + MAX_VECTOR_SPLITS - 1, ranked.end()
-            )
-            min_rows = -ranked[MAX_VECTOR_SPLITS - 1]
-        split_ids.assign(n + 1, -1)
-        split_ids[0] = 0
-        end_nodes.push_back(0)
-        for split in range(n):
-            n_steps += rows[split] / max(rows[0], 1.0)
-            if split_ids[split] < 0 or n_chosen == MAX_VECTOR_SPLITS:
-                continue
-            split_min_rows = min_rows
-            if splits.flags[split] & CATEGORICAL:
-                split_min_rows = max(MIN_SHARE_CATEGORY * rows[0], min_rows)
-                if not has_small_levels(splits, split):
-                    continue
-            if n > SMALL_TREE and rows[split] < split_min_rows:
-                continue
-            chosen.push_back(first + split)
-            node_ids.push_back(split_ids[split])
-            n_chosen += 1
-            end_nodes[first_end + split_ids[split]] = 1 + 2 * split
-            end_nodes.push_back(2 + 2 * split)
-            for j in range(2):
-                if splits.children[2 * split + j] >= 0:
-                    split_ids[splits.children[2 * split + j]] = (
-                        n_chosen if j else split_ids[split]
-                    )
-        starts.push_back(chosen.size())
-    return (
-        to_array(chosen.data(), 8 * chosen.size(), np.int64),
-        to_array(node_ids.data(), node_ids.size(), np.uint8),
-        to_array(starts.data(), 8 * starts.size(), np.int64),
-        to_array(end_nodes.data(), 4 * end_nodes.size(), np.int32), n_steps,
-    )
-
-
-cdef object to_array(const void* items, Py_ssize_t size, dtype):
-    return np.frombuffer((<const char*>items)[:size] if size else b"", dtype)
-
-
-cdef inline bint has_small_levels(SplitArrays splits, Py_ssize_t split) noexcept nogil:
-    cdef const int32_t* levels = splits.level_sets + <Py_ssize_t>splits.thresholds[split]
-    cdef Py_ssize_t k
-    for k in range(1, 1 + levels[0]):
-        if not 0 <= levels[k] <= MAX_VECTOR_LEVEL:
-            return False
-    return True
+    # A group of trees finds its node ids page by page, while a page's sets are in the
+    # cache. It then goes on tree by tree, while a tree's nodes are.
+    GROUP_TREES = 16
+    TREES_AT_ONCE = 4  # that share one read and write of the totals
 
 
 cdef struct PageBatch:
     UsedColumns used
-    const ColumnCoding* codings
-    Py_ssize_t n_codings
+    const ColumnSets* columns
+    Py_ssize_t n_columns
     const int64_t* thresholds
-    const uint8_t* tables
-    # The offset of the missing-left codes; 0 if no value is missing.
-    Py_ssize_t missing_left_offset
+    bint has_missing
 
     Py_ssize_t start, n_rows
     int64_t* int_values
-    uint8_t* code_columns
-    Py_ssize_t values_size, codes_size  # of a page
+    uint64_t* sets
+    Py_ssize_t values_stride, sets_stride  # from page to page
+    uint64_t* from_id
     FlatNode* flat_nodes
 
 
@@ -158,8 +55,12 @@ cdef struct BatchTree:
     Py_ssize_t index, first_leaf, n_splits, n_vectorized
     SplitArrays splits
     const VectorSplit* vector_splits
-    const int32_t* end_nodes
+    const int32_t* level_items
+    const int32_t* level_end
+    const int32_t* ends
     double weight
+    const double* terms  # what each node id adds to one column of the totals, or NULL
+    uint16_t* ids  # of the batch's rows
 
 
 def add_values(
@@ -168,58 +69,58 @@ def add_values(
 ):
     """Like `ForestPredictor.add_values`, using a `_model.batch_plan.BatchPlan`."""
     cdef ForestPredictor predictor = plan.predictor
+    cdef SplitPlan splits = plan.splits
     predictor.check(matrix, weights)
     cdef Accumulator sums = make_accumulator(values, totals, skipped)
     cdef const int32_t[::1] columns = plan.columns, positions = plan.positions
-    cdef const int32_t[::1] end_nodes = plan.end_nodes
-    cdef const uint8_t[::1] is_category = plan.is_category, tables = plan.tables
-    cdef const VectorSplit[::1] vector_splits = plan.vector_splits
-    cdef const ColumnCoding[::1] codings = plan.codings
-    cdef const int64_t[::1] thresholds = plan.thresholds, starts = plan.starts
+    cdef const uint8_t[::1] is_category = plan.is_category
     cdef PageBatch batch
     batch.used = UsedColumns(len(columns), &columns[0], &positions[0], &is_category[0], 0)
-    if has_missing or plan.is_category.any():
+    if has_missing and splits.n_traversed or plan.is_category.any():
         batch.used.second_offset = len(columns)
-    batch.codings, batch.n_codings = &codings[0], len(codings)
-    batch.thresholds, batch.tables = &thresholds[0], &tables[0]
-    batch.missing_left_offset = plan.n_code_columns * PAGE_ROWS if has_missing else 0
-    batch.values_size = (batch.used.n + batch.used.second_offset) * COLUMN_STRIDE
-    batch.codes_size = plan.n_code_columns * PAGE_ROWS + batch.missing_left_offset
+    batch.columns, batch.n_columns = splits.columns.data(), splits.columns.size()
+    batch.thresholds, batch.has_missing = splits.thresholds.data(), has_missing
+    batch.values_stride = (batch.used.n + batch.used.second_offset) * COLUMN_STRIDE
+    batch.sets_stride = splits.n_words
 
-    cdef Py_ssize_t index, max_splits = plan.max_traversed
+    cdef Py_ssize_t index, n, n_trees = weights.shape[0]
     cdef Py_ssize_t n_pages = (min(plan.batch_rows, stop - start) - 1) // PAGE_ROWS + 1
-    cdef Buffer int_values = Buffer(), code_columns = Buffer(), flat_nodes = Buffer()
-    batch.int_values = <int64_t*>align(
-        int_values.reserve(8 * n_pages * batch.values_size + 64)
+    cdef list buffers = []
+    batch.int_values = <int64_t*>allocate(buffers, 8 * n_pages * batch.values_stride)
+    batch.sets = <uint64_t*>allocate(buffers, 8 * n_pages * batch.sets_stride)
+    batch.from_id = <uint64_t*>allocate(buffers, (MAX_VECTOR_SPLITS + 9) * SET_BYTES)
+    batch.flat_nodes = <FlatNode*>allocate(
+        buffers, (2 * sizeof(FlatNode) + 4) * (splits.max_traversed + 1)
     )
-    batch.code_columns = <uint8_t*>align(
-        code_columns.reserve(n_pages * batch.codes_size + 64)
-    )
-    batch.flat_nodes = <FlatNode*>flat_nodes.reserve(
-        (2 * sizeof(FlatNode) + 4) * (max_splits + 1)
-    )
-    cdef Buffer sole_classes = Buffer()
-    if sums.width > 1 and 2 * len(values) < len(weights) * (stop - start):
+    if sums.width > 1 and 2 * len(values) < n_trees * (stop - start):
         sums.sole_classes = find_sole_classes(
-            values, <int32_t*>sole_classes.reserve(4 * len(values))
+            values, <int32_t*>allocate(buffers, 4 * len(values))
         )
-    cdef BatchTree tree
+    cdef uint16_t* ids = <uint16_t*>allocate(buffers, 2 * GROUP_TREES * n_pages * PAGE_ROWS)
+    cdef double* terms = <double*>allocate(buffers, 8 * splits.ends.size())
+    cdef BatchTree* trees = <BatchTree*>allocate(buffers, n_trees * sizeof(BatchTree))
+    with nogil:
+        for index in range(n_trees):
+            trees[index] = read_tree(predictor, splits, index, weights[index], sums, terms)
+            trees[index].ids = ids + index % GROUP_TREES * n_pages * PAGE_ROWS
     while start < stop:
         batch.start, batch.n_rows = start, min(n_pages * PAGE_ROWS, stop - start)
         with nogil:
             run_vectorized(load_pages, batch, matrix.values)
-            for index in range(weights.shape[0]):
-                tree.index, tree.splits = index, predictor.splits_of(index)
-                tree.n_splits = predictor.starts[index + 1] - predictor.starts[index]
-                tree.n_vectorized = starts[index + 1] - starts[index]
-                tree.vector_splits = &vector_splits[starts[index]]
-                tree.end_nodes = &end_nodes[starts[index] + index]
-                tree.weight = weights[index]
-                tree.first_leaf = predictor.starts[index] + index
-                run_vectorized(add_tree, batch, tree, sums)
+            for index from 0 <= index < n_trees by GROUP_TREES:
+                n = min(GROUP_TREES, n_trees - index)
+                run_vectorized(find_ids, batch, trees + index, n)
+                run_vectorized(add_trees, batch, trees + index, n, sums)
         start += batch.n_rows
         PyErr_CheckSignals()
         raise_if_cancelled()
+
+
+cdef void* allocate(list buffers, Py_ssize_t size) except NULL:
+    """Memory that starts on a cache line, and lives as long as the list."""
+    cdef Buffer memory = Buffer()
+    buffers.append(memory)
+    return <void*>((<size_t>memory.reserve(size + 64) + 63) & ~<size_t>63)
 
 
 cdef const int32_t* find_sole_classes(
@@ -239,91 +140,132 @@ cdef const int32_t* find_sole_classes(
     return sole_classes
 
 
-cdef inline void* align(void* memory) noexcept nogil:
-    return <void*>((<size_t>memory + 63) & ~<size_t>63)
+cdef BatchTree read_tree(
+    ForestPredictor predictor, SplitPlan plan, Py_ssize_t index, double weight,
+    Accumulator sums, double* all_terms,
+) noexcept nogil:
+    cdef BatchTree tree
+    cdef Py_ssize_t i, first = plan.starts[index]
+    cdef double* terms = all_terms + first + index
+    tree.index, tree.weight, tree.splits = index, weight, predictor.splits_of(index)
+    tree.first_leaf = predictor.starts[index] + index
+    tree.n_splits = predictor.starts[index + 1] - predictor.starts[index]
+    tree.n_vectorized = plan.starts[index + 1] - first
+    tree.vector_splits, tree.ends = plan.splits.data() + first, &plan.ends[first + index]
+    tree.level_items = plan.level_items.data() + plan.level_starts[index]
+    tree.level_end = plan.level_items.data() + plan.level_starts[index + 1]
+    tree.terms = NULL
+    if tree.n_vectorized == tree.n_splits and sums.width == 1 and sums.skipped == NULL:
+        for i in range(tree.n_splits + 1):
+            terms[i] = weight * sums.values[tree.first_leaf + tree.ends[i]]
+        tree.terms = terms
+    return tree
 
 
 cdef inline void load_pages(PageBatch batch, MatrixView values) noexcept nogil:
     cdef Py_ssize_t first, n, k
-    cdef ColumnCoding coding
+    cdef ColumnSets column
     cdef int64_t* int_values
-    cdef uint8_t* code_columns
     for first from 0 <= first < batch.n_rows by PAGE_ROWS:
         n = min(PAGE_ROWS, batch.n_rows - first)
         copy_values(&values, &batch.used, batch.start + first, n, batch.int_values)
         convert_values(&batch.used, n, batch.int_values)
-        for k in range(batch.n_codings):
-            coding = batch.codings[k]
-            int_values = batch.int_values + coding.position * <Py_ssize_t>COLUMN_STRIDE
-            code_columns = (
-                batch.code_columns + coding.first_code_column * <Py_ssize_t>PAGE_ROWS
-            )
-            if batch.used.is_category[coding.position]:
-                encode_levels(
-                    int_values + batch.used.second_offset * COLUMN_STRIDE,
-                    batch.tables + coding.first, coding.n, n, code_columns,
+        memset(batch.sets + ALL_ROWS, 255, SET_BYTES)
+        memset(batch.sets + NO_ROWS, 0, SET_BYTES)
+        for k in range(batch.n_columns):
+            column = batch.columns[k]
+            int_values = batch.int_values + column.position * <Py_ssize_t>COLUMN_STRIDE
+            if column.n_high:
+                write_number_sets(
+                    column, batch.thresholds + column.first_threshold, int_values, n,
+                    batch.has_missing, batch.sets + column.first,
                 )
             else:
-                encode_numbers(
-                    int_values, batch.thresholds + coding.first, coding, n, code_columns,
-                    batch.missing_left_offset,
+                write_level_sets(
+                    column, int_values + batch.used.second_offset * COLUMN_STRIDE, n,
+                    batch.sets + column.first,
                 )
-        batch.int_values += batch.values_size
-        batch.code_columns += batch.codes_size
+        batch.int_values += batch.values_stride
+        batch.sets += batch.sets_stride
+
+
+cdef inline void find_ids(
+    PageBatch batch, const BatchTree* trees, Py_ssize_t n_trees
+) noexcept nogil:
+    cdef Py_ssize_t first, k
+    cdef const BatchTree* tree
+    for first from 0 <= first < batch.n_rows by PAGE_ROWS:
+        for k in range(n_trees):
+            tree = trees + k
+            unite_levels(tree.level_items, tree.level_end, batch.sets)
+            apply_splits(
+                tree.vector_splits, tree.n_vectorized, batch.sets, batch.has_missing,
+                batch.from_id,
+            )
+            read_ids(batch.from_id, tree.n_vectorized, tree.ids + first)
+        batch.sets += batch.sets_stride
+
+
+cdef inline void add_trees(
+    PageBatch batch, const BatchTree* trees, Py_ssize_t n_trees, Accumulator sums
+) noexcept nogil:
+    cdef const BatchTree* end = trees + n_trees
+    cdef double* totals = sums.totals + batch.start * sums.stride
+    cdef Py_ssize_t n_alike
+    while trees < end:
+        n_alike = 0
+        while trees + n_alike < end and n_alike < TREES_AT_ONCE and trees[n_alike].terms:
+            n_alike += 1
+        if n_alike == 0:
+            add_tree(batch, trees[0], sums)
+        elif sums.stride == 1 and trees.n_splits == 1:
+            add_stump(trees.ids, trees.terms[0], trees.terms[1], batch.n_rows, totals)
+        elif sums.stride == 1 and n_alike == TREES_AT_ONCE:
+            add_terms(trees, TREES_AT_ONCE, batch.n_rows, totals, 1)
+            trees += TREES_AT_ONCE - 1
+        else:
+            add_terms(
+                trees, 1, batch.n_rows, totals + trees.index % sums.stride, sums.stride
+            )
+        trees += 1
+
+
+cdef inline void add_stump(
+    const uint16_t* ids, double left, double right, Py_ssize_t n, double* totals
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        totals[i] += right if ids[i] else left
+
+
+cdef inline void add_terms(
+    const BatchTree* trees, int n_trees, Py_ssize_t n, double* totals, Py_ssize_t stride
+) noexcept nogil:
+    """`n_trees` is a constant once inlined."""
+    cdef double total
+    cdef Py_ssize_t i, k, node_id
+    for i in range(n):
+        total = totals[i * stride]
+        for k in range(n_trees):
+            node_id = trees[k].ids[i]
+            keep_scalar(node_id)
+            total += trees[k].terms[node_id]
+        totals[i * stride] = total
 
 
 cdef inline void add_tree(PageBatch batch, BatchTree tree, Accumulator sums) noexcept nogil:
-    cdef uint8_t[PAGE_ROWS] node_ids
     cdef int32_t[PAGE_ROWS] nodes
-    cdef int32_t[MAX_VECTOR_SPLITS + 1] leaves, columns
-    cdef double[MAX_VECTOR_SPLITS + 1] terms
-    cdef Py_ssize_t first, n, i, sole_class
-    cdef double* out
-    cdef double left, right
-    cdef bint is_vectorized = tree.n_vectorized == tree.n_splits
-    # Whether each node id adds one fixed term to one column of the totals.
-    cdef bint has_terms = is_vectorized and sums.skipped == NULL and (
-        sums.width == 1 or sums.sole_classes != NULL
-    )
-    if not is_vectorized:
+    cdef Py_ssize_t first, n, i
+    if tree.n_vectorized < tree.n_splits:
         flatten_tree(
             tree.splits, tree.n_splits, batch.used, batch.flat_nodes,
             <int32_t*>(batch.flat_nodes + 2 * tree.n_splits + 1),
         )
-    if is_vectorized:
-        for i in range(tree.n_vectorized + 1):
-            leaves[i] = ~tree.splits.children[tree.end_nodes[i] - 1] if tree.n_splits else 0
-            columns[i] = tree.index * sums.width % sums.stride
-            if sums.sole_classes:
-                sole_class = sums.sole_classes[tree.first_leaf + leaves[i]]
-                terms[i], columns[i] = tree.weight, columns[i] + sole_class
-                has_terms &= sole_class >= 0
-            else:
-                terms[i] = tree.weight * sums.values[tree.first_leaf + leaves[i]]
     for first from 0 <= first < batch.n_rows by PAGE_ROWS:
         n = min(PAGE_ROWS, batch.n_rows - first)
-        apply_splits(
-            tree.vector_splits, tree.n_vectorized, batch.code_columns,
-            batch.missing_left_offset, node_ids,
-        )
-        if has_terms:
-            out = sums.totals + (batch.start + first) * sums.stride
-            if sums.stride == 1 and tree.n_splits == 1:  # A select vectorises.
-                left, right = terms[0], terms[1]
-                for i in range(n):
-                    out[i] += right if node_ids[i] else left
-            elif sums.stride == 1:
-                for i in range(n):
-                    out[i] += terms[node_ids[i]]
-            else:
-                for i in range(n):
-                    out[i * sums.stride + columns[node_ids[i]]] += terms[node_ids[i]]
-        elif is_vectorized:
-            for i in range(n):
-                nodes[i] = leaves[node_ids[i]]
-        else:
-            for i in range(n):
-                nodes[i] = tree.end_nodes[node_ids[i]]
+        for i in range(n):
+            nodes[i] = tree.ends[tree.ids[first + i]]
+        if tree.n_vectorized < tree.n_splits:
             if tree.splits.level_sets:
                 traverse_rows(
                     tree.splits, batch.flat_nodes, batch.int_values, n, nodes, True
@@ -334,10 +276,7 @@ cdef inline void add_tree(PageBatch batch, BatchTree tree, Accumulator sums) noe
                 )
             for i in range(n):
                 nodes[i] = ~tree.splits.children[nodes[i] - 1]
-        if not has_terms:
-            add_leaves(
-                sums, tree.index, tree.first_leaf, tree.weight, batch.start + first, n,
-                nodes,
-            )
-        batch.int_values += batch.values_size
-        batch.code_columns += batch.codes_size
+        add_leaves(
+            sums, tree.index, tree.first_leaf, tree.weight, batch.start + first, n, nodes
+        )
+        batch.int_values += batch.values_stride

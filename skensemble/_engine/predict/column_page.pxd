@@ -10,8 +10,8 @@
 from libc.math cimport isnan
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t
 
-from ..common.matrix cimport MatrixView, dense_value
-from ..common.portable cimport bits_of, from_bits
+from ..common.matrix cimport MatrixView, address_of, dense_value
+from ..common.portable cimport bits_of, from_bits, prefetch
 
 
 cdef enum:
@@ -42,6 +42,11 @@ cdef inline void copy_values(
     if values.starts == NULL:
         for first from 0 <= first < n by ROWS_AT_ONCE:
             for position in range(used.n):
+                # The hardware prefetcher does not follow column-wise reads.
+                for i in range(first + (position & 7), first + ROWS_AT_ONCE, 8):
+                    prefetch(address_of(
+                        values, start + i + 4 * ROWS_AT_ONCE, used.columns[position]
+                    ))
                 for i in range(first, min(first + ROWS_AT_ONCE, n)):
                     page[position * COLUMN_STRIDE + i] = bits_of(dense_value(
                         values, start + i, used.columns[position])
@@ -72,11 +77,10 @@ cdef inline void convert_values(
                 value = from_bits(int_values[i])
                 second_copy[i] = <int64_t>value if 0 <= value < 2147483647.0 else 2147483647
                 int_values[i] = <int64_t>1 << min(second_copy[i], OTHER_LEVEL)
-        elif used.second_offset:
+            continue
+        for i in range(n):
+            value = from_bits(int_values[i])
+            int_values[i] = INT64_MAX if isnan(value) else to_ordered_int(value)
+        if used.second_offset:
             for i in range(n):
-                value = from_bits(int_values[i])
-                second_copy[i] = INT64_MIN if isnan(value) else to_ordered_int(value)
-                int_values[i] = INT64_MAX if isnan(value) else to_ordered_int(value)
-        else:
-            for i in range(n):
-                int_values[i] = to_ordered_int(from_bits(int_values[i]))
+                second_copy[i] = INT64_MIN if int_values[i] == INT64_MAX else int_values[i]

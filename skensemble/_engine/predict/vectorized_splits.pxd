@@ -1,96 +1,121 @@
-# The splits that most rows reach are each applied to a whole page, with SIMD on bytes.
+# Applying the upper splits of a tree to all rows of a page, as operations on row sets.
 #
-# code column  One byte for each row of a page. For a number, it counts how many of up
-#              to 254 thresholds lie below the row's value. For a category, it has one
-#              bit for each of up to 8 level sets. A column of X may need several.
-# node id      One byte that says which node a row has reached. All rows start at 0.
-#              Split k gives the id k + 1 to the rows that it sends right, and the rows
-#              that go left keep theirs.
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
+# The nodes at which these splits end are numbered from left to right, and such a number is
+# a row's *node id*. Split k lies between the ids k - 1 and k, and `from_id[k]` is the set of
+# rows whose id is at least k. If the split's subtree spans the ids first to stop - 1, then
+#
+#   from_id[k] = from_id[first] & goes_right | from_id[stop]
+#
+# Bit b of a row's id flips at each multiple of 2**b that the id reaches, so the rows that
+# have this bit are an exclusive or of those sets.
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
+from libc.string cimport memset
 
-from ..common.portable cimport keep_loop_order
+from ..binning.transpose cimport swap_squares
+from ..common.portable cimport keep_scalar, lowest_bit
 from .column_page cimport PAGE_ROWS
+from .row_sets cimport SET_BYTES, SET_WORDS
 
 
 cdef enum:
-    THRESHOLDS_PER_CODE = 254
+    ID_BITS = 12
+    MAX_VECTOR_SPLITS = (1 << ID_BITS) - 1
 
 
 cdef struct VectorSplit:
-    int32_t code_column
-    uint8_t node_id, mask, threshold  # the node's rows go right if code & mask > threshold
-    uint8_t missing_left
+    # All are offsets in words. These are of a page's sets; see `row_sets.pxd`.
+    int32_t[2] high  # for X without missing values, and with them
+    int32_t low
+    uint16_t own, first, stop  # in `from_id`
 
 
-cdef struct ColumnCoding:
-    # How to compute the code columns of one column of X.
-    int32_t position, first_code_column
-    int32_t first, n  # the offset and length of its thresholds, or of its table of levels
-
-
-cdef inline void encode_numbers(
-    const int64_t* int_values, const int64_t* thresholds, ColumnCoding coding, Py_ssize_t n,
-    uint8_t* code_columns, Py_ssize_t second_offset,
+cdef inline void unite_levels(
+    const int32_t* items, const int32_t* end, uint64_t* sets
 ) noexcept nogil:
-    """Write the code columns of a number. `thresholds` is padded to a power of two.
+    """Write the rows that each split on a category sends right.
 
-    If `second_offset` is not 0, copies that send missing values left are written there.
+    The items of a split are where to write, a number of sets, and their offsets.
     """
-    cdef int32_t[PAGE_ROWS] ranks
-    cdef Py_ssize_t i
-    cdef int32_t first, half = 1
-    while 2 * half <= coding.n:
-        half *= 2
-    for i in range(n):
-        ranks[i] = half if thresholds[half - 1] < int_values[i] else 0
-    while half > 1:
-        half >>= 1
-        for i in range(n):
-            ranks[i] += half & -<int32_t>(thresholds[ranks[i] + half - 1] < int_values[i])
-    for first from 0 <= first < coding.n by THRESHOLDS_PER_CODE:
-        for i in range(n):
-            code_columns[i] = min(max(ranks[i] - first, 0), THRESHOLDS_PER_CODE)
-        if second_offset:
-            for i in range(n):
-                code_columns[second_offset + i] = (
-                    0 if int_values[i] == INT64_MAX else code_columns[i]
-                )
-        code_columns += PAGE_ROWS
-
-
-cdef inline void encode_levels(
-    const int64_t* levels, const uint8_t* table, Py_ssize_t n, Py_ssize_t n_rows,
-    uint8_t* code_column,
-) noexcept nogil:
-    """Write the code column of a category. Levels beyond the table use its last item."""
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        code_column[i] = table[min(levels[i], n - 1)]
+    cdef uint64_t[SET_WORDS] rows
+    cdef Py_ssize_t k, i
+    while items < end:
+        for i in range(SET_WORDS):
+            rows[i] = 0
+        for k in range(items[1]):
+            for i in range(SET_WORDS):
+                rows[i] ^= (sets + items[2 + k])[i]
+        for i in range(SET_WORDS):
+            (sets + items[0])[i] = rows[i]
+        items += 2 + items[1]
 
 
 cdef inline void apply_splits(
-    const VectorSplit* vector_splits, Py_ssize_t n_vectorized, const uint8_t* code_columns,
-    Py_ssize_t second_offset, uint8_t* out,
+    const VectorSplit* splits, Py_ssize_t n_splits, const uint64_t* sets, bint has_missing,
+    uint64_t* from_id,
 ) noexcept nogil:
-    cdef uint8_t[PAGE_ROWS] node_ids
-    cdef const uint8_t* codes
-    cdef uint8_t own_id, mask, threshold, right_id, code, node_id, next_id
+    cdef uint64_t[SET_WORDS] rows
+    cdef const uint64_t* high
+    cdef const uint64_t* low
     cdef Py_ssize_t k, i
-    for i in range(PAGE_ROWS):
-        node_ids[i] = 0
-    for k in range(n_vectorized):
-        keep_loop_order()
-        codes = (
-            code_columns + vector_splits[k].code_column * PAGE_ROWS
-            + vector_splits[k].missing_left * second_offset
-        )
-        own_id = vector_splits[k].node_id
-        mask = vector_splits[k].mask
-        threshold = vector_splits[k].threshold
-        right_id = k + 1
+    memset(from_id, 255, SET_BYTES)
+    for k in range(n_splits + 1, (n_splits | 7) + 2):  # `read_ids` takes eight at a time
+        keep_scalar(k)  # or the loop becomes a slow string instruction
+        memset(from_id + k * SET_WORDS, 0, SET_BYTES)
+    for k in range(n_splits):
+        high, low = sets + splits[k].high[has_missing], sets + splits[k].low
+        for i in range(SET_WORDS):
+            rows[i] = (from_id + splits[k].stop)[i] | (from_id + splits[k].first)[i] & (
+                high[SET_WORDS + i] | high[i] & low[i]
+            )
+        for i in range(SET_WORDS):
+            (from_id + splits[k].own)[i] = rows[i]
+
+
+cdef inline void read_ids(
+    const uint64_t* from_id, Py_ssize_t n_splits, uint16_t* ids
+) noexcept nogil:
+    # At first `bits[b]` covers only the odd multiples of 2**b. The loops are over bytes,
+    # because GCC unrolls those over words and then fails to vectorise them.
+    cdef uint64_t[2 * 8 * SET_WORDS] words
+    cdef uint8_t* bits = <uint8_t*>words
+    cdef const uint8_t* sets
+    cdef Py_ssize_t start, i, bit
+    for i in range(PAGE_ROWS * (1 + (n_splits >= 256))):
+        bits[i] = 0
+    for start from 0 <= start < n_splits by 8:
+        sets = <const uint8_t*>from_id + start * SET_BYTES
+        bit = lowest_bit(start + 8)
+        for i in range(SET_BYTES):
+            bits[i] ^= (
+                sets[SET_BYTES + i] ^ sets[3 * SET_BYTES + i] ^ sets[5 * SET_BYTES + i]
+                ^ sets[7 * SET_BYTES + i]
+            )
+            bits[SET_BYTES + i] ^= sets[2 * SET_BYTES + i] ^ sets[6 * SET_BYTES + i]
+            bits[2 * SET_BYTES + i] ^= sets[4 * SET_BYTES + i]
+        for i in range(SET_BYTES):
+            bits[bit * SET_BYTES + i] ^= sets[8 * SET_BYTES + i]
+    for bit in range(ID_BITS - 2 if n_splits >= 256 else 6, -1, -1):
+        for i in range(SET_BYTES):
+            bits[bit * SET_BYTES + i] ^= bits[(bit + 1) * SET_BYTES + i]
+    sets_to_bytes(words)
+    if n_splits < 256:
         for i in range(PAGE_ROWS):
-            code, node_id = codes[i] & mask, node_ids[i]
-            next_id = right_id if code > threshold else own_id
-            node_ids[i] = next_id if node_id == own_id else node_id
-    for i in range(PAGE_ROWS):
-        out[i] = node_ids[i]
+            ids[i] = bits[i]
+    else:
+        sets_to_bytes(words + 8 * SET_WORDS)
+        for i in range(PAGE_ROWS):
+            ids[i] = bits[i] | bits[PAGE_ROWS + i] << 8
+
+
+cdef inline void sets_to_bytes(uint64_t* sets) noexcept nogil:
+    """Turn eight sets into a byte for each row, with a bit for each set."""
+    cdef uint64_t[8] words
+    cdef int i, k
+    for i in range(SET_WORDS):
+        for k in range(8):
+            words[k] = sets[k * SET_WORDS + i]
+        swap_squares(words, 4, 4, 0x0F0F0F0F0F0F0F0FULL)
+        swap_squares(words, 2, 2, 0x3333333333333333ULL)
+        swap_squares(words, 1, 1, 0x5555555555555555ULL)
+        for k in range(8):
+            sets[k * SET_WORDS + i] = words[k]
