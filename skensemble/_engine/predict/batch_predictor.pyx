@@ -11,7 +11,7 @@ from libc.string cimport memset
 from ..common.buffer cimport Buffer
 from ..common.matrix cimport Matrix, MatrixView
 from ..common.portable cimport keep_scalar, run_vectorized
-from .branchless_tree cimport FlatNode, flatten_tree, traverse_rows
+from .branchless_tree cimport FlatSplit, flatten_tree, traverse_rows
 from .column_page cimport COLUMN_STRIDE, PAGE_ROWS, UsedColumns, convert_values, copy_values
 from .row_sets cimport (
     ALL_ROWS, NO_ROWS, SET_BYTES, ColumnSets, write_level_sets, write_number_sets,
@@ -48,7 +48,7 @@ cdef struct PageBatch:
     uint64_t* sets
     Py_ssize_t values_stride, sets_stride  # from page to page
     uint64_t* from_id
-    FlatNode* flat_nodes
+    FlatSplit* flat_splits
 
 
 cdef struct BatchTree:
@@ -89,8 +89,8 @@ def add_values(
     batch.int_values = <int64_t*>allocate(buffers, 8 * n_pages * batch.values_stride)
     batch.sets = <uint64_t*>allocate(buffers, 8 * n_pages * batch.sets_stride)
     batch.from_id = <uint64_t*>allocate(buffers, (MAX_VECTOR_SPLITS + 9) * SET_BYTES)
-    batch.flat_nodes = <FlatNode*>allocate(
-        buffers, (2 * sizeof(FlatNode) + 4) * (splits.max_traversed + 1)
+    batch.flat_splits = <FlatSplit*>allocate(
+        buffers, splits.max_traversed * sizeof(FlatSplit)
     )
     if sums.width > 1 and 2 * len(values) < n_trees * (stop - start):
         sums.sole_classes = find_sole_classes(
@@ -157,7 +157,7 @@ cdef BatchTree read_tree(
     tree.terms = NULL
     if tree.n_vectorized == tree.n_splits and sums.width == 1 and sums.skipped == NULL:
         for i in range(tree.n_splits + 1):
-            terms[i] = weight * sums.values[tree.first_leaf + tree.ends[i]]
+            terms[i] = weight * sums.values[tree.first_leaf + ~tree.ends[i]]
         tree.terms = terms
     return tree
 
@@ -257,10 +257,7 @@ cdef inline void add_tree(PageBatch batch, BatchTree tree, Accumulator sums) noe
     cdef int32_t[PAGE_ROWS] nodes
     cdef Py_ssize_t first, n, i
     if tree.n_vectorized < tree.n_splits:
-        flatten_tree(
-            tree.splits, tree.n_splits, batch.used, batch.flat_nodes,
-            <int32_t*>(batch.flat_nodes + 2 * tree.n_splits + 1),
-        )
+        flatten_tree(tree.splits, tree.n_splits, batch.used, batch.flat_splits)
     for first from 0 <= first < batch.n_rows by PAGE_ROWS:
         n = min(PAGE_ROWS, batch.n_rows - first)
         for i in range(n):
@@ -268,14 +265,14 @@ cdef inline void add_tree(PageBatch batch, BatchTree tree, Accumulator sums) noe
         if tree.n_vectorized < tree.n_splits:
             if tree.splits.level_sets:
                 traverse_rows(
-                    tree.splits, batch.flat_nodes, batch.int_values, n, nodes, True
+                    tree.splits, batch.flat_splits, batch.int_values, n, nodes, True
                 )
             else:
                 traverse_rows(
-                    tree.splits, batch.flat_nodes, batch.int_values, n, nodes, False
+                    tree.splits, batch.flat_splits, batch.int_values, n, nodes, False
                 )
-            for i in range(n):
-                nodes[i] = ~tree.splits.children[nodes[i] - 1]
+        for i in range(n):
+            nodes[i] = ~nodes[i]
         add_leaves(
             sums, tree.index, tree.first_leaf, tree.weight, batch.start + first, n, nodes
         )

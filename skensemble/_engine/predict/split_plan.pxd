@@ -10,9 +10,7 @@ from .vectorized_splits cimport VectorSplit
 cdef class SplitPlan:
     cdef vector[VectorSplit] splits
     cdef vector[int64_t] starts  # each tree's offset in `splits`
-    # For each node id, tree after tree: its leaf if the whole tree is vectorised, and else
-    # its flat node.
-    cdef vector[int32_t] ends
+    cdef vector[int32_t] ends  # tree after tree, each node id's split or ~leaf
     cdef vector[int32_t] level_items  # see `unite_levels`
     cdef vector[int64_t] level_starts
     cdef vector[ColumnSets] columns

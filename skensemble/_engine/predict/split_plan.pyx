@@ -17,8 +17,8 @@ import numpy as np
 cdef enum:
     MAX_VECTOR_LEVEL = 1023
     # Times for a page, in units of a vectorised split on a number.
-    STEP_COST = 330  # of sending each row one step down
-    TRAVERSAL_COST = 500  # of having any rows to traverse the tree
+    STEP_COST = 350  # of sending each row one step down; twice that in a tree with categories
+    TRAVERSAL_COST = 150  # of having any rows to traverse the tree
     CATEGORY_COST = 3
     LEVELS_PER_COST = 4
 
@@ -38,16 +38,16 @@ cdef class SplitPlan:
         cdef const int32_t[::1] leaf_rows = forest.leaf_rows
         cdef vector[ChosenSplit] chosen
         cdef vector[int64_t] stored  # each vectorised split's index in the forest
-        cdef vector[double] gains
+        cdef vector[int64_t] rows
         cdef Py_ssize_t tree, first, n
         self.starts.push_back(0)
         for tree in range(len(forest)):
             first = predictor.starts[tree]
             n = predictor.starts[tree + 1] - first
-            gains.assign(n, 0.0)
+            rows.resize(2 * n + 1)
             choose_splits(
-                self, predictor.splits_of(tree), n, &leaf_rows[first + tree], gains.data(),
-                chosen,
+                self, predictor.splits_of(tree), n, &leaf_rows[first + tree],
+                rows.data() + n + 1, chosen,
             )
             number_nodes(self, predictor.splits_of(tree), n, chosen)
             for split in chosen:
@@ -74,42 +74,44 @@ cdef inline double cost_of(SplitArrays splits, Py_ssize_t split) noexcept:
 
 cdef int choose_splits(
     SplitPlan plan, SplitArrays splits, Py_ssize_t n, const int32_t* leaf_rows,
-    double* shares, vector[ChosenSplit]& chosen,
+    int64_t* rows, vector[ChosenSplit]& chosen,
 ) except -1:
-    """List, breadth first, the splits that enough training rows reach to pay for them."""
-    cdef Py_ssize_t j, split, child, index = 0
-    cdef double scale, n_steps = 0.0, waste = 0.0
+    """List, breadth first, the splits that enough training rows reach to pay for them.
+
+    `rows` is scratch space, indexed by split and by ~leaf.
+    """
+    cdef Py_ssize_t side, split, child, index
+    cdef int64_t n_steps = 0
+    cdef double step_cost, waste = 0.0
     chosen.clear()
     if n == 0:
         return 0
-    # Leaves and splits alternate unpredictably, so the loop has no branch.
-    for j in range(2 * n - 1, -1, -1):
-        child = splits.children[j]
-        shares[j >> 1] += shares[max(child, 0)] * (child >= 0) + (
-            leaf_rows[max(~child, 0)] * (child < 0)
-        )
-    scale = 1.0 / max(shares[0], 1.0)
+    for index in range(n + 1):
+        rows[~index] = leaf_rows[index]
+    for split in range(n - 1, -1, -1):
+        rows[split] = rows[splits.children[2 * split]] + rows[splits.children[2 * split + 1]]
+        n_steps += rows[split]
+    plan.n_steps += n_steps / max(<double>rows[0], 1.0)
+    step_cost = STEP_COST * (2 if splits.level_sets else 1) / max(<double>rows[0], 1.0)
     for split in range(n):
-        shares[split] *= scale
-        n_steps += shares[split]
-        if waste <= TRAVERSAL_COST:
-            waste += max(cost_of(splits, split) - STEP_COST * shares[split], 0.0)
-    plan.n_steps += n_steps
+        waste += max(cost_of(splits, split) - step_cost * rows[split], 0.0)
+        if waste > TRAVERSAL_COST:
+            break
     if cost_of(splits, 0) < INFINITY:
         chosen.push_back(ChosenSplit(0, 0, 1, [0, 0]))
+    index = 0
     while index < <Py_ssize_t>chosen.size():
         split = chosen[index].split
-        n_steps -= shares[split]
-        for j in range(2):
-            child = splits.children[2 * split + j]
+        n_steps -= rows[split]
+        for side in range(2):
+            child = splits.children[2 * split + side]
             if child >= 0 and chosen.size() < MAX_VECTOR_SPLITS and (
-                waste <= TRAVERSAL_COST
-                or cost_of(splits, child) <= STEP_COST * shares[child]
+                waste <= TRAVERSAL_COST or cost_of(splits, child) <= step_cost * rows[child]
             ):
-                chosen[index].children[j] = chosen.size()
+                chosen[index].children[side] = chosen.size()
                 chosen.push_back(ChosenSplit(child, 0, 1, [0, 0]))
         index += 1
-    plan.n_remaining_steps += n_steps
+    plan.n_remaining_steps += n_steps / max(<double>rows[0], 1.0)
     return 0
 
 
@@ -117,11 +119,11 @@ cdef int number_nodes(
     SplitPlan plan, SplitArrays splits, Py_ssize_t n, vector[ChosenSplit]& chosen
 ) except -1:
     """Append a tree's chosen splits with their node ids, and the node of each id."""
-    cdef Py_ssize_t index, side, own, end, n_chosen = chosen.size()
+    cdef Py_ssize_t index, side, own, n_chosen = chosen.size()
     cdef Py_ssize_t first_end = plan.ends.size(), first_split = plan.splits.size()
     cdef ChosenSplit* split
     cdef VectorSplit* planned
-    plan.ends.resize(first_end + n_chosen + 1)
+    plan.ends.resize(first_end + n_chosen + 1, 0 if n else ~0)
     plan.splits.resize(first_split + n_chosen)
     plan.starts.push_back(plan.splits.size())
     if n_chosen < n:
@@ -137,13 +139,10 @@ cdef int number_nodes(
         planned.own, planned.first = own * SET_WORDS, split.first * SET_WORDS
         planned.stop = (split.first + split.size + 1) * SET_WORDS
         for side in range(2):
-            end = 2 * split.split + side
             if split.children[side]:
                 chosen[split.children[side]].first = own if side else split.first
             else:
-                plan.ends[first_end + own - 1 + side] = (
-                    1 + end if n_chosen < n else ~splits.children[end]
-                )
+                plan.ends[first_end + own - 1 + side] = splits.children[2 * split.split + side]
     return 0
 
 
