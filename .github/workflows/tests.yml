@@ -36,18 +36,20 @@ jobs:
       - run: pip install ".[test]" setuptools Cython
       - run: bash tools/sanitize.sh
 
-  clang:
-    name: The engine built with clang
-    runs-on: ubuntu-24.04
-    timeout-minutes: 30
+  platforms:
+    name: Old processors, clang, Arm under qemu and Windows under Wine
+    runs-on: ubuntu-latest
+    container: python:3.11-bookworm
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-      - run: sudo apt-get update && sudo apt-get install -y clang-19
-      - run: CC=clang-19 CXX=clang++-19 pip install ".[test]"
-      - run: pytest -n auto tests/engine tests/contracts/test_stored_models.py
+      - uses: mamba-org/setup-micromamba@v2
+      - run: >
+          apt-get update && apt-get install -y ccache rsync qemu-user clang-19
+          libc++-19-dev libc++abi-19-dev wine wine64 libstdc++-12-dev-arm64-cross
+          binutils-aarch64-linux-gnu
+      - run: pip install ".[test]" setuptools Cython
+      - run: bash tools/platforms.sh
 
   tests:
     name: ${{ matrix.os }}, ${{ matrix.scikit-learn }} scikit-learn
@@ -66,6 +68,9 @@ jobs:
       - name: Install OpenMP for LightGBM and XGBoost
         if: runner.os == 'macOS'
         run: brew install libomp
+      - name: Build with MinGW as the wheels do, and leave MSVC to the other job
+        if: runner.os == 'Windows' && matrix.scikit-learn == 'newest'
+        run: printf '[build_ext]\ncompiler = mingw32\n' > setup.cfg
       - if: matrix.scikit-learn == 'oldest'
         run: pip install ".[test]" "scikit-learn==1.6.0" "numpy==1.26.0"
       # imbalanced-learn and skl2onnx lag behind scikit-learn. Their tests skip.

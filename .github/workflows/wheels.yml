@@ -33,7 +33,7 @@ jobs:
           - ubuntu-24.04-arm
           - macos-latest # Apple silicon
           - macos-15-intel
-          - windows-latest
+          - windows-latest # with the image's MinGW-w64, as pyproject.toml says
     steps:
       - uses: actions/download-artifact@v4
         with:
