@@ -78,6 +78,10 @@ class ClassSampler(Sampler):
         ]
 
     @cached_property
+    def _draws_by_weight(self) -> bool:
+        return any(cumulative is not None for cumulative in self._cumulative)
+
+    @cached_property
     def _passed_weights(self) -> Floats | None:
         """The row weights that a bag keeps, or None if the draw has used them all."""
         by_weight = [cumulative is not None for cumulative in self._cumulative]
@@ -130,7 +134,9 @@ class ClassSampler(Sampler):
         return [*earlier, (n_real, True)], size - n_real
 
     def _plans(self, stream: RandomStream, index: int) -> list[ClassPlan]:
-        return [self.plan(code, index) for code in range(len(self.steps))]
+        if self.schedule or self.smote:
+            return [self.plan(code, index) for code in range(len(self.steps))]
+        return [(steps, 0) for steps in self.steps]
 
     def _draw_rows(
         self, stream: RandomStream, index: int, row_weights: Floats | None
@@ -157,14 +163,16 @@ class ClassSampler(Sampler):
     def draw(
         self, stream: RandomStream, index: int, row_weights: Floats | None = None
     ) -> Bag:
-        drawn, made = self._draw_rows(stream, index, row_weights)
         passed = self._passed_weights if row_weights is None else row_weights
-        if self.is_random:
-            rows, counts = tally(drawn, self.n_rows)
-            weights = counts if passed is None else counts * passed.take(rows)
-        else:
+        if not (is_random := self.is_random):
             rows, counts = self._all_rows, None
             weights = self._ones if passed is None else passed
+            if not self.smote:  # as in each round of AdaBoost
+                return Bag(rows, weights, self.n_rows, None, passed is not None)
+        drawn, made = self._draw_rows(stream, index, row_weights)
+        if is_random:
+            rows, counts = tally(drawn, self.n_rows)
+            weights = counts if passed is None else counts * passed.take(rows)
         size, synthetic = sum(map(len, drawn)), None
         if made:
             synthetic = SyntheticRows.join(made)
@@ -173,9 +181,7 @@ class ClassSampler(Sampler):
             weights, size = np.concatenate([weights, added]), size + len(added)
         # Without the boosting weights, the same seed would draw by the user's weights,
         # and give other rows.
-        is_adaptive = row_weights is not None and any(
-            c is not None for c in self._cumulative
-        )
+        is_adaptive = row_weights is not None and self._draws_by_weight
         return Bag(
             rows, weights, size, counts, passed is not None, synthetic, is_adaptive
         )

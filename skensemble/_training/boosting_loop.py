@@ -74,15 +74,16 @@ def boost(
         indices.append(index)
         if records_rows and (bag.is_adaptive or not sampler.is_replayable):
             adaptive[index] = bag.seen()
+        stops = [error == 0 and not rule.patience]
         if callbacks:
             finished.append(trainer.finish())
-        stops = [each.is_done(finished[-1], error, weight) for each in callbacks]
+            stops += [each.is_done(finished[-1], error, weight) for each in callbacks]
         scores = reporter.scores(error) if reporter else {}
         if on_round:
             on_round(scores=scores)
         if reporter:
             stops.append(reporter.stops(first + len(weights), scores))
-        if any(stops) or (error == 0 and not rule.patience):
+        if any(stops):
             break
     kept = slice(
         min((each.count_kept(len(weights)) for each in callbacks), default=None)

@@ -9,6 +9,8 @@
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from ..common.portable cimport keep_scalar
+
 
 cpdef enum:
     MISSING = 255  # the code of NaN, which follows that of the last possible bin
@@ -16,8 +18,8 @@ cpdef enum:
 
 cdef enum:
     N_CODES = 256
-    GRID_SIZE = 1024
-    BLOCK_ROWS = 128  # rows that are binned together, one column at a time
+    GRID_SIZE = 2048
+    MISSING_SLOT = GRID_SIZE - 1
 
 
 cdef struct BinView:
@@ -48,37 +50,28 @@ cdef inline uint8_t* grid_of(const BinView* bins, Py_ssize_t column) noexcept no
     return bins.first_codes + bins.grid_numbers[column] * <Py_ssize_t>GRID_SIZE
 
 
-cdef inline int32_t grid_slot(
-    const BinView* bins, Py_ssize_t column, double value
-) noexcept nogil:
-    cdef double slot = (value - bins.grid_origins[column]) * bins.grid_scales[column]
+cdef inline int32_t grid_slot(double value, double origin, double scale) noexcept nogil:
+    cdef double slot = (value - origin) * scale
     slot = slot if slot > 0.0 else 0.0
-    return <int32_t>(slot if slot < GRID_SIZE - 1.0 else GRID_SIZE - 1.0)
+    slot = slot if slot < MISSING_SLOT - 1.0 else MISSING_SLOT - 1.0
+    return <int32_t>(<double>MISSING_SLOT if isnan(value) else slot)
 
 
-cdef inline void find_codes(
-    const BinView* bins, Py_ssize_t column, const double* values, Py_ssize_t n,
-    int32_t* codes,
+cdef inline Py_ssize_t search_edges(
+    const double* edges, Py_ssize_t code, Py_ssize_t step, double value
 ) noexcept nogil:
-    cdef const double* edges = bins.edges + bins.starts[column]
-    cdef const uint8_t* first_codes = grid_of(bins, column)
-    cdef int32_t step = bins.first_steps[column]
-    cdef Py_ssize_t i
-    for i in range(n):
-        codes[i] = grid_slot(bins, column, values[i])
-    for i in range(n):
-        codes[i] = first_codes[codes[i]]
+    keep_scalar(code)
     while step:
-        for i in range(n):
-            codes[i] += step & -<int32_t>(edges[codes[i] + step - 1] < values[i])
+        code += step * (edges[code + step - 1] < value)
         step >>= 1
-    for i in range(n):
-        codes[i] = MISSING if isnan(values[i]) else codes[i]
+    return code
 
 
 cdef inline uint8_t code_of(
     const BinView* bins, Py_ssize_t column, double value
 ) noexcept nogil:
-    cdef int32_t code
-    find_codes(bins, column, &value, 1, &code)
-    return code
+    cdef int32_t slot = grid_slot(value, bins.grid_origins[column], bins.grid_scales[column])
+    return search_edges(
+        bins.edges + bins.starts[column], grid_of(bins, column)[slot],
+        bins.first_steps[column], value,
+    )

@@ -10,9 +10,17 @@ import numpy as np
 
 
 cdef enum:
+    BLOCK_ROWS = 128  # rows that are binned together, one column at a time
     CACHED_COLUMNS = 64  # the bins of about this many columns fit in the cache
     EARLY_ROWS = 8192  # before this row, bin ranges change too often for a branch to pay
     WRITE_SIZE = 32
+
+
+cdef enum RangeUpdate:
+    # How often values are expected to extend the ranges of their bins.
+    NEVER
+    SELDOM
+    OFTEN  # too often for a branch to pay
 
 
 cdef BinView view_bins(bins) except *:
@@ -68,6 +76,7 @@ def allocate_bins(bins, by_column):
     bins.first_steps = np.empty(n_columns, dtype=np.uint8)
     bins.first_codes = np.empty((n_grids, GRID_SIZE), dtype=np.uint8)
     bins.first_codes[0] = 0
+    bins.first_codes[0, MISSING_SLOT] = MISSING
 
 
 cdef int capacity_for(const double* data, Py_ssize_t n) noexcept nogil:
@@ -110,18 +119,20 @@ cdef inline void build_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
     cdef int[N_CODES] slots
     cdef int code, slot, n_shared = 0, max_shared = 0, step = 1
     cdef int n_edges = bins.n_bins[column] - 1
-    cdef double scale = (GRID_SIZE - 2) / (edges[max(n_edges - 1, 0)] - edges[0])
+    cdef double scale = (MISSING_SLOT - 2) / (edges[max(n_edges - 1, 0)] - edges[0])
     bins.grid_origins[column] = edges[0] if 0 < scale < INFINITY else 0.0
     bins.grid_scales[column] = scale if 0 < scale < INFINITY else 0.0
     for code in range(n_edges):
-        slots[code] = grid_slot(bins, column, edges[code])
+        slots[code] = grid_slot(
+            edges[code], bins.grid_origins[column], bins.grid_scales[column]
+        )
     for code in range(1, n_edges):
         n_shared = (n_shared + 1) & -<int>(slots[code] == slots[code - 1])
         max_shared = max(max_shared, n_shared)
     while 2 * step <= max_shared + 1:
         step *= 2
     bins.first_steps[column] = step
-    slots[n_edges] = GRID_SIZE - 1
+    slots[n_edges] = MISSING_SLOT - 1
     slot = 0
     for code in range(n_edges + 1):
         # Fixed-size writes are fastest. The next code overwrites any excess.
@@ -132,6 +143,7 @@ cdef inline void build_grid(BinView* bins, Py_ssize_t column) noexcept nogil:
             if slot > slots[code]:
                 break
         slot = slots[code] + 1
+    first_codes[<int>MISSING_SLOT] = MISSING
     memcpy(grid_of(bins, column), first_codes, GRID_SIZE)
 
 
@@ -164,27 +176,48 @@ cdef inline void encode_block(
     # does not follow column-wise reads.
     for i in range(0, n, 8):
         prefetch(address_of(&source, start + n + i + (column & 7), column))
-    encode_values(&bins, column, values, n, codes, stride, True, start < EARLY_ROWS)
+    if start < EARLY_ROWS:  # Each call gets a constant, and so a loop of its own.
+        encode_values(&bins, column, values, n, codes, stride, OFTEN)
+    else:
+        encode_values(&bins, column, values, n, codes, stride, SELDOM)
 
 
 cdef inline void encode_values(
     BinView* bins, Py_ssize_t column, const double* values, Py_ssize_t n, uint8_t* codes,
-    Py_ssize_t stride, bint updates_ranges, bint is_early,
+    Py_ssize_t stride, RangeUpdate update,
 ) noexcept nogil:
-    cdef int32_t[BLOCK_ROWS] found
+    cdef int32_t[BLOCK_ROWS] slots
+    cdef double origin = bins.grid_origins[column], scale = bins.grid_scales[column]
+    cdef Py_ssize_t i, step = bins.first_steps[column]
+    for i in range(n):
+        slots[i] = grid_slot(values[i], origin, scale)
+    # The usual cases get a constant step, and so no inner loop.
+    if step == 1:
+        write_codes(bins, column, values, slots, n, codes, stride, update, 1)
+    elif step == 2:
+        write_codes(bins, column, values, slots, n, codes, stride, update, 2)
+    else:
+        write_codes(bins, column, values, slots, n, codes, stride, update, step)
+
+
+cdef inline void write_codes(
+    const BinView* bins, Py_ssize_t column, const double* values, const int32_t* slots,
+    Py_ssize_t n, uint8_t* codes, Py_ssize_t stride, RangeUpdate update, Py_ssize_t step,
+) noexcept nogil:
+    cdef const double* edges = bins.edges + bins.starts[column]
     cdef double* lowest = bins.lowest + bins.starts[column]
     cdef double* highest = bins.highest + bins.starts[column]
-    cdef Py_ssize_t i
-    find_codes(bins, column, values, n, found)
+    cdef const uint8_t* first_codes = grid_of(bins, column)
+    cdef Py_ssize_t i, code
+    cdef double value
     for i in range(n):
-        codes[i * stride] = found[i]
-    if updates_ranges:
-        for i in range(n):
-            if is_early or unlikely(
-                (values[i] < lowest[found[i]]) | (values[i] > highest[found[i]])
-            ):
-                lowest[found[i]] = min(lowest[found[i]], values[i])
-                highest[found[i]] = max(highest[found[i]], values[i])
+        value = values[i]
+        code = search_edges(edges, first_codes[slots[i]], step, value)
+        codes[i * stride] = code
+        if update == OFTEN or update == SELDOM and (
+            unlikely(value < lowest[code]) or unlikely(value > highest[code])
+        ):
+            lowest[code], highest[code] = min(lowest[code], value), max(highest[code], value)
 
 
 def encode_csc(by_column, bins, bint updates_ranges):
@@ -194,6 +227,7 @@ def encode_csc(by_column, bins, bint updates_ranges):
     cdef const double[::1] values = by_column.data.astype(np.float64, copy=False)
     cdef Py_ssize_t column, start, stop, n_rows = by_column.shape[0]
     cdef double zero = 0.0
+    cdef RangeUpdate update = OFTEN if updates_ranges else NEVER
     codes = np.empty(values.shape[0], dtype=np.uint8)
     zero_codes = np.empty(starts.shape[0] - 1, dtype=np.uint8)
     cdef uint8_t[::1] out = codes, zero_out = zero_codes
@@ -203,10 +237,10 @@ def encode_csc(by_column, bins, bint updates_ranges):
             for start from starts[column] <= start < stop by BLOCK_ROWS:
                 encode_values(
                     &view, column, &values[start], min(BLOCK_ROWS, stop - start),
-                    &out[start], 1, updates_ranges, start - starts[column] < EARLY_ROWS,
+                    &out[start], 1, update,
                 )
             encode_values(
                 &view, column, &zero, 1, &zero_out[column], 1,
-                updates_ranges and stop - starts[column] < n_rows, True,
+                update if stop - starts[column] < n_rows else NEVER,
             )
     return codes, zero_codes

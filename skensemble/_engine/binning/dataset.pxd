@@ -40,6 +40,7 @@ cdef struct DatasetView:
 cdef class BinnedDataset:
     cdef DatasetView view
     cdef object owners
+    cdef BinnedDataset starts_with  # another dataset, if all its rows come first in this
 
 
 cdef inline double synthetic_level(
@@ -59,23 +60,32 @@ cdef inline double synthetic_level(
     return dense_value(&dataset.values, row, column)
 
 
+cdef inline double synthetic_value(
+    const DatasetView* dataset, Py_ssize_t synthetic, Py_ssize_t column
+) noexcept nogil:
+    if dataset.categories[column] >= 0:
+        return synthetic_level(dataset, synthetic, column)
+    return interpolate(
+        dense_value(&dataset.values, dataset.origins[dataset.n_real + synthetic], column),
+        dense_value(&dataset.values, dataset.partners[synthetic], column),
+        dataset.steps[synthetic],
+    )
+
+
 cdef inline double raw_value(
     const DatasetView* dataset, Py_ssize_t row, Py_ssize_t column
 ) noexcept nogil:
     """The unbinned value of a real or synthetic row."""
-    cdef double value = value_at(
-        &dataset.values, dataset.origins[row] if dataset.origins else row, column
-    )
     cdef Py_ssize_t index, synthetic = row - dataset.n_real
+    cdef double value
+    if synthetic >= 0 and dataset.partners:
+        value = synthetic_value(dataset, synthetic, column)
+    else:
+        value = value_at(
+            &dataset.values, dataset.origins[row] if dataset.origins else row, column
+        )
     if synthetic < 0:
         return value
-    if dataset.partners:
-        if dataset.categories[column] >= 0:
-            return synthetic_level(dataset, synthetic, column)
-        value = interpolate(
-            value, value_at(&dataset.values, dataset.partners[synthetic], column),
-            dataset.steps[synthetic],
-        )
     # Clip a synthetic value to the range of its bin, so that the ranges stay valid.
     index = dataset.bins.starts[column] + code_of(&dataset.bins, column, value)
     return min(max(value, dataset.bins.lowest[index]), dataset.bins.highest[index])

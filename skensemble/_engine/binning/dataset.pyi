@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._typing import Floats, Indices
+from ..._typing import Floats
 from ..common.matrix import Matrix
 
 class BinnedDataset:
@@ -19,6 +19,3 @@ class BinnedDataset:
     ) -> None: ...
     def __len__(self) -> int: ...
     def shares_bins(self, other: BinnedDataset) -> bool: ...
-    def take(
-        self, real: Indices, synthetic: Any, categories: Indices
-    ) -> BinnedDataset: ...

@@ -6,7 +6,7 @@
 # threshold, then continue one by one.
 #
 # A dense dataset must have its column-major codes.
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t
 from libc.string cimport memset
 from libcpp.algorithm cimport lower_bound
 from libcpp.pair cimport pair
@@ -30,7 +30,9 @@ cdef enum:
     # Rows that must continue cost a pass of their own, so small trees avoid having any.
     FEW_SPLITS = 64
     FEW_MOVES = 8
+    FEW_IDS = 12
     PROBED_ROWS = 512
+    RUN_ROWS = 32  # that are tested together for any that must continue
 
 
 cdef struct BinnedSplit:
@@ -236,8 +238,12 @@ cdef inline void find_block_leaves(
     cdef uint8_t[CHUNK_ROWS] ids, expanded
     cdef const int32_t* targets = tree.targets.const_data()
     cdef const uint8_t* codes
-    cdef Py_ssize_t i
-    cdef int32_t lowest = 0
+    cdef int8_t[CHUNK_ROWS] found
+    cdef uint16_t[CHUNK_ROWS] active
+    cdef Py_ssize_t i, start_of_run, end, n_active = 0
+    cdef int32_t signs
+    cdef uint8_t node_id
+    cdef int8_t target, other
     cdef Move move
     memset(ids, 0, CHUNK_ROWS)
     for i in range(<Py_ssize_t>tree.moves.size()):
@@ -250,29 +256,41 @@ cdef inline void find_block_leaves(
             apply_move(move, codes, CHUNK_ROWS, ids)
         else:
             apply_move(move, codes, n, ids)
-    for i in range(n):
-        leaves[i] = targets[ids[i]]
-    for i in range(n):
-        lowest = min(lowest, leaves[i])
-    if lowest < 0:
-        step_to_leaves(tree, dataset[0], start, n, leaves)
+    if tree.targets.size() <= FEW_IDS and tree.splits.size() <= FEW_SPLITS:
+        # Each id's target fits in a byte, so one vector pass for each beats look-ups.
+        memset(found, targets[0], CHUNK_ROWS)
+        for node_id in range(1, <uint8_t>tree.targets.size()):
+            target = targets[node_id]
+            for i in range(CHUNK_ROWS):
+                other = found[i]
+                found[i] = target if ids[i] == node_id else other
+        for i in range(n):
+            leaves[i] = found[i]
+    else:
+        for i in range(n):
+            leaves[i] = targets[ids[i]]
+    for start_of_run from 0 <= start_of_run < n by RUN_ROWS:
+        end, signs = min(start_of_run + RUN_ROWS, n), 0
+        for i in range(start_of_run, end):
+            signs |= leaves[i]
+        for i in range(start_of_run, end if signs < 0 else 0):
+            active[n_active] = i
+            n_active += leaves[i] < 0
+    step_to_leaves(tree, dataset[0], start, active, n_active, leaves)
 
 
 cdef inline void step_to_leaves(
-    const BinnedTree* tree, DatasetView dataset, Py_ssize_t start, Py_ssize_t n,
-    int32_t* targets,
+    const BinnedTree* tree, DatasetView dataset, Py_ssize_t start, uint16_t* active,
+    Py_ssize_t n_active, int32_t* targets,
 ) noexcept nogil:
-    """Advance all rows that are at a split by one level at a time, without branches."""
-    cdef uint16_t[CHUNK_ROWS] active, undecided
+    """Advance the rows that are at a split by one level at a time, without branches."""
+    cdef uint16_t[CHUNK_ROWS] undecided
     cdef uint8_t[CHUNK_ROWS] is_undecided
     cdef const BinnedSplit* splits = tree.splits.const_data()
     cdef const BinnedSplit* split
-    cdef Py_ssize_t i, place, n_undecided, n_active = 0
+    cdef Py_ssize_t i, n, place, n_undecided
     cdef int32_t target, stays
     cdef uint8_t code
-    for i in range(n):
-        active[n_active] = i
-        n_active += targets[i] < 0
     while n_active:
         # The lists are shortened in a loop of their own, so that these reads overlap.
         for i in range(n_active):

@@ -7,10 +7,11 @@ nothing.
 """
 from libc.math cimport exp, fabs, log
 from libc.stdint cimport int32_t
+from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
 from ..common.ordered_sums cimport ordered_sum
-from ..common.portable cimport run_vectorized
+from ..common.portable cimport keep_scalar, run_vectorized
 
 import numpy as np
 
@@ -26,6 +27,7 @@ cdef double MAX_ADAUBOOST_STEP = 100.0
 cdef enum:
     BLOCK_ROWS = 512
     FEW_COST_GROUPS = 4
+    PROBED_ROWS = 31
 
 
 cpdef double member_weight(double error, double rate, int n_choices) noexcept nogil:
@@ -57,37 +59,69 @@ cdef void write_losses(
             row[label] = <double>(label != best) if votes else 1.0 - row[label]
 
 
+cdef inline double look_up(
+    const double* table, int32_t leaf, int32_t label, int n_classes, bint is_stump
+) noexcept nogil:
+    """A row's entry in a table of leaves by classes. `is_stump` says that it is 2 by 2."""
+    cdef double a, b, c, d
+    if is_stump:  # Choosing among four values vectorises well, and a gather does not.
+        a, b, c, d = table[0], table[1], table[2], table[3]
+        a, c = b if label else a, d if label else c
+        return c if leaf else a
+    cdef Py_ssize_t index = <Py_ssize_t>leaf * n_classes + label
+    keep_scalar(index)
+    return table[index]
+
+
 cdef inline void sum_losses(
     const double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
-    const double* table, int n_classes, double* sums,
+    const double* table, int n_classes, bint is_stump, double* sums,
 ) noexcept nogil:
-    """Add up the weights, the weighted losses, and the plain losses."""
+    """Add up the weights, and the weighted losses."""
     cdef double[BLOCK_ROWS] losses
     cdef Py_ssize_t start, size, i
-    sums[0] = sums[1] = sums[2] = 0.0
+    sums[0] = sums[1] = 0.0
     for start from 0 <= start < n by BLOCK_ROWS:
         size = min(BLOCK_ROWS, n - start)
-        for i in range(size):
-            losses[i] = table[
-                <Py_ssize_t>leaves[start + i] * n_classes + labels[start + i]
-            ]
-        sums[2] += ordered_sum(losses, size)
-        for i in range(size):
-            losses[i] *= weights[start + i]
+        multiply(
+            weights + start, leaves + start, labels + start, size, table, n_classes,
+            is_stump, 0.0, losses,
+        )
         sums[1] += ordered_sum(losses, size)
         sums[0] += ordered_sum(weights + start, size)
 
 
 cdef inline void multiply(
-    double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
-    const double* table, int n_classes,
+    const double* weights, const int32_t* leaves, const int32_t* labels, Py_ssize_t n,
+    const double* table, int n_classes, bint is_stump, double floor, double* out,
 ) noexcept nogil:
+    """Write each row's weight times its entry in the table, or `floor` if that is more."""
+    cdef double[4] own
     cdef Py_ssize_t i
-    cdef double floor = MIN_WEIGHT
-    for i in range(n):
-        weights[i] = max(
-            weights[i] * table[<Py_ssize_t>leaves[i] * n_classes + labels[i]], floor
-        )
+    if is_stump:
+        for i in range(4):
+            own[i] = table[i]
+        for i in range(n):
+            out[i] = max(weights[i] * look_up(own, leaves[i], labels[i], 2, True), floor)
+    else:
+        for i in range(n):
+            out[i] = max(
+                weights[i] * look_up(table, leaves[i], labels[i], n_classes, False), floor
+            )
+
+
+cdef double median_loss(
+    const int32_t* leaves, const int32_t* labels, Py_ssize_t n, const double* table,
+    int n_classes,
+) noexcept nogil:
+    """The median of a few evenly spaced rows. If most rows share a loss, it is that."""
+    cdef double[PROBED_ROWS] losses
+    cdef Py_ssize_t i, row
+    for i in range(PROBED_ROWS):
+        row = (2 * i + 1) * n // (2 * PROBED_ROWS)
+        losses[i] = look_up(table, leaves[row], labels[row], n_classes, False)
+    nth_element(&losses[0], &losses[PROBED_ROWS // 2], &losses[0] + PROBED_ROWS)
+    return losses[PROBED_ROWS // 2]
 
 
 cdef inline void normalize(double* weights, Py_ssize_t n) noexcept nogil:
@@ -103,30 +137,34 @@ def update_rows(
 ):
     """SAMME if `votes`, and otherwise AdaBoost.M2 for two classes.
 
-    The weights are correct only up to a common factor. So the larger of the two groups,
-    right rows or wrong rows, keeps its weights, and the next root histogram needs only a
-    small update.
+    The weights are correct only up to a common factor. So the rows with the most common
+    loss keep their weights, and the next root histogram needs only a small update.
     """
     cdef vector[double] table
     cdef Py_ssize_t n = weights.shape[0]
-    cdef double[3] sums
-    cdef double error, alpha, unchanged_loss
+    cdef bint is_stump = values.shape[0] == 2 and n_classes == 2
+    cdef double[2] sums
+    cdef double error, alpha, unchanged_loss = 1.0
     cdef size_t index
     with nogil:
         table.resize(values.shape[0] * n_classes)
         write_losses(values, n_classes, votes, table.data())
         run_vectorized(
             sum_losses, &weights[0], &leaves[0], &labels[0], n, table.data(), n_classes,
-            sums,
+            is_stump, sums,
         )
         error = sums[1] / sums[0]
         alpha = member_weight(error, rate, max(n_classes, 2))
         if alpha > 0 and error > 0:
-            unchanged_loss = 2 * sums[2] > n or alpha > 20
+            if alpha <= 20:  # Otherwise no weight may grow, or it could overflow.
+                unchanged_loss = median_loss(
+                    &leaves[0], &labels[0], n, table.data(), n_classes
+                )
             for index in range(table.size()):
                 table[index] = exp(alpha * (table[index] - unchanged_loss))
             run_vectorized(
-                multiply, &weights[0], &leaves[0], &labels[0], n, table.data(), n_classes
+                multiply, &weights[0], &leaves[0], &labels[0], n, table.data(), n_classes,
+                is_stump, MIN_WEIGHT, &weights[0],
             )
             if not 1e-6 < sums[0] < 1e6:
                 run_vectorized(normalize, &weights[0], n)
@@ -303,7 +341,10 @@ def scale_by_outcome(
     with nogil:
         for index in range(2 * factors.shape[0]):
             table[index] /= common
-        run_vectorized(multiply, &weights[0], &outcomes[0], &outcomes[0], n, table, 0)
+        run_vectorized(
+            multiply, &weights[0], &outcomes[0], &outcomes[0], n, table, 0, False,
+            MIN_WEIGHT, &weights[0],
+        )
         if not 1e-6 < ordered_sum(&weights[0], n) < 1e6:
             run_vectorized(normalize, &weights[0], n)
 

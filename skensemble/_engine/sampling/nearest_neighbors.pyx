@@ -15,42 +15,26 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport UINT32_MAX, uint32_t, uint64_t
-from libc.string cimport memcpy
-from libcpp.algorithm cimport copy, max_element, nth_element, sort
-from libcpp.pair cimport pair
+from libcpp.algorithm cimport copy, max_element, sort
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
-from ..common.portable cimport VECTORIZES_OUTER_LOOPS, lowest_bit, prefetch, run_vectorized
+from ..common.portable cimport prefetch, run_vectorized
+from ..common.splitmix cimport next_below
+from .point_blocks cimport (
+    BLOCK, CAPPED_SQUARES, MANHATTAN, SQUARES, NeighborLists, PointBlock, clear,
+    distance_of, key_of, measure, search_block, term, term_to_range,
+)
 
 import numpy as np
 
 from ..common.cancellation import raise_if_cancelled
 
-ctypedef pair[float, uint32_t] KeyedPoint
+cdef uint64_t SIGN_BIT = <uint64_t>1 << 63
 
 
 cdef enum:
-    BLOCK = 64
     SPREAD_SAMPLE = 32
-
-
-cdef enum Metric:
-    SQUARES
-    CAPPED_SQUARES  # no dimension counts for more than its cap
-    MANHATTAN
-
-
-cdef inline float term(float gap, float cap, Metric metric) noexcept nogil:
-    if metric == MANHATTAN:
-        return fabs(gap)
-    return min(gap * gap, cap) if metric == CAPPED_SQUARES else gap * gap
-
-
-cdef inline float term_to_range(
-    float value, float low, float high, float cap, Metric metric
-) noexcept nogil:
-    return term(value - min(max(value, low), high), cap, metric)
 
 
 cdef inline uint32_t rank_of(uint32_t row) noexcept nogil:
@@ -75,26 +59,6 @@ cdef struct Node:
     float left_high, right_low
 
 
-cdef struct PointBlock:
-    const float* points  # [dimension][BLOCK]
-    const uint32_t* ranks
-    uint32_t lowest_rank
-    const float* low
-    const float* high
-    int n
-
-
-cdef struct NeighborLists:
-    # For each query of a block, its k nearest so far, nearest first.
-    uint64_t* keys  # a distance's bits, which sort as it does, and then the rank
-    float[BLOCK] radii  # the distance of the last of the k
-    uint32_t[BLOCK] last_ranks
-    int k
-    const float* caps
-    Metric metric
-    const float* upcoming  # the points of the next block, to prefetch
-
-
 @cython.final
 cdef class NeighborIndex:
     """Finite points, sorted into blocks. Nominal dimensions hold widely spaced levels."""
@@ -104,45 +68,58 @@ cdef class NeighborIndex:
     cdef vector[uint32_t] ranks, lowest_ranks
     cdef vector[Node] nodes
     # These serve to build the tree.
-    cdef vector[KeyedPoint] order, scratch
-    cdef vector[float] node_low, node_high
+    cdef vector[uint64_t] order, scratch  # keys: a value, and then a point's rank
+    cdef vector[float] node_low, node_high, sample
 
     def __init__(self, const float[:, ::1] points, is_nominal):
-        cdef Py_ssize_t i, block, dimension, offset
-        cdef float value
+        cdef Py_ssize_t i
         self.n_points, self.n_dimensions = points.shape[0], points.shape[1]
         self.n_blocks = (self.n_points + BLOCK - 1) // BLOCK
         self.caps = np.where(is_nominal, 1.0, np.inf).tolist()
         with nogil:
             self.order.resize(self.n_points)
             self.scratch.resize(self.n_points)
+            self.sample.resize(SPREAD_SAMPLE * self.n_dimensions)
             self.nodes.reserve(2 * self.n_blocks)
             self.node_low.resize(self.n_dimensions, -INFINITY)
             self.node_high.resize(self.n_dimensions, INFINITY)
             for i in range(self.n_points):
-                self.order[i].second = rank_of(i)
+                self.order[i] = rank_of(i)
             self.build_tree(&points[0, 0], 0, self.n_points)
             self.ranks.resize(self.n_blocks * BLOCK)
             self.lowest_ranks.resize(self.n_blocks, UINT32_MAX)
             self.points.resize(self.n_blocks * BLOCK * self.n_dimensions)
             self.low.resize(self.n_blocks * self.n_dimensions, INFINITY)
             self.high.resize(self.n_blocks * self.n_dimensions, -INFINITY)
-            for i in range(self.n_blocks * BLOCK):
-                block = i // BLOCK
-                self.ranks[i] = self.order[min(i, self.n_points - 1)].second
-                self.lowest_ranks[block] = min(self.ranks[i], self.lowest_ranks[block])
-                for dimension in range(self.n_dimensions):
-                    offset = block * self.n_dimensions + dimension
-                    value = points[row_of(self.ranks[i]), dimension]
-                    self.points[offset * BLOCK + i % BLOCK] = value
-                    self.low[offset] = min(value, self.low[offset])
-                    self.high[offset] = max(value, self.high[offset])
+            for i in range(self.n_blocks):
+                self.fill_block(&points[0, 0], i)
+
+    cdef void fill_block(self, const float* points, Py_ssize_t block) noexcept nogil:
+        """Copy a block's points, and find its bounding box. The last point fills any gap."""
+        cdef Py_ssize_t i, dimension, n_dimensions = self.n_dimensions
+        cdef float* out = &self.points[block * n_dimensions * BLOCK]
+        cdef float* low = &self.low[block * n_dimensions]
+        cdef float* high = &self.high[block * n_dimensions]
+        cdef uint32_t* ranks = &self.ranks[block * BLOCK]
+        cdef const float* point
+        for i in range(BLOCK):
+            ranks[i] = <uint32_t>self.order[min(block * BLOCK + i, self.n_points - 1)]
+            self.lowest_ranks[block] = min(ranks[i], self.lowest_ranks[block])
+            prefetch(points + row_of(ranks[i]) * n_dimensions)
+        for i in range(BLOCK):
+            point = points + row_of(ranks[i]) * n_dimensions
+            for dimension in range(n_dimensions):
+                low[dimension] = min(point[dimension], low[dimension])
+                high[dimension] = max(point[dimension], high[dimension])
+            for dimension in range(n_dimensions):
+                out[dimension * BLOCK + i] = point[dimension]
 
     cdef void build_tree(
         self, const float* points, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         """Halve the points along their widest dimension, down to single blocks."""
-        cdef Py_ssize_t i, row, widest, n = stop - start
+        cdef Py_ssize_t i, widest, n = stop - start
+        cdef uint32_t rank
         cdef Py_ssize_t middle = start + (n + BLOCK - 1) // BLOCK // 2 * BLOCK
         self.nodes.push_back(Node(-1, start // BLOCK, 0.0, 0.0, 0.0, 0.0))
         cdef Node* node = &self.nodes.back()  # Room for all nodes is reserved.
@@ -151,8 +128,10 @@ cdef class NeighborIndex:
         node.dimension = widest = self.widest_dimension(points, start, n)
         node.low, node.high = self.node_low[widest], self.node_high[widest]
         for i in range(start, stop):
-            row = row_of(self.order[i].second)
-            self.order[i].first = points[row * self.n_dimensions + widest]
+            rank = <uint32_t>self.order[i]
+            self.order[i] = signed_key(
+                points[row_of(rank) * self.n_dimensions + widest], rank
+            )
         self.partition(start, middle, stop, node)
 
         self.node_high[widest] = node.left_high
@@ -165,18 +144,19 @@ cdef class NeighborIndex:
     cdef Py_ssize_t widest_dimension(
         self, const float* points, Py_ssize_t start, Py_ssize_t n
     ) noexcept nogil:
-        cdef Py_ssize_t i, row, dimension, widest = 0
-        cdef float[SPREAD_SAMPLE] sample
+        cdef Py_ssize_t i, row, dimension, widest = 0, width = self.n_dimensions
+        cdef float* sample = self.sample.data()
         cdef float value, greatest = -1.0
-        for dimension in range(self.n_dimensions):
-            for i in range(SPREAD_SAMPLE):
-                row = row_of(self.order[start + i * n // SPREAD_SAMPLE].second)
-                sample[i] = points[row * self.n_dimensions + dimension]
-            sort(&sample[0], &sample[0] + SPREAD_SAMPLE)
+        for i in range(SPREAD_SAMPLE):
+            row = row_of(<uint32_t>self.order[start + i * n // SPREAD_SAMPLE])
+            copy(points + row * width, points + (row + 1) * width, sample + i * width)
+        run_vectorized(sort_columns, sample, width)
+        for dimension in range(width):
             # The width is mostly the interquartile range, because a split at the median
             # does not isolate outliers.
-            value = sample[SPREAD_SAMPLE * 3 // 4] - sample[SPREAD_SAMPLE // 4]
-            value += 0.1 * (sample[SPREAD_SAMPLE - 1] - sample[0])
+            sample = &self.sample[dimension]
+            value = sample[SPREAD_SAMPLE * 3 // 4 * width] - sample[SPREAD_SAMPLE // 4 * width]
+            value += 0.1 * (sample[(SPREAD_SAMPLE - 1) * width] - sample[0])
             value = min(value, self.caps[dimension])
             if value > greatest:
                 greatest, widest = value, dimension
@@ -185,26 +165,21 @@ cdef class NeighborIndex:
     cdef void partition(
         self, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop, Node* node
     ) noexcept nogil:
-        """Move the lowest points before `middle`, and keep the order on each side.
-
-        The order decides the next samples, and nth_element leaves it unspecified.
-        """
-        cdef KeyedPoint* order = self.order.data()
-        cdef KeyedPoint* scratch = self.scratch.data()
+        """Move the lowest points before `middle`, and keep the order on each side."""
+        cdef uint64_t* order = self.order.data()
+        cdef uint64_t* scratch = self.scratch.data()
         cdef Py_ssize_t i, left = start, right = 0
-        cdef KeyedPoint point, pivot
-        cdef bint goes_left
-        copy(order + start, order + stop, scratch + start)
-        nth_element(scratch + start, scratch + middle, scratch + stop)
-        pivot = scratch[middle]
-        node.left_high = max_element(scratch + start, scratch + middle)[0].first
-        node.right_low = pivot.first
+        cdef uint64_t key, pivot, left_high = 0
+        copy(order + start, order + stop, scratch)
+        pivot = select_key(scratch, stop - start, middle - start)
         for i in range(start, stop):
-            order[left] = scratch[right] = point = order[i]
-            goes_left = precedes(point.first, point.second, pivot.first, pivot.second)
-            left += goes_left
-            right += not goes_left
+            order[left] = scratch[right] = key = order[i]
+            left += key < pivot
+            right += key >= pivot
         copy(scratch, scratch + right, order + middle)
+        for i in range(start, middle):
+            left_high = max(left_high, order[i])
+        node.left_high, node.right_low = signed_value(left_high), signed_value(pivot)
 
     cdef PointBlock block(self, Py_ssize_t index) noexcept nogil:
         cdef Py_ssize_t offset = index * self.n_dimensions
@@ -256,7 +231,7 @@ cdef class NeighborIndex:
         return indices
 
     cdef int search(self, PointBlock queries, NeighborLists* found) except -1 nogil:
-        cdef vector[KeyedPoint] visits
+        cdef vector[uint64_t] visits
         cdef vector[float] box_gaps
         cdef Py_ssize_t i, index, dimension, last = self.n_blocks - 1
         cdef PointBlock block
@@ -275,12 +250,12 @@ cdef class NeighborIndex:
                 )
                 center_gap += term(0.5 * gap, found.caps[dimension], found.metric)
             box_gaps.push_back(box_gap)
-            visits.push_back(KeyedPoint(center_gap, index))
+            visits.push_back(key_of(center_gap, index))
         sort(visits.begin(), visits.end())
         for i in range(self.n_blocks):
-            index = visits[i].second
+            index = <uint32_t>visits[i]
             if box_gaps[index] <= widest:
-                found.upcoming = self.block(visits[min(i + 1, last)].second).points
+                found.upcoming = self.block(<uint32_t>visits[min(i + 1, last)]).points
                 run_vectorized(
                     search_block, queries, self.block(index), self.n_dimensions, found
                 )
@@ -292,15 +267,15 @@ cdef class NeighborIndex:
         self, PointBlock queries, Py_ssize_t query, Py_ssize_t max_measured,
         NeighborLists* found,
     ) except -1 nogil:
-        # Nodes, keyed by minus a lower bound on their distance from the query.
-        cdef priority_queue[KeyedPoint] waiting
+        # Nodes, keyed by a lower bound on their distance. Inverted, the nearest is on top.
+        cdef priority_queue[uint64_t] waiting
         cdef const Node* node
         cdef uint32_t index, near, far
         cdef float bound, far_bound, radius, value, cap, counted, left, right
         cdef Py_ssize_t n_measured = 0
-        waiting.push(KeyedPoint(0.0, 0))
+        waiting.push(~key_of(0.0, 0))
         while not waiting.empty():
-            bound, index = -waiting.top().first, waiting.top().second
+            bound, index = distance_of(~waiting.top()), <uint32_t>~waiting.top()
             waiting.pop()
             radius = 1.0001 * found.radii[query]  # with room for the bounds' rounding
             if bound > radius:
@@ -312,12 +287,11 @@ cdef class NeighborIndex:
                 counted = term_to_range(value, node.low, node.high, cap, found.metric)
                 left = term_to_range(value, node.low, node.left_high, cap, found.metric)
                 right = term_to_range(value, node.right_low, node.high, cap, found.metric)
-                near, far = index + 1, node.right
-                if right < left:
-                    near, far = far, near
+                far = node.right - (node.right - index - 1) * (right < left)
+                near = index + 1 + node.right - far
                 far_bound = bound + (max(left, right) - counted)
                 if far_bound <= radius:
-                    waiting.push(KeyedPoint(-far_bound, far))
+                    waiting.push(~key_of(max(far_bound, <float>0.0), far))
                 bound += min(left, right) - counted
                 index, node = near, &self.nodes[near]
             run_vectorized(
@@ -329,185 +303,51 @@ cdef class NeighborIndex:
         return 0
 
 
-cdef inline void measure(
-    PointBlock queries, Py_ssize_t query, PointBlock block, Py_ssize_t n_dimensions,
-    NeighborLists* found,
-) noexcept nogil:
-    # Each call gets a constant metric, and so loops of its own.
-    if found.metric == SQUARES:
-        measure_by(queries, query, block, n_dimensions, found, SQUARES)
-    elif found.metric == CAPPED_SQUARES:
-        measure_by(queries, query, block, n_dimensions, found, CAPPED_SQUARES)
-    else:
-        measure_by(queries, query, block, n_dimensions, found, MANHATTAN)
+cdef inline uint64_t signed_key(float value, uint32_t rank) noexcept nogil:
+    """Like `key_of`, for values of either sign."""
+    cdef uint64_t key = key_of(fabs(value), rank)
+    return key ^ (SIGN_BIT - (<uint64_t>(value < 0) << 32))
 
 
-cdef inline void search_block(
-    PointBlock queries, PointBlock block, Py_ssize_t n_dimensions, NeighborLists* found
-) noexcept nogil:
-    if found.metric == SQUARES:
-        search_block_by(queries, block, n_dimensions, found, SQUARES)
-    elif found.metric == CAPPED_SQUARES:
-        search_block_by(queries, block, n_dimensions, found, CAPPED_SQUARES)
-    else:
-        search_block_by(queries, block, n_dimensions, found, MANHATTAN)
+cdef inline float signed_value(uint64_t key) noexcept nogil:
+    return distance_of(key ^ SIGN_BIT if key & SIGN_BIT else ~key)
 
 
-cdef inline void search_block_by(
-    PointBlock queries, PointBlock block, Py_ssize_t n_dimensions, NeighborLists* found,
-    Metric metric,
-) noexcept nogil:
-    cdef const float* caps = found.caps
-    cdef float[BLOCK] gaps
-    cdef Py_ssize_t query, i, dimension
-    cdef uint64_t near
-    for i in range(BLOCK):
-        gaps[i] = 0.0
-    for dimension in range(n_dimensions):
-        for i in range(BLOCK):
-            gaps[i] += term_to_range(
-                queries.points[dimension * BLOCK + i], block.low[dimension],
-                block.high[dimension], caps[dimension], metric,
-            )
-
-    near = where_preceding_last(gaps, block.lowest_rank, found)
-    while near:
-        query = lowest_bit(near)
-        near &= near - 1
-        for i in range(0, n_dimensions, 16):
-            prefetch(found.upcoming + query * n_dimensions + i)
-        measure_by(queries, query, block, n_dimensions, found, metric)
+cdef uint64_t select_key(uint64_t* keys, Py_ssize_t n, Py_ssize_t place) noexcept nogil:
+    """The key at `place` in sorted order. Unlike nth_element, it seldom mispredicts."""
+    cdef uint64_t key, pivot, state = 0
+    cdef Py_ssize_t i, n_lower
+    while n > 1:
+        pivot, key = keys[next_below(&state, n)], keys[next_below(&state, n)]
+        pivot = max(min(pivot, key), min(max(pivot, key), keys[n // 2]))
+        n_lower = 0
+        for i in range(n):
+            key, keys[i] = keys[i], keys[n_lower]
+            keys[n_lower] = key
+            n_lower += key < pivot
+        if place == n_lower:  # The keys are distinct.
+            return pivot
+        if place < n_lower:
+            n = n_lower
+        else:
+            keys, n, place = keys + n_lower, n - n_lower, place - n_lower
+    return keys[0]
 
 
-cdef inline void measure_by(
-    PointBlock queries, Py_ssize_t query, PointBlock block, Py_ssize_t n_dimensions,
-    NeighborLists* found, Metric metric,
-) noexcept nogil:
-    """Enter a block's points in one query's list, if they are near enough."""
-    cdef float[BLOCK] distances
-    cdef uint64_t* keys = found.keys + query * found.k
-    cdef uint64_t closer
-    cdef Py_ssize_t i
-    compute_distances(
-        block.points, queries.points + query, n_dimensions, distances, found.caps, metric
-    )
-    if not any_within(distances, found.radii[query]):
-        return
-    closer = where_preceding(
-        distances, block.ranks, found.radii[query], found.last_ranks[query]
-    )
-    closer &= ~<uint64_t>0 >> (BLOCK - block.n)
-    while closer:
-        i = lowest_bit(closer)
-        closer &= closer - 1
-        insert(keys, found.k, key_of(distances[i], block.ranks[i]))
-    cdef uint32_t bits = keys[found.k - 1] >> 32
-    memcpy(&found.radii[query], &bits, sizeof(float))
-    found.last_ranks[query] = <uint32_t>keys[found.k - 1]
-
-
-cdef inline bint precedes(
-    float value, uint32_t rank, float other, uint32_t other_rank
-) noexcept nogil:
-    return (value < other) | ((value == other) & (rank < other_rank))
-
-
-cdef inline bint any_within(const float* values, float limit) noexcept nogil:
-    cdef int i, count = 0
-    for i in range(BLOCK):
-        count += values[i] <= limit
-    return count != 0
-
-
-cdef inline uint64_t where_preceding(
-    const float* values, const uint32_t* ranks, float limit, uint32_t rank
-) noexcept nogil:
-    """A bit for each point of a block."""
-    cdef uint32_t[BLOCK] flags
-    cdef int i
-    for i in range(BLOCK):
-        flags[i] = precedes(values[i], ranks[i], limit, rank)
-    return to_bits(flags)
-
-
-cdef inline uint64_t where_preceding_last(
-    const float* gaps, uint32_t rank, const NeighborLists* found
-) noexcept nogil:
-    """A bit for each query whose list a point at that gap, of that rank, would enter."""
-    cdef uint32_t[BLOCK] flags
-    cdef int i
-    for i in range(BLOCK):
-        flags[i] = precedes(gaps[i], rank, found.radii[i], found.last_ranks[i])
-    return to_bits(flags)
-
-
-cdef inline uint64_t to_bits(const uint32_t* flags) noexcept nogil:
-    cdef uint32_t low = 0, high = 0
-    cdef int i
-    for i in range(32):
-        low |= flags[i] << i
-        high |= flags[32 + i] << i
-    return <uint64_t>high << 32 | low
-
-
-cdef inline void compute_distances(
-    const float* points, const float* query, Py_ssize_t n_dimensions, float* distances,
-    const float* caps, Metric metric,
-) noexcept nogil:
-    # Two orders of the same sums. In each, a compiler vectorises over i, and keeps the
-    # sums in registers.
-    cdef float[4] sums
-    cdef float[BLOCK] all_sums
-    cdef Py_ssize_t i, dimension, quarter
-    cdef float gap
-    if not VECTORIZES_OUTER_LOOPS:
-        for i in range(BLOCK):
-            all_sums[i] = 0.0
-        for dimension in range(n_dimensions):
-            for i in range(BLOCK):
-                gap = points[dimension * BLOCK + i] - query[dimension * BLOCK]
-                all_sums[i] += term(gap, caps[dimension], metric)
-        for i in range(BLOCK):
-            distances[i] = all_sums[i]
-        return
-    for i in range(BLOCK // 4):
-        for quarter in range(4):
-            sums[quarter] = 0.0
-        dimension = 0
-        while True:
-            for quarter in range(4):
-                gap = (
-                    points[dimension * BLOCK + quarter * (BLOCK // 4) + i]
-                    - query[dimension * BLOCK]
-                )
-                sums[quarter] += term(gap, caps[dimension], metric)
-            dimension += 1
-            if dimension >= n_dimensions:
-                break
-        for quarter in range(4):
-            distances[quarter * (BLOCK // 4) + i] = sums[quarter]
-
-
-cdef inline void clear(NeighborLists* found, int n_queries) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(<Py_ssize_t>n_queries * found.k):
-        found.keys[i] = key_of(INFINITY, UINT32_MAX)
-    for i in range(BLOCK):
-        found.radii[i] = INFINITY if i < n_queries else -1.0
-        found.last_ranks[i] = UINT32_MAX
-
-
-cdef inline uint64_t key_of(float distance, uint32_t rank) noexcept nogil:
-    cdef uint32_t bits
-    memcpy(&bits, &distance, sizeof(float))
-    return <uint64_t>bits << 32 | rank
-
-
-cdef inline void insert(uint64_t* keys, int k, uint64_t key) noexcept nogil:
-    cdef int place = k - 1
-    if key >= keys[place]:
-        return
-    while place and keys[place - 1] > key:
-        keys[place] = keys[place - 1]
-        place -= 1
-    keys[place] = key
+cdef inline void sort_columns(float* sample, Py_ssize_t n_columns) noexcept nogil:
+    """A bitonic sorting network on SPREAD_SAMPLE rows, which treats all columns at once."""
+    cdef Py_ssize_t i, j, gap, size = 2
+    cdef float* low
+    cdef float* high
+    while size <= SPREAD_SAMPLE:
+        gap = size // 2
+        while gap:
+            for i in range(SPREAD_SAMPLE):
+                if not i & gap:
+                    low, high = sample + i * n_columns, sample + (i + gap) * n_columns
+                    if i & size:
+                        low, high = high, low
+                    for j in range(n_columns):
+                        low[j], high[j] = min(low[j], high[j]), max(low[j], high[j])
+            gap //= 2
+        size *= 2

@@ -3,7 +3,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
-from ..common.portable cimport count_set_bits, lowest_bit, run_vectorized
+from ..common.portable cimport count_set_bits, run_vectorized
+from ..common.set_bits cimport BITS_AT_ONCE, list_set_bits
 from ..common.splitmix cimport next_below, next_bits, next_uniform
 
 import numpy as np
@@ -43,16 +44,16 @@ cdef class RandomStream:
         cdef uint64_t state = self.state
         cdef const double* running = first_of(cumulative)
         cdef vector[uint64_t] marks
+        cdef vector[int32_t] places
         with nogil:
-            if not replace:
-                marks.resize(n // 64 + 1)
-                run_vectorized(
-                    draw_distinct, &state, &pool[0], n, marks.data(), &out[0], size
-                )
+            places.resize(size + BITS_AT_ONCE)
+            if replace:
+                draw_indices(&state, n, running, places.data(), size)
             else:
-                draw_indices(&state, n, running, &out[0], size)
-                for i in range(size):
-                    out[i] = pool[out[i]]
+                marks.resize(n // 64 + 1)
+                run_vectorized(draw_distinct, &state, n, marks.data(), places.data(), size)
+            for i in range(size):
+                out[i] = pool[places[i]]
         self.state = state
         return result
 
@@ -62,7 +63,8 @@ cdef class RandomStream:
     ):
         """For SMOTE: seed rows from the pool, a neighbour of each, and a step in [0, 1).
 
-        The fourth array holds the neighbours' indices in the flattened `neighbors`.
+        The fourth array holds the neighbours' indices in the flattened `neighbors`. The
+        draws are sorted by their seeds, so that later reads of the rows hit the cache.
         """
         seeds, partners, pairs = np.empty((3, size), dtype=np.int32)
         steps = np.empty(size)
@@ -70,18 +72,26 @@ cdef class RandomStream:
         cdef double[::1] steps_view = steps
         cdef const double* running = first_of(cumulative)
         cdef uint64_t state = self.state
-        cdef Py_ssize_t i, index
-        cdef double drawn
+        cdef Py_ssize_t i, k = neighbors.shape[1]
+        cdef int32_t index, neighbor
+        cdef vector[int32_t] starts = vector[int32_t](pool.shape[0] + 1)
         with nogil:
             draw_indices(&state, pool.shape[0], running, &pairs_view[0], size)
             for i in range(size):
+                starts[pairs_view[i] + 1] += 1
+            for i in range(pool.shape[0]):
+                starts[i + 1] += starts[i]
+            for i in range(size):
                 index = pairs_view[i]
-                seeds_view[i] = pool[index]
+                seeds_view[starts[index]] = index
+                steps_view[starts[index]] = next_uniform(&state) * (k - 1e-9)
+                starts[index] += 1
+            for i in range(size):
                 # The integer part picks the neighbour, and the fraction is the step.
-                drawn = next_uniform(&state) * (neighbors.shape[1] - 1e-9)
-                partners_view[i] = neighbors[index, <Py_ssize_t>drawn]
-                pairs_view[i] = index * neighbors.shape[1] + <Py_ssize_t>drawn
-                steps_view[i] = drawn - <Py_ssize_t>drawn
+                index, neighbor = seeds_view[i], <int32_t>steps_view[i]
+                seeds_view[i], partners_view[i] = pool[index], neighbors[index, neighbor]
+                pairs_view[i] = index * k + neighbor
+                steps_view[i] -= neighbor
         self.state = state
         return seeds, partners, steps, pairs
 
@@ -126,40 +136,42 @@ cdef inline uint64_t bit_of(int32_t position) noexcept nogil:
 
 
 cdef inline void draw_distinct(
-    uint64_t* state, const int32_t* pool, Py_ssize_t n, uint64_t* marks,
-    int32_t* out, Py_ssize_t size,
+    uint64_t* shared_state, Py_ssize_t n, uint64_t* marks, int32_t* out, Py_ssize_t size
 ) noexcept nogil:
     # Rejection sampling. Drawing the smaller of the chosen set and its complement keeps the
     # rejection rate below one half.
     cdef bint marks_rest = 2 * size > n
-    cdef Py_ssize_t block, filled = 0, wanted = n - size if marks_rest else size
+    cdef Py_ssize_t block, wanted = n - size if marks_rest else size
+    cdef uint64_t state = shared_state[0]
     cdef int32_t position
-    cdef uint64_t word
     while wanted:
-        position = next_below(state, n)
+        position = next_below(&state, n)
         wanted -= (marks[position >> 6] & bit_of(position)) == 0
         marks[position >> 6] |= bit_of(position)
-    for block in range(n // 64 + 1):
-        word = ~marks[block] if marks_rest else marks[block]
-        while word and filled < size:
-            out[filled] = pool[64 * block + lowest_bit(word)]
-            filled += 1
-            word &= word - 1
+    if marks_rest:
+        for block in range(n // 64 + 1):
+            marks[block] = ~marks[block]
+        marks[n // 64] &= bit_of(n) - 1
+    list_set_bits(marks, n // 64 + 1, out)
+    shared_state[0] = state
 
 
 def tally(list draws, Py_ssize_t n_rows):
     """The distinct rows of some draws in ascending order, and the count of each."""
-    cdef const int32_t[::1] drawn = np.concatenate(draws)
-    cdef Py_ssize_t n_distinct, most = min(drawn.shape[0], n_rows)
-    rows, counts = np.empty(most, dtype=np.int32), np.zeros(most)
+    cdef const int32_t[::1] part
+    cdef vector[int32_t] drawn
+    for part in draws:
+        drawn.insert(drawn.end(), &part[0], &part[0] + part.shape[0])
+    cdef Py_ssize_t n_distinct, most = min(<Py_ssize_t>drawn.size(), n_rows)
+    rows, counts = np.empty(most + BITS_AT_ONCE, dtype=np.int32), np.empty(most)
     cdef int32_t[::1] rows_view = rows
     cdef double[::1] counts_view = counts
     cdef vector[uint64_t] marks = vector[uint64_t](n_rows // 64 + 1)
     cdef vector[int32_t] ranks = vector[int32_t](marks.size())
     with nogil:
         run_vectorized(
-            count_rows, &drawn[0], drawn.shape[0], marks.data(), ranks.data(), marks.size(),
-            &rows_view[0], &counts_view[0], &n_distinct,
+            count_rows, drawn.data(), drawn.size(), marks.data(), ranks.data(),
+            marks.size(), &rows_view[0], &counts_view[0], &n_distinct,
         )
     return rows[:n_distinct], counts[:n_distinct]
 
@@ -169,21 +181,19 @@ cdef inline void count_rows(
     Py_ssize_t n_blocks, int32_t* rows, double* counts, Py_ssize_t* n_distinct,
 ) noexcept nogil:
     # A bit for each row, so that a small bag never pays for a pass over all rows.
-    cdef Py_ssize_t i, block, n = 0
-    cdef uint64_t word
+    cdef Py_ssize_t i, block, n
     for i in range(n_drawn):
         marks[drawn[i] >> 6] |= bit_of(drawn[i])
-    for block in range(n_blocks):
-        ranks[block] = n
-        word = marks[block]
-        while word:
-            rows[n] = 64 * block + lowest_bit(word)
-            n += 1
-            word &= word - 1
+    n = n_distinct[0] = list_set_bits(marks, n_blocks, rows)
+    for i in range(n):
+        counts[i] = n == n_drawn
+    if n == n_drawn:
+        return
+    for block in range(1, n_blocks):
+        ranks[block] = ranks[block - 1] + count_set_bits(marks[block - 1])
     for i in range(n_drawn):
         block = drawn[i] >> 6
         counts[ranks[block] + count_set_bits(marks[block] & (bit_of(drawn[i]) - 1))] += 1
-    n_distinct[0] = n
 
 
 def sort_into_bins(const int32_t[::1] pool, const double[::1] values, int n_bins):

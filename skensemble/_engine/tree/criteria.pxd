@@ -60,14 +60,23 @@ cdef inline double class_cost(
 
 
 cdef inline double two_class_cost(
-    Criterion criterion, double first, double second
+    Criterion criterion, double left_first, double left_second, double right_first,
+    double right_second,
 ) noexcept nogil:
-    cdef double total = first + second
-    if criterion == GINI:
-        return 2.0 * first * second / total
+    """The cost of both sides of a split, from the weight of each class in each."""
+    cdef double left = left_first + left_second, right = right_first + right_second
+    if criterion == GINI:  # with one division
+        return 2.0 * (
+            left_first * left_second * right + right_first * right_second * left
+        ) / (left * right)
     if criterion == HELLINGER:
-        return sqrt(first * second)
-    return class_cost(criterion, first, total) + class_cost(criterion, second, total)
+        return sqrt(left_first * left_second) + sqrt(right_first * right_second)
+    return (
+        class_cost(criterion, left_first, left) + class_cost(criterion, left_second, left)
+    ) + (
+        class_cost(criterion, right_first, right)
+        + class_cost(criterion, right_second, right)
+    )
 
 
 cdef inline double squared_error_gain(

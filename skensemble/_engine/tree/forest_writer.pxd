@@ -21,6 +21,7 @@ cdef class ForestWriter:
     cdef Buffer columns, thresholds, flags, children, gains, level_sets
     cdef Buffer values, leaf_rows, leaf_weights, leaf_impurities
     cdef Py_ssize_t width
+    cdef vector[int32_t] indices  # of the latest tree's splits, and then of its leaves
     cdef vector[double] pseudo_counts, inverse_weights  # of each class, or empty
     cdef vector[double] unsmoothed  # the latest tree's values, if it has pseudo-counts
 

@@ -3,6 +3,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from ..common.routing cimport CATEGORICAL, MISSING_LEFT
+from .nodes cimport list_splits_then_leaves
 from .search_state cimport NodeData
 from .splits cimport stored_level_set
 
@@ -31,13 +32,11 @@ cdef class ForestWriter:
         self.pseudo_counts, self.inverse_weights = pseudo_counts, inverse_weights
 
     cdef int write(self, GrownTree tree, Objective objective) except -1 nogil:
-        cdef Py_ssize_t index, n_splits = 0, n_leaves = 0
-        cdef TreeNode* node
-        for index in range(tree.n_nodes):
-            node = &tree.nodes[index]
-            node.number = n_splits if node.left else ~n_leaves
-            n_splits += node.left != 0
-            n_leaves += node.left == 0
+        cdef Py_ssize_t k, n_splits = tree.n_nodes // 2
+        self.indices.resize(tree.n_nodes)
+        list_splits_then_leaves(tree.nodes, tree.n_nodes, self.indices.data())
+        for k in range(tree.n_nodes):
+            tree.nodes[self.indices[k]].number = k if k < n_splits else ~(k - n_splits)
         self.write_splits(tree)
         self.write_leaves(tree, objective)
         self.starts.push_back(self.starts.back() + n_splits)
@@ -45,7 +44,7 @@ cdef class ForestWriter:
         return 0
 
     cdef int write_splits(self, GrownTree tree) except -1 nogil:
-        cdef Py_ssize_t index, size, n = tree.n_nodes // 2
+        cdef Py_ssize_t number, size, n = tree.n_nodes // 2
         cdef int32_t* columns = <int32_t*>self.columns.extend(4 * n)
         cdef double* thresholds = <double*>self.thresholds.extend(8 * n)
         cdef uint8_t* flags = <uint8_t*>self.flags.extend(n)
@@ -53,19 +52,17 @@ cdef class ForestWriter:
         cdef double* gains = <double*>self.gains.extend(8 * n)
         cdef const int32_t* level_set
         cdef const TreeNode* node
-        for index in range(tree.n_nodes):
-            node = &tree.nodes[index]
-            if not node.left:
-                continue
-            columns[node.number] = node.split.column
-            thresholds[node.number] = node.split.threshold
-            flags[node.number] = MISSING_LEFT if node.split.missing_left else 0
-            children[2 * node.number] = tree.nodes[node.left].number
-            children[2 * node.number + 1] = tree.nodes[node.left + 1].number
-            gains[node.number] = node.gain * tree.weight_unit
+        for number in range(n):
+            node = &tree.nodes[self.indices[number]]
+            columns[number] = node.split.column
+            thresholds[number] = node.split.threshold
+            flags[number] = MISSING_LEFT if node.split.missing_left else 0
+            children[2 * number] = tree.nodes[node.left].number
+            children[2 * number + 1] = tree.nodes[node.left + 1].number
+            gains[number] = node.gain * tree.weight_unit
             if node.split.levels >= 0:
-                flags[node.number] |= CATEGORICAL
-                thresholds[node.number] = (
+                flags[number] |= CATEGORICAL
+                thresholds[number] = (
                     self.level_sets.size // 4 - self.level_starts.back()
                 )
                 level_set = stored_level_set(&node.split, tree.level_sets)
@@ -86,11 +83,9 @@ cdef class ForestWriter:
         )
         cdef const TreeNode* node
         cdef double impurity
-        for index in range(tree.n_nodes):
+        for leaf in range(n):
+            index = self.indices[n - 1 + leaf]
             node = &tree.nodes[index]
-            if node.left:
-                continue
-            leaf = ~node.number
             leaf_rows[leaf] = node.n
             weights[leaf] = node.weight * tree.weight_unit
             impurity = objective.evaluate_leaf(
@@ -148,12 +143,12 @@ cdef class ForestWriter:
 
         A booster would treat the smoothing as error, and spend later rounds undoing it.
         """
+        cdef Py_ssize_t n_leaves = self.indices.size() // 2 + 1
+        cdef const double* values = self.latest_values()
         if not self.unsmoothed.empty():
-            copy = (<char*>self.unsmoothed.data())[:8 * self.unsmoothed.size()]
-            return np.frombuffer(copy).reshape(-1, self.width)
-        cdef Py_ssize_t first = <char*>self.latest_values() - self.values.data
-        copy = self.values.data[first:self.values.size]
-        return np.frombuffer(copy).reshape(-1, self.width)
+            values = self.unsmoothed.data()
+        copy = (<const char*>values)[:8 * n_leaves * self.width]
+        return np.ndarray((n_leaves, self.width), None, copy)
 
     def drop_last(self):
         self.starts.pop_back()

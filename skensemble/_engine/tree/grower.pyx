@@ -8,6 +8,7 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, ceil
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+from libc.string cimport memset
 from libcpp.algorithm cimport pop_heap, push_heap
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
@@ -311,8 +312,12 @@ cdef class Grower:
         cdef Siblings siblings
         cdef NodeData* child_data = siblings.child_data
         cdef TreeNode* child
-        self.nodes.resize(first + 2)
-        self.sums.resize((first + 2) * self.n_stats)
+        cdef TreeNode blank
+        memset(&blank, 0, sizeof(TreeNode))
+        for side in range(2):
+            self.nodes.push_back(blank)
+        if self.sums.size() < <size_t>(first + 2) * self.n_stats:
+            self.sums.resize(2 * (first + 2) * self.n_stats)
         cdef TreeNode* node = &self.nodes[index]
         cdef double binned_cost = node.split.cost
         child_data[0].sums = self.data_of(first).sums

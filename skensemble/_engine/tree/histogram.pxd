@@ -13,7 +13,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from ..binning.bin_codes cimport MISSING, N_CODES
 from ..binning.dataset cimport DatasetView
-from ..common.portable cimport lowest_bit
+from ..common.set_bits cimport BITS_AT_ONCE, list_set_bits
 
 
 cdef enum:
@@ -52,7 +52,7 @@ cdef struct Histograms:
 cdef struct OccupiedBins:
     # The non-empty bins of one column, in the order in which they are scanned.
     Histograms histograms
-    uint8_t[N_CODES] order
+    uint8_t[N_CODES + BITS_AT_ONCE] order
     int n  # not counting the missing values
     bint has_missing
     const double* lowest
@@ -178,17 +178,11 @@ cdef inline void add_sample(
 
 cdef inline void list_marked_bins(OccupiedBins* bins, uint64_t* mask) noexcept nogil:
     """List the bins that are set in a mask, and clear the mask."""
-    cdef uint64_t word
-    cdef int block, n = 0
+    cdef int block
     bins.has_missing = mask[MASK_WORDS - 1] >> 63
+    bins.n = list_set_bits(mask, MASK_WORDS, &bins.order[0]) - bins.has_missing
     for block in range(MASK_WORDS):
-        word = mask[block]
         mask[block] = 0
-        while word:
-            bins.order[n] = 64 * block + lowest_bit(word)
-            n += 1
-            word &= word - 1
-    bins.n = n - bins.has_missing
 
 
 cdef inline void list_nonempty_bins(

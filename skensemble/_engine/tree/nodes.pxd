@@ -26,3 +26,17 @@ cdef inline const TreeNode* largest_leaf(
         if not nodes[index].left and (largest == NULL or nodes[index].n > largest.n):
             largest = &nodes[index]
     return largest
+
+
+cdef inline void list_splits_then_leaves(
+    const TreeNode* nodes, Py_ssize_t n, int32_t* indices
+) noexcept nogil:
+    """Write the indices of the n // 2 splits and then of the leaves, each in order.
+
+    A loop over either list needs no test of the node's kind, which would be mispredicted.
+    """
+    cdef Py_ssize_t index, is_split, n_splits = 0
+    for index in range(n):
+        is_split = nodes[index].left != 0
+        indices[n_splits + (n // 2 + index - 2 * n_splits) * (1 - is_split)] = index
+        n_splits += is_split

@@ -92,10 +92,9 @@ cdef inline void compute_two_class_costs(
             first[j] = first_base + cumulative[block + j]
             second[j] = second_base + cumulative[HISTOGRAM_SIZE + block + j]
         for j in range(SCAN_BLOCK):
-            scan.costs[block + j] = two_class_cost(criterion, first[j], second[j]) + (
-                two_class_cost(
-                    criterion, first_total - first[j], second_total - second[j]
-                )
+            scan.costs[block + j] = two_class_cost(
+                criterion, first[j], second[j], first_total - first[j],
+                second_total - second[j],
             )
 
 

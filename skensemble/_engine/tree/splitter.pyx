@@ -16,6 +16,7 @@ from .sparse_columns cimport clear_node_index, drop_zero_columns, index_node
 
 cdef enum:
     TILE_ROWS = 4096
+    TINY_ROWS = 6
 
 
 @cython.final
@@ -147,8 +148,8 @@ cdef inline void search_columns(
 ) noexcept nogil:
     cdef int32_t[GROUP_WIDTH] nonzero
     cdef int32_t* group
-    cdef Py_ssize_t width, n_seen = 0
-    cdef bint any_varies = False
+    cdef Py_ssize_t width, j, step, n_seen = 0
+    cdef bint any_varies = False, has_classes = is_for_classes(search.scan.criterion)
     best.cost = INFINITY
     if search.dataset.codes == NULL:
         index_node(search, node)
@@ -163,10 +164,14 @@ cdef inline void search_columns(
         if search.is_random:
             any_varies |= try_random_splits(search, node, full, group, width, best)
         else:
-            any_varies |= try_best_splits(search, node, full, group, width, best)
+            # In a tiny node, the first column often separates the classes.
+            step = 1 if node.n <= TINY_ROWS and has_classes else width
+            for j from 0 <= j < width by step:
+                if not (has_classes and best.cost == 0):
+                    any_varies |= try_best_splits(search, node, full, group + j, step, best)
         if search.dataset.max_levels > FEW_LEVELS:
             any_varies |= try_high_cardinality(search, node, group, width, best)
-        if is_for_classes(search.scan.criterion) and best.cost == 0:
+        if has_classes and best.cost == 0:
             break
     if search.dataset.codes == NULL:
         clear_node_index(search, node)

@@ -84,12 +84,11 @@ cdef class TargetHistogramBuilder(HistogramBuilder):
         self.min_rows_for_full = min_rows_for_histogram(&self.splitter.search)
         root.slot = self.root_builder.init_root(
             &self.weights[0], self.splitter, self.pool,
-            self.dataset.view.n_rows >= self.min_rows_for_full,
+            self.dataset.view.n_rows >= self.min_rows_for_full, sums,
         )
         self.samples = self.root_builder.samples
         self.n_samples = self.root_builder.n_samples
         self.weight_unit = self.root_builder.weight_unit
-        self.splitter.sum_rows(NodeData(self.samples, self.n_samples, sums))
         if self.absolute is not None:
             self.absolute.init_root(NodeData(self.samples, self.n_samples, sums))
         return 0

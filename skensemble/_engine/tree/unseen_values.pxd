@@ -12,6 +12,7 @@ from .splitter cimport Splitter
 cdef class UnseenRouter:
     cdef const double[::1] class_totals
     cdef vector[double] totals, factors, sums
+    cdef vector[int32_t] indices  # of the splits, and then of the leaves
     # For a sample of the real rows, if there is one.
     cdef BinnedPredictor predictor
     cdef const double[::1] counts

@@ -9,6 +9,7 @@ from libc.string cimport memcpy
 
 from ..binning.dataset cimport DatasetView, BinnedDataset
 from .histogram cimport WeightedSample
+from .nodes cimport list_splits_then_leaves
 from .search_state cimport NodeData, SearchState
 from .splits cimport SplitInfo
 
@@ -33,19 +34,21 @@ cdef class UnseenRouter:
         self, TreeNode* nodes, Py_ssize_t n_nodes, HistogramBuilder builder,
         Splitter splitter,
     ) except -1 nogil:
-        cdef Py_ssize_t index
-        cdef SplitInfo* split
+        cdef Py_ssize_t k
+        cdef TreeNode* node
+        self.indices.resize(n_nodes)
+        list_splits_then_leaves(nodes, n_nodes, self.indices.data())
         self.weigh_leaves(nodes, n_nodes, builder)
         self.choose_sides(nodes, n_nodes)
         if self.predictor is not None:
             self.add_real_rows(nodes, n_nodes, splitter.search.level_sets)
             self.choose_sides(nodes, n_nodes)
-        for index in range(n_nodes):
-            split = &nodes[index].split
-            if nodes[index].left and split.levels >= 0 and (
-                split.missing_left != self.most_go_left(nodes[index].left)
+        for k in range(n_nodes // 2):
+            node = &nodes[self.indices[k]]
+            if node.split.levels >= 0 and (
+                node.split.missing_left != self.most_go_left(node.left)
             ):
-                list_unseen_levels(split, splitter)
+                list_unseen_levels(&node.split, splitter)
         return 0
 
     cdef inline bint most_go_left(self, Py_ssize_t left) noexcept nogil:
@@ -54,13 +57,13 @@ cdef class UnseenRouter:
 
     cdef void choose_sides(self, TreeNode* nodes, Py_ssize_t n_nodes) noexcept nogil:
         """Choose the side for missing values at the splits that saw none."""
-        cdef Py_ssize_t index, left
-        for index in range(n_nodes - 1, -1, -1):
+        cdef Py_ssize_t k, index, left
+        for k in range(n_nodes // 2 - 1, -1, -1):
+            index = self.indices[k]
             left = nodes[index].left
-            if left:
-                self.totals[index] = self.totals[left] + self.totals[left + 1]
-                if not nodes[index].split.saw_missing:
-                    nodes[index].split.missing_left = self.most_go_left(left)
+            self.totals[index] = self.totals[left] + self.totals[left + 1]
+            if not nodes[index].split.saw_missing:
+                nodes[index].split.missing_left = self.most_go_left(left)
 
     cdef int add_real_rows(
         self, TreeNode* nodes, Py_ssize_t n_nodes, const int32_t* level_sets
@@ -80,27 +83,28 @@ cdef class UnseenRouter:
         self, const TreeNode* nodes, Py_ssize_t n_nodes, HistogramBuilder builder
     ) except -1 nogil:
         cdef const DatasetView* dataset = &builder.dataset.view
-        cdef Py_ssize_t index, k, n_classes = dataset.n_outputs if dataset.labels else 1
-        cdef int part
+        cdef Py_ssize_t leaf, k, n_classes = dataset.n_outputs if dataset.labels else 1
+        cdef Py_ssize_t n_leaves = n_nodes // 2 + 1
+        cdef const int32_t* leaves = &self.indices[n_leaves - 1]
+        cdef int part, n_parts = builder.count_partitions()
         cdef double* sums
         self.totals.assign(n_nodes, 0.0)
         self.factors.assign(n_classes, 0.0)
-        self.sums.assign(n_nodes * n_classes, 0.0)
-        for index in range(n_nodes):
-            if not nodes[index].left:
-                sums = &self.sums[index * n_classes]
-                for part in range(builder.count_partitions()):
-                    add_weights(dataset, builder.partition_of(&nodes[index], part), sums)
-                for k in range(n_classes):
-                    self.factors[k] += sums[k]
+        self.sums.assign(n_leaves * n_classes, 0.0)
+        for leaf in range(n_leaves):
+            sums = &self.sums[leaf * n_classes]
+            for part in range(n_parts):
+                add_weights(dataset, builder.partition_of(&nodes[leaves[leaf]], part), sums)
+            for k in range(n_classes):
+                self.factors[k] += sums[k]
         if dataset.labels:
             scale_classes(self.factors.data(), &self.class_totals[0], n_classes)
         else:
             self.factors[0] = 1.0
-        for index in range(n_nodes):
-            if not nodes[index].left:
-                for k in range(n_classes):
-                    self.totals[index] += self.sums[index * n_classes + k] * self.factors[k]
+        for leaf in range(n_leaves):
+            sums = &self.sums[leaf * n_classes]
+            for k in range(n_classes):
+                self.totals[leaves[leaf]] += sums[k] * self.factors[k]
         return 0
 
 

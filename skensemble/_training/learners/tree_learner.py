@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._data.bins import systematic_sample
 from ..._data.training_data import TrainingData, balancing_factors
+from ..._engine.binning.bag_tables import BagTables
 from ..._engine.binning.dataset import BinnedDataset
 from ..._engine.sampling.random_draws import RandomStream, tally
 from ..._engine.tree.grower import Grower
@@ -102,6 +103,10 @@ class TreeTrainer:
         """The table that bags are drawn from."""
         return self.data.table()
 
+    @cached_property
+    def _bag_tables(self) -> BagTables:
+        return BagTables(self.whole, self.categories)
+
     def expect_biased_bags(self, weights: Floats | None = None) -> None:
         """Route unseen values by a sample of all rows, and not by the bag's rows.
 
@@ -111,7 +116,7 @@ class TreeTrainer:
         weights = data.observed.weights if weights is None else weights
         pool = np.arange(n_rows, dtype=np.int32)
         rows, counts = tally([systematic_sample(pool, weights, _SAMPLED_ROWS)], n_rows)
-        table = self.table_of(data, Bag(rows, counts, _SAMPLED_ROWS))
+        table = self.table_of(data, Bag(rows, counts, _SAMPLED_ROWS), lasts=True)
         self.unseen.use_real_rows(table, counts)
 
     def fit(
@@ -126,7 +131,8 @@ class TreeTrainer:
         if self.class_weight is not None:
             weights = weights * self.class_factors(data.targets[bag.origins()], bag)
         self.smooth_leaves(data, bag)
-        self.grow_on(self.table_of(data, bag), weights, seed, columns, bag.size)
+        table = self.table_of(data, bag)
+        self.grow_on(table, weights, seed, columns, bag.size)
 
     def grow_on(
         self,
@@ -173,13 +179,16 @@ class TreeTrainer:
             factors *= balancing if isinstance(weight, str) else weight
         self.grower.writer.smooth_leaves(*pseudo_counts(factors))
 
-    def table_of(self, data: TrainingData, bag: Bag) -> BinnedDataset:
+    def table_of(self, data: TrainingData, bag: Bag, lasts: bool = False) -> BinnedDataset:
+        """The bag's rows. Unless the table `lasts`, the next one overwrites it."""
         whole = self.whole if data is self.data else data.table()
         if len(bag.rows) == data.n_rows and bag.synthetic is None:
             return whole
         if data.X.is_sparse:
             return data.sparse_table(bag.rows, bag.synthetic)
-        return whole.take(bag.rows, bag.synthetic, self.categories)
+        if lasts or data is not self.data:
+            return BagTables(whole, self.categories).take(bag.rows, bag.synthetic)
+        return self._bag_tables.take(bag.rows, bag.synthetic)
 
     def class_factors(self, labels: Indices, bag: Bag) -> Floats:
         """The class weight of each row in the bag. "balanced" refers to the bag."""
@@ -191,7 +200,8 @@ class TreeTrainer:
 
     def predict_only(self, rows: Indices) -> None:
         """From now on, `last_outputs` is for these ascending rows."""
-        self.predicted = self.table_of(self.data, Bag(rows, np.empty(0), len(rows)))
+        bag = Bag(rows, np.empty(0), len(rows))
+        self.predicted = self.table_of(self.data, bag, lasts=True)
 
     def last_outputs(self, votes: bool) -> tuple[Indices, Floats]:
         return self.outputs_on(self.predicted or self.whole)
