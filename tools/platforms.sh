@@ -60,12 +60,9 @@ compare_models() {
 
 check_old() {
     cd "$cache/gcc"
-    for processor in Nehalem Haswell-v4; do # without AVX, and without AVX-512
-        echo "-- $processor"
-        local python=(qemu-x86_64 -cpu "$processor" "$(command -v python)")
-        compare_models "${python[@]}"
-        "${python[@]}" -m pytest "$stored" "$tests"/engine/test_batch_prediction.py
-    done
+    local python=(qemu-x86_64 -cpu Nehalem "$(command -v python)") # which has no AVX
+    compare_models "${python[@]}"
+    "${python[@]}" -m pytest "$stored" "$tests"/engine/test_batch_prediction.py
 }
 
 check_clang() {

@@ -17,7 +17,7 @@ _LEVEL_SPACING = 2.0**16  # larger than any distance that a mismatch counts as
 # A search is exact among few rows, where that is as fast, and for a small class, where
 # it costs little beside the fit. Otherwise each row is compared with a fixed number.
 _MAX_EXACT_ROWS = 8000
-_MAX_EXACT_CLASS = 1000
+_MAX_EXACT_CLASS = 250
 _N_MEASURED = 2000
 
 

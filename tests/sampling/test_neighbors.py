@@ -121,6 +121,6 @@ def test_searches_are_exact_up_to_the_stated_sizes(cls, monkeypatch):
         found.within_class(rows[:8000], 5)[:40], distances[:, :8000].argsort()[:, 1:6]
     )
     exact = distances.argsort()[:, 1:6]
-    assert_array_equal(found.among_all(rows[:1000], 5)[:40], exact)
-    for near in found.within_class(rows, 5), found.among_all(rows[:1001], 5):
+    assert_array_equal(found.among_all(rows[:250], 5)[:40], exact)
+    for near in found.within_class(rows, 5), found.among_all(rows[:251], 5):
         assert 0.6 < (near[:40, :, None] == exact[:, None]).any(axis=2).mean() < 1

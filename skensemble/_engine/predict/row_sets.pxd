@@ -38,21 +38,34 @@ cdef struct ColumnSets:
     int32_t first_threshold, depth
 
 
+cdef inline void count_lower_nodes(
+    const int64_t* tree, int first_below, const int64_t* values, Py_ssize_t n, int64_t* nodes
+) noexcept nogil:
+    """Find the node that each value reaches in the level that starts at `first_below`."""
+    cdef Py_ssize_t i, node
+    cdef int64_t reached
+    for i in range(n):
+        reached = first_below
+        for node in range(1, first_below):
+            reached += tree[node] < values[i]
+        nodes[i] = reached
+
+
 cdef inline void find_ranks(
     const int64_t* tree, int depth, const int64_t* values, Py_ssize_t n, int32_t* ranks
 ) noexcept nogil:
     """Rank up to PAGE_ROWS values. Their number is rounded up to a multiple of 8."""
     cdef int64_t[PAGE_ROWS] nodes
     cdef int64_t[INTERLEAVED_SEARCHES] reached
-    cdef int64_t threshold, n_counted = 1 << min(depth, <int>COUNTED_LEVELS)
-    cdef Py_ssize_t i, j, node, _
+    cdef Py_ssize_t i, j, _
     n = (n + 7) & ~7
-    for i in range(n):
-        nodes[i] = n_counted
-    for node in range(1, n_counted):
-        threshold = tree[node]
-        for i in range(n):
-            nodes[i] += threshold < values[i]
+    # Each call gets a constant number of nodes, and so an unrolled loop.
+    if depth == 1:
+        count_lower_nodes(tree, 2, values, n, nodes)
+    elif depth == 2:
+        count_lower_nodes(tree, 4, values, n, nodes)
+    else:
+        count_lower_nodes(tree, 1 << COUNTED_LEVELS, values, n, nodes)
     if depth > COUNTED_LEVELS:
         for i from 0 <= i < n by INTERLEAVED_SEARCHES:
             for j in range(INTERLEAVED_SEARCHES):

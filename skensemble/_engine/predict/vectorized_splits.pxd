@@ -49,6 +49,13 @@ cdef inline void unite_levels(
         items += 2 + items[1]
 
 
+cdef inline void clear_sets(uint64_t* sets, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    while start < stop:
+        memset(sets + start * SET_WORDS, 0, SET_BYTES)
+        start += 1
+        keep_scalar(start)  # or the loop becomes a slow string instruction
+
+
 cdef inline void apply_splits(
     const VectorSplit* splits, Py_ssize_t n_splits, const uint64_t* sets, bint has_missing,
     uint64_t* from_id,
@@ -58,9 +65,7 @@ cdef inline void apply_splits(
     cdef const uint64_t* low
     cdef Py_ssize_t k, i
     memset(from_id, 255, SET_BYTES)
-    for k in range(n_splits + 1, (n_splits | 7) + 2):  # `read_ids` takes eight at a time
-        keep_scalar(k)  # or the loop becomes a slow string instruction
-        memset(from_id + k * SET_WORDS, 0, SET_BYTES)
+    clear_sets(from_id, n_splits + 1, (n_splits | 7) + 2)  # `read_ids` takes eight at a time
     for k in range(n_splits):
         high, low = sets + splits[k].high[has_missing], sets + splits[k].low
         for i in range(SET_WORDS):
@@ -80,8 +85,7 @@ cdef inline void read_ids(
     cdef uint8_t* bits = <uint8_t*>words
     cdef const uint8_t* sets
     cdef Py_ssize_t start, i, bit
-    for i in range(PAGE_ROWS * (1 + (n_splits >= 256))):
-        bits[i] = 0
+    clear_sets(words, 0, 16 if n_splits >= 256 else 8)
     for start from 0 <= start < n_splits by 8:
         sets = <const uint8_t*>from_id + start * SET_BYTES
         bit = lowest_bit(start + 8)

@@ -1,5 +1,6 @@
 """Random draws of rows."""
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -102,19 +103,56 @@ cdef const double* first_of(const double[::1] optional) noexcept:
     return &optional[0]
 
 
-cdef void draw_indices(
+cdef int draw_indices(
     uint64_t* shared_state, Py_ssize_t n, const double* cumulative, int32_t* out,
     Py_ssize_t size,
-) noexcept nogil:
+) except -1 nogil:
     """Draw indices below n with replacement: by cumulative weights, or else uniformly."""
-    cdef double[IN_FLIGHT] drawn
-    cdef Py_ssize_t[IN_FLIGHT] indices
-    cdef Py_ssize_t i, start, half, remaining
+    cdef Py_ssize_t i
     cdef uint64_t state = shared_state[0]
     if cumulative == NULL:
         for i in range(size):
             out[i] = next_below(&state, n)
-        size = 0
+        shared_state[0] = state
+    elif size >= n > 0 and 1e-290 < cumulative[n - 1] < INFINITY:
+        draw_by_guide(shared_state, n, cumulative, out, size)
+    else:
+        draw_by_bisection(shared_state, n, cumulative, out, size)
+    return 0
+
+
+cdef int draw_by_guide(
+    uint64_t* shared_state, Py_ssize_t n, const double* cumulative, int32_t* out,
+    Py_ssize_t size,
+) except -1 nogil:
+    """A guide table has, for equal slices of the weight, the rows that end before each."""
+    cdef vector[int32_t] guide = vector[int32_t](4 * n + 2)
+    cdef double drawn, total = cumulative[n - 1], scale = 4 * n / total
+    cdef Py_ssize_t i, index
+    cdef uint64_t state = shared_state[0]
+    for i in range(n - 1):
+        guide[<Py_ssize_t>(cumulative[i] * scale) + 1] = i + 1
+    for i in range(4 * n):
+        guide[i + 1] = max(guide[i], guide[i + 1])
+    for i in range(size):
+        drawn = next_uniform(&state) * total
+        index = guide[<Py_ssize_t>(drawn * scale)]
+        index += (cumulative[index] <= drawn) & (index < n - 1)  # one step without a branch
+        while cumulative[index] <= drawn and index < n - 1:
+            index += 1
+        out[i] = index
+    shared_state[0] = state
+    return 0
+
+
+cdef void draw_by_bisection(
+    uint64_t* shared_state, Py_ssize_t n, const double* cumulative, int32_t* out,
+    Py_ssize_t size,
+) noexcept nogil:
+    cdef double[IN_FLIGHT] drawn
+    cdef Py_ssize_t[IN_FLIGHT] indices
+    cdef Py_ssize_t i, start, half, remaining
+    cdef uint64_t state = shared_state[0]
     for start from 0 <= start < size by IN_FLIGHT:
         for i in range(IN_FLIGHT):
             drawn[i], indices[i] = next_uniform(&state) * cumulative[n - 1], 0

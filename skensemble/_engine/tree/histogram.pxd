@@ -13,6 +13,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from ..binning.bin_codes cimport MISSING, N_CODES
 from ..binning.dataset cimport DatasetView
+from ..common.portable cimport prefetch
 from ..common.set_bits cimport BITS_AT_ONCE, list_set_bits
 
 
@@ -21,6 +22,10 @@ cdef enum:
     GROUP_WIDTH = 8  # columns filled in one pass over the rows
     MASK_WORDS = N_CODES // 64
     WEIGHT_BITS = 52  # of the total weight, so that sums are exact as doubles too
+    PREFETCH_DISTANCE = 24
+    # A smaller table stays in the cache, and so does a smaller node once its parent is read.
+    CACHED_CODES = 1 << 20
+    CACHED_ROWS = 1024
 
 
 cdef struct WeightedSample:
@@ -65,6 +70,15 @@ cdef inline int sample_code(
     return column.codes[sample.row * column.stride]
 
 
+cdef inline Py_ssize_t count_prefetched(
+    const DatasetView* dataset, Py_ssize_t n
+) noexcept nogil:
+    """How many of a node's n samples should prefetch a later one's codes."""
+    if dataset.n_rows * dataset.n_columns < CACHED_CODES or n < CACHED_ROWS:
+        return 0
+    return n - PREFETCH_DISTANCE
+
+
 cdef inline void set_bit(uint64_t* mask, Py_ssize_t code) noexcept nogil:
     mask[code >> 6] |= <uint64_t>1 << (code & 63)
 
@@ -83,9 +97,15 @@ cdef inline void add_rows(
     cdef int64_t weight, amount = 0
     cdef int64_t* weights
     cdef int j
+    cdef Py_ssize_t first = columns[0], last = first, n_ahead = count_prefetched(dataset, n)
     for j in range(width):
         offsets[j] = columns[j]
+        first, last = min(first, offsets[j]), max(last, offsets[j])
     for i in range(n):
+        if i < n_ahead:
+            codes = all_codes + samples[i + PREFETCH_DISTANCE].row * stride
+            prefetch(codes + first)
+            prefetch(codes + last)
         codes = all_codes + samples[i].row * stride
         weights = histograms.sums + samples[i].stat * histograms.stat_stride
         weight = samples[i].weight * weight_sign

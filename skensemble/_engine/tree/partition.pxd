@@ -8,8 +8,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from ..binning.bin_codes cimport N_CODES
 from ..binning.dataset cimport raw_value
 from ..common.matrix cimport midpoint
+from ..common.portable cimport prefetch
 from .best_split cimport threshold_of
-from .histogram cimport ColumnCodes, OccupiedBins, WeightedSample, add_sample, sample_code
+from .histogram cimport (
+    PREFETCH_DISTANCE, ColumnCodes, OccupiedBins, WeightedSample, add_sample,
+    count_prefetched, sample_code,
+)
 from .refine_split cimport subdivide_bins
 from .search_state cimport NodeData, SearchState, direction_of, enter_node
 from .sparse_columns cimport column_of
@@ -81,12 +85,15 @@ cdef inline CodeRange complement(CodeRange codes) noexcept nogil:
 
 
 cdef inline Py_ssize_t move_codes_to_end(
-    int32_t* listed, WeightedSample* samples, Py_ssize_t n, ColumnCodes codes,
+    const SearchState* search, WeightedSample* samples, Py_ssize_t n, ColumnCodes codes,
     CodeRange moved,
 ) noexcept nogil:
     """Move the samples whose code is in the range to the end. Return their number."""
-    cdef Py_ssize_t i, n_listed = 0
+    cdef int32_t* listed = <int32_t*>search.scratch
+    cdef Py_ssize_t i, n_listed = 0, n_ahead = count_prefetched(&search.dataset, n)
     for i in range(n):
+        if i < n_ahead:
+            prefetch(codes.codes + samples[i + PREFETCH_DISTANCE].row * codes.stride)
         listed[n_listed] = i
         n_listed += is_in(moved, sample_code(codes, &samples[i]))
     move_to_end(samples, n, listed, n_listed)
@@ -169,13 +176,12 @@ cdef inline void partition_rows(
     cdef int stat, n_stats = search.stats.n_weights + search.stats.n_extra
     cdef int64_t* small_sums = children[small].sums
     cdef WeightedSample* end = node.samples + node.n
-    cdef int32_t* listed = <int32_t*>search.scratch
     cdef Py_ssize_t n_moved = move_codes_to_end(
-        listed, node.samples, node.n, codes, complement(sides[large])
+        search, node.samples, node.n, codes, complement(sides[large])
     )
     cdef Py_ssize_t n_small = n_moved
     if has_undecided:
-        n_small = move_codes_to_end(listed, end - n_moved, n_moved, codes, sides[small])
+        n_small = move_codes_to_end(search, end - n_moved, n_moved, codes, sides[small])
     for stat in range(n_stats):
         small_sums[stat] = 0
     sum_samples(search, end - n_small, n_small, small_sums)

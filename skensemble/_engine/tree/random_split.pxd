@@ -10,14 +10,14 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from ..binning.bin_codes cimport MISSING, BinView, code_of
 from ..binning.dataset cimport raw_value
 from ..common.portable cimport (
-    CodeVector, SumVector, add_where_below, make_sums, max_codes, min_codes, sum_at,
-    to_codes, to_word, unlikely,
+    CodeVector, SumVector, add_where_below, make_sums, max_codes, min_codes, prefetch,
+    sum_at, to_codes, to_word, unlikely,
 )
 from ..common.splitmix cimport next_bits, next_uniform
 from .categorical_split cimport FEW_LEVELS, draw_level_split, write_drawn_sets
 from .histogram cimport (
-    GROUP_WIDTH, HISTOGRAM_SIZE, MASK_WORDS, ColumnCodes, Histograms, OccupiedBins,
-    WeightedSample, list_marked_bins, sample_code,
+    GROUP_WIDTH, HISTOGRAM_SIZE, MASK_WORDS, PREFETCH_DISTANCE, ColumnCodes, Histograms,
+    OccupiedBins, WeightedSample, count_prefetched, list_marked_bins, sample_code,
 )
 from .search_state cimport NodeData, SearchState, direction_of
 from .sparse_columns cimport column_of, fill_sparse
@@ -234,7 +234,12 @@ cdef inline void gather_dense(
     cdef CodeVector low = to_codes(~<uint64_t>0), high = to_codes(0)
     for j in range(width):
         offsets[j] = columns[min(j, n_columns - 1)]
+    cdef Py_ssize_t n_ahead = count_prefetched(&search.dataset, node.n)
     for i in range(node.n):
+        if i < n_ahead:
+            codes = all_codes + node.samples[i + PREFETCH_DISTANCE].row * stride
+            prefetch(codes + offsets[0])
+            prefetch(codes + offsets[1])
         codes = all_codes + node.samples[i].row * stride
         word = 0
         for j in range(width):
