@@ -32,7 +32,7 @@ LEVELS = np.array([f"level {letter}" for letter in "abcdefghijkl"])
 class Case(NamedTuple):
     shape: str
     container: str
-    extras: tuple[str, ...]  # "missing" and "text", if the frames hold them
+    extras: tuple[str, ...]  # "missing", "text" and "ids", if the frames hold them
     members: int | None
     calls: tuple[str, ...]
     seed: int
@@ -76,7 +76,12 @@ def contain(X, container, extras=()):
     columns["x0"] = LEVELS[codes] if "text" in extras else codes
     columns["x1"], columns["x2"] = X[:, 1].astype(int), X[:, 2] > 0
     if container == "pandas":
-        return pd.DataFrame(columns).astype({"x0": "category"}).copy()
+        frame = pd.DataFrame(columns).astype({"x0": "category"})
+        if "ids" in extras:  # about 20 rows of each
+            n_ids = len(X) // 20
+            ids = (X[:, 7] * 1e6).astype(int) % n_ids
+            frame["customer"] = pd.Categorical.from_codes(ids, range(n_ids))
+        return frame.copy()
     import polars as pl
 
     frame = pl.DataFrame(columns, nan_to_null=True)

@@ -132,6 +132,25 @@ def _calibrated():
     return contest._replace(baselines=[contest.baselines[0].but(ensemble=False)])
 
 
+def _variants():
+    """Contests with constraints, with identifiers, and under scikit-learn's name."""
+    boosting = _gradient_boosting("Classifier")
+    ours, (lightgbm, xgboost, sklearn, *_) = boosting.ours, boosting.baselines
+    sets = [[0, 1, 2, 3], [3, 4, 5], [6, 7]]
+    histogram = Model("skensemble.HistGradientBoostingClassifier", **sklearn.params)
+    return {
+        "HistGradientBoosting": boosting._replace(ours=histogram),
+        "GradientBoosting/ids": boosting._replace(
+            baselines=[lightgbm, xgboost], extras=("missing", "text", "ids")
+        ),
+        "GradientBoosting/sets": boosting._replace(
+            ours=ours.but(interaction_cst=sets),
+            baselines=[sklearn.but(interaction_cst=sets)],
+        ),
+        "GradientBoosting/rare": boosting._replace(ours=ours.but(subsample="auto")),
+    }
+
+
 _NAN = {"extras": ("missing",)}
 _BAGGED = _NAN | {"has_oob": True}
 _ROUGH = (
@@ -185,4 +204,4 @@ _ALL = [
 CONTESTS = {
     contest.ours.path.partition(".")[2].removesuffix("Classifier"): contest
     for contest in _ALL
-}
+} | _variants()

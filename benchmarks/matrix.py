@@ -24,6 +24,8 @@ Frames hold integers, flags and floats, and in pandas a category. Where the base
 take them, values are missing and the category holds text. imbalanced-ensemble and
 LightGBM get pandas in place of polars. Votes, stacks, cascades and calibration wrap our
 members on both sides, and ResampleBoost an outside sampler, so their target is 1.
+Gradient boosting also runs with a column of identifiers in pandas ("ids"), with
+interaction constraints ("sets"), and with its draw by gradient ("rare").
 """
 
 import json

@@ -1,16 +1,18 @@
 """Searches, wide tables, threads, memory, growth and stored size, beside their targets.
 
-    python benchmarks/scaling.py [search] [wide] [threads] [memory] [growth] [size]
+    python benchmarks/scaling.py [PART ...]
 
-search   GridSearchCV over a Pipeline with the balanced forest, on 10,000 rows.
-wide     The balanced forest's fit on 1,500 columns and more.
-threads  One thread's wall time over two threads'. It needs two idle cores.
-memory   What the balanced forest's fit adds to 5,000,000 x 50 float32. Linux only.
-growth   The time for 500,000 rows over that for 50,000.
-size     A pickled forest over scikit-learn's.
+search      GridSearchCV over a Pipeline with the balanced forest, on 10,000 rows.
+wide        The balanced forest's fit on 1,500 columns and more.
+threads     One thread's wall time over two threads'. It needs two idle cores.
+memory      What the balanced forest's fit adds to 5,000,000 x 50 float32. Linux only.
+growth      The time for 500,000 rows over that for 50,000.
+resampling  The same for the resampling ensembles, up to a million rows of 30 columns,
+            of which 20 are informative. That is hard for a neighbour search.
+size        A pickled forest over scikit-learn's.
 
-The default is all of them. Other times are CPU times on one thread. The tables are
-those of matrix.py.
+The default is all of them. Other times are CPU times on one thread. The other tables
+are those of matrix.py.
 """
 
 import pickle
@@ -23,8 +25,9 @@ from pathlib import Path
 import numpy as np
 from _calls import best_time, contain, make_numbers
 from _common import Model, measure, parser
-from _pairs import CLASSIFIERS, REGRESSORS
+from _pairs import BALANCED, CLASSIFIERS, REGRESSORS
 from sklearn.base import is_classifier
+from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -140,6 +143,18 @@ def growth(seed):
             print(f"{what}: {many / few:.4g} (4 members)", flush=True)
 
 
+def resampling(seed):
+    tables = [
+        make_classification(n, 30, n_informative=20, weights=[0.98], random_state=seed)
+        for n in (10_000, 100_000, 1_000_000)
+    ]
+    for name, n_members in zip(BALANCED, (20, 4, 2, 2, 50, 10, 10), strict=True):
+        model = CLASSIFIERS[name][0].but(n_estimators=n_members)
+        times = [measure(time_fit, model, *table) for table in tables]
+        for (X, _), few, many in zip(tables, times, times[1:], strict=False):
+            report(f"{name}, ten times {len(X):,} rows", many / few, most=13)
+
+
 def size(seed):
     def n_bytes(estimator):
         X, y = table_for(estimator, 10_000, 12, seed)
@@ -155,7 +170,8 @@ def size(seed):
 
 
 def main():
-    parts = {p.__name__: p for p in (search, wide, threads, memory, growth, size)}
+    functions = search, wide, threads, memory, growth, resampling, size
+    parts = {function.__name__: function for function in functions}
     options = parser(__doc__, data=False, cached=False, imbens=False)
     options.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     options.add_argument("--seed", type=int, default=0, help="of the tables")

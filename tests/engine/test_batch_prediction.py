@@ -82,3 +82,17 @@ def test_threads_change_nothing():
     model = sk.RandomForestClassifier(50, random_state=0).fit(X[:900], y[:900])
     alone = model.predict_proba(X)
     assert_array_equal(model.set_params(n_jobs=2).predict_proba(X), alone)
+
+
+def test_a_column_with_more_thresholds_than_two_bytes_hold(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((300, 1)), rng.standard_normal(300)
+    model = sk.ExtraTreesRegressor(520, random_state=0).fit(X, y)
+    assert len({t for tree in model for t in tree.tree_.threshold}) > 2**17
+    new = rng.standard_normal((1025, 1))
+    new[::7] = np.nan
+    results = []
+    for pays in (True, False):
+        monkeypatch.setattr(BatchPlan, "pays_for", lambda *_, pays=pays: pays)
+        results.append(model.predict(new))
+    assert_array_equal(*results)

@@ -70,7 +70,9 @@ cdef inline Py_ssize_t search_edges(
 cdef inline uint8_t code_of(
     const BinView* bins, Py_ssize_t column, double value
 ) noexcept nogil:
-    cdef int32_t slot = grid_slot(value, bins.grid_origins[column], bins.grid_scales[column])
+    cdef int32_t slot = grid_slot(
+        value, bins.grid_origins[column], bins.grid_scales[column]
+    )
     return search_edges(
         bins.edges + bins.starts[column], grid_of(bins, column)[slot],
         bins.first_steps[column], value,

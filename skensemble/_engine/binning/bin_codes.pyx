@@ -217,7 +217,8 @@ cdef inline void write_codes(
         if update == OFTEN or update == SELDOM and (
             unlikely(value < lowest[code]) or unlikely(value > highest[code])
         ):
-            lowest[code], highest[code] = min(lowest[code], value), max(highest[code], value)
+            lowest[code] = min(lowest[code], value)
+            highest[code] = max(highest[code], value)
 
 
 def encode_csc(by_column, bins, bint updates_ranges):

@@ -17,7 +17,7 @@ cdef enum:
     MAX_POSITION = 65000
     NO_POSITION = 65535  # for a level, a missing value, or one far outside the bins
     MAX_ROUNDING = 4  # an interpolated position is too low by less than this
-    # A table has an entry for each 8 positions, and then one for each code, which is itself.
+    # A table has an entry for each 8 positions, and then each code as an entry.
     POSITION_SHIFT = 3
     FIRST_CODE_ENTRY = 65536 >> POSITION_SHIFT
     TABLE_SIZE = FIRST_CODE_ENTRY + N_CODES
@@ -63,7 +63,8 @@ cdef inline void choose_scale(
     cdef double low = bins.lowest[first], high = bins.highest[last], span
     if last - first > 1:  # Far outliers would leave few positions for the other values.
         span = bins.edges[last - 1] - bins.edges[first]
-        low, high = max(low, bins.edges[first] - span), min(high, bins.edges[last - 1] + span)
+        low = max(low, bins.edges[first] - span)
+        high = min(high, bins.edges[last - 1] + span)
     cdef double scale = MAX_POSITION / (high - low)
     # The rounding of a float must stay far below one position.
     if 0 < scale < 1e300 and max(fabs(low), fabs(high)) * scale < 1e13:
@@ -127,7 +128,8 @@ cdef inline void code_synthetic_rows(
             for column in range(first, min(first + TILE_COLUMNS, dataset.n_columns)):
                 code_column(
                     dataset, parents.tables.const_data() + column * TABLE_SIZE, start, n,
-                    column, entries + column - first, out + start * dataset.n_columns + column,
+                    column, entries + column - first,
+                    out + start * dataset.n_columns + column,
                 )
 
 

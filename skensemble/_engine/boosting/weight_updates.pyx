@@ -79,7 +79,7 @@ cdef inline void sum_losses(
 ) noexcept nogil:
     """Add up the weights, and the weighted losses."""
     cdef double[BLOCK_ROWS] losses
-    cdef Py_ssize_t start, size, i
+    cdef Py_ssize_t start, size
     sums[0] = sums[1] = 0.0
     for start from 0 <= start < n by BLOCK_ROWS:
         size = min(BLOCK_ROWS, n - start)

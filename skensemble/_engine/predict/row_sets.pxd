@@ -39,7 +39,8 @@ cdef struct ColumnSets:
 
 
 cdef inline void count_lower_nodes(
-    const int64_t* tree, int first_below, const int64_t* values, Py_ssize_t n, int64_t* nodes
+    const int64_t* tree, int first_below, const int64_t* values, Py_ssize_t n,
+    int64_t* nodes,
 ) noexcept nogil:
     """Find the node that each value reaches in the level that starts at `first_below`."""
     cdef Py_ssize_t i, node

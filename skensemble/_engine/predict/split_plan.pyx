@@ -17,7 +17,7 @@ import numpy as np
 cdef enum:
     MAX_VECTOR_LEVEL = 1023
     # Times for a page, in units of a vectorised split on a number.
-    STEP_COST = 350  # of sending each row one step down; twice that in a tree with categories
+    STEP_COST = 350  # of sending each row one step down; twice that with categories
     TRAVERSAL_COST = 150  # of having any rows to traverse the tree
     CATEGORY_COST = 3
     LEVELS_PER_COST = 4
@@ -89,7 +89,8 @@ cdef int choose_splits(
     for index in range(n + 1):
         rows[~index] = leaf_rows[index]
     for split in range(n - 1, -1, -1):
-        rows[split] = rows[splits.children[2 * split]] + rows[splits.children[2 * split + 1]]
+        rows[split] = rows[splits.children[2 * split]]
+        rows[split] += rows[splits.children[2 * split + 1]]
         n_steps += rows[split]
     plan.n_steps += n_steps / max(<double>rows[0], 1.0)
     step_cost = STEP_COST * (2 if splits.level_sets else 1) / max(<double>rows[0], 1.0)
@@ -142,7 +143,9 @@ cdef int number_nodes(
             if split.children[side]:
                 chosen[split.children[side]].first = own if side else split.first
             else:
-                plan.ends[first_end + own - 1 + side] = splits.children[2 * split.split + side]
+                plan.ends[first_end + own - 1 + side] = splits.children[
+                    2 * split.split + side
+                ]
     return 0
 
 

@@ -1,8 +1,8 @@
 # Applying the upper splits of a tree to all rows of a page, as operations on row sets.
 #
 # The nodes at which these splits end are numbered from left to right, and such a number is
-# a row's *node id*. Split k lies between the ids k - 1 and k, and `from_id[k]` is the set of
-# rows whose id is at least k. If the split's subtree spans the ids first to stop - 1, then
+# a row's *node id*. Split k lies between the ids k - 1 and k, and `from_id[k]` is the set
+# of rows whose id is at least k. If the split's subtree spans first to stop - 1, then
 #
 #   from_id[k] = from_id[first] & goes_right | from_id[stop]
 #
@@ -49,7 +49,9 @@ cdef inline void unite_levels(
         items += 2 + items[1]
 
 
-cdef inline void clear_sets(uint64_t* sets, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef inline void clear_sets(
+    uint64_t* sets, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
     while start < stop:
         memset(sets + start * SET_WORDS, 0, SET_BYTES)
         start += 1
@@ -65,7 +67,8 @@ cdef inline void apply_splits(
     cdef const uint64_t* low
     cdef Py_ssize_t k, i
     memset(from_id, 255, SET_BYTES)
-    clear_sets(from_id, n_splits + 1, (n_splits | 7) + 2)  # `read_ids` takes eight at a time
+    # `read_ids` takes eight sets at a time.
+    clear_sets(from_id, n_splits + 1, (n_splits | 7) + 2)
     for k in range(n_splits):
         high, low = sets + splits[k].high[has_missing], sets + splits[k].low
         for i in range(SET_WORDS):

@@ -95,7 +95,7 @@ cdef class NeighborIndex:
                 self.fill_block(&points[0, 0], i)
 
     cdef void fill_block(self, const float* points, Py_ssize_t block) noexcept nogil:
-        """Copy a block's points, and find its bounding box. The last point fills any gap."""
+        """Copy a block's points, and find its bounding box. The last point pads it."""
         cdef Py_ssize_t i, dimension, n_dimensions = self.n_dimensions
         cdef float* out = &self.points[block * n_dimensions * BLOCK]
         cdef float* low = &self.low[block * n_dimensions]
@@ -155,7 +155,8 @@ cdef class NeighborIndex:
             # The width is mostly the interquartile range, because a split at the median
             # does not isolate outliers.
             sample = &self.sample[dimension]
-            value = sample[SPREAD_SAMPLE * 3 // 4 * width] - sample[SPREAD_SAMPLE // 4 * width]
+            value = sample[SPREAD_SAMPLE * 3 // 4 * width]
+            value -= sample[SPREAD_SAMPLE // 4 * width]
             value += 0.1 * (sample[(SPREAD_SAMPLE - 1) * width] - sample[0])
             value = min(value, self.caps[dimension])
             if value > greatest:
@@ -267,15 +268,15 @@ cdef class NeighborIndex:
         self, PointBlock queries, Py_ssize_t query, Py_ssize_t max_measured,
         NeighborLists* found,
     ) except -1 nogil:
-        # Nodes, keyed by a lower bound on their distance. Inverted, the nearest is on top.
+        # Nodes, keyed by a lower bound on their distance.
         cdef priority_queue[uint64_t] waiting
         cdef const Node* node
         cdef uint32_t index, near, far
         cdef float bound, far_bound, radius, value, cap, counted, left, right
         cdef Py_ssize_t n_measured = 0
-        waiting.push(~key_of(0.0, 0))
+        waiting.push(nearest_on_top(0.0, 0))
         while not waiting.empty():
-            bound, index = distance_of(~waiting.top()), <uint32_t>~waiting.top()
+            bound, index = distance_of(~waiting.top()), <uint32_t>waiting.top()
             waiting.pop()
             radius = 1.0001 * found.radii[query]  # with room for the bounds' rounding
             if bound > radius:
@@ -291,7 +292,7 @@ cdef class NeighborIndex:
                 near = index + 1 + node.right - far
                 far_bound = bound + (max(left, right) - counted)
                 if far_bound <= radius:
-                    waiting.push(~key_of(max(far_bound, <float>0.0), far))
+                    waiting.push(nearest_on_top(far_bound, far))
                 bound += min(left, right) - counted
                 index, node = near, &self.nodes[near]
             run_vectorized(
@@ -301,6 +302,11 @@ cdef class NeighborIndex:
             if n_measured >= max_measured and found.radii[query] < INFINITY:
                 break
         return 0
+
+
+cdef inline uint64_t nearest_on_top(float bound, uint32_t node) noexcept nogil:
+    """A key for a max-heap. Among equal bounds, the later node is on top."""
+    return ~key_of(bound if bound > 0 else 0.0, ~node)
 
 
 cdef inline uint64_t signed_key(float value, uint32_t rank) noexcept nogil:

@@ -128,10 +128,11 @@ cdef int draw_by_guide(
     """A guide table has, for equal slices of the weight, the rows that end before each."""
     cdef vector[int32_t] guide = vector[int32_t](4 * n + 2)
     cdef double drawn, total = cumulative[n - 1], scale = 4 * n / total
-    cdef Py_ssize_t i, index
+    cdef Py_ssize_t i, index, _
     cdef uint64_t state = shared_state[0]
     for i in range(n - 1):
-        guide[<Py_ssize_t>(cumulative[i] * scale) + 1] = i + 1
+        if 0 <= cumulative[i] <= total:  # unless a stored model is damaged
+            guide[<Py_ssize_t>(cumulative[i] * scale) + 1] = i + 1
     for i in range(4 * n):
         guide[i + 1] = max(guide[i], guide[i + 1])
     for i in range(size):
@@ -141,6 +142,9 @@ cdef int draw_by_guide(
         while cumulative[index] <= drawn and index < n - 1:
             index += 1
         out[i] = index
+    # Stored models draw their bags again, so use as many random numbers as bisection does.
+    for _ in range(-size & (IN_FLIGHT - 1)):
+        next_bits(&state)
     shared_state[0] = state
     return 0
 

@@ -314,8 +314,8 @@ cdef class Grower:
         cdef TreeNode* child
         cdef TreeNode blank
         memset(&blank, 0, sizeof(TreeNode))
-        for side in range(2):
-            self.nodes.push_back(blank)
+        self.nodes.push_back(blank)
+        self.nodes.push_back(blank)
         if self.sums.size() < <size_t>(first + 2) * self.n_stats:
             self.sums.resize(2 * (first + 2) * self.n_stats)
         cdef TreeNode* node = &self.nodes[index]

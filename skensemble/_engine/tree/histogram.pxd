@@ -23,7 +23,7 @@ cdef enum:
     MASK_WORDS = N_CODES // 64
     WEIGHT_BITS = 52  # of the total weight, so that sums are exact as doubles too
     PREFETCH_DISTANCE = 24
-    # A smaller table stays in the cache, and so does a smaller node once its parent is read.
+    # A smaller table stays in the cache, as does a smaller node after its parent's pass.
     CACHED_CODES = 1 << 20
     CACHED_ROWS = 1024
 

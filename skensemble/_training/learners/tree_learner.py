@@ -179,7 +179,9 @@ class TreeTrainer:
             factors *= balancing if isinstance(weight, str) else weight
         self.grower.writer.smooth_leaves(*pseudo_counts(factors))
 
-    def table_of(self, data: TrainingData, bag: Bag, lasts: bool = False) -> BinnedDataset:
+    def table_of(
+        self, data: TrainingData, bag: Bag, lasts: bool = False
+    ) -> BinnedDataset:
         """The bag's rows. Unless the table `lasts`, the next one overwrites it."""
         whole = self.whole if data is self.data else data.table()
         if len(bag.rows) == data.n_rows and bag.synthetic is None:
