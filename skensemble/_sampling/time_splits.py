@@ -21,6 +21,7 @@ _ENOUGH_RARE_ROWS = 250  # tested; a recall then has a standard error of about .
 _ENOUGH_GROUPS = 25  # that hold those rows
 _MOST_UNDATED = 0.2  # of the rows, for a date to be their time
 _STEEPEST_FALL = 3.0  # of the rate, from the last fifth but one to the last run
+_SEASONAL_RISE = 1.5  # of the rate in one fifth, over the median one
 _ROWS_OF_A_NEW_CLASS = 5
 _LEAST_IN_ORDER = 0.99  # of the steps from one row's date to the next
 
@@ -31,11 +32,16 @@ class FewSplits(NamedTuple):
     is_forward: bool = False
 
 
-def few_splits(folds: Folds, has_target: bool) -> FewSplits:
-    """All the user's splits, or else as many of ours as test enough rare rows.
+def _has_seasons(labels: np.ndarray, runs: np.ndarray) -> bool:
+    """Whether the rare rows are far more frequent in one fifth of the time."""
+    spans, is_rare = _spans(runs), labels != np.bincount(labels).argmax()
+    counts = np.bincount(spans, is_rare, 5)
+    rates = counts / np.maximum(np.bincount(spans, minlength=5), 1)
+    return bool(rates.max() > _SEASONAL_RISE * np.median(rates))
 
-    `has_target` says that a threshold must meet a target, such as a recall.
-    """
+
+def few_splits(folds: Folds) -> FewSplits:
+    """All the user's splits, or else as many of ours as test enough rare rows."""
     if not isinstance(folds.cv, str):
         return FewSplits(folds.splits, folds.describe())
     if folds.found is None:
@@ -52,7 +58,7 @@ def few_splits(folds: Folds, has_target: bool) -> FewSplits:
     labels, weights = folds.data.targets, folds.data.weights
     is_forward = runs is not None
     # Where bad spells come and go, one season's threshold does not hold in the next.
-    needs_all = has_target and related is not None and bool(related.stale_dates)
+    needs_all = runs is not None and _has_seasons(labels, runs)
     for train, test in reversed(folds.splits):
         if runs is not None:
             earlier = train[runs[train] < runs[test].min()]

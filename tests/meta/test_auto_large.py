@@ -294,6 +294,19 @@ def test_a_falling_rate_does_not_take_the_recall_with_it():
 def test_a_recall_from_a_bad_season_holds_in_the_next():
     X = pd.read_csv(Path(__file__).parents[2] / "examples/data/flights.csv.gz")
     y, past = X.pop("delayed"), X["date"] < "2013-10-01"
-    model = se.AutoEnsembleClassifier(min_recall=0.7, random_state=0)
-    model.fit(X[past], y[past])
+    model = se.AutoEnsembleClassifier(random_state=0).fit(X[past], y[past])
+    model.set_params(min_recall=0.7)
     assert model.predict(X[~past & (y == 1)]).mean() > 0.55  # of 156 rows
+
+
+@pytest.mark.parametrize(("rise", "share_tested"), [(0.0, 0.2), (0.7, 1.0)])
+def test_all_folds_are_tested_if_the_rate_has_seasons(rise, share_tested):
+    rng = np.random.default_rng(0)
+    day = np.arange(30_000) // 100
+    X = pd.DataFrame(rng.normal(size=(len(day), 3)), columns=list("abc"))
+    X["when"] = pd.to_datetime(day, unit="D")
+    season = rise * (day // 60 == 2)
+    y = X["a"] + season + rng.normal(size=len(day)) > 2
+    model = se.AutoEnsembleClassifier(random_state=0).fit(X, y)
+    is_tested = np.isfinite(model.held_out_proba_).all(axis=1)
+    assert is_tested.mean() == pytest.approx(share_tested, abs=0.01)

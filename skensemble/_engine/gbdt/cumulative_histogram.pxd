@@ -198,6 +198,20 @@ cdef inline void subtract_histogram(
         cumulative.hessian_counts[k] -= removed.hessian_counts[k]
 
 
+cdef inline bint is_too_sparse(
+    const ColumnLayout* layout, CumulativeHistogram cumulative, SumPair total,
+    SplitLimits limits,
+) noexcept nogil:
+    """Whether too few rows lie outside the default bin to make a leaf."""
+    if layout.default_bin < 0 or layout.n_bins <= CANDIDATE_PADDING:  # as quick to scan
+        return False
+    cdef const int64_t* left = cumulative.hessian_counts + layout.first_candidate
+    cdef int64_t outside = left[layout.default_bin - 1] if layout.default_bin else 0
+    if layout.default_bin < count_missing_right(layout):
+        outside += pair_at(total, 1) - left[layout.default_bin]
+    return outside & ((<int64_t>1 << limits.count_bits) - 1) < limits.min_rows
+
+
 cdef inline Py_ssize_t scan_candidates(
     CumulativeHistogram cumulative, Py_ssize_t start, Py_ssize_t n, SumPair total,
     SplitLimits limits, int64_t* best,

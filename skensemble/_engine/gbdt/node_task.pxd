@@ -11,7 +11,7 @@ from ..common.portable cimport SumPair
 from ..common.thread_pool cimport MAX_THREADS
 from .cumulative_histogram cimport (
     CANDIDATES_AT_ONCE, ColumnGroupView, ColumnLayout, CumulativeHistogram, SplitLimits,
-    accumulate, add_bins, fill_group, scan_candidates, subtract_histogram,
+    accumulate, add_bins, fill_group, is_too_sparse, scan_candidates, subtract_histogram,
 )
 from .row_partition cimport RowPartition
 
@@ -132,7 +132,9 @@ cdef inline void fast_scan(
     cdef ScoredCandidate found
     while first < group.end:
         end = first
-        while end < group.end and child.in_fast_scan[end]:
+        while end < group.end and child.in_fast_scan[end] and not is_too_sparse(
+            layouts + end, child.cumulative, child.total, task.limits
+        ):
             end += 1
         stop = layouts[end].first_candidate
         for start from layouts[first].first_candidate <= start < stop by CANDIDATES_AT_ONCE:

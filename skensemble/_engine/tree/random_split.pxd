@@ -27,6 +27,7 @@ from .splits cimport SplitInfo
 
 cdef enum:
     NARROW_BINS = 3  # a node that spans at most this many bins draws from raw values
+    CLASSES = 128  # the most that are summed in one pass
 
 
 cdef inline bint try_random_splits(
@@ -106,8 +107,11 @@ cdef inline void sum_candidates(
     """Give the scan the left sums of the non-constant columns, two statistics at a time."""
     cdef int64_t[GROUP_WIDTH] first, second
     cdef const int32_t* stats = search.scan.stats
-    cdef int j, k, position, other
-    for position in range(0, search.scan.n_stats, 2):
+    cdef int j, k, position, other, n_summed = 0
+    if not histograms and 2 < search.scan.n_weights <= search.stats.n_weights <= CLASSES:
+        sum_all_classes(search, node, limits, varying, n)
+        n_summed = search.scan.n_weights
+    for position in range(n_summed, search.scan.n_stats, 2):
         other = min(position + 1, search.scan.n_stats - 1)
         if histograms:
             for k in range(n):
@@ -126,6 +130,35 @@ cdef inline void sum_candidates(
         for k in range(n):
             search.scan.cumulative[position * HISTOGRAM_SIZE + k] = first[varying[k]]
             search.scan.cumulative[other * HISTOGRAM_SIZE + k] = second[varying[k]]
+
+
+cdef inline void sum_all_classes(
+    SearchState* search, NodeData node, const int64_t* limits, const uint8_t* varying, int n
+) noexcept nogil:
+    """Give the scan the left sums of all classes, from one pass over the rows."""
+    cdef const uint64_t* words = <const uint64_t*>search.scratch
+    cdef SumVector low_limits = make_sums(limits[0], limits[1], limits[2], limits[3])
+    cdef SumVector high_limits = make_sums(limits[4], limits[5], limits[6], limits[7])
+    cdef SumVector[2 * CLASSES] sums
+    cdef SumVector* own
+    cdef Py_ssize_t i, k, position
+    cdef bint is_wide = varying[n - 1] >= 4
+    for position in range(search.scan.n_weights):
+        own = sums + 2 * search.scan.stats[position]
+        own[0] = own[1] = make_sums(0, 0, 0, 0)
+    for i in range(node.n):
+        own = sums + 2 * node.samples[i].stat
+        own[0] = add_where_below(own[0], words[i], low_limits, node.samples[i].weight)
+        if is_wide:
+            own[1] = add_where_below(
+                own[1], words[i] >> 32, high_limits, node.samples[i].weight
+            )
+    for position in range(search.scan.n_weights):
+        own = sums + 2 * search.scan.stats[position]
+        for k in range(n):
+            search.scan.cumulative[position * HISTOGRAM_SIZE + k] = sum_at(
+                own[varying[k] >> 2], varying[k] & 3
+            )
 
 
 cdef inline bint is_occupied(

@@ -29,7 +29,7 @@ from ..decorators import public
 from .auto_candidates import LARGE_TABLE, constrain, portfolio
 from .auto_large import LargeTableFitter, is_booster
 from .base_meta import BaseMetaEstimator
-from .decision_mixin import MINIMA, DecisionMixin
+from .decision_mixin import DecisionMixin
 
 _MIN_TO_SELECT = 20  # rare held-out rows or groups needed to learn weights
 _BLEND_PARTS = 3
@@ -178,7 +178,7 @@ class AutoEnsembleClassifier(DecisionMixin, BaseMetaEstimator[list[NamedMember]]
         efforts: list[float],
         deadline: float,
     ) -> tuple[list[str], HeldOut, Floats | None]:
-        large = LargeTableFitter(fitter, deadline, self._target() in MINIMA)
+        large = LargeTableFitter(fitter, deadline)
         large.drop_what_does_not_last(candidates[0])
         candidates, held = large.hold_out(candidates, efforts)
         # One split tells little between boosters, whose mean is better than any one.

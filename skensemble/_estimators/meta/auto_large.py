@@ -50,9 +50,9 @@ class _Split:
 
 
 class LargeTableFitter:
-    def __init__(self, fitter: CrossFitter, deadline: float, has_target: bool) -> None:
+    def __init__(self, fitter: CrossFitter, deadline: float) -> None:
         self.fitter, self.data, self.deadline = fitter, fitter.folds.data, deadline
-        self.chosen = few_splits(fitter.folds, has_target)
+        self.chosen = few_splits(fitter.folds)
         self.combines = False  # whether any split has found combinations of use
         self.rounds: dict[str, int] = {}
         self.seconds: dict[str, float] = {}
