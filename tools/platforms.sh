@@ -25,6 +25,7 @@ emulated=(
     "$stored" "$tests"/sampling/test_neighbors.py
     "$tests"/engine/test_{absolute_error,batch_prediction,dispatch,extreme_targets}.py
     "$tests"/engine/test_{gradient_oracles,quantiles,splits,tree_options}.py
+    "$tests"/engine/test_{draws,synthetic_codes}.py
     "$tests"/contracts/test_reproducibility.py::test_threads
     "$tests"/contracts/test_parallel.py::test_a_thread_pool_whose_workers_fall_asleep
 )

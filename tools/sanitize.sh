@@ -24,6 +24,7 @@ CC=gcc CXX=g++ CFLAGS=$flags CXXFLAGS=$flags LDFLAGS=$flags \
 
 if (($# == 0)); then
     set -- tests/engine/test_{absolute_error,extreme_targets,splits,tree_options}.py \
+        tests/engine/test_{batch_prediction,draws,synthetic_codes}.py \
         tests/data/test_{binning,categories,many_levels,sparse}.py \
         tests/sampling/test_{neighbors,sampling,smote,smote_categories}.py \
         tests/contracts/test_{limits,properties,weights}.py \

@@ -239,3 +239,17 @@ def test_columns_of_every_number_of_values(cls):
         rows = rng.permutation(len(X))
         column[rows[:count]], column[rows[-3:]] = rng.normal(size=count), np.nan
     assert_same_model(make(cls), X, sparse.csr_array(X), targets(cls, 9 * X))
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_random_splits_of_a_wide_table_equal_the_dense_ones(n_classes):
+    """Its small nodes draw their thresholds from raw values."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((700, 210)) * (rng.random((700, 210)) < 0.6)
+    X[::13, ::5] = np.nan
+    y = rng.integers(n_classes, size=len(X))
+    model = se.ExtraTreesClassifier(3, random_state=0)
+    dense = model.fit(X[:600], y[:600]).predict_proba(X)
+    assert_array_equal(dense[np.arange(600), y[:600]], 1)
+    model.fit(sparse.csr_array(X[:600]), y[:600])
+    assert_array_equal(model.predict_proba(X), dense)

@@ -27,6 +27,9 @@ from .splits cimport SplitInfo
 
 cdef enum:
     NARROW_BINS = 3  # a node that spans at most this many bins draws from raw values
+    # So does a small node of a wide table, whose bins are not in the cache as its rows are.
+    FEW_ROWS = 16
+    MANY_COLUMNS = 200
     CLASSES = 128  # the most that are summed in one pass
 
 
@@ -52,7 +55,7 @@ cdef inline bint try_random_splits(
             histograms[j].sums += (<Py_ssize_t>columns[j] if full else j) * HISTOGRAM_SIZE
     if has_histograms:
         has_histograms = read_ranges(
-            search, histograms, columns, width, &min_code, &max_code
+            search, node.n, histograms, columns, width, &min_code, &max_code
         )
     if not has_histograms:
         gather_codes(search, node, columns, width, &min_code, &max_code)
@@ -172,8 +175,8 @@ cdef inline bint is_occupied(
 
 
 cdef inline bint read_ranges(
-    const SearchState* search, const Histograms* histograms, const int32_t* columns,
-    int width, uint64_t* min_code, uint64_t* max_code,
+    const SearchState* search, Py_ssize_t n, const Histograms* histograms,
+    const int32_t* columns, int width, uint64_t* min_code, uint64_t* max_code,
 ) noexcept nogil:
     """Read each column's range of codes from its histogram.
 
@@ -191,7 +194,7 @@ cdef inline bint read_ranges(
             low += 1
         while not is_occupied(search, histograms[j], high):
             high -= 1
-        if is_narrow(search, columns[j], low, high):
+        if draws_raw_values(search, n, columns[j], low, high):
             return False
         min_code[0] |= <uint64_t>low << 8 * j
         max_code[0] |= <uint64_t>high << 8 * j
@@ -209,11 +212,15 @@ cdef inline int64_t sum_below(
     return total
 
 
-cdef inline bint is_narrow(
-    const SearchState* search, Py_ssize_t column, int min_code, int max_code
+cdef inline bint draws_raw_values(
+    const SearchState* search, Py_ssize_t n, Py_ssize_t column, int min_code, int max_code
 ) noexcept nogil:
     cdef Py_ssize_t index, first = search.dataset.bins.starts[column]
-    if max_code - min_code < NARROW_BINS and not search.dataset.is_exact[column]:
+    if search.dataset.is_exact[column]:
+        return False
+    if n <= FEW_ROWS and search.dataset.n_columns > MANY_COLUMNS:
+        return True
+    if max_code - min_code < NARROW_BINS:
         for index in range(first + min_code, first + max_code + 1):
             if search.dataset.bins.lowest[index] < search.dataset.bins.highest[index]:
                 return True
@@ -317,7 +324,7 @@ cdef inline int draw_split(
 
     if search.dataset.n_levels[split.column]:
         limit = draw_level_split(search, node, codes, GROUP_WIDTH, split, salt)
-    elif is_narrow(search, split.column, min_code, max_code):
+    elif draws_raw_values(search, node.n, split.column, min_code, max_code):
         limit = draw_raw_split(search, node, codes, split)
     elif min_code < max_code:
         split.threshold = draw_between(search, lowest[min_code], highest[max_code])
