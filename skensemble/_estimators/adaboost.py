@@ -33,7 +33,8 @@ class BaseWeightBoosting(BaseBoosting[Booster]):
     _error_name = "estimator_error"
     _attributes = """
         estimator_weights_ : ndarray
-            The weight of each member in the ensemble's vote or median.
+            The weight of each member in the ensemble's vote or median. An error
+            below 1e-10 counts as 1e-10, so that a weight is finite.
         estimator_errors_ : ndarray
             Each member's weighted error on the training rows, before `class_weight`
             adds any pseudo-counts to its leaves.
