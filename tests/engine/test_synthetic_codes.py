@@ -1,6 +1,6 @@
 """Synthetic rows must get the bins of their values, which are seldom computed.
 
-The oracle is a sparse copy of the table, whose synthetic rows SciPy interpolates.
+The oracle is a sparse copy of the table, whose synthetic values are all computed.
 """
 
 import numpy as np

@@ -131,8 +131,7 @@ class TreeTrainer:
         if self.class_weight is not None:
             weights = weights * self.class_factors(data.targets[bag.origins()], bag)
         self.smooth_leaves(data, bag)
-        table = self.table_of(data, bag)
-        self.grow_on(table, weights, seed, columns, bag.size)
+        self.grow_on(self.table_of(data, bag), weights, seed, columns, bag.size)
 
     def grow_on(
         self,
